@@ -1,0 +1,1 @@
+"""Tokenizers with the fewest tokens, and a proof of how little is left to gain."""

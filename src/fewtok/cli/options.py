@@ -1,0 +1,41 @@
+"""Arguments that several commands share, so that each has one spelling and one help text."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class OnError(StrEnum):
+    stop = "stop"
+    skip = "skip"
+
+
+_READING = "Reading"
+
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Files, folders or globs; - reads standard input.")
+]
+TextField = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The field or column with the text. The usual names are found unasked.",
+        rich_help_panel=_READING,
+    ),
+]
+OnErrorOption = Annotated[
+    OnError,
+    Option("--on-error", help="Stop at a bad record, or skip and count it.", rich_help_panel=_READING),
+]
+Split = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The split rule: words, nanochat, gpt2, gpt4, o200k, or a regular expression.",
+        show_default="words",
+    ),
+]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else on stdout.")]

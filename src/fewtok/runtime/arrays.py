@@ -1,0 +1,58 @@
+"""Flat arrays, the form in which data passes between stages."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Many sequences in one buffer: row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: Array
+    offsets: Array  # int64, one longer than the number of rows, starting at 0
+
+    @classmethod
+    def of_bytes(cls, rows: Iterable[bytes]) -> "Ragged":
+        rows = list(rows)
+        values = np.frombuffer(bytearray().join(rows), np.uint8)
+        return cls(values, offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> Array:
+        row = range(len(self))[row]
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> "Ragged":
+        """The given rows, in the given order."""
+        return gather(self.values, self.offsets[rows], self.lengths[rows])
+
+    def to_bytes(self) -> list[bytes]:
+        data, offsets = self.values.tobytes(), (self.offsets * self.values.itemsize).tolist()
+        return [data[start:end] for start, end in pairwise(offsets)]
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def gather(values: Array, starts: Array, lengths: Array) -> Ragged:
+    """Copy the slices `values[start:start + length]` into one buffer."""
+    offsets = offsets_of(lengths)
+    index = np.repeat(starts - offsets[:-1], lengths)
+    index += np.arange(len(index))
+    return Ragged(values[index], offsets)

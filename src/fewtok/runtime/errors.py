@@ -1,0 +1,39 @@
+"""The errors that fewtok raises on purpose. Anything else that escapes is a bug."""
+
+import importlib
+from types import ModuleType
+
+
+class FewtokError(Exception):
+    """A failure whose message is meant for the user; the command line exits with `exit_code`."""
+
+    exit_code = 2
+
+
+class InputError(FewtokError, ValueError):
+    """A file, record or option that cannot be used. The message names the place and the remedy."""
+
+
+class CheckFailed(FewtokError):
+    """A certificate that does not prove what it claims."""
+
+    exit_code = 1
+
+
+class MissingExtra(FewtokError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+class FewtokWarning(UserWarning):
+    """A result that differs from what was asked for, such as a smaller vocabulary."""
+
+
+def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{purpose} needs the package '{module.partition('.')[0]}'. "
+            f"Install it from the fewtok checkout with: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,114 @@
+"""Outputs that appear whole or not at all, and replace nothing unasked."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fewtok.runtime.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+_OVERWRITE = "Choose another path, or pass --overwrite (overwrite=True in Python)."
+
+
+def check_file_output(path: StrPath, *, overwrite: bool) -> None:
+    """Refuse an output file that cannot be written, before any work is spent on it."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. {_OVERWRITE}")
+    _check_parent(path)
+
+
+def check_folder_output(path: StrPath, *, overwrite: bool, marker: str) -> None:
+    """Refuse an output folder that cannot be written, before any work is spent on it.
+
+    Even `overwrite` replaces only a folder that holds the file `marker`, which shows that it is ours.
+    """
+    path = Path(path)
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file. Give the name of a folder to write.")
+    if path.resolve() == Path.cwd():
+        raise InputError(f"{path} is the current folder. Give the name of a folder to create in it.")
+    if path.is_dir() and any(path.iterdir()):
+        if not (path / marker).exists():
+            raise InputError(f"{path} holds files that fewtok did not write. Choose a new or empty folder.")
+        if not overwrite:
+            raise InputError(f"{path} already exists. {_OVERWRITE}")
+    _check_parent(path)
+
+
+@contextmanager
+def atomic_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path; what is written there becomes `path` if the block succeeds."""
+    check_file_output(path, overwrite=overwrite)
+    with _scratch_beside(path) as (scratch, target):
+        yield scratch / target.name
+        _flush(scratch / target.name)
+        check_file_output(path, overwrite=overwrite)
+        (scratch / target.name).replace(target)
+
+
+@contextmanager
+def atomic_folder(
+    path: StrPath, *, overwrite: bool = False, marker: str, owned: frozenset[str] = frozenset()
+) -> Iterator[Path]:
+    """Yield an empty scratch folder that becomes `path` if the block succeeds.
+
+    Of a folder that is replaced, the files named in `owned` go. Others, such as a model saved beside
+    its tokenizer, move to the new folder unless it has a file of that name.
+    """
+    check_folder_output(path, overwrite=overwrite, marker=marker)
+    with _scratch_beside(path) as (scratch, target):
+        new, old = scratch / "new", scratch / "old"
+        new.mkdir()
+        yield new
+        for file in new.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        check_folder_output(path, overwrite=overwrite, marker=marker)
+        try:
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            for file in old.iterdir() if old.exists() else ():
+                if file.name not in owned and not (target / file.name).exists():
+                    file.rename(target / file.name)
+
+
+@contextmanager
+def _scratch_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    """A scratch folder on the file system of `path`, so that a rename from it is atomic."""
+    target = Path(path).resolve()
+    scratch = None
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".fewtok-", suffix=".partial", dir=target.parent))
+        yield scratch, target
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another path."
+        ) from error
+    finally:
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _check_parent(path: Path) -> None:
+    parent = next(folder for folder in path.resolve().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another path.")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

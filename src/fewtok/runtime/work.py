@@ -1,0 +1,56 @@
+"""Mapping a function over units of work. Kernels release the GIL, so threads run them side by side."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from fewtok.runtime.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def thread_count(threads: int | None = None) -> int:
+    """`threads`, or every core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise InputError(f"--threads is {threads}; give 1 or more.")
+    return threads
+
+
+class Workers:
+    """Threads that live for one `with` block, so none is left to break a later fork."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.count = thread_count(threads)
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        if self.count > 1:
+            self._pool = ThreadPoolExecutor(self.count, thread_name_prefix="fewtok")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def stream(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Results in the order of `items`, which is read only a little ahead so that memory stays flat."""
+        if self._pool is None:
+            yield from map(function, items)
+            return
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(function, item))
+            if len(pending) > 2 * self.count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """All results at once, in the order of `items`."""
+        return list(self._pool.map(function, items) if self._pool else map(function, items))

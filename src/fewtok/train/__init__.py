@@ -1,0 +1,1 @@
+"""Trainers: from counts to a vocabulary."""

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from fewtok.cli.main import build_app
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Skip a test whose data or tool is absent; in CI, where all must be present, fail it."""
+
+    def stop(reason):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+    return stop
+
+
+@pytest.fixture(scope="session")
+def data(unavailable):
+    """The folder of real corpora."""
+    if not SHARED_DATA.is_dir():
+        unavailable("the real corpora (../shared/data) are absent")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run a fewtok command in this process; the result has exit_code, stdout and stderr."""
+    app = build_app()
+
+    def run(*args, stdin=None):
+        return CliRunner().invoke(app, [str(arg) for arg in args], input=stdin, catch_exceptions=False)
+
+    return run
