@@ -28,6 +28,23 @@ OnErrorOption = Annotated[
     OnError,
     Option("--on-error", help="Stop at a bad record, or skip and count it.", rich_help_panel=_READING),
 ]
+Encoding = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The encoding of files that are not UTF-8 or UTF-16, such as cp1252; auto guesses it.",
+        rich_help_panel=_READING,
+    ),
+]
+Format = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="text, jsonl, json, csv, tsv or parquet.",
+        show_default="by name and content",
+        rich_help_panel=_READING,
+    ),
+]
 Split = Annotated[
     str | None,
     Option(

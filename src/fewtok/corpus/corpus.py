@@ -1,0 +1,165 @@
+"""A stream of documents from files and Python iterables."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from fewtok.corpus import formats
+from fewtok.corpus.encodings import mend_surrogates, to_utf8
+from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+from fewtok.corpus.records import Document, ReadOptions, ReadStats
+from fewtok.corpus.sources import Inputs, Source, expand, warn_left_out
+from fewtok.corpus.streams import RawFile, Stream, unpack
+from fewtok.runtime.errors import FewtokWarning, InputError
+
+if TYPE_CHECKING:
+    from fewtok.runtime.arrays import Ragged
+
+BATCH_BYTES = 1 << 20
+BATCH_DOCUMENTS = 1 << 16
+
+_TEXTS = Source("texts", "<texts>", None)
+
+
+class Corpus:
+    """Documents from `inputs` (paths, folders, globs, "-") and then from `texts`, read anew on each pass."""
+
+    def __init__(
+        self,
+        inputs: Inputs = (),
+        *,
+        texts: Iterable[str | bytes] | None = None,
+        options: ReadOptions = ReadOptions(),  # noqa: B008
+    ) -> None:
+        formats.check_name(options.format)
+        self.sources = expand(inputs)
+        self.options = options
+        self.stats = ReadStats()
+        self._texts = [texts] if isinstance(texts, str | bytes) else texts
+        self._entries: dict[Source, dict[str, Any] | None] = {}  # None for a file that was left out
+        self._spent: set[Source] = set()
+        self._finished_bytes = 0
+        self._open: RawFile | None = None
+
+    @property
+    def size(self) -> int | None:
+        """Bytes on disk in all, if that is known."""
+        sizes = [source.size for source in self.sources if source.size is not None]
+        return sum(sizes) if len(sizes) == len(self.sources) and self._texts is None else None
+
+    @property
+    def position(self) -> int:
+        """Bytes on disk that this pass has read."""
+        return self._finished_bytes + (self._open.position if self._open else 0)
+
+    def documents(self) -> Iterator[Document]:
+        for data, source, (line, text, fields) in self._read(wants_fields=True):
+            yield Document(
+                text if isinstance(text, str) else data.decode(errors="replace"), source, line, fields
+            )
+
+    def batches(self) -> Iterator["Ragged"]:
+        """The documents' bytes, about a megabyte at a time, one row per document."""
+        from fewtok.runtime.arrays import Ragged
+
+        rows: list[bytes] = []
+        size = 0
+        for data, _, _ in self._read(wants_fields=False):
+            rows.append(data)
+            size += len(data)
+            if size >= BATCH_BYTES or len(rows) >= BATCH_DOCUMENTS:
+                yield Ragged.of_bytes(rows)
+                rows, size = [], 0
+        if rows:
+            yield Ragged.of_bytes(rows)
+
+    def manifest(self) -> list[dict[str, Any]]:
+        """The name, size and SHA-256 of each input as stored. It costs a pass if none has finished."""
+        if len(self._entries) < len(self.sources) + (self._texts is not None):
+            for _ in self._read(wants_fields=False):
+                pass
+        return sorted((dict(entry) for entry in self._entries.values() if entry), key=lambda e: e["name"])
+
+    def _read(self, *, wants_fields: bool) -> Iterator[tuple[bytes, str, Record]]:
+        self.stats = stats = ReadStats()
+        self._finished_bytes, self._open = 0, None
+        first_fault = ""
+        for source in self.sources if self._texts is None else [*self.sources, _TEXTS]:
+            reading = Reading(source, self.options, wants_fields=wants_fields)
+            for record in self._python_records(reading) if source is _TEXTS else self._file_records(reading):
+                text = record[1]
+                if not text:
+                    stats.empty += 1
+                    continue
+                try:
+                    data = text.encode() if isinstance(text, str) else text
+                except UnicodeEncodeError:
+                    text, lone = mend_surrogates(str(text))
+                    data, record = text.encode(), (record[0], text, record[2])
+                    stats.surrogates += lone
+                stats.documents += 1
+                stats.bytes += len(data)
+                yield data, source.name, record
+            stats.skipped += reading.skipped
+            first_fault = first_fault or reading.first_fault
+        binary = [source.path for source, entry in self._entries.items() if entry is None]
+        warn_left_out(binary, "binary", "Unpack archives, and convert other files to text, to read them.")
+        if stats.skipped:
+            noun = "record" if stats.skipped == 1 else "records"
+            warnings.warn(f"Skipped {stats.skipped:,} bad {noun}. The first: {first_fault}", FewtokWarning, 3)
+
+    def _file_records(self, reading: Reading) -> Iterator[Record]:
+        source = reading.source
+        if source.size is None:
+            self._spend(source, "Save it to a file, and give that.")
+        self._open = raw = RawFile(source)
+        stored = Stream(raw.blocks())
+        reading.stream = unpack(stored, raw)
+        reading.seekable = reading.stream is stored and source.size is not None
+        if not reading.stream.peek(1):
+            yield 1, None, NO_FIELDS
+        elif reader := formats.choose(reading):
+            yield from reader(reading)
+        elif source.named:
+            raise InputError(
+                f"{source} is a binary file, not text. Unpack an archive, save a spreadsheet as CSV, "
+                "or give --format and --encoding if it is text after all."
+            )
+        else:
+            self._entries[source] = None
+            self._finished_bytes, self._open = self._finished_bytes + (source.size or 0), None
+            return
+        for _ in reading.stream:  # the hash and the archive's own check cover what a reader did not need
+            pass
+        self._entries[source] = _entry(source, raw.position, raw.digest.hexdigest())
+        self._finished_bytes, self._open = self.position, None
+
+    def _python_records(self, reading: Reading) -> Iterator[Record]:
+        if isinstance(self._texts, Iterator):
+            self._spend(_TEXTS, "Pass a list, or an object whose __iter__ starts afresh.")
+        reading.unit = "item"
+        digest, size = hashlib.sha256(), 0
+        items: Iterable[Any] = () if self._texts is None else self._texts
+        for number, item in enumerate(items, 1):
+            record: Record | None
+            if isinstance(item, bytes | bytearray | memoryview):
+                record = number, bytes(item), NO_FIELDS
+            else:
+                record = reading.record(number, dict(item) if isinstance(item, Mapping) else item)
+            if record:
+                data = to_utf8(record[1] or b"")
+                digest.update(len(data).to_bytes(8, "little"))
+                digest.update(data)
+                size += len(data)
+                yield record
+        self._entries[_TEXTS] = _entry(_TEXTS, size, digest.hexdigest())
+
+    def _spend(self, source: Source, remedy: str) -> None:
+        if source in self._spent:
+            raise InputError(f"{source} can be read only once, and this job reads it again. {remedy}")
+        self._spent.add(source)
+
+
+def _entry(source: Source, size: int, sha256: str) -> dict[str, Any]:
+    return {"name": to_utf8(source.name).decode(), "size": size, "sha256": sha256}

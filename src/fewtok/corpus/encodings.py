@@ -1,0 +1,106 @@
+"""Every encoding to UTF-8, and the policy for lone surrogates."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from fewtok.corpus.streams import BLOCK, Stream
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_CONTROLS = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"\x7fELF", b"\xd0\xcf\x11\xe0")
+_SAMPLE = 8192
+
+# Transcoding turns what it cannot decode into bytes that are not UTF-8, so that the format's reader,
+# which knows the line, finds the fault just as it would in a UTF-8 file.
+codecs.register_error("fewtok.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def to_utf8(text: str | bytes) -> bytes:
+    """UTF-8 for any string: surrogate pairs are joined, a lone one becomes U+FFFD. Bytes pass unchanged."""
+    if not isinstance(text, str):
+        return bytes(memoryview(text))
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return mend_surrogates(text)[0].encode()
+
+
+def mend_surrogates(text: str) -> tuple[str, int]:
+    """The text that `to_utf8` encodes, and how many lone surrogates it replaced."""
+    joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    return SURROGATE.subn("\ufffd", joined)
+
+
+def as_utf8(stream: Stream, encoding: str | None) -> Stream:
+    """The stream in UTF-8, without its byte-order mark. A mark outranks `encoding`."""
+    head = stream.peek(_SAMPLE)
+    for mark, name in _MARKS:
+        if head.startswith(mark):
+            stream.read(len(mark))
+            break
+    else:
+        if encoding in (None, "auto"):
+            name = _unmarked_utf16(head) or "utf-8"
+            if encoding == "auto" and name == "utf-8" and not _is_utf8(stream.peek(BLOCK)):
+                name = guess_encoding(stream.peek(BLOCK)) or name
+        else:
+            name = codecs.lookup(encoding).name.removesuffix("-sig")
+            if name in ("utf-16", "utf-32"):  # Python's incremental decoders for these insist on a mark
+                name += "-be" if head[0::2].count(0) > head[1::2].count(0) or head[:2] == b"\0\0" else "-le"
+    return stream if name == "utf-8" else Stream(_transcoded(stream, name))
+
+
+def guess_encoding(sample: bytes) -> str | None:
+    import chardet
+
+    name = chardet.detect(sample[:200_000], should_rename_legacy=True)["encoding"]
+    try:
+        return codecs.lookup(name).name if name and not name.lower().startswith(("utf", "ascii")) else None
+    except LookupError:
+        return None
+
+
+def looks_binary(stream: Stream) -> bool:
+    """Whether a stream that should be UTF-8 is something other than text in any encoding."""
+    head = stream.peek(_SAMPLE)
+    controls = len(_CONTROLS.findall(head.decode("latin-1")))
+    if _is_utf8(head):
+        return head.startswith(_BINARY_STARTS) or head.count(0) > 4 + len(head) // 100
+    return head.startswith(_BINARY_STARTS) or b"\0" in head or controls > len(head) // 50
+
+
+def _is_utf8(head: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _unmarked_utf16(head: bytes) -> str | None:
+    """UTF-16 shows in the zero bytes of its spaces and line breaks, which all fall on one side."""
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) <= max(1, len(head) // 50, 4 * min(even, odd)):
+        return None
+    name = "utf-16-le" if odd > even else "utf-16-be"
+    try:
+        text = codecs.getincrementaldecoder(name)().decode(head)
+    except UnicodeDecodeError:
+        return None
+    return None if _CONTROLS.search(text) else name
+
+
+def _transcoded(stream: Stream, encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)("fewtok.mark")
+    for chunk in stream:
+        yield decoder.decode(chunk).encode("utf-8", "surrogatepass")
+    yield decoder.decode(b"", final=True).encode("utf-8", "surrogatepass")

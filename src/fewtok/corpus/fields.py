@@ -1,0 +1,61 @@
+"""Finding the text among a record's fields."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+# A name of the first rank outranks any of the second; two names of one rank are ambiguous.
+USUAL_NAMES = (
+    ("text", "content"),
+    ("contents", "body", "document", "rawcontent", "rawtext", "fulltext", "article", "sentence", "code"),
+)
+MISSING: Any = object()
+
+
+def matching(names: Collection[str], wanted: str | None) -> list[str]:
+    """The names that best fit `wanted`, or else the usual names, whatever their case and spacing."""
+    if wanted is not None and wanted in names:
+        return [name for name in names if name == wanted]
+    for rank in USUAL_NAMES if wanted is None else [(_folded(wanted),)]:
+        if found := [name for name in names if _folded(name) in rank]:
+            return found
+    return []
+
+
+def text_fields(record: Mapping[str, Any], wanted: str | None) -> list[str]:
+    """The fields, or the dotted path, that could hold a record's text."""
+    if wanted is not None:
+        return matching(record, wanted) or ([] if look_up(record, wanted) is MISSING else [wanted])
+    strings = [name for name, value in record.items() if value is None or isinstance(value, str)]
+    return matching(strings, None) or matching(record, None)
+
+
+def look_up(record: Mapping[str, Any], path: str) -> Any:
+    """The value of a field or of a dotted path such as `messages.0.content`; MISSING if there is none."""
+    if path in record:
+        return record[path]
+    value: Any = record
+    for step in path.split("."):
+        if isinstance(value, Mapping) and len(names := matching(value, step)) == 1:
+            value = value[names[0]]
+        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,18}", step):
+            if not -len(value) <= int(step) < len(value):
+                return MISSING
+            value = value[int(step)]
+        else:
+            return None if value is None else MISSING
+    return value
+
+
+def no_text_field(names: Iterable[str], wanted: str | None) -> str:
+    problem = "no field has a usual name for text" if wanted is None else f"there is no field {wanted!r}"
+    return f"{problem} (found: {listed(names) or 'none'}). Name the field with the text in --text-field"
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()

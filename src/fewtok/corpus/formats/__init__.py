@@ -1,0 +1,63 @@
+"""The file formats. To add one, write a function from a `Reading` to its records and list it in FORMATS."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from fewtok.corpus.encodings import as_utf8, looks_binary
+from fewtok.corpus.formats import json_records, parquet, plain, tables
+from fewtok.corpus.reading import Reading, Record
+from fewtok.runtime.errors import InputError
+
+Reader = Callable[[Reading], Iterator[Record]]
+
+_PACKED_SUFFIXES = (".gz", ".gzip", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
+
+
+@dataclass(frozen=True)
+class Format:
+    read: Reader
+    suffixes: tuple[str, ...] = ()
+    magic: bytes | None = None  # marks a binary format, whose stream is not transcoded
+    sniff: Callable[[Reading], bool] | None = None  # asked when the name gives no format
+
+
+FORMATS = {
+    "text": Format(plain.read),
+    "jsonl": Format(json_records.read, (".jsonl", ".ndjson", ".jsonlines", ".jl"), sniff=json_records.sniff),
+    "json": Format(json_records.read, (".json",)),
+    "csv": Format(tables.read, (".csv",), sniff=tables.sniff),
+    "tsv": Format(tables.read, (".tsv", ".tab")),
+    "parquet": Format(parquet.read, (".parquet", ".pq"), magic=b"PAR1\x15"),
+}
+
+
+def check_name(name: str | None) -> None:
+    if name is not None and name not in FORMATS:
+        raise InputError(f"--format {name!r} is unknown. Give one of: {', '.join(FORMATS)}.")
+
+
+def choose(reading: Reading) -> Reader | None:
+    """The reader for an input, with the stream made ready for it; None for a binary file of no known format."""
+    options, formats = reading.options, FORMATS.values()
+    if options.format:
+        chosen: Format | None = FORMATS[options.format]
+    else:
+        head, suffix = reading.stream.peek(16), _suffix(reading.source.path)
+        chosen = next((f for f in formats if f.magic and head.startswith(f.magic)), None)
+        chosen = chosen or next((f for f in formats if suffix in f.suffixes), None)
+    if chosen and chosen.magic:
+        return chosen.read
+    reading.stream = as_utf8(reading.stream, options.encoding)
+    # A file that is named as a corpus is never left out: if it is binary, its reader says so.
+    insisted = options.format if reading.source.named else chosen and not options.format
+    if not insisted and looks_binary(reading.stream):
+        return None
+    return (chosen or next((f for f in formats if f.sniff and f.sniff(reading)), FORMATS["text"])).read
+
+
+def _suffix(path: str) -> str:
+    name = PurePath(path.lower())
+    while name.suffix in _PACKED_SUFFIXES:
+        name = name.with_suffix("")
+    return name.suffix

@@ -1,0 +1,104 @@
+"""JSON in any layout: one record per line, an array, or pretty-printed records one after another."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import PurePath
+from typing import Any
+
+import orjson
+
+from fewtok.corpus import fields, limits
+from fewtok.corpus.formats.json_values import DECODER, describe, read_values
+from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.streams import BLOCK
+
+_OPENS_INDENTED = re.compile(r"[^\n]*[{\[,][ \t\r]*\n[\r\n]*[ \t\"]")
+
+
+def read(reading: Reading) -> Iterator[Record]:
+    values = _read_lines(reading) if _one_per_line(_head(reading)) else read_values(reading)
+    for line, value in _unwrapped(reading, values):
+        if record := reading.record(line, value):
+            yield record
+
+
+def sniff(reading: Reading) -> bool:
+    """Whether a file of no telling name holds records. One with a suffix must show a text field as well."""
+    if not re.match(rb'\s*(\[\s*)?\{\s*"', reading.stream.peek(4096)):
+        return False
+    bare = not PurePath(reading.source.path).suffix
+    try:
+        first, _ = DECODER.raw_decode(_head(reading).lstrip("[ \t\r\n"))
+    except (ValueError, RecursionError):
+        return bare
+    return bare or bool(fields.text_fields(first, reading.options.text_field))
+
+
+def _head(reading: Reading) -> str:
+    return reading.stream.peek(BLOCK).decode(errors="replace").lstrip()
+
+
+def _one_per_line(head: str) -> bool:
+    if head.startswith("["):
+        return False
+    try:
+        _, end = DECODER.raw_decode(head)
+    except (ValueError, RecursionError):  # broken, or longer than the head
+        return not _OPENS_INDENTED.match(head)
+    return "\n" not in head[:end] and not re.match(r"[ \t\r]*[{,]", head[end:])
+
+
+def _unwrapped(reading: Reading, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """The records inside, if the whole file is one object around one list of them: {"data": [...]}."""
+    first = list(islice(values, 1))
+    if first and type(top := first[0][1]) is dict and not fields.text_fields(top, reading.options.text_field):
+        lists = [v for v in top.values() if type(v) is list and v and type(v[0]) is dict]
+        if len(lists) == 1:
+            first += islice(values, 1)
+            if len(first) == 1:
+                reading.unit = "record"
+                return enumerate(lists[0], 1)
+    return chain(first, values)
+
+
+def _read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
+    number = 0
+    unfinished = bytearray()
+    for chunk in chain(reading.stream, [b"\n"]):
+        if not unfinished and chunk.isspace():
+            number += chunk.count(b"\n")
+            continue
+        lines: list[Any] = io.BytesIO(chunk).readlines()
+        rest = b"" if chunk.endswith(b"\n") else lines.pop()
+        if len(unfinished) + len(lines[0] if lines else rest) > limits.RECORD_BYTES:
+            raise reading.too_large(number + 1)
+        if lines and unfinished:
+            unfinished += lines[0]
+            lines[0], unfinished = unfinished, bytearray()
+        unfinished += rest
+        for line in lines:
+            number += 1
+            try:
+                value = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                value = _parse_leniently(reading, number, line)
+                if value is fields.MISSING:
+                    continue
+            yield number, value
+
+
+def _parse_leniently(reading: Reading, number: int, line: bytes) -> Any:
+    """Python's parser takes what orjson refuses and other tools write: lone surrogates, NaN, raw tabs."""
+    try:
+        # Files joined by `cat` leave their byte-order marks at the starts of lines.
+        if text := line.decode().lstrip("\ufeff").rstrip(" \t\r\n\x1a"):
+            return DECODER.decode(text)
+    except UnicodeDecodeError:
+        reading.reject_encoding(number, bytes(line))
+    except (ValueError, RecursionError) as error:
+        column = f" at column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+        reading.reject(number, f"{describe(error)}{column}. Mend the line")
+    return fields.MISSING

@@ -1,0 +1,68 @@
+"""Parquet, a few rows at a time."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from fewtok.corpus import fields, limits
+from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.streams import BLOCK
+from fewtok.runtime.errors import InputError, require
+
+_MOST_ROWS = 1024
+
+
+def read(reading: Reading) -> Iterator[Record]:
+    parquet = require("pyarrow.parquet", extra="parquet", purpose=f"Reading {reading.source}")
+    arrow = require("pyarrow", extra="parquet", purpose=f"Reading {reading.source}")
+    reading.unit = "row"
+    try:
+        with ExitStack() as stack:
+            file: Any
+            if reading.seekable:
+                file = stack.enter_context(arrow.OSFile(reading.source.path))
+            else:  # the index of a Parquet file is at its end
+                file = stack.enter_context(tempfile.TemporaryFile())
+                file.writelines(reading.stream)
+            yield from _records(reading, parquet.ParquetFile(file, buffer_size=BLOCK, pre_buffer=False))
+    except (arrow.ArrowException, OSError, UnicodeDecodeError, OverflowError) as error:
+        raise InputError(
+            f"{reading.source} cannot be read as Parquet ({str(error).strip()}). Download or copy it again."
+        ) from error
+
+
+def _records(reading: Reading, file: Any) -> Iterator[Record]:
+    names, wanted = file.schema_arrow.names, reading.options.text_field
+    columns = fields.matching(names, wanted) or fields.matching(names, wanted and wanted.partition(".")[0])
+    if not columns and (wanted is not None or len(names) != 1):
+        raise InputError(f"{reading.source}: {fields.no_text_field(names, wanted)}.")
+    columns = columns or names
+    number = hashed = 0
+    for group in range(file.num_row_groups):
+        about = file.metadata.row_group(group)
+        rows = min(_MOST_ROWS, 1 + BLOCK * about.num_rows // (1 + about.total_byte_size))
+        needed = None if reading.wants_fields else columns
+        for batch in file.iter_batches(rows, row_groups=[group], columns=needed, use_threads=False):
+            for row in batch.to_pylist():
+                number += 1
+                if record := _record(reading, number, row, columns):
+                    yield record
+            # Passing over the stream in step hashes the file and moves the progress bar.
+            while hashed < (reading.source.size or 0) * number // max(1, file.metadata.num_rows):
+                reading.stream.read(BLOCK)
+                hashed += BLOCK
+
+
+def _record(reading: Reading, number: int, row: dict[str, Any], columns: list[str]) -> Record | None:
+    for name in columns:
+        if isinstance(row[name], bytes):  # some writers store strings as binary
+            try:
+                row[name] = row[name].decode()
+            except UnicodeDecodeError:
+                reading.reject(number, f"{name!r} is not valid UTF-8. Convert the column to strings")
+                return None
+    record = reading.record(number, {name: row[name] for name in columns})
+    if record and len(record[1] or "") > limits.RECORD_BYTES:
+        raise reading.too_large(number)
+    return record and (number, record[1], row)

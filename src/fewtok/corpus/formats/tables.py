@@ -1,0 +1,180 @@
+"""CSV and TSV as spreadsheets save them: any usual delimiter, a title above the header, empty rows."""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import PurePath
+
+from fewtok.corpus import fields, limits
+from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+
+_DELIMITERS = ",\t;|"
+_UNDIVIDED = "\udc00"  # the delimiter of a table with one column: no decoded text holds it
+_SAMPLE_BYTES = 1 << 18
+_SAMPLE_ROWS = 60
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+    agreement: float  # the share of sampled rows below it that are as wide
+
+
+def read(reading: Reading) -> Iterator[Record]:
+    if not reading.stream.peek(_SAMPLE_BYTES).strip():
+        yield 1, None, NO_FIELDS
+        return
+    header = _find_header(reading)
+    if header is None:
+        raise _no_header(reading)
+    names, width = header.names, len(header.names)
+    column = names.index(reading.only_match(header.line, fields.matching(names, reading.options.text_field)))
+    for line, row in _rows(reading, header):
+        if not "".join(row).strip():
+            continue
+        if row[0].lstrip("\ufeff").strip() == names[0] and [cell.strip() for cell in row[1:]] == names[1:]:
+            continue  # the header again, in files joined by `cat`
+        # Some writers drop the empty cells at the end of a row, or add some.
+        if len(row) <= max(column, min(1, width - 1)) or any(cell.strip() for cell in row[width:]):
+            reading.reject(
+                line,
+                f"the header has {width} cells and this row has {len(row)}. "
+                f"Put double quotes around cells that hold {header.delimiter!r} or a line break",
+            )
+        else:
+            yield (
+                line,
+                row[column],
+                dict(zip(names, row, strict=False)) if reading.wants_fields else NO_FIELDS,
+            )
+
+
+def sniff(reading: Reading) -> bool:
+    """Whether a file without a suffix, such as a pipe, starts with a header that names the text."""
+    if PurePath(reading.source.path).suffix:
+        return False
+    header = _find_header(reading)
+    return header is not None and header.line == 1 and len(header.names) > 1 and header.agreement == 1
+
+
+def _find_header(reading: Reading) -> _Header | None:
+    """Of the rows that name the text's column, the one that best fits the rows below it."""
+    found = []
+    for delimiter in _DELIMITERS:
+        rows = _sample(reading, delimiter)
+        for index, (line, row) in enumerate(rows):
+            if not fields.matching([cell for cell in row if len(cell) < 200], reading.options.text_field):
+                continue
+            if index and rows[index - 1][0] == line - 1 and _filled(rows[index - 1][1]) >= _filled(row) > 1:
+                break  # a row of data, since a title is narrower than its table
+            widths = [len(below) for _, below in rows[index + 1 :]]
+            agreement = widths.count(len(row)) / len(widths) if widths else 0
+            names = [cell.strip() for cell in row]
+            found.append(_Header(line, delimiter if len(row) > 1 else _UNDIVIDED, names, agreement))
+            if len(row) > 1:
+                break
+    return max(found, key=lambda h: (len(h.names) > 1 and h.agreement > 0.5, -h.line), default=None)
+
+
+def _no_header(reading: Reading) -> Exception:
+    samples = (_sample(reading, delimiter)[:5] for delimiter in _DELIMITERS)
+    line, row = max((row for rows in samples for row in rows), key=lambda r: _filled(r[1]), default=(1, []))
+    return reading.error(
+        line, f"{fields.no_text_field(row, reading.options.text_field)}, or add a header row if there is none"
+    )
+
+
+def _sample(reading: Reading, delimiter: str) -> list[tuple[int, list[str]]]:
+    """The first rows that are not empty, with their lines."""
+    text = reading.stream.peek(_SAMPLE_BYTES).decode(errors="replace")
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    with suppress(csv.Error):
+        for row in islice(reader, _SAMPLE_ROWS):
+            if _filled(row):
+                rows.append((line, row))
+            line = reader.line_num + 1
+    return rows
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _rows(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """The rows below the header, with their lines."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES + 1))
+    lines = _Lines(reading)
+    for _ in islice(lines, header.line - 1):
+        pass
+    # "a, b" in the header shows a writer that puts a space after each delimiter.
+    spaced = f"{header.delimiter} " in next(lines, "")
+    lines.put_back(lines.taken[-1:])
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=spaced, strict=True)
+    while True:
+        line = lines.start_row()
+        try:
+            row = next(reader, None)
+        except csv.Error:
+            lines.put_back(lines.taken[1:])
+            row = lines.taken[0].rstrip("\r\n").split(header.delimiter)
+            # Tab-separated files are often written with no quoting, so that a quote is just text.
+            if header.delimiter not in ("\t", _UNDIVIDED) or len(row) != len(header.names):
+                reading.reject(line, "a quoted cell is not closed. Close it, and double the quotes inside it")
+                continue
+        if row is None:
+            return
+        if line > header.line and (not reading.undecodable or reading.decodes(line, "".join(row))):
+            yield line, row
+
+
+class _Lines:
+    """Lines for `csv.reader`. Those of the current row are kept, to be read again if it proves broken."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._blocks = reading.text_blocks()
+        self._ready: deque[str] = deque()
+        self._unfinished: list[str] = []
+        self._row_line, self._row_size = 1, 0
+        self.taken: list[str] = []
+
+    def start_row(self) -> int:
+        self._row_line += len(self.taken)
+        self.taken, self._row_size = [], 0
+        return self._row_line
+
+    def put_back(self, last: list[str]) -> None:
+        self._ready.extendleft(reversed(last))
+        del self.taken[len(self.taken) - len(last) :]
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        while not self._ready:
+            self._fill()
+        line = self._ready.popleft()
+        self.taken.append(line)
+        self._row_size += len(line)
+        if self._row_size > limits.RECORD_BYTES:
+            raise self._reading.too_large(self._row_line)
+        return line
+
+    def _fill(self) -> None:
+        block = next(self._blocks, "")
+        if not block and not self._unfinished:
+            raise StopIteration
+        self._unfinished.append(block)
+        if not block or "\n" in block or "\r" in block:
+            self._ready.extend(io.StringIO("".join(self._unfinished), newline=""))
+            # The last line may go on in the next block, if only by the LF of a CRLF.
+            self._unfinished = [self._ready.pop()] if block else []
+        elif sum(map(len, self._unfinished)) > limits.RECORD_BYTES:
+            raise self._reading.too_large(self._row_line)

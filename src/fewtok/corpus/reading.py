@@ -1,0 +1,117 @@
+"""What a format's reader is given: one open input, and the rules for its faults and its text field."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from fewtok.corpus import fields, limits
+from fewtok.corpus.encodings import SURROGATE, guess_encoding
+from fewtok.corpus.records import ReadOptions
+from fewtok.corpus.sources import Source
+from fewtok.corpus.streams import BLOCK, Stream
+from fewtok.runtime.errors import InputError
+
+# The line, the text (None or empty if the record has none) and the fields.
+Record = tuple[int, str | bytes | None, Mapping[str, Any]]
+
+NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
+
+_JSON_KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
+
+
+@dataclass
+class Reading:
+    source: Source
+    options: ReadOptions
+    stream: Stream = field(default_factory=lambda: Stream(()))  # decompressed; UTF-8 if the format is text
+    seekable: bool = False  # whether opening `source` again gives the same bytes as `stream`
+    wants_fields: bool = True
+    unit: str = "line"
+    skipped: int = 0
+    first_fault: str = ""
+    undecodable: bool = False  # whether `text_blocks` has met bytes that are not UTF-8
+    _key: str | None = None
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.source}, {self.unit} {line}: {problem}.")
+
+    def too_large(self, line: int) -> InputError:
+        return self.error(
+            line, f"a record is larger than {limits.RECORD_BYTES >> 20} MiB. Divide it, or check --format"
+        )
+
+    def reject(self, line: int, problem: str) -> None:
+        """Stop at a bad record, or count it. `problem` ends with its remedy."""
+        if self.options.on_error == "stop":
+            raise self.error(line, f"{problem}, or pass --on-error skip to leave such records out")
+        self.skipped += 1
+        self.first_fault = self.first_fault or str(self.error(line, problem))
+
+    def reject_encoding(self, line: int, sample: bytes) -> None:
+        guess = None if self.first_fault or self.options.encoding else guess_encoding(sample)
+        hint = f" (it looks like {guess})" if guess else ""
+        expected = "UTF-8" if self.options.encoding in (None, "auto") else self.options.encoding
+        self.reject(line, f"the text is not valid {expected}. Name the file's encoding in --encoding{hint}")
+
+    def decodes(self, line: int, text: str) -> bool:
+        """Whether a part of `text_blocks` was valid UTF-8; if not, it is rejected."""
+        if self.undecodable and SURROGATE.search(text):
+            self.reject_encoding(line, text.encode("utf-8", "surrogateescape"))
+            return False
+        return True
+
+    def text_blocks(self) -> Iterator[str]:
+        """The stream as text, in blocks that depend on nothing but the text. Check records with `decodes`."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        while True:
+            block = self.stream.read(BLOCK)
+            try:
+                text = decoder.decode(block, final=not block)
+            except UnicodeDecodeError:
+                self.undecodable = True
+                decoder.errors = "surrogateescape"
+                text = decoder.decode(block, final=not block)
+            if text:
+                yield text
+            if not block:
+                return
+
+    def record(self, line: int, value: Any) -> Record | None:
+        """The record for a parsed value, or None if it was rejected."""
+        if type(value) is dict:
+            text = value.get(self._key, fields.MISSING)
+            if type(text) is str:
+                return line, text, value
+            return self._search(line, value)
+        if value is None or isinstance(value, str):
+            return line, value, NO_FIELDS
+        self.reject(line, f"the record is {_kind(value)}, not an object or a string. Mend it")
+        return None
+
+    def only_match(self, line: int, names: list[str]) -> str:
+        if len(names) > 1:
+            raise self.error(
+                line, f"the text could be in any of {fields.listed(names)}. Choose one with --text-field"
+            )
+        return names[0]
+
+    def _search(self, line: int, record: dict[str, Any]) -> Record | None:
+        wanted = self.options.text_field
+        if names := fields.text_fields(record, wanted):
+            self._key = self.only_match(line, names)
+        elif self._key is None and wanted is None and [type(value) for value in record.values()] == [str]:
+            self._key = next(iter(record))
+        elif self._key not in record:
+            self.reject(line, fields.no_text_field(record, wanted))
+            return None
+        text = fields.look_up(record, str(self._key))
+        if text is None or isinstance(text, str):
+            return line, text, record
+        self.reject(line, f"{self._key!r} holds {_kind(text)}, not text. Name another field in --text-field")
+        return None
+
+
+def _kind(value: Any) -> str:
+    return _JSON_KINDS.get(type(value), f"a {type(value).__name__}")

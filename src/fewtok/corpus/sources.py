@@ -1,0 +1,119 @@
+"""From the paths, folders and globs that a user names to a list of files."""
+
+import glob
+import os
+import stat
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.files import StrPath
+
+Inputs = StrPath | Iterable[StrPath]
+
+STDIN = "-"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input. It is path-like, and `expand` passes it through unchanged."""
+
+    path: str
+    name: str  # for manifests and reports: unique, and never absolute
+    size: int | None  # None for a pipe, which can be read only once
+    named: bool = True  # False if a folder or a glob led to it
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return "standard input" if self.path == STDIN else self.path
+
+
+def expand(inputs: Inputs) -> list[Source]:
+    """The files that the inputs name, sorted, each once."""
+    left_out: list[str] = []
+    sources: dict[str, Source] = {}
+    for item in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        if not isinstance(item, str | os.PathLike):
+            raise InputError(f"An input is a {type(item).__name__}, not a path. Pass text as texts=.")
+        try:
+            found = [item] if isinstance(item, Source) else _find(os.fspath(item), left_out)
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
+        for source in found:
+            key = STDIN if source.path == STDIN else os.path.realpath(source.path)
+            if key not in sources or source.named:
+                sources[key] = source
+    warn_left_out(left_out, "hidden or special", "Name one as an input to read it.")
+    return _with_unique_names([sources[key] for key in sorted(sources)])
+
+
+def warn_left_out(paths: Sequence[str], kind: str, remedy: str) -> None:
+    if paths:
+        shown = ", ".join(paths[:3]) + (", ..." if len(paths) > 3 else "")
+        noun = "file" if len(paths) == 1 else "files"
+        warnings.warn(f"Left out {len(paths):,} {kind} {noun} ({shown}). {remedy}", FewtokWarning, 3)
+
+
+def _find(text: str, left_out: list[str]) -> list[Source]:
+    if text == STDIN:
+        return [Source(STDIN, "<stdin>", None)]
+    if not text or "\0" in text:
+        raise InputError(f"{text!r} is not a path. Give a file, a folder or a glob.")
+    if "://" in text and not os.path.lexists(text):
+        raise InputError(f"{text} is an address. Download it first, or pipe it in and give - as the input.")
+    pattern = text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
+    if os.path.lexists(pattern):
+        paths, named = [Path(pattern)], True
+    else:
+        paths, named = [Path(p) for p in sorted(glob.glob(pattern, recursive=True))], False  # noqa: PTH207
+    if not paths:
+        problem = "matches no file" if set(text) & set("*?[") else "does not exist"
+        raise InputError(f"{text[:300]} {problem}. Check the path.")
+    found: list[Source] = []
+    seen: set[Path] = set()
+    for path in paths:
+        if not path.is_dir():
+            status = path.stat()
+            size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            found.append(Source(str(path), path.name, size, named))
+        else:
+            found.extend(_walk(path, seen, left_out))
+    if not found:
+        raise InputError(f"{text} holds no files, hidden ones aside. Check the path.")
+    return found
+
+
+def _walk(root: Path, seen: set[Path], left_out: list[str]) -> Iterator[Source]:
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        if folder.resolve() in seen:  # a link back into the tree
+            continue
+        seen.add(folder.resolve())
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith(".") or not (path.is_dir() or path.is_file()):
+                left_out.append(f"{path}{os.sep if path.is_dir() else ''}")
+            elif path.is_dir():
+                folders.append(path)
+            else:
+                yield Source(str(path), path.relative_to(root).as_posix(), path.stat().st_size, named=False)
+
+
+def _with_unique_names(sources: list[Source]) -> list[Source]:
+    """Put parent folders in front of names that clash."""
+    while True:
+        uses = Counter(source.name for source in sources)
+        longer = [_lengthened(source) if uses[source.name] > 1 else source for source in sources]
+        if longer == sources:
+            return sources
+        sources = longer
+
+
+def _lengthened(source: Source) -> Source:
+    parts = Path(source.path).absolute().parts[1:]
+    return replace(source, name="/".join(parts[-source.name.count("/") - 2 :]))

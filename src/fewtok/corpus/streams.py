@@ -1,0 +1,151 @@
+"""Bytes in large blocks: read, hashed and decompressed, all by calls that release the GIL."""
+
+import bz2
+import hashlib
+import lzma
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fewtok.corpus import limits
+from fewtok.corpus.sources import STDIN, Source
+from fewtok.runtime.errors import InputError
+
+BLOCK = 1 << 20
+
+
+class Stream:
+    """Reads of an exact size, and a look ahead, over chunks of any size."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = iter(chunks)
+        self._ahead = b""
+
+    def peek(self, size: int) -> bytes:
+        if len(self._ahead) < size:
+            parts, held = [self._ahead] if self._ahead else [], len(self._ahead)
+            while held < size and (chunk := next(self._chunks, None)) is not None:
+                parts.append(chunk)
+                held += len(chunk)
+            self._ahead = b"".join(parts)
+        return self._ahead[:size]
+
+    def read(self, size: int) -> bytes:
+        data = self.peek(size)
+        self._ahead = self._ahead[size:]
+        return data
+
+    def __iter__(self) -> Iterator[bytes]:
+        """The rest, in chunks of whatever size is at hand, which saves copying them."""
+        ahead, self._ahead = self._ahead, b""
+        if ahead:
+            yield ahead
+        yield from filter(None, self._chunks)
+
+
+class RawFile:
+    """A source's bytes as they are stored, counted and hashed as they pass."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.position = 0
+        self.digest = hashlib.sha256()
+
+    def blocks(self) -> Iterator[bytes]:
+        path = self.source.path
+        try:
+            with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
+                while block := file.read(BLOCK):
+                    self.position += len(block)
+                    self.digest.update(block)
+                    yield block
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.source}: {error.strerror or error}. Check the path and its permissions."
+            ) from error
+
+
+def unpack(stream: Stream, raw: RawFile) -> Stream:
+    """The stream under any compression, which is told by its first bytes; `stream` itself if it has none."""
+    for _ in range(limits.COMPRESSION_LAYERS + 1):
+        head = stream.peek(10)
+        name = next((name for name, (magic, _) in _CODECS.items() if re.match(magic, head)), None)
+        if name is None:
+            return stream
+        stream = Stream(_checked(name, stream, raw))
+    raise InputError(
+        f"{raw.source} is compressed more than {limits.COMPRESSION_LAYERS} times over. Decompress it first."
+    )
+
+
+def _checked(name: str, stream: Stream, raw: RawFile) -> Iterator[bytes]:
+    size = 0
+    chunks = _CODECS[name][1](stream)
+    while True:
+        try:
+            chunk = next(chunks, None)
+        except (InputError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # each library has its own class
+            problem = "is cut short" if isinstance(error, EOFError) else f"is damaged ({error})"
+            raise InputError(
+                f"{raw.source}: this {name} archive {problem}. Download or copy it again."
+            ) from error
+        if chunk is None:
+            return
+        size += len(chunk)
+        if size > max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * raw.position):
+            raise InputError(
+                f"{raw.source} expands to more than {limits.EXPANSION_RATIO:,} times its size. "
+                "If it really is a corpus, decompress it first or pipe it in decompressed."
+            )
+        yield chunk
+
+
+def _frames(new_decompressor: Callable[[], Any], stream: Stream) -> Iterator[bytes]:
+    """Decompress frame after frame. `lzma.open` and `bz2.open` would drop a damaged later one silently."""
+    decompressor = None
+    for data in stream:
+        while data or (decompressor and not decompressor.needs_input):
+            if decompressor is None:
+                data = data.lstrip(b"\0")  # padding between frames
+                if not data:
+                    break
+                decompressor = new_decompressor()
+            yield decompressor.decompress(data, BLOCK)
+            data = b""
+            if decompressor.eof:
+                data, decompressor = decompressor.unused_data, None
+    if decompressor:
+        raise EOFError
+
+
+def _gzip(stream: Stream) -> Iterator[bytes]:
+    from isal import igzip
+
+    with igzip.IGzipFile(fileobj=stream, mode="rb") as file:
+        while block := file.read(BLOCK):
+            yield block
+
+
+def _zstd_decompressor() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    # Large dumps are often packed with `zstd --long=31`, past the default window.
+    window = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={window: window.bounds()[1]})
+
+
+_CODECS: dict[str, tuple[bytes, Callable[[Stream], Iterator[bytes]]]] = {
+    "gzip": (rb"\x1f\x8b", _gzip),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", partial(_frames, _zstd_decompressor)),
+    "xz": (rb"\xfd7zXZ\x00", partial(_frames, lzma.LZMADecompressor)),
+    "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", partial(_frames, bz2.BZ2Decompressor)),
+}
