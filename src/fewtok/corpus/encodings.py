@@ -18,6 +18,8 @@ _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes firs
 _CONTROLS = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"\x7fELF", b"\xd0\xcf\x11\xe0")
 _SAMPLE = 8192
+# A guess rests on a sample, and the rest of the file may use what Windows added to the encoding.
+_SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949", "gb2312": "gb18030"}
 
 # Transcoding turns what it cannot decode into bytes that are not UTF-8, so that the format's reader,
 # which knows the line, finds the fault just as it would in a UTF-8 file.
@@ -43,30 +45,31 @@ def mend_surrogates(text: str) -> tuple[str, int]:
 def as_utf8(stream: Stream, encoding: str | None) -> Stream:
     """The stream in UTF-8, without its byte-order mark. A mark outranks `encoding`."""
     head = stream.peek(_SAMPLE)
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            stream.read(len(mark))
-            break
+    mark, name = next((known for known in _MARKS if head.startswith(known[0])), (b"", ""))
+    if mark:
+        stream.read(len(mark))
+    elif encoding in (None, "auto"):
+        name = _unmarked_utf16(head) or "utf-8"
+        if encoding == "auto" and name == "utf-8" and not _is_utf8(stream.peek(BLOCK)):
+            name = guess_encoding(stream.peek(BLOCK)) or name
     else:
-        if encoding in (None, "auto"):
-            name = _unmarked_utf16(head) or "utf-8"
-            if encoding == "auto" and name == "utf-8" and not _is_utf8(stream.peek(BLOCK)):
-                name = guess_encoding(stream.peek(BLOCK)) or name
-        else:
-            name = codecs.lookup(encoding).name.removesuffix("-sig")
-            if name in ("utf-16", "utf-32"):  # Python's incremental decoders for these insist on a mark
-                name += "-be" if head[0::2].count(0) > head[1::2].count(0) or head[:2] == b"\0\0" else "-le"
+        name = codecs.lookup(encoding).name.removesuffix("-sig")
+        if name in ("utf-16", "utf-32"):  # Python's incremental decoders for these insist on a mark
+            name += "-be" if head[0::2].count(0) > head[1::2].count(0) or head[:2] == b"\0\0" else "-le"
     return stream if name == "utf-8" else Stream(_transcoded(stream, name))
 
 
 def guess_encoding(sample: bytes) -> str | None:
     import chardet
 
-    name = chardet.detect(sample[:200_000], should_rename_legacy=True)["encoding"]
+    first = re.search(rb"[\x80-\xff]", sample)
+    start = max(0, first.start() - 100) if first else 0
+    name = chardet.detect(sample[start : start + 100_000])["encoding"]
     try:
-        return codecs.lookup(name).name if name and not name.lower().startswith(("utf", "ascii")) else None
+        name = codecs.lookup(name or "ascii").name
     except LookupError:
         return None
+    return None if name.startswith(("utf", "ascii")) else _SUPERSETS.get(name, name)
 
 
 def looks_binary(stream: Stream) -> bool:

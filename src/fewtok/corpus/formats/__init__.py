@@ -38,7 +38,7 @@ def check_name(name: str | None) -> None:
 
 
 def choose(reading: Reading) -> Reader | None:
-    """The reader for an input, with the stream made ready for it; None for a binary file of no known format."""
+    """The reader for an input, with the stream made ready for it; None for an unknown binary file."""
     options, formats = reading.options, FORMATS.values()
     if options.format:
         chosen: Format | None = FORMATS[options.format]
