@@ -1,0 +1,158 @@
+"""`fewtok inspect`: how a text is cut, and what a vocabulary holds."""
+
+import codecs
+import io
+import os
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from fewtok.cli.options import Json
+from fewtok.cli.output import print_fields, print_json
+from fewtok.cli.tokens import escaped, print_cut, print_tokens, runtime_fields
+from fewtok.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer import Tokenizer
+
+MAX_TEXT_BYTES = 4 << 20
+_MAX_IDS_SHOWN = 200
+_OVERVIEW_TOKENS = 10
+_TITLES = {"top": "Most used", "rarest": "Rarest", "longest": "Longest", "search": "Found"}
+_LISTS = "Listing tokens"
+
+
+def _limit(help: str) -> Any:
+    return Option(min=1, metavar="N", help=help, rich_help_panel=_LISTS)
+
+
+def inspect(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `fewtok train` wrote.")],
+    text: Annotated[str | None, Argument(help="A text to cut; or pipe one in, or give --file.")] = None,
+    file: Annotated[Path | None, Option(help="A text file to cut; - is standard input.")] = None,
+    allow_special: Annotated[
+        bool, Option("--allow-special", help="Read a special token's spelling as that token.")
+    ] = False,
+    color: Annotated[bool | None, Option(help="Colour the tokens.", show_default="on a terminal")] = None,
+    top: Annotated[int | None, _limit("The tokens used most in the training corpus.")] = None,
+    rarest: Annotated[int | None, _limit("The learned tokens used least.")] = None,
+    longest: Annotated[int | None, _limit("The tokens with the most bytes.")] = None,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="The tokens that hold this text.", rich_help_panel=_LISTS)
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show how a text is cut into tokens, or list tokens with their counts."""
+    from fewtok.tokenizer import listing, load
+
+    tokenizer = load(folder)
+    lists = {
+        name: choose(tokenizer, limit)
+        for name, choose, limit in (
+            ("top", listing.most_used, top),
+            ("rarest", listing.rarest, rarest),
+            ("longest", listing.longest, longest),
+        )
+        if limit
+    }
+    if search is not None:
+        lists["search"] = listing.containing(tokenizer, os.fsencode(search))
+    data = _text(text, file, may_be_piped=not lists)
+    result: dict[str, Any] = {}
+    if data is not None:
+        result = _cut(tokenizer, data, allow_special)
+    elif not lists:
+        result = _overview(tokenizer)
+        if tokenizer.token_counts is not None:
+            lists["top"] = listing.most_used(tokenizer, _OVERVIEW_TOKENS)
+    tables = {name: [_listed(tokenizer, id) for id in ids] for name, ids in lists.items()}
+    if json:
+        print_json(result | tables)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
+    if data is not None:
+        _print_text(tokenizer, result, _on_colour_terminal() if color is None else color)
+    elif result:
+        _print_overview(tokenizer)
+    for place, (name, rows) in enumerate(tables.items()):
+        print_tokens(("\n" if place or result else "") + _TITLES[name], rows)
+
+
+def _text(text: str | None, file: Path | None, *, may_be_piped: bool) -> bytes | None:
+    if text is not None and file is not None:
+        raise InputError("Both TEXT and --file are given. Give one of them.")
+    if text is not None:
+        return os.fsencode(text)
+    if file is None and (not may_be_piped or sys.stdin is None or sys.stdin.isatty()):
+        return None
+    piped = file in (None, Path("-"))
+    name = "standard input" if piped else file
+    try:
+        with nullcontext(sys.stdin.buffer) if file is None or piped else file.open("rb") as stream:
+            data = stream.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{name} is over {MAX_TEXT_BYTES >> 20} MiB, too much to show. Give a part of it.")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8) if data or file else None
+
+
+def _on_colour_terminal() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _token(tokenizer: "Tokenizer", id: int) -> dict[str, Any]:
+    token = tokenizer.token_bytes(id)
+    return {"id": id, "text": token.decode(errors="replace"), "hex": token.hex()}
+
+
+def _listed(tokenizer: "Tokenizer", id: int) -> dict[str, Any]:
+    counts = tokenizer.token_counts
+    return _token(tokenizer, id) | {"count": None if counts is None or id >= len(counts) else int(counts[id])}
+
+
+def _cut(tokenizer: "Tokenizer", data: bytes, allow_special: bool) -> dict[str, Any]:
+    ids, spans = tokenizer.encode_with_offsets(data, allowed_special="all" if allow_special else ())
+    tokens = {id: _token(tokenizer, id) for id in set(ids)}
+    cut = [tokens[id] | {"start": start, "end": end} for id, (start, end) in zip(ids, spans, strict=True)]
+    return {"bytes": len(data), "tokens": len(ids), "ids": ids, "cut": cut}
+
+
+def _print_text(tokenizer: "Tokenizer", result: dict[str, Any], colour: bool) -> None:
+    ids = result["ids"]
+    print_cut(map(tokenizer.token_bytes, ids), colour=colour)
+    fields = [("tokens", f"{len(ids):,}"), ("bytes", f"{result['bytes']:,}")]
+    if ids:
+        more = " ... (--json has all)" if len(ids) > _MAX_IDS_SHOWN else ""
+        fields.append(("bytes per token", f"{result['bytes'] / len(ids):.2f}"))
+        fields.append(("ids", " ".join(map(str, ids[:_MAX_IDS_SHOWN])) + more))
+        print()
+    print_fields(fields)
+
+
+def _overview(tokenizer: "Tokenizer") -> dict[str, Any]:
+    return {
+        "vocab_size": tokenizer.vocab_size,
+        "segmentation": tokenizer.segmentation,
+        "split": str(tokenizer.split),
+        "specials": tokenizer.special_ids,
+        "roles": tokenizer.specials.roles,
+        "runtimes": [runtime._asdict() for runtime in tokenizer.runtimes()],
+    }
+
+
+def _print_overview(tokenizer: "Tokenizer") -> None:
+    fields = [
+        ("vocabulary", f"{tokenizer.vocab_size:,} ids, {len(tokenizer.specials):,} special"),
+        ("segmentation", "fewest tokens" if tokenizer.merges is None else "merge ranks (BPE)"),
+        ("split", str(tokenizer.split)),
+    ]
+    for role, text in tokenizer.specials.roles.items():
+        fields.append((role, f"{escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
+    print_fields(fields + runtime_fields(tokenizer.runtimes()))

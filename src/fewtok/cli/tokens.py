@@ -1,0 +1,51 @@
+"""Tokens, and the runtimes that take them, as people read them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+from fewtok.runtime.display import printable
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.export import Runtime
+
+# Black on five pale backgrounds of the 256-colour palette, which read on light and dark terminals alike.
+_COLOURS = [f"\x1b[38;5;16;48;5;{shade}m" for shade in (153, 223, 157, 218, 189)]
+_PLAIN = "\x1b[0m"
+
+
+def escaped(token: bytes, delimiter: str = "") -> str:
+    r"""A token on one line. `\xe2` is a byte that is only part of a character, and `\\` a backslash."""
+    token = token.replace(b"\\", b"\\\\")
+    text = printable(token.decode(errors="backslashreplace"))
+    return text.replace(delimiter, "\\" + delimiter) if delimiter else text
+
+
+def print_cut(tokens: Iterable[bytes], *, colour: bool) -> None:
+    """A text with its tokens told apart by colour or by bars. Lines end where the text's own do."""
+    line = ""
+    for token, shade in zip(tokens, cycle(_COLOURS)):
+        line += f"{shade}{escaped(token)}{_PLAIN}" if colour else f"|{escaped(token, '|')}"
+        if b"\n" in token:
+            print(line, end="\n" if colour else "|\n")
+            line = ""
+    if line:
+        print(line, end="\n" if colour else "|\n")
+
+
+def print_tokens(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    print(f"{title}\n{'id':>8} {'count':>15} {'bytes':>5}  token" if rows else f"{title}: none")
+    for row in rows:
+        token = bytes.fromhex(row["hex"])
+        count = "-" if row["count"] is None else f"{row['count']:,}"
+        print(f'{row["id"]:>8} {count:>15} {len(token):>5}  "{escaped(token, chr(34))}"')
+
+
+def runtime_fields(runtimes: Sequence["Runtime"]) -> list[tuple[str, str]]:
+    """Lines for `print_fields` that say where a tokenizer runs."""
+    fields = []
+    for label, works in (("runs in", True), ("may differ in", None), ("does not run in", False)):
+        if names := [runtime.name for runtime in runtimes if runtime.works is works]:
+            fields.append((label, ", ".join(names)))
+    doubts = dict.fromkeys(runtime.note for runtime in runtimes if runtime.works is None)
+    return fields + [("because", doubt) for doubt in doubts]

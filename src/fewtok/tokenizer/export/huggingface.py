@@ -1,0 +1,106 @@
+"""`tokenizer.json` and `tokenizer_config.json`.
+
+They are written by hand: `tokenizers` 1.0 saves a form that 0.23 cannot read, and both read this one.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from fewtok.runtime.files import StrPath, atomic_folder
+from fewtok.tokenizer.export import charsets, pattern
+from fewtok.tokenizer.spelling import spell
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.model import Tokenizer
+
+TOKENIZER = "tokenizer.json"
+CONFIG = "tokenizer_config.json"
+
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+_ADDED = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+
+
+def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
+    """Write a folder with Hugging Face's two files alone."""
+    contents = files(tokenizer)
+    with atomic_folder(path, overwrite=overwrite, marker=TOKENIZER) as folder:
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+    return [Path(path) / name for name in contents]
+
+
+def files(tokenizer: "Tokenizer") -> dict[str, bytes]:
+    return {
+        TOKENIZER: orjson.dumps(_definition(tokenizer), option=orjson.OPT_APPEND_NEWLINE),
+        CONFIG: orjson.dumps(_config(tokenizer), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2),
+    }
+
+
+def _definition(tokenizer: "Tokenizer") -> dict[str, Any]:
+    normalizer, pre_tokenizer = _splitting(tokenizer)
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [{"id": id, "content": text, **_ADDED} for text, id in tokenizer.special_ids.items()],
+        "normalizer": normalizer,
+        "pre_tokenizer": pre_tokenizer,
+        "post_processor": None,
+        "decoder": _BYTE_LEVEL,
+        "model": _model(tokenizer),
+    }
+
+
+def _splitting(tokenizer: "Tokenizer") -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """The normalizer and the pre-tokenizer."""
+    try:
+        if tokenizer.merges is None:
+            # `tokenizers` 1.0 refuses a ByteLevel pre-tokenizer before a Unigram model. So the bytes are
+            # mapped first, by the normalizer, and the pattern has to match them in that form.
+            return {"type": "ByteLevel"}, _split(pattern.translate(tokenizer.split, charsets.as_bytes))
+        expression = pattern.translate(tokenizer.split, charsets.as_characters)
+    except pattern.Untranslatable:
+        expression = tokenizer.split.pattern
+    return None, {"type": "Sequence", "pretokenizers": [_split(expression), _BYTE_LEVEL]}
+
+
+def _split(expression: str) -> dict[str, Any]:
+    return {"type": "Split", "pattern": {"Regex": expression}, "behavior": "Isolated", "invert": False}
+
+
+def _model(tokenizer: "Tokenizer") -> dict[str, Any]:
+    spelled = spell(tokenizer.tokens)
+    if tokenizer.merges is None:
+        # With equal scores, the likeliest segmentation is the one with the fewest tokens.
+        vocab = [(token, -1.0) for token in spelled]
+        return {"type": "Unigram", "unk_id": None, "byte_fallback": False, "vocab": vocab}
+    lefts, rights = (map(spelled.__getitem__, side) for side in tokenizer.merges.T.tolist())
+    return {
+        "type": "BPE",
+        "dropout": None,
+        "unk_token": None,
+        "continuing_subword_prefix": None,
+        "end_of_word_suffix": None,
+        "fuse_unk": False,
+        "byte_fallback": False,
+        "ignore_merges": False,
+        "vocab": {token: id for id, token in enumerate(spelled)},
+        "merges": list(zip(lefts, rights, strict=True)),
+    }
+
+
+def _config(tokenizer: "Tokenizer") -> dict[str, Any]:
+    specials = tokenizer.specials
+    config: dict[str, Any] = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "clean_up_tokenization_spaces": False,
+        "model_input_names": ["input_ids", "attention_mask"],
+        **{f"{role}_token": text for role, text in specials.roles.items()},
+    }
+    if others := [text for text in specials if text not in specials.roles.values()]:
+        config["additional_special_tokens"] = others
+    if specials.chat_template is not None:
+        config["chat_template"] = specials.chat_template
+    return config

@@ -1,0 +1,38 @@
+"""Which other programs run a tokenizer. Only what has been tried is listed."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from fewtok.tokenizer.export import pattern
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.model import Tokenizer
+
+
+class Runtime(NamedTuple):
+    """`works` is true if the program gives our ids, false if not, and None if it depends on the pattern."""
+
+    name: str
+    works: bool | None
+    note: str = ""
+
+
+def runtimes(tokenizer: "Tokenizer") -> list[Runtime]:
+    fewest = tokenizer.merges is None
+    obstacle = None if tokenizer.split.name else pattern.obstacle(tokenizer.split)
+    works = None if obstacle else True
+    doubt = f"the split pattern is passed on as written, since it holds {obstacle}" if obstacle else ""
+    found = [Runtime(name, works, doubt) for name in ("transformers", "tokenizers 0.23", "tokenizers 1.0")]
+    if not fewest:
+        if tokenizer.split.name:
+            return [*found, Runtime("tiktoken", True, "after `fewtok export --format tiktoken`")]
+        return [*found, Runtime("tiktoken", None, doubt or "it drops text that the pattern does not match")]
+    if obstacle:
+        found[-1] = Runtime("tokenizers 1.0", False, f"refuses the file: {doubt}")
+    return [
+        *found,
+        Runtime("tiktoken", False, "merges by rank, which gives far more tokens"),
+        Runtime("gigatoken", False, "refuses the file"),
+        Runtime("fastokens", False, "refuses the file"),
+        Runtime("tokie", False, "loads the file but gives wrong ids"),
+        Runtime("llama.cpp", False, "its source has no such tokenizer"),
+    ]

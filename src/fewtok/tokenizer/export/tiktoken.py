@@ -1,0 +1,48 @@
+"""tiktoken's ranks file, and beside it the other arguments of `tiktoken.Encoding`."""
+
+import base64
+import warnings
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.files import StrPath, atomic_folder
+from fewtok.tokenizer.export import charsets, pattern
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.model import Tokenizer
+
+RANKS = "ranks.tiktoken"
+ARGUMENTS = "encoding.json"
+
+
+def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
+    if tokenizer.merges is None:
+        raise InputError(
+            "tiktoken merges by rank, so it would cut text into far more tokens than this fewest-token "
+            "tokenizer does. Export to huggingface, or train with --method bpe."
+        )
+    for short, long in pairwise(sorted(tokenizer.specials)):
+        if long.startswith(short):
+            message = f"tiktoken may read the special token {long!r} as {short!r} followed by text."
+            warnings.warn(message, FewtokWarning, stacklevel=2)
+    try:
+        expression = pattern.translate(tokenizer.split, charsets.as_characters)
+    except pattern.Untranslatable:
+        expression = tokenizer.split.pattern
+    arguments = {
+        "name": "fewtok",
+        "explicit_n_vocab": tokenizer.vocab_size,
+        "special_tokens": tokenizer.special_ids,
+        "pat_str": expression,
+    }
+    lines = (
+        b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.tokens.to_bytes())
+    )
+    with atomic_folder(path, overwrite=overwrite, marker=RANKS) as folder:
+        (folder / RANKS).write_bytes(b"".join(lines))
+        (folder / ARGUMENTS).write_bytes(orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n")
+    return [Path(path) / RANKS, Path(path) / ARGUMENTS]
