@@ -1,0 +1,64 @@
+"""`fewtok count`: from a corpus to a counts file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fewtok.cli import options
+from fewtok.cli.output import print_fields, print_json
+from fewtok.corpus import ReadOptions, expand
+from fewtok.runtime import progress
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import check_file_output
+
+
+def count(
+    inputs: options.Inputs,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The counts file to write.")],
+    split: options.Split = None,
+    text_field: options.TextField = None,
+    on_error: options.OnErrorOption = options.OnError.stop,
+    encoding: options.Encoding = None,
+    format: options.Format = None,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Count a corpus once, to train from the counts many times. Counts files given as inputs are merged."""
+    from fewtok.counts import count as count_pieces
+    from fewtok.runtime.store import is_stored
+
+    check_file_output(output, overwrite=overwrite)
+    sources = expand(inputs)
+    # An earlier run's output is no part of the folder or glob that it lies in.
+    same = [source for source in sources if Path(source).resolve() == output.resolve()]
+    if same and not is_stored(output):
+        raise InputError(f"{output} is one of the inputs, and would be lost. Choose another path.")
+    sources = [source for source in sources if source.named or source not in same]
+
+    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
+    with progress.shown():
+        counts = count_pieces(sources, split=split, options=reading, threads=threads)
+    if not len(counts):
+        raise InputError("The inputs hold no text. Check the paths and --text-field.")
+    counts.save(output, overwrite)
+
+    result = counts.stats.to_json() | {"pieces": counts.total, "distinct_pieces": len(counts)}
+    rule = str(counts.split) if counts.split else None
+    if json:
+        print_json(result | {"split": rule, "output": str(output)})
+    else:
+        numbers = [(_LABELS[key], f"{value:,}") for key, value in result.items() if value]
+        print_fields([*numbers, ("Split rule", rule or "none"), ("Saved to", str(output))])
+
+
+_LABELS = {
+    "documents": "Documents",
+    "bytes": "Bytes",
+    "empty": "Empty records",
+    "skipped": "Bad records skipped",
+    "surrogates": "Lone surrogates replaced",
+    "pieces": "Pieces",
+    "distinct_pieces": "Distinct pieces",
+}

@@ -1,0 +1,138 @@
+"""From files, texts and other counts files to counts."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from fewtok.corpus import Corpus, Inputs, ReadOptions, ReadStats, Source, expand
+from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.table import Counts
+from fewtok.counts.tally import Tally
+from fewtok.runtime import progress, store
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
+
+SECTION_BYTES = 1 << 21  # a longer batch is shared among threads
+
+
+def count(
+    inputs: Inputs = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    split: SplitRule | str | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    threads: int | None = None,
+) -> Counts:
+    """Count the pieces of a corpus. Counts files among the inputs are added in, and give the split rule."""
+    rule = SplitRule.of(split)
+    sources = expand(inputs)
+    stored = {source: None for source in sources if store.is_stored(source)}
+    corpus = Corpus([source for source in sources if source not in stored], texts=texts, options=options)
+    parts = []
+    if stored:
+        first = next(iter(stored))
+        saved = _load_all(list(stored), threads)
+        # A name asks for the rule in whichever version of Unicode the files were counted with.
+        wanted = (
+            saved.split
+            if split is None or (isinstance(split, str) and str(saved.split) == str(rule))
+            else rule
+        )
+        if difference := saved.difference(wanted, saved.alphabet_size):
+            raise InputError(
+                f"{first} does not match --split: {difference}. Leave --split out, or count again."
+            )
+        if not corpus.sources and texts is None:
+            return _noting_repeats(saved)
+        if wanted is None or saved.alphabet_size != 256:
+            raise InputError(
+                f"{first} has no split rule for text, so no text can be added to it. Give it alone."
+            )
+        parts, rule = [saved], wanted
+
+    with progress.task("Counting", corpus.size) as task, Workers(threads) as workers:
+        counted = count_batches(_reported(corpus, task), rule, workers)
+        task.status = f"{_amount(corpus.stats)}, {len(counted):,} distinct pieces"
+    counted = replace(counted, stats=corpus.stats, inputs=tuple(corpus.manifest()))
+    return _noting_repeats(Counts.merge([*parts, counted], threads)) if parts else counted
+
+
+def count_batches(batches: Iterable[Ragged], split: SplitRule | str, workers: Workers) -> Counts:
+    """Count batches of bytes with one row per document."""
+    rule = SplitRule.of(split)
+    stats = ReadStats()
+    idle = [Tally() for _ in range(workers.count)]
+
+    def sections() -> Iterator[Ragged]:
+        for batch in batches:
+            stats.documents += len(batch)
+            stats.bytes += int(batch.offsets[-1])
+            yield from _sections(batch, rule)
+
+    def add(section: Ragged) -> None:
+        tally = idle.pop()  # the one used last, so that a thread with little to do starts no table
+        try:
+            tally.add(rule.cut(section)[0])
+        finally:
+            idle.append(tally)
+
+    for _ in workers.stream(add, sections()):
+        pass
+    tables = workers.map(lambda _: idle.pop().contents(), range(workers.count))
+    return Counts(*sum_sorted(tables, np.dtype(np.uint8), workers), split=rule, stats=stats)
+
+
+def _sections(batch: Ragged, rule: SplitRule) -> Iterator[Ragged]:
+    """The batch in parts, cut at seams, so that one huge document needs no huge scratch space."""
+    size = int(batch.offsets[-1])
+    if size <= SECTION_BYTES:
+        yield batch
+        return
+    seams = rule.seams(np.ascontiguousarray(batch.values[:size]).data, SECTION_BYTES // 2)
+    for start, end in pairwise([0, *seams, size]):
+        inside = batch.offsets[slice(*np.searchsorted(batch.offsets, [start, end]))]
+        yield Ragged(batch.values[start:end], np.concatenate([[start], inside, [end]]) - start)
+
+
+def _load_all(sources: list[Source], threads: int | None) -> Counts:
+    """Files wait to be merged until they outweigh the sum so far, which bounds both memory and work."""
+    parts: list[Counts] = []
+    with progress.task("Reading counts", len(sources)) as task:
+        for done, source in enumerate(sources, 1):
+            part = Counts.load(source.path)
+            if parts and (difference := parts[0].difference(part.split, part.alphabet_size)):
+                raise InputError(
+                    f"{sources[0]} and {source} cannot be merged: {difference}. Count both with one --split."
+                )
+            parts.append(part)
+            if done == len(sources) or sum(map(len, parts[1:])) > len(parts[0]):
+                parts = [Counts.merge(parts, threads)]
+            task.update(done, f"{done:,} of {len(sources):,} files")
+    return parts[0]
+
+
+def _noting_repeats(counts: Counts) -> Counts:
+    seen = set()
+    for entry in counts.inputs:
+        digest = str(entry.get("sha256"))
+        if digest in seen and entry.get("sha256") and entry.get("size"):
+            message = f"The content of {entry['name']} is counted twice. If that is not meant, give it once."
+            warnings.warn(message, FewtokWarning, 3)
+            break
+        seen.add(digest)
+    return counts
+
+
+def _reported(corpus: Corpus, task: progress.Task) -> Iterator[Ragged]:
+    for batch in corpus.batches():
+        yield batch
+        task.update(corpus.position, _amount(corpus.stats))
+
+
+def _amount(stats: ReadStats) -> str:
+    return f"{stats.documents:,} documents, {stats.bytes / 1e6:,.1f} MB"

@@ -1,0 +1,113 @@
+"""A growing hash table of pieces and how often each was seen. One thread uses it at a time."""
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.kernels import kernel
+from fewtok.split.keys import (
+    BLOCK,
+    ENTRY,
+    LENGTH_SHIFT,
+    SHORT,
+    home,
+    make_keys,
+    new_seed,
+    new_table,
+    same_bytes,
+)
+from fewtok.split.machine import advance, copy_16_bytes, copy_bytes, pointer, signed
+
+# An entry is a key, its count, and where a long piece's bytes start in the heap. An empty one is all zeros.
+_TAIL, _COUNT, _START = 1, 2, 3
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._seed = new_seed()
+        self._table = new_table(1 << 12)
+        self._heap = np.empty(0, np.uint8)
+        self._used = np.zeros(2, np.int64)  # entries, and bytes of the heap
+        self._keys = np.empty(3 * BLOCK, np.uint64)
+
+    def add(self, pieces: Ragged) -> None:
+        """Count non-empty pieces that lie in padded bytes."""
+        filled = int(self._used[1])
+        if filled + len(pieces.values) > len(self._heap):
+            heap = np.empty(2 * filled + len(pieces.values), np.uint8)
+            heap[:filled] = self._heap[:filled]
+            self._heap = heap
+        offsets = pieces.offsets
+        while True:
+            done = _add(pieces.values, offsets, self._table, self._seed, self._heap, self._used, self._keys)
+            offsets = offsets[done:]
+            if len(offsets) == 1:
+                return
+            slots = len(self._table) // ENTRY
+            table = new_table(slots * (4 if slots < 1 << 20 else 2))
+            _move(self._table, table, self._seed)
+            self._table = table
+
+    def contents(self) -> tuple[Ragged, Array]:
+        """The distinct pieces, in no particular order, and their counts."""
+        entries = self._table.reshape(-1, ENTRY)
+        entries = entries.take(np.flatnonzero(entries[:, _TAIL]), axis=0).view(np.int64)
+        short_lengths = entries[:, _TAIL] >> LENGTH_SHIFT
+        offsets = offsets_of(np.where(short_lengths, short_lengths, entries[:, _TAIL]))
+        values = np.empty(offsets[-1] + SHORT + 1, np.uint8)
+        _spell(entries.ravel(), self._heap, offsets, values)
+        return Ragged(values[: offsets[-1]], offsets), entries[:, _COUNT].copy()
+
+
+@kernel
+def _add(
+    values: Array, offsets: Array, entries: Array, seed: int, heap: Array, used: Array, scratch: Array
+) -> int:
+    """Count pieces until the table is 5/8 full; return how many were counted."""
+    text, table, keys, words = pointer(values), pointer(entries), pointer(scratch), len(entries)
+    for first in range(0, len(offsets) - 1, BLOCK):
+        if used[0] * ENTRY * 8 > words * 5:
+            return first
+        starts, count = advance(pointer(offsets), first), min(BLOCK, len(offsets) - 1 - first)
+        make_keys(text, starts, count, table, words, seed, keys)
+        for index in range(count):
+            head, tail, slot = keys[3 * index], keys[3 * index + 1], signed(keys[3 * index + 2])
+            while True:
+                entry = advance(table, slot)
+                if not (entry[0] ^ head) | (entry[_TAIL] ^ tail) and (
+                    tail >> LENGTH_SHIFT
+                    or same_bytes(
+                        advance(text, starts[index]), advance(pointer(heap), entry[_START]), signed(tail)
+                    )
+                ):
+                    break
+                if not entry[_TAIL]:
+                    entry[0], entry[_TAIL], entry[_START] = head, tail, used[1]
+                    used[0] += 1
+                    if not tail >> LENGTH_SHIFT:
+                        copy_bytes(advance(pointer(heap), used[1]), advance(text, starts[index]), tail)
+                        used[1] += signed(tail)
+                    break
+                slot = (slot + ENTRY) & (words - 1)
+            entry[_COUNT] += 1
+    return len(offsets) - 1
+
+
+@kernel
+def _move(old: Array, new: Array, seed: int) -> None:
+    for source in range(0, len(old), ENTRY):
+        if old[source + _TAIL]:
+            slot = home(old[source], old[source + _TAIL], seed, len(new))
+            while new[slot + _TAIL]:
+                slot = (slot + ENTRY) & (len(new) - 1)
+            copy_bytes(advance(pointer(new), slot), advance(pointer(old), source), 8 * ENTRY)
+
+
+@kernel
+def _spell(entries: Array, heap: Array, offsets: Array, values: Array) -> None:
+    for index in range(len(offsets) - 1):
+        start, length = offsets[index], offsets[index + 1] - offsets[index]
+        if length <= SHORT:
+            copy_16_bytes(pointer(values), start, pointer(entries), index * ENTRY)
+        else:
+            source = advance(pointer(heap), entries[index * ENTRY + _START])
+            copy_bytes(advance(pointer(values), start), source, length)

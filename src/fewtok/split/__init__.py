@@ -1,0 +1,5 @@
+"""Split rules, which cut documents into the pieces that no token crosses."""
+
+from fewtok.split.rule import SplitRule
+
+__all__ = ["SplitRule"]

@@ -1,0 +1,152 @@
+"""A split rule: how a document is cut into the pieces that no token crosses."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import regex
+
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.errors import InputError
+from fewtok.split.patterns import DEFAULT, NAMED
+from fewtok.split.unicode import Ranges, format_ranges, kind_table, parse_ranges, shipped_classes
+
+PADDING = 128  # kernels read whole words and windows, and so up to this many bytes past the end of a text
+
+_LOOKS_LIKE_A_NAME = re.compile(r"\s*[A-Za-z0-9][\w. -]*\s*|")
+# In every named rule, a space after a visible character starts a piece and leaves those before it alone.
+_SEAM = "[!-~] "
+
+
+def padded(values: Array) -> Array:
+    """A copy of some bytes that kernels may read past the end of."""
+    copy = np.empty(len(values) + PADDING, np.uint8)
+    copy[: len(values)] = values
+    copy[len(values) :] = 0
+    return copy[: len(values)]
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """A pattern, with the Unicode classes that it uses if it is a named one. Make one with `SplitRule.of`."""
+
+    name: str | None
+    pattern: str
+    classes: Mapping[str, Ranges] = field(hash=False, repr=False)
+
+    @classmethod
+    def of(cls, rule: "str | SplitRule | None") -> "SplitRule":
+        """The rule with this name or pattern; the default rule for None."""
+        if isinstance(rule, SplitRule):
+            return rule
+        if rule is None:
+            rule = DEFAULT
+        if not isinstance(rule, str):
+            raise InputError(f"The split rule is {rule!r}. Give a name or a regular expression, as a string.")
+        for name, named in NAMED.items():
+            if rule in (name, named.pattern):
+                return cls(name, named.pattern, {key: shipped_classes()[key] for key in named.kinds})
+        if _LOOKS_LIKE_A_NAME.fullmatch(rule):
+            close = difflib.get_close_matches(rule.lower(), NAMED, n=1)
+            raise InputError(
+                f"There is no split rule named {rule!r}. {f'Did you mean {close[0]}? ' if close else ''}"
+                f"Choose from {', '.join(NAMED)}, or give a regular expression; (?:text) matches plain text."
+            )
+        _compile(rule)
+        return cls(None, rule, {})
+
+    def __str__(self) -> str:
+        return self.name or self.pattern
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.pattern, self.classes)
+
+    def to_json(self) -> dict[str, Any]:
+        classes = {name: format_ranges(ranges) for name, ranges in self.classes.items()}
+        return {"name": self.name, "pattern": self.pattern, "classes": classes}
+
+    @classmethod
+    def from_json(cls, saved: Any) -> "SplitRule":
+        """The rule that `to_json` described, with the classes that it had then."""
+        try:
+            name, pattern = saved["name"], saved["pattern"]
+            classes = {key: parse_ranges(ranges) for key, ranges in saved["classes"].items()}
+            if not isinstance(pattern, str):
+                raise ValueError("its pattern is not a string")
+            current = cls.of(pattern)
+            if (name, pattern, classes.keys()) != (current.name, current.pattern, current.classes.keys()):
+                raise ValueError("its name, pattern and classes do not belong together")
+            if name:  # the scanner has ASCII built in
+                theirs, ours = (kind_table(c, NAMED[name].kinds, 0x80) for c in (classes, current.classes))
+                if (theirs != ours).any():
+                    raise ValueError("its classes are wrong for ASCII")
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            reason = error if isinstance(error, ValueError) else "it needs a name, a pattern and classes"
+            raise InputError(f"The saved split rule cannot be used: {reason}") from error
+        return cls(name, pattern, classes)
+
+    @functools.cached_property
+    def scanner(self) -> tuple[Array, int] | None:
+        """The compiled scanner's table of character kinds and its style; None for a custom pattern."""
+        if self.name is None:
+            return None
+        return kind_table(self.classes, NAMED[self.name].kinds), NAMED[self.name].style
+
+    def pieces(self, data: bytes) -> list[bytes]:
+        """The pieces of one document. None is empty, and they join to `data` whatever bytes it holds."""
+        return self.cut(Ragged.of_bytes([data]))[0].to_bytes()
+
+    def cut(self, documents: Ragged) -> tuple[Ragged, Array]:
+        """All pieces, over padded bytes, and offsets into them that say which belong to which document."""
+        text = padded(documents.values[: documents.offsets[-1]])
+        if self.scanner is None:
+            lengths = [np.fromiter(self._piece_lengths(row), np.int64) for row in documents.to_bytes()]
+            offsets = offsets_of(np.concatenate([np.zeros(0, np.int64), *lengths]))
+            return Ragged(text, offsets), offsets_of(np.array([len(row) for row in lengths], np.int64))
+        from fewtok.split.scanner import WINDOW, cut_rows
+
+        rows = np.array(documents.offsets, np.int64)
+        if rows[0] != 0 or rows[-1] != len(text) or (rows[1:] < rows[:-1]).any():
+            raise InputError("The offsets of the documents must ascend from 0 and stay inside their bytes.")
+        offsets, first_pieces = np.empty(len(text) + 1 + WINDOW, np.int64), np.empty_like(rows)
+        found = cut_rows(*self.scanner, text, rows, offsets, first_pieces)
+        return Ragged(text, offsets[: found + 1]), first_pieces
+
+    def seams(self, document: str | bytes | memoryview, spacing: int) -> list[int]:
+        """Places, at least `spacing` apart, where a document can be parted without changing its pieces."""
+        seam: re.Pattern[Any] = re.compile(_SEAM if isinstance(document, str) else _SEAM.encode())
+        places = [0]
+        while self.name and (found := seam.search(document, places[-1] + spacing)):
+            places.append(found.start() + 1)
+        return places[1:]
+
+    def _piece_lengths(self, data: bytes) -> Iterator[int]:
+        text = data.decode(errors="surrogateescape")
+        one_byte_each = len(text) == len(data)
+        edges = (edge for match in _compile(self.pattern).finditer(text) for edge in match.span())
+        start = 0
+        for edge in chain(edges, [len(text)]):
+            if edge > start:
+                yield (
+                    edge - start if one_byte_each else len(text[start:edge].encode(errors="surrogateescape"))
+                )
+                start = edge
+
+
+@functools.lru_cache(maxsize=16)
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"The split pattern {pattern} is not a regular expression: {error}. "
+            f"Correct it, or choose from {', '.join(NAMED)}."
+        ) from error
+    if compiled.flags & regex.REVERSE:
+        raise InputError(f"The split pattern {pattern} searches backwards. Remove its (?r).")
+    return compiled
