@@ -23,7 +23,7 @@ _SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949", "g
 
 # Transcoding turns what it cannot decode into bytes that are not UTF-8, so that the format's reader,
 # which knows the line, finds the fault just as it would in a UTF-8 file.
-codecs.register_error("fewtok.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("fewtok.mark", lambda error: ("\udcff", error.end))
 
 
 def to_utf8(text: str | bytes) -> bytes:

@@ -11,9 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from isal import igzip, isal_zlib
+
 from fewtok.corpus import limits
 from fewtok.corpus.sources import STDIN, Source
 from fewtok.runtime.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 BLOCK = 1 << 20
 
@@ -38,6 +45,11 @@ class Stream:
         data = self.peek(size)
         self._ahead = self._ahead[size:]
         return data
+
+    def readinto(self, buffer: memoryview) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def __iter__(self) -> Iterator[bytes]:
         """The rest, in chunks of whatever size is at hand, which saves copying them."""
@@ -69,28 +81,26 @@ class RawFile:
             ) from error
 
 
-def unpack(stream: Stream, raw: RawFile) -> Stream:
+def unpack(stream: Stream, raw: RawFile, *, may_rehearse: bool = True) -> Stream:
     """The stream under any compression, which is told by its first bytes; `stream` itself if it has none."""
     for _ in range(limits.COMPRESSION_LAYERS + 1):
         head = stream.peek(10)
         name = next((name for name, (magic, _) in _CODECS.items() if re.match(magic, head)), None)
         if name is None:
             return stream
-        stream = Stream(_checked(name, stream, raw))
+        stream = Stream(_checked(name, stream, raw, may_rehearse and raw.source.size is not None))
     raise InputError(
         f"{raw.source} is compressed more than {limits.COMPRESSION_LAYERS} times over. Decompress it first."
     )
 
 
-def _checked(name: str, stream: Stream, raw: RawFile) -> Iterator[bytes]:
+def _checked(name: str, stream: Stream, raw: RawFile, may_rehearse: bool) -> Iterator[bytes]:
     size = 0
     chunks = _CODECS[name][1](stream)
     while True:
         try:
             chunk = next(chunks, None)
-        except (InputError, ImportError, MemoryError):
-            raise
-        except Exception as error:  # each library has its own class
+        except (EOFError, OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             problem = "is cut short" if isinstance(error, EOFError) else f"is damaged ({error})"
             raise InputError(
                 f"{raw.source}: this {name} archive {problem}. Download or copy it again."
@@ -98,6 +108,11 @@ def _checked(name: str, stream: Stream, raw: RawFile) -> Iterator[bytes]:
         if chunk is None:
             return
         size += len(chunk)
+        if may_rehearse and size > max(4 * BLOCK, limits.EXPANSION_RATIO * raw.position):
+            # Parsing up to the limit could take minutes, and decompressing alone takes a moment.
+            may_rehearse, again = False, RawFile(raw.source)
+            for _ in unpack(Stream(again.blocks()), again, may_rehearse=False):
+                pass
         if size > max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION_RATIO * raw.position):
             raise InputError(
                 f"{raw.source} expands to more than {limits.EXPANSION_RATIO:,} times its size. "
@@ -125,19 +140,12 @@ def _frames(new_decompressor: Callable[[], Any], stream: Stream) -> Iterator[byt
 
 
 def _gzip(stream: Stream) -> Iterator[bytes]:
-    from isal import igzip
-
     with igzip.IGzipFile(fileobj=stream, mode="rb") as file:
         while block := file.read(BLOCK):
             yield block
 
 
 def _zstd_decompressor() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     # Large dumps are often packed with `zstd --long=31`, past the default window.
     window = zstd.DecompressionParameter.window_log_max
     return zstd.ZstdDecompressor(options={window: window.bounds()[1]})

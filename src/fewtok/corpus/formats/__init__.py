@@ -1,5 +1,6 @@
 """The file formats. To add one, write a function from a `Reading` to its records and list it in FORMATS."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -7,11 +8,14 @@ from pathlib import PurePath
 from fewtok.corpus.encodings import as_utf8, looks_binary
 from fewtok.corpus.formats import json_records, parquet, plain, tables
 from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.streams import BLOCK, Stream
 from fewtok.runtime.errors import InputError
 
 Reader = Callable[[Reading], Iterator[Record]]
 
 _PACKED_SUFFIXES = (".gz", ".gzip", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_FENCED = re.compile(rb"```\w*(\r?\n.*\n)```\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ def check_name(name: str | None) -> None:
 def choose(reading: Reading) -> Reader | None:
     """The reader for an input, with the stream made ready for it; None for an unknown binary file."""
     options, formats = reading.options, FORMATS.values()
+    if reading.stream.peek(len(_LFS_POINTER)) == _LFS_POINTER and options.format != "text":
+        raise InputError(f"{reading.source} is a Git LFS pointer, not the data. Run: git lfs pull")
     if options.format:
         chosen: Format | None = FORMATS[options.format]
     else:
@@ -53,7 +59,18 @@ def choose(reading: Reading) -> Reader | None:
     insisted = options.format if reading.source.named else chosen and not options.format
     if not insisted and looks_binary(reading.stream):
         return None
-    return (chosen or next((f for f in formats if f.sniff and f.sniff(reading)), FORMATS["text"])).read
+    chosen = chosen or next((f for f in formats if f.sniff and f.sniff(reading)), FORMATS["text"])
+    if chosen is not FORMATS["text"]:
+        reading.stream = _unfenced(reading.stream)
+    return chosen.read
+
+
+def _unfenced(stream: Stream) -> Stream:
+    """A small file without the Markdown code fence that it was pasted with. Its lines keep their numbers."""
+    if stream.peek(3) == b"```" and len(head := stream.peek(BLOCK)) < BLOCK:
+        fenced = _FENCED.fullmatch(head)
+        return Stream([fenced[1]]) if fenced else stream
+    return stream
 
 
 def _suffix(path: str) -> str:

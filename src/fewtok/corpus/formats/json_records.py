@@ -54,7 +54,13 @@ def _one_per_line(head: str) -> bool:
 def _unwrapped(reading: Reading, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     """The records inside, if the whole file is one object around one list of them: {"data": [...]}."""
     first = list(islice(values, 1))
-    if first and type(top := first[0][1]) is dict and not fields.text_fields(top, reading.options.text_field):
+    wanted = reading.options.text_field
+    outermost = wanted and wanted.partition(".")[0]
+    if (
+        first
+        and type(top := first[0][1]) is dict
+        and not any(fields.matching(top, n) for n in (wanted, outermost))
+    ):
         lists = [v for v in top.values() if type(v) is list and v and type(v[0]) is dict]
         if len(lists) == 1:
             first += islice(values, 1)

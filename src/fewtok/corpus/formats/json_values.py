@@ -38,6 +38,10 @@ def describe(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
     if isinstance(error, json.JSONDecodeError):
+        if error.doc.startswith(("//", "/*", "#"), error.pos):
+            return "not valid JSON (it has a comment)"
+        if error.doc[: error.pos + 1].replace(" ", "").endswith((",}", ",]")):
+            return "not valid JSON (a comma has nothing after it)"
         return f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})"
     return "a number has too many digits"
 

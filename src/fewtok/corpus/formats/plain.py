@@ -10,12 +10,13 @@ from fewtok.corpus.streams import BLOCK
 
 WHOLE_BYTES = 8 * BLOCK
 
-# Each match ends where every named split rule ends a piece, whether or not the text goes on. Not every
-# line break does: gpt2 leaves the last of several to the next line, and o200k joins ".\n/" into one piece.
+# Places where every named split rule ends a piece, whether or not the text goes on. Not every line break is
+# one: gpt2 leaves the last of several to the next line, and o200k joins ".\n/" into one piece.
+# Each pattern starts with the rare character, which `re` finds fast, and comes with the cut's offset from it.
 CUTS = (
-    re.compile(r"\n(?<=\S\n)(?=[^\s/])"),  # after a lone line feed
-    re.compile(r"[^\W_](?=[\r\n])"),  # before a line break that follows a letter or digit
-    re.compile(r"\S(?= )|[^\W_](?=[.,;、。，])"),  # for want of those, at the end of a word
+    (re.compile(r"\n(?<=\S\n)(?=[^\s/])"), 1),  # after a lone line feed
+    (re.compile(r"[\r\n](?<=[^\W_][\r\n])"), 0),  # before a line break that follows a letter or digit
+    (re.compile(r"[ .,;、。，](?<=\S |[^\W_].)"), 0),  # for want of those, at the end of a word
 )
 
 
@@ -37,9 +38,8 @@ def _parts(reading: Reading, blocks: Iterator[str]) -> Iterator[str]:
     """The text again, cut once in each block but the first."""
     held, line = [next(blocks)], 1
     for block in chain(blocks, [""]):
-        match = next(filter(None, (cut.search(block) for cut in CUTS)), None)
-        if match or not block:
-            end = match.end() if match else 0
+        end = next((match.start() + offset for cut, offset in CUTS if (match := cut.search(block))), 0)
+        if end or not block:
             part = "".join([*held, block[:end]])
             held = [block[end:]]
             line += part.count("\n")

@@ -11,10 +11,10 @@ from pathlib import PurePath
 
 from fewtok.corpus import fields, limits
 from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+from fewtok.corpus.streams import BLOCK
 
 _DELIMITERS = ",\t;|"
 _UNDIVIDED = "\udc00"  # the delimiter of a table with one column: no decoded text holds it
-_SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 60
 
 
@@ -27,7 +27,7 @@ class _Header:
 
 
 def read(reading: Reading) -> Iterator[Record]:
-    if not reading.stream.peek(_SAMPLE_BYTES).strip():
+    if not reading.stream.peek(BLOCK).strip():
         yield 1, None, NO_FIELDS
         return
     header = _find_header(reading)
@@ -56,11 +56,11 @@ def read(reading: Reading) -> Iterator[Record]:
 
 
 def sniff(reading: Reading) -> bool:
-    """Whether a file without a suffix, such as a pipe, starts with a header that names the text."""
-    if PurePath(reading.source.path).suffix:
+    """Whether a pipe or a file of no telling name starts with a header that names the text."""
+    if PurePath(reading.source.path).suffix and reading.options.text_field is None:
         return False
     header = _find_header(reading)
-    return header is not None and header.line == 1 and len(header.names) > 1 and header.agreement == 1
+    return header is not None and header.line == 1 and len(header.names) > 1 and header.agreement > 0.9
 
 
 def _find_header(reading: Reading) -> _Header | None:
@@ -92,7 +92,8 @@ def _no_header(reading: Reading) -> Exception:
 
 def _sample(reading: Reading, delimiter: str) -> list[tuple[int, list[str]]]:
     """The first rows that are not empty, with their lines."""
-    text = reading.stream.peek(_SAMPLE_BYTES).decode(errors="replace")
+    head = reading.stream.peek(BLOCK)
+    text = head.decode(errors="replace")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
     with suppress(csv.Error):
@@ -100,6 +101,8 @@ def _sample(reading: Reading, delimiter: str) -> list[tuple[int, list[str]]]:
             if _filled(row):
                 rows.append((line, row))
             line = reader.line_num + 1
+    if len(head) == BLOCK and len(rows) > 1:
+        rows.pop()  # it may be cut short
     return rows
 
 
