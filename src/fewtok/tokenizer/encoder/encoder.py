@@ -1,0 +1,176 @@
+"""The encoder: its tables, its cache, and how a batch is shared among threads."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fewtok.corpus import to_utf8
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.work import Workers, thread_count
+from fewtok.split import SplitRule
+from fewtok.split.keys import new_seed
+from fewtok.tokenizer.encoder import fewest, ranks
+from fewtok.tokenizer.encoder.cache import MOST_SLOTS, PieceCache
+from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut
+from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, WIDTH, most_bytes, rows_of_bytes, rows_of_strings
+from fewtok.tokenizer.encoder.workspace import SMALL, Workspace
+
+JOB_LENGTH = 1 << 19  # characters that a thread takes at a time; a longer text is parted at seams
+
+Step = Callable[[Array, Array, Workspace], int]  # runs a kernel on rows, and fills where their ids end
+
+
+class Encoder:
+    """Id i is `tokens[i]`, and ids 0 to 255 are the bytes. Safe across threads and forks.
+
+    With `merges`, merge r makes id 256 + r and they apply by rank; without, a piece gets the fewest tokens.
+    """
+
+    def __init__(self, split: SplitRule | str, tokens: Ragged, merges: Array | None = None) -> None:
+        self.split, self.tokens, self.merges = SplitRule.of(split), tokens, merges
+        tokens = _checked_bytes(tokens)
+        starts_with_bytes = np.array_equal(tokens.offsets[:257], np.arange(257))
+        if not (
+            starts_with_bytes and np.array_equal(tokens.values[:256], np.arange(256)) and tokens.lengths.all()
+        ):
+            raise InputError("A vocabulary starts with the 256 bytes in order, and has no empty token.")
+        self._by_ranks = merges is not None
+        self._model = fewest.build_table(tokens) if merges is None else ranks.build_table(tokens, merges)
+        self._seed = new_seed()
+        self._cache = PieceCache()
+        self._idle: list[Workspace] = []  # popping and appending need no lock, which a fork could copy held
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.split, self.tokens, self.merges)
+
+    def clear_cache(self) -> None:
+        self._cache = PieceCache()
+
+    def encode(self, data: bytes) -> Array:
+        """The ids of one text, as uint32."""
+        if type(data) is not bytes or len(data) > SMALL or self.split.name is None:
+            return self.encode_batch([data], threads=1).values
+        space = _take(self._idle)
+        space.inbox[: len(data)] = data
+        space.inbox_row[0, LENGTH] = len(data)
+        ids = space.ids[: self._encode_texts(space.inbox_row, space.inbox_end, space)].copy()
+        self._idle.append(space)
+        return ids
+
+    def encode_batch(self, texts: Ragged | Iterable[str | bytes], threads: int | None = None) -> Ragged:
+        """The ids of each text. Lone surrogates are read as `corpus.to_utf8` reads them."""
+        if isinstance(texts, Ragged):
+            held: Ragged | Sequence[Any] = _checked_bytes(texts)
+        else:
+            held = tuple(texts)  # kernels read these in place, whatever happens to the caller's list
+            if self.split.name is None or set(map(type, held)) != {str}:
+                held = Ragged.of_bytes(_utf8(index, text) for index, text in enumerate(held))
+        if isinstance(held, Ragged) and self.split.name is None:
+            pieces, first_pieces = self.split.cut(held)
+            ids = self.encode_pieces(pieces, threads)
+            return Ragged(ids.values, ids.offsets[first_pieces])
+
+        rows = rows_of_bytes(held) if isinstance(held, Ragged) else rows_of_strings(held)
+        # Text has a new piece in every 50 bytes or more, so this cache seldom fills during the batch.
+        slots = min(1 << (int(rows[:, LENGTH].sum()) // 32).bit_length(), MOST_SLOTS // 2)
+        if slots > self._cache.slots:
+            self._cache = PieceCache(slots)
+        if rows[:, LENGTH].max(initial=0) <= 2 * JOB_LENGTH:
+            return self._run(self._encode_texts, rows, threads)
+        parts, first_parts = self._parted(rows, held)
+        ids = self._run(self._encode_texts, parts, threads)
+        return Ragged(ids.values, ids.offsets[first_parts])
+
+    def encode_pieces(self, pieces: Ragged, threads: int | None = None) -> Ragged:
+        """The ids of each row, which is taken as one piece and not split."""
+        held = _checked_bytes(pieces)
+        return self._run(self._encode_uncut, rows_of_bytes(held), threads)
+
+    def _encode_texts(self, rows: Array, ends: Array, space: Workspace) -> int:
+        cache = self._cache
+        if cache.is_full:
+            cache = self._cache = PieceCache(min(4 * cache.slots, MOST_SLOTS))
+        kinds, style = self.split.scanner or (None, 0)
+        return encode_texts(
+            *(rows, ends, kinds, style, self._by_ranks, self._model),
+            *(self._seed, cache.table, cache.heap, cache.used),
+            *(space.text, space.offsets, space.keys, space.scratch, space.ids),
+        )
+
+    def _encode_uncut(self, rows: Array, ends: Array, space: Workspace) -> int:
+        return encode_uncut(rows, ends, self._by_ranks, self._model, space.scratch, space.ids)
+
+    def _parted(self, rows: Array, texts: Ragged | Sequence[str]) -> tuple[Array, Array]:
+        """Rows with the long texts parted at seams, and the index of each text's first part."""
+        seams = {}
+        for index in np.flatnonzero(rows[:, LENGTH] > 2 * JOB_LENGTH).tolist():
+            text = texts[index]
+            seams[index] = self.split.seams(text if isinstance(text, str) else text.data, JOB_LENGTH)
+        repeats = np.ones(len(rows), np.int64)
+        repeats[list(seams)] += [len(places) for places in seams.values()]
+        parts, first_parts = np.repeat(rows, repeats, axis=0), offsets_of(repeats)
+        for index, places in seams.items():
+            own, edges = parts[first_parts[index] : first_parts[index + 1]], [0, *places, rows[index, LENGTH]]
+            own[:, ADDRESS] += np.maximum(own[:, WIDTH], 1) * edges[:-1]
+            own[:, LENGTH] = np.diff(edges)
+        return parts, first_parts
+
+    def _run(self, step: Step, rows: Array, threads: int | None) -> Ragged:
+        """Threads encode jobs of rows in workspaces, and this one copies each job's ids to the result."""
+        sizes, reached = most_bytes(rows), offsets_of(rows[:, LENGTH])
+        edges = sorted({0, *np.searchsorted(reached, range(0, reached[-1], JOB_LENGTH)).tolist(), len(rows)})
+        jobs = [slice(*pair) for pair in pairwise(edges)]
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        idle = [_take(self._idle)]
+
+        def work(job: slice) -> tuple[Workspace, int]:
+            space = _take(idle)
+            space.make_room(int(sizes[job].max()), int(sizes[job].sum()))
+            while (count := step(rows[job], offsets[1:][job], space)) < 0:
+                space.make_room_for_piece(-count)
+            return space, count
+
+        ids, written = np.empty(0, np.uint32), 0
+        with Workers(min(thread_count(threads), max(len(jobs), 1))) as workers:
+            for job, (space, count) in zip(jobs, workers.stream(work, jobs), strict=True):
+                if written + count > len(ids):
+                    to_come = (
+                        (written + count) * int(reached[-1] - reached[job.stop]) // int(reached[job.stop])
+                    )
+                    ids, so_far = np.empty(written + count + to_come * 3 // 2, np.uint32), ids[:written]
+                    ids[:written] = so_far
+                ids[written : written + count] = space.ids[:count]
+                offsets[1:][job] += written
+                written += count
+                idle.append(space)
+        self._idle.extend([space for space in idle if space.is_small][:1])
+        ids.resize(written, refcheck=False)
+        return Ragged(ids, offsets)
+
+
+def _take(idle: list[Workspace]) -> Workspace:
+    try:
+        return idle.pop()
+    except IndexError:
+        return Workspace()
+
+
+def _utf8(index: int, text: Any) -> bytes:
+    if type(text) is bytes:
+        return text
+    if not isinstance(text, str | bytes | bytearray | memoryview):
+        raise InputError(f"Text {index:,} of the batch is a {type(text).__name__}. Give strings or bytes.")
+    return to_utf8(text if isinstance(text, str) else bytes(text))
+
+
+def _checked_bytes(rows: Ragged) -> Ragged:
+    """Kernels read rows by address, so these must be what they claim."""
+    offsets = np.ascontiguousarray(rows.offsets, np.int64)
+    if rows.values.dtype != np.uint8 or rows.values.ndim != 1:
+        raise InputError(f"The encoder takes a flat array of bytes (uint8), not of {rows.values.dtype}.")
+    if offsets[0] < 0 or offsets[-1] > len(rows.values) or (offsets[1:] < offsets[:-1]).any():
+        raise InputError("The offsets of the rows must ascend and stay inside their bytes.")
+    return Ragged(np.ascontiguousarray(rows.values), offsets)

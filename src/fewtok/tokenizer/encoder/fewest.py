@@ -1,0 +1,137 @@
+"""Segmenting a piece into the fewest tokens.
+
+An Aho-Corasick automaton lists the tokens that end at each byte, longest first, and a shortest-path pass
+picks among them. It is a double array: the child of a node by a byte is at `node.base ^ byte`, if the
+node there names it as its parent.
+"""
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.kernels import kernel
+from fewtok.split.machine import Pointer, advance, expanded, pointer, signed, subroutine
+
+# The table is int32: where the nodes start; each token's length and longest suffix token; then the nodes.
+_TOKENS = 4
+_NODE = 4
+_BASE, _PARENT, _FALLBACK, _LONGEST = range(_NODE)
+_ROOT = 0
+_SEARCH = 384  # a node with several children looks for room among this many of the last slots
+
+SCRATCH_PER_BYTE = 2
+
+
+def build_table(tokens: Ragged) -> Array:
+    trie = np.full((len(tokens.values) + 1, 4), -1, np.int32)
+    size = _grow_trie(tokens.values, tokens.offsets, trie)
+    if size < 0:
+        raise InputError(f"The token with id {-size} repeats an earlier one. Tokens must be distinct.")
+    start = _TOKENS + 2 * (len(tokens) + len(tokens) % 2)
+    room = size + size // 4 + 1024
+    while True:
+        table = np.empty(start + _NODE * room, np.int32)
+        table[:start] = start
+        table[_TOKENS:start:2][: len(tokens)] = tokens.lengths
+        table[start:].reshape(-1, _NODE)[:] = (0, -1, _ROOT, -1)
+        if _lay_out(trie, table, np.empty((size, 2), np.int32)):
+            return table
+        room *= 2
+
+
+_BYTE, _CHILD, _SIBLING, _TOKEN = range(4)
+
+
+@kernel
+def _grow_trie(values: Array, offsets: Array, trie: Array) -> int:
+    """A trie of linked siblings; return its size, or minus the id of a repeated token."""
+    size = 1
+    for token in range(len(offsets) - 1):
+        node = 0 if token < 256 else 1 + values[offsets[token]]  # the bytes became nodes 1 to 256
+        for at in range(offsets[token] + (token >= 256), offsets[token + 1]):
+            child = trie[node, _CHILD]
+            while child >= 0 and trie[child, _BYTE] != values[at]:
+                child = trie[child, _SIBLING]
+            if child < 0:
+                child = size
+                size += 1
+                trie[child, _BYTE], trie[child, _SIBLING] = values[at], trie[node, _CHILD]
+                trie[node, _CHILD] = child
+            node = child
+        if trie[node, _TOKEN] >= 0:
+            return -token
+        trie[node, _TOKEN] = token
+    return size
+
+
+@expanded
+def _step(nodes: Pointer, node: int, byte: int) -> int:
+    """The node of the longest suffix that starts a token. The root has every byte, so there is one."""
+    while True:
+        child = nodes[_NODE * node + _BASE] ^ byte
+        if nodes[_NODE * child + _PARENT] == node:
+            return child
+        node = nodes[_NODE * node + _FALLBACK]
+
+
+@kernel
+def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
+    """Place the trie's nodes breadth first, and link their fallbacks; false if the table is too small."""
+    nodes, room = advance(pointer(table), table[0]), (len(table) - table[0]) // _NODE
+    queue[0, 0], queue[0, 1] = 0, _ROOT
+    queued, lowest_free, top = 1, 256, 256  # a leaf's base is 0, so slots below 256 stay nobody's children
+    for visited in range(len(queue)):
+        first, node = trie[queue[visited, 0], _CHILD], queue[visited, 1]
+        if first < 0:
+            continue
+        if top + 512 > room:
+            return False
+        while nodes[_NODE * lowest_free + _PARENT] >= 0:
+            lowest_free += 1
+        slot = lowest_free if trie[first, _SIBLING] < 0 else max(lowest_free, top - _SEARCH)
+        child = first
+        while child >= 0:
+            if nodes[_NODE * (slot ^ trie[first, _BYTE] ^ trie[child, _BYTE]) + _PARENT] < 0:
+                child = trie[child, _SIBLING]
+            else:
+                slot, child = slot + 1, first
+        base = nodes[_NODE * node + _BASE] = slot ^ trie[first, _BYTE]
+
+        child = first
+        while child >= 0:
+            byte, token = signed(trie[child, _BYTE]), trie[child, _TOKEN]
+            fallback = _ROOT if node == _ROOT else _step(nodes, signed(nodes[_NODE * node + _FALLBACK]), byte)
+            suffix = nodes[_NODE * fallback + _LONGEST]
+            if token >= 0:
+                table[_TOKENS + 2 * token + 1] = suffix
+            placed = advance(nodes, _NODE * (base ^ byte))
+            placed[_PARENT], placed[_FALLBACK] = node, fallback
+            placed[_LONGEST] = token if token >= 0 else suffix
+            queue[queued, 0], queue[queued, 1] = child, base ^ byte
+            queued += 1
+            top = max(top, (base ^ byte) + 1)
+            child = trie[child, _SIBLING]
+    return True
+
+
+@subroutine
+def segment(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
+    """Write the fewest ids, and return their number. Of equal choices, the longest last token wins."""
+    tokens, nodes = advance(table, _TOKENS), advance(table, table[0])
+    costs, last_tokens = scratch, advance(scratch, length + 1)
+    costs[0], node = 0, _ROOT
+    for end in range(1, length + 1):
+        node = _step(nodes, node, signed(piece[end - 1]))
+        token = best_token = nodes[_NODE * node + _LONGEST]
+        best = costs[end - tokens[2 * token]]
+        while best and token >= 256:
+            token = tokens[2 * token + 1]
+            cost = costs[end - tokens[2 * token]]
+            best_token = token if cost < best else best_token
+            best = min(best, cost)
+        costs[end], last_tokens[end] = best + 1, best_token
+    end = length
+    while end:
+        ids[costs[end] - 1] = last_tokens[end]
+        end -= tokens[2 * last_tokens[end]]
+    return signed(costs[length])

@@ -1,0 +1,218 @@
+"""Segmenting a piece by merge ranks: again and again, join the leftmost pair of the lowest rank.
+
+Merge r makes id 256 + r, so the id that a pair would become is also its priority.
+"""
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.kernels import kernel
+from fewtok.split.machine import (
+    Pointer,
+    advance,
+    expanded,
+    leading_zeros,
+    least_of_16,
+    put_word,
+    signed,
+    subroutine,
+    trailing_zeros,
+    word_at,
+)
+
+_ID_BITS = 21
+MOST_IDS = _NO_MERGE = (1 << _ID_BITS) - 1
+_NEVER = _NO_MERGE + 1  # of two bytes that are adjacent in no token: a piece can be parted between them
+
+# The table is int32: the shift that turns a hash into a slot; what each pair of bytes becomes; then a cuckoo
+# table, whose 64-bit entries hold a left id, a right id and the id that they make.
+_BYTE_PAIRS = 4
+_PAIRS = _BYTE_PAIRS + 256 * 256
+_FIRST_HASH, _SECOND_HASH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_EMPTY = np.uint64(2**63 - 1)
+
+_SHORT = 63  # bytes whose merges are found by scanning; a word has a bit for each, and one for the end
+_ONE = np.uint64(1)
+
+SCRATCH_PER_BYTE = 7
+
+
+def build_table(tokens: Ragged, merges: Array) -> Array:
+    if merges.shape != (len(tokens) - 256, 2):
+        raise InputError(
+            f"There are {len(tokens):,} tokens, so there must be {len(tokens) - 256:,} merged pairs."
+        )
+    if len(tokens) > MOST_IDS:
+        raise InputError(f"There are {len(tokens):,} tokens; merge ranks work with at most {MOST_IDS:,}.")
+    left, right = merges.astype(np.int64).T
+    made, lengths = np.arange(256, len(tokens)), tokens.lengths
+    if ((merges < 0) | (merges >= made[:, None])).any() or (
+        lengths[left] + lengths[right] != lengths[made]
+    ).any():
+        raise InputError("Each merge must join two earlier tokens into the next token.")
+    pairs = left << _ID_BITS | right
+    if not np.diff(np.sort(pairs)).all():
+        raise InputError("A pair of tokens is merged twice. Merges must be distinct.")
+
+    of_bytes = (left < 256) & (right < 256)
+    byte_pairs = np.full((256, 256), _NEVER, np.int32)
+    byte_pairs[tokens.values[tokens.offsets[left + 1] - 1], tokens.values[tokens.offsets[right]]] = _NO_MERGE
+    byte_pairs[left[of_bytes], right[of_bytes]] = made[of_bytes]
+    entries = (pairs << _ID_BITS | made)[~of_bytes].astype(np.uint64)
+    bits = (len(entries) * 9 // 4 + 1).bit_length()
+    while not _place(entries, slots := np.full(1 << bits, _EMPTY), 64 - bits):
+        bits += 1
+    return np.concatenate(
+        [np.full(_BYTE_PAIRS, 64 - bits, np.int32), byte_pairs.ravel(), slots.view(np.int32)]
+    )
+
+
+@expanded
+def _slots(pair: int, shift: int) -> tuple[int, int]:
+    spread = np.uint64(pair) * _FIRST_HASH
+    return signed(spread >> shift), signed((spread ^ spread >> 32) * _SECOND_HASH >> shift)
+
+
+@kernel
+def _place(entries: Array, slots: Array, shift: int) -> bool:
+    for entry in entries:
+        slot = -1
+        for _ in range(500):
+            first, second = _slots(signed(entry >> _ID_BITS), shift)
+            slot = second if slot == first else first
+            entry, slots[slot] = slots[slot], entry
+            if entry == _EMPTY:
+                break
+        else:
+            return False
+    return True
+
+
+@expanded
+def _merged(table: Pointer, left: int, right: int) -> int:
+    """The id that a pair becomes, or _NO_MERGE. Exclusive-or leaves a small number only of its own entry."""
+    pair = signed(left) << _ID_BITS | right
+    first, second = _slots(pair, signed(table[0]))
+    one, other = signed(word_at(table, _PAIRS + 2 * first)), signed(word_at(table, _PAIRS + 2 * second))
+    return min(one ^ pair << _ID_BITS, other ^ pair << _ID_BITS, _NO_MERGE)
+
+
+@expanded
+def _merged_bytes(table: Pointer, piece: Pointer, at: int) -> int:
+    return signed(table[_BYTE_PAIRS + (signed(piece[at]) << 8 | piece[at + 1])])
+
+
+@subroutine
+def _merge_short(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
+    """Each position holds its merge above its own index, so a minimum finds both the merge and the place."""
+    offers, nothing = scratch, _NO_MERGE << 6
+    for at in range(64):
+        offers[at] = nothing
+    for at in range(length - 1):
+        ids[at], offers[at] = piece[at], _merged_bytes(table, piece, at) << 6 | at
+    ids[length - 1] = piece[length - 1]
+    alive = (_ONE << length << 1) - _ONE
+    while True:
+        best = least_of_16(offers, 0)
+        if length > 16:
+            best = min(best, least_of_16(offers, 16), least_of_16(offers, 32), least_of_16(offers, 48))
+        if best >= nothing:
+            break
+        at, token = best & 63, best >> 6
+        gone = at + 1 + trailing_zeros(alive >> (at + 1))
+        alive ^= _ONE << gone
+        after = gone + trailing_zeros(alive >> gone)
+        before = 63 - leading_zeros(alive & ((_ONE << at) - _ONE) | _ONE)
+        ids[at], offers[gone] = token, nothing
+        # Both look-ups are made even at the ends of the piece, where their results are dropped: no branches.
+        offers[before] = _merged(table, signed(ids[before]), token) << 6 | before
+        offer = _merged(table, token, signed(ids[min(after, length - 1)])) << 6 | at
+        offers[at] = offer | (nothing if after == length else 0)
+    count = 0
+    while alive & (alive - _ONE):
+        ids[count] = ids[trailing_zeros(alive)]
+        alive &= alive - _ONE
+        count += 1
+    return count
+
+
+@subroutine
+def _push(heap: Pointer, size: int, token: int, at: int) -> int:
+    if token >= _NO_MERGE:
+        return size
+    offer, hole = token << 32 | at, size
+    while hole and signed(word_at(heap, (hole - 1) // 2 * 2)) > offer:
+        put_word(heap, 2 * hole, word_at(heap, (hole - 1) // 2 * 2))
+        hole = (hole - 1) // 2
+    put_word(heap, 2 * hole, offer)
+    return size + 1
+
+
+@subroutine
+def _pop(heap: Pointer, size: int) -> int:
+    """The least of `size` offers; the rest stay a heap."""
+    least, moved, hole = word_at(heap, 0), word_at(heap, 2 * (size - 1)), 0
+    while 2 * hole + 2 < size:
+        child = 2 * hole + 1
+        child += word_at(heap, 2 * child + 2) < word_at(heap, 2 * child)
+        if word_at(heap, 2 * child) >= moved:
+            break
+        put_word(heap, 2 * hole, word_at(heap, 2 * child))
+        hole = child
+    put_word(heap, 2 * hole, moved)
+    return signed(least)
+
+
+@subroutine
+def _merge_long(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
+    """A linked list of tokens and a heap of offers. One that is no longer its position's own is stale."""
+    offers, befores, afters = scratch, advance(scratch, length), advance(scratch, 2 * length)
+    heap, size = advance(scratch, 3 * length), signed(0)  # a merge pops one and pushes two at most
+    for at in range(length):
+        ids[at], befores[at], afters[at] = piece[at], at - 1, at + 1
+        offers[at] = _merged_bytes(table, piece, at) if at + 1 < length else _NO_MERGE
+        size = _push(heap, size, signed(offers[at]), at)
+    while size:
+        best = _pop(heap, size)
+        size -= 1
+        at, token = best & 0xFFFFFFFF, best >> 32
+        if offers[at] != token:
+            continue
+        gone, before = afters[at], signed(befores[at])
+        after = afters[at] = afters[gone]
+        ids[at], offers[at], offers[gone] = token, _NO_MERGE, _NO_MERGE
+        if before >= 0:
+            offers[before] = _merged(table, signed(ids[before]), token)
+            size = _push(heap, size, signed(offers[before]), before)
+        if after < length:
+            befores[after], offers[at] = at, _merged(table, token, signed(ids[after]))
+            size = _push(heap, size, signed(offers[at]), at)
+    count = at = 0
+    while at < length:
+        ids[count] = ids[at]
+        count += 1
+        at = afters[at]
+    return count
+
+
+@subroutine
+def segment(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
+    """Write the ids, and return their number. `ids` has room for one per byte."""
+    count = start = 0
+    while start < length:
+        end = length
+        if length - start > 16:
+            end = start + 16
+            while end > start and _merged_bytes(table, piece, end - 1) != _NEVER:
+                end -= 1
+            if end == start:
+                end = start + 17
+                while end < length and _merged_bytes(table, piece, end - 1) != _NEVER:
+                    end += 1
+        if end - start <= _SHORT:
+            count += _merge_short(table, advance(piece, start), end - start, scratch, advance(ids, count))
+        else:
+            count += _merge_long(table, advance(piece, start), end - start, scratch, advance(ids, count))
+        start = end
+    return count
