@@ -1,0 +1,116 @@
+"""`fewtok compare`: any number of tokenizers on any corpus."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+from typer.models import OptionInfo
+
+from fewtok.cli import options
+from fewtok.cli.output import print_json
+from fewtok.corpus import ReadOptions, Source, expand
+from fewtok.runtime import progress
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import check_file_output
+
+_GROUPS, _OUTPUT = "Groups", "Output"
+
+
+def _option(metavar: str, help: str, panel: str) -> OptionInfo:
+    return Option(metavar=metavar, help=help, rich_help_panel=panel)
+
+
+def compare(
+    inputs: options.Inputs,
+    tokenizer: Annotated[
+        list[str],
+        Option(
+            "--tokenizer",
+            "-t",
+            metavar="TOKENIZER",
+            help="A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
+            "a tiktoken name or file. Repeat it; the first is the baseline.",
+        ),
+    ],
+    by: Annotated[
+        str | None,
+        _option("FIELD", "Also measure each value of a field, such as lang, or each file.", _GROUPS),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        _option("GROUP", "On parallel text, what costs are set against; English unasked.", _GROUPS),
+    ] = None,
+    align: Annotated[
+        str, _option("FIELD", "On parallel text, the field that translations share.", _GROUPS)
+    ] = "id",
+    metric: Annotated[
+        list[str] | None,
+        _option("KEY", "A metric to print for each group, such as fertility. Repeat it.", _GROUPS),
+    ] = None,
+    report: Annotated[
+        Path | None, _option("FILE.html", "Write the report, one offline HTML file.", _OUTPUT)
+    ] = None,
+    csv: Annotated[
+        Path | None, _option("FILE.csv", "Write every metric, for all groups, as CSV.", _OUTPUT)
+    ] = None,
+    passages: Annotated[
+        int, _option("N", "Passages of the corpus to show in the report; with 0 it quotes none.", _OUTPUT)
+    ] = 6,
+    context: Annotated[int, Option(min=1, metavar="TOKENS", help="The context window's size.")] = 8192,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the intervals and the sample of passages.")] = 0,
+    text_field: options.TextField = None,
+    on_error: options.OnErrorOption = options.OnError.stop,
+    encoding: options.Encoding = None,
+    format: options.Format = None,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Measure tokenizers on a corpus: compression, fairness, fidelity and speed, overall and by any field."""
+    from fewtok import measure
+    from fewtok.measure.report import check_report_output
+    from fewtok.measure.terminal import check_group_metrics, print_comparison
+
+    check_group_metrics(metric or [], by)
+    if report:
+        check_report_output(report, overwrite=overwrite)
+    if csv:
+        check_file_output(csv, overwrite=overwrite)
+    sources = expand(inputs)
+    _check_distinct([path for path in (report, csv) if path], sources)
+    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
+
+    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
+    with progress.shown():
+        result = measure.compare(
+            sources,
+            tokenizer,
+            by=by,
+            reference=reference,
+            align=align,
+            context=context,
+            passages=passages,
+            seed=seed,
+            options=reading,
+            threads=threads,
+        )
+        for path, save in ((csv, result.save_csv), (report, result.save_report)):
+            if path:
+                save(path, overwrite=overwrite)
+                progress.note(f"Wrote {path}")
+    if json:
+        print_json(result.to_json())
+    else:
+        print_comparison(result, metric or [])
+
+
+def _check_distinct(outputs: list[Path], sources: list[Source]) -> None:
+    taken = {Path(source).resolve() for source in sources}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError(
+                f"{path} is also an input or another output, and would be lost. Choose another path."
+            )
+        taken.add(path.resolve())

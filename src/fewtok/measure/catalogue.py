@@ -1,0 +1,89 @@
+"""The metrics as people see them: one name, format and explanation each, for every kind of output."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    label: str
+    template: str
+    better: Literal["low", "high"] | None
+    meaning: str
+
+    def format(self, value: float | None) -> str:
+        if value is None:
+            return "–"
+        return (self.template if value else self.template.replace("+", "")).format(value).replace("-", "−")
+
+
+_WHOLE, _TWO, _THREE, _PERCENT = "{:,.0f}", "{:,.2f}", "{:.3f}", "{:.1f}%"
+
+# fmt: off
+TOPICS: dict[str, tuple[Metric, ...]] = {
+    "Compression": (
+        Metric("tokens", "Tokens", _WHOLE, "low", "Tokens in the text, with no special tokens added"),
+        Metric("vs_baseline_percent", "Against baseline", "{:+.2f}%", "low", "Tokens against the baseline's"),
+        Metric("bytes_per_token", "Bytes per token", _THREE, "high", "UTF-8 bytes over tokens"),
+        Metric("characters_per_token", "Characters per token", _THREE, "high", "Code points over tokens"),
+        Metric("tokens_per_line", "Tokens per line", _TWO, "low", "Tokens over lines, blank ones included"),
+        Metric("fertility", "Fertility", _THREE, "low",
+               "Tokens per word between spaces; meaningless for scripts without spaces"),
+    ),
+    "Fairness": (
+        Metric("cost", "Cost", "{:.2f}×", "low", "Tokens over the reference's, for the same content"),
+        Metric("median_cost", "Median cost", "{:.2f}×", "low", "The cost of the middle language"),
+        Metric("highest_cost", "Highest cost", "{:.2f}×", "low", "The cost of the dearest language"),
+        Metric("gini", "Gini", _THREE, "low", "Inequality of the languages' costs; 0 when all are equal"),
+    ),
+    "Sequence length": (
+        Metric("mean_length", "Mean length", _WHOLE, "low", "Tokens per document"),
+        Metric("median_length", "Median length", _WHOLE, "low", "Tokens in the middle document"),
+        Metric("p90_length", "90th percentile", _WHOLE, "low", "One document in ten is longer"),
+        Metric("p99_length", "99th percentile", _WHOLE, "low", "One document in a hundred is longer"),
+        Metric("context_bytes", "Bytes per context", _WHOLE, "high", "Text that fills one context window"),
+        Metric("context_words", "Words per context", _WHOLE, "high", "Words that fill one context window"),
+        Metric("fit_context_percent", "Documents that fit", _PERCENT, "high",
+               "Documents that fit whole in one context window"),
+    ),
+    "Vocabulary use": (
+        Metric("vocab_size", "Vocabulary", _WHOLE, None, "Ids, special tokens included"),
+        Metric("utilisation_percent", "Utilisation", _PERCENT, "high", "Ids that occur at least once"),
+        Metric("type_token_ratio", "Type-token ratio", "{:.4f}", None, "Distinct ids over tokens"),
+        Metric("renyi_efficiency", "Rényi efficiency", _THREE, "high",
+               "Rényi entropy of order 2.5 over its maximum; 1 when all ids are equally frequent"),
+        Metric("dead_tokens", "Dead tokens", _WHOLE, "low", "Ordinary tokens that never occur"),
+        Metric("barely_seen_tokens", "Barely seen", _WHOLE, "low", "Ordinary tokens that occur 1 to 9 times"),
+    ),
+    "Numbers, code and rare words": (
+        Metric("numbers_cut_alike_percent", "Numbers cut alike", _PERCENT, "high",
+               "Runs of 2 to 8 digits that are cut in the way most usual for their length"),
+        Metric("digits_per_token", "Digits per token", _TWO, None, "Digits over tokens, in those runs"),
+        Metric("indentation_percent", "Indentation", _PERCENT, "low",
+               "Tokens that hold only white space and indent a line"),
+        Metric("tokens_per_common_word", "Tokens per common word", _TWO, "low",
+               "Words that are more than one in 1,000 of the sample"),
+        Metric("tokens_per_middling_word", "Tokens per middling word", _TWO, "low",
+               "Words between common and rare"),
+        Metric("tokens_per_rare_word", "Tokens per rare word", _TWO, "low", "Words seen once in the sample"),
+    ),
+    "Fidelity and speed": (
+        Metric("round_trip_percent", "Round trips", _PERCENT, "high",
+               "Sampled passages that decode to exactly the text"),
+        Metric("unknown_percent", "Unknown tokens", "{:.2f}%", "low", "Tokens that stand for unknown text"),
+        Metric("cut_characters_percent", "Characters cut", "{:.2f}%", "low",
+               "Characters whose bytes lie in more than one token"),
+        Metric("megabytes_per_second", "Encoding, MB/s", "{:,.1f}", "high",
+               "Speed of the tokenizer's own library in this run"),
+    ),
+}
+# fmt: on
+
+METRICS = {metric.key: metric for topic in TOPICS.values() for metric in topic}
+
+# A group with more unknown tokens than this, in percent, is flagged: its text was dropped, not compressed.
+MANY_UNKNOWN = 1.0
+
+_OF_THE_WHOLE = {"median_cost", "highest_cost", "gini", "vocab_size", "megabytes_per_second"}
+GROUP_METRICS = [key for key in METRICS if key not in _OF_THE_WHOLE]

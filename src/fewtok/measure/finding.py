@@ -1,0 +1,83 @@
+"""A comparison in words: the finding, and what a reader must know beside it."""
+
+from fewtok.measure.catalogue import METRICS
+from fewtok.measure.result import Comparison, Record
+
+
+def finding(result: Comparison) -> str:
+    """The best tokenizer against the baseline, or against the next best. Lossless ones come first."""
+    best, *others = _ranked(result)
+    name = result.labels[best["name"]]
+    if not others:
+        per_token = METRICS["bytes_per_token"].format(best["bytes_per_token"])
+        return f"{name} needs {best['tokens']:,} tokens for this text, at {per_token} bytes per token."
+    other = _rival(result)
+    rival = result.labels[other["name"]]
+    if best["lossless"] and not other["lossless"] and other["tokens"] < best["tokens"]:
+        return f"{rival} needs fewer tokens than {name} for this text, but only {name} keeps all of it."
+    if best["tokens"] == other["tokens"]:
+        return f"{name} and {rival} need the same number of tokens for this text."
+    difference = _difference(result, best, other)
+    if difference["interval"] and difference["interval"][1] >= 0:
+        return f"{name} and {rival} cannot be told apart on this text."
+    return f"{name} needs {_percent(difference['percent'])} fewer tokens than {rival} for this text."
+
+
+def remarks(result: Comparison) -> list[str]:
+    """How sure the finding is, which counts look too good, and which tokenizers failed."""
+    labels, ranked, said = result.labels, _ranked(result), []
+    if len(ranked) > 1 and ranked[0]["tokens"] != _rival(result)["tokens"]:
+        best, other = ranked[0], _rival(result)
+        difference, form = _difference(result, best, other), METRICS["vs_baseline_percent"].format
+        counts = f"{best['tokens']:,} tokens against {other['tokens']:,} is {form(difference['percent'])}"
+        if difference["interval"]:
+            low, high = map(form, difference["interval"])
+            said.append(f"{counts}, with a 95% interval of {low} to {high}.")
+        else:
+            said.append(f"{counts}; there are too few documents for an interval.")
+    if result.reference and (highest := ranked[0].get("highest_cost")):
+        place, groups = result.measured.index(ranked[0]), result.group_labels
+        dearest = next(g["name"] for g in result.groups if g["tokenizers"][place]["cost"] == highest)
+        said.append(
+            f"With {labels[ranked[0]['name']]}, the same content takes {ranked[0]['median_cost']:.2f} times the "
+            f"tokens of {groups[result.reference]} at the median, and {highest:.2f} times in {groups[dearest]}."
+        )
+    if lossy := [labels[row["name"]] for row in ranked if not row["lossless"]]:
+        verb, whose = ("is", "its") if len(lossy) == 1 else ("are", "their")
+        said.append(
+            f"{_listed(lossy)} {verb} lossy: decoding does not give the text back, "
+            f"so {whose} counts look too good."
+        )
+    said += [
+        f"{labels[row['name']]} is left out: {row['error']}." for row in result.tokenizers if row["error"]
+    ]
+    if skipped := result.corpus["skipped"]:
+        said.append(f"Bad records skipped: {skipped:,}.")
+    return said
+
+
+def amount(size: int) -> str:
+    scale, unit = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (0, "")) if size >= pair[0])
+    return f"{size / scale:,.1f} {unit}" if unit else f"{size} B"
+
+
+def _ranked(result: Comparison) -> list[Record]:
+    return sorted(result.measured, key=lambda row: (not row["lossless"], row["tokens"]))
+
+
+def _rival(result: Comparison) -> Record:
+    best, second, *_ = _ranked(result)
+    baseline = result[result.baseline]
+    return baseline if baseline is not best and baseline["lossless"] == second["lossless"] else second
+
+
+def _difference(result: Comparison, a: Record, b: Record) -> Record:
+    return next(pair for pair in result.differences if (pair["a"], pair["b"]) == (a["name"], b["name"]))
+
+
+def _percent(change: float) -> str:
+    return f"{abs(change):.1f}%" if abs(change) >= 1 else f"{abs(change):.2g}%"
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,31 @@
+"""Reports: one offline HTML file, put together from sections, tables, plots and passages.
+
+    Page("Sweep", "32,768 ids are enough.", [Section("Sizes", "", [Lines(...), Table(...)])]).save("out.html")
+
+Every string is shown as text, never as markup. A `colour` is a number, one per thing on a page.
+"""
+
+from fewtok.measure.report.blocks import Cell, Choice, Column, Cut, Passage, Piece, Row, Table, TokenList
+from fewtok.measure.report.page import Page, Section, check_report_output
+from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
+
+__all__ = [
+    "Axis",
+    "Bar",
+    "Bars",
+    "Cell",
+    "Choice",
+    "Column",
+    "Cut",
+    "Dots",
+    "Lines",
+    "Page",
+    "Passage",
+    "Piece",
+    "Row",
+    "Section",
+    "Series",
+    "Table",
+    "TokenList",
+    "check_report_output",
+]

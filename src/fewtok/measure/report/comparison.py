@@ -1,0 +1,142 @@
+"""The report of `fewtok compare`."""
+
+from pathlib import PurePath
+
+from fewtok.measure.catalogue import METRICS, TOPICS, Metric
+from fewtok.measure.finding import amount, finding, remarks
+from fewtok.measure.report.blocks import (
+    Block,
+    Cell,
+    Choice,
+    Column,
+    Cut,
+    Passage,
+    Piece,
+    Row,
+    Table,
+    TokenList,
+)
+from fewtok.measure.report.cast import Cast
+from fewtok.measure.report.groups import group_section
+from fewtok.measure.report.page import Page, Section
+from fewtok.measure.report.plots import Bar, Bars
+from fewtok.measure.resample import RESAMPLES
+from fewtok.measure.result import Comparison
+
+
+def comparison_page(result: Comparison) -> Page:
+    cast, corpus = Cast(result), result.corpus
+    sections = [
+        _overall(result, cast),
+        group_section(result, cast) if result.groups else None,
+        _passages(result, cast) if result.passages else None,
+        _vocabularies(result, cast),
+        _details(result, cast),
+    ]
+    facts = [("Documents", f"{corpus['documents']:,}"), ("Text", amount(corpus["bytes"]))]
+    facts += [(f"Groups by {result.by}", f"{len(result.groups):,}")] if result.groups else []
+    facts += [("Tokenizers", str(len(cast.rows))), ("Baseline", cast.label(result[result.baseline]))]
+    footnote = (
+        f"Each tokenizer was run by its own library, with no special tokens added. Intervals are 95%, from "
+        f"{RESAMPLES:,} resamples of the documents (seed {result.seed}). Round trips and word costs are "
+        f"measured on {corpus['sampled_passages']:,} random passages. Fewer tokens make training and "
+        "inference cheaper, but need not make a better model."
+    )
+    return Page(
+        "Tokenizer comparison", finding(result), [*filter(None, sections)], remarks(result), facts, footnote
+    )
+
+
+def _overall(result: Comparison, cast: Cast) -> Section:
+    plots = [
+        _bars(cast, METRICS["tokens"], "Tokens for the whole text", "fewer is better"),
+        _bars(
+            cast,
+            METRICS["context_bytes"],
+            f"Bytes in a context of {result.context:,} tokens",
+            "more is better",
+        ),
+    ]
+    text = "In tables, bold marks the best lossless tokenizer and the small print is the 95% interval."
+    lossy = " Hatched bars are lossy tokenizers." * any(not row["lossless"] for row in cast.rows)
+    return Section("Compression", text + lossy, [Row(plots), cast.table(TOPICS["Compression"])])
+
+
+def _bars(cast: Cast, metric: Metric, title: str, note: str) -> Bars:
+    rows = [row for row in cast.rows if row[metric.key] is not None]
+    rows.sort(key=lambda row: row["tokens"])
+    bars = [
+        Bar(
+            cast.flagged(row),
+            row[metric.key],
+            metric.format(row[metric.key]),
+            cast.colour(row),
+            hatched=not row["lossless"],
+        )
+        for row in rows
+    ]
+    return Bars(title, bars, note)
+
+
+def _passages(result: Comparison, cast: Cast) -> Section:
+    blocks: dict[str, Block] = {}
+    for number, passage in enumerate(result.passages, 1):
+        place = f"{PurePath(passage['source']).name}, line {passage['line']:,}"
+        cuts = [
+            Cut(
+                cast.flagged(row),
+                [Piece(**piece) for piece in passage["cuts"][row["name"]]],
+                cast.colour(row),
+            )
+            for row in cast.rows
+        ]
+        group = result.group_labels.get(passage["group"], "")
+        blocks[f"{number}. {group or place}"] = Passage(group, cuts, place)
+    text = (
+        "Random passages, with the shade changing at each token. Dotted text takes several tokens that cut "
+        "through a character. A lossy tokenizer shows what it kept."
+    )
+    return Section("Side by side", text, [Choice("Passage", blocks)])
+
+
+def _vocabularies(result: Comparison, cast: Cast) -> Section:
+    blocks: list[Block] = [cast.table(TOPICS["Vocabulary use"])]
+    if result.overlap:
+        blocks.append(_overlap(result, cast))
+    dead = [
+        TokenList(f"Never used by {cast.label(row)}", row["dead_examples"][:12], cast.colour(row))
+        for row in cast.rows
+        if row["dead_examples"]
+    ]
+    text = "This text would never train the embedding of a dead token. A small corpus leaves many."
+    return Section("Vocabulary", text, [*blocks, Row(dead)])
+
+
+def _overlap(result: Comparison, cast: Cast) -> Table:
+    pairs = {frozenset((pair["a"], pair["b"])): pair for pair in result.overlap}
+
+    def cell(a: str, b: str) -> Cell:
+        if (pair := pairs.get(frozenset((a, b)))) is None:
+            return Cell("–")
+        return Cell(
+            f"{pair['jaccard']:.1%}", pair["jaccard"], f"{pair['shared_tokens']:,}", heat=pair["jaccard"]
+        )
+
+    rows = [[cast.cell(a), *(cell(a["name"], b["name"]) for b in cast.rows)] for a in cast.rows]
+    note = "tokens in both vocabularies, as a share of the tokens in either"
+    return Table([Column("Tokenizer", numeric=False), *cast.columns()], rows, "Overlap", note)
+
+
+def _details(result: Comparison, cast: Cast) -> Section:
+    notes = {
+        "Sequence length": f"in tokens per document; the context is {result.context:,} tokens",
+        "Numbers, code and rare words": "",
+        "Fidelity and speed": f"speed with {result.threads} thread{'s' * (result.threads > 1)}",
+    }
+    blocks: list[Block] = [cast.table(TOPICS[topic], topic, note) for topic, note in notes.items()]
+    lossy = [row for row in cast.rows if row["loss"]]
+    if lossy and result.passages:
+        columns = [Column(label, numeric=False) for label in ("Tokenizer", "Text", "Decoded")]
+        rows = [[cast.cell(row), Cell(row["loss"]["text"]), Cell(row["loss"]["decoded"])] for row in lossy]
+        blocks.append(Table(columns, rows, "What is lost", "the first difference that was found"))
+    return Section("Details", "Point at a column's heading for its definition, and click it to sort.", blocks)

@@ -1,0 +1,83 @@
+"""The part of a comparison's report that goes group by group."""
+
+import math
+from dataclasses import replace
+
+from fewtok.measure.catalogue import MANY_UNKNOWN, METRICS, TOPICS, Metric
+from fewtok.measure.report.blocks import Block, Cell, Choice, Column, Table
+from fewtok.measure.report.cast import Cast
+from fewtok.measure.report.page import Section
+from fewtok.measure.report.plots import Axis, Dots, Lines, Series
+from fewtok.measure.result import Comparison, Record
+
+_MOST_DOTTED = 30  # groups; more are drawn as ranked lines
+_MOST_CELLS = 40_000  # over all metrics, to keep the file small enough to send
+_HOTTEST_COST = 12
+
+
+def group_section(result: Comparison, cast: Cast) -> Section:
+    lead = METRICS["cost" if result.reference else "bytes_per_token"]
+    first = result.groups[0]["tokenizers"][0]
+    metrics = [lead, *(metric for metric in METRICS.values() if metric.key in first and metric is not lead)]
+    metrics = metrics[: max(1, _MOST_CELLS // (len(result.groups) * len(cast.rows)))]
+    tables = Choice("Show", {metric.label: _table(result, cast, metric) for metric in metrics})
+    if not result.reference:
+        plot = _plot(result, cast, lead, Axis(lead.label, format="{:.3g}".format), "more is better")
+        return Section(f"By {result.by}", "", [plot, tables])
+    reference = result.group_labels[result.reference]
+    axis = Axis(f"Tokens against {reference}", log=True, format="{:.3g}×".format, include=[1])
+    plot = _plot(result, cast, lead, axis, "lower and flatter is fairer")
+    text = f"The groups are translations of one another. A cost of 2× is twice the tokens of {reference}."
+    return Section("Fairness", text, [plot, cast.table(TOPICS["Fairness"][1:]), tables])
+
+
+def _plot(result: Comparison, cast: Cast, metric: Metric, axis: Axis, note: str) -> Block:
+    labels, count = result.group_labels, len(result.groups)
+    title, dotted = f"{metric.label} by {result.by}", count <= _MOST_DOTTED
+    series = []
+    for number, row in enumerate(cast.rows):
+        groups = result.ranked_groups(metric.key, 0 if dotted else number)
+        values = [group["tokenizers"][number][metric.key] for group in groups]
+        names = [labels[group["name"]] for group in groups]
+        series.append(
+            Series(cast.flagged(row), values, range(1, count + 1), names, number, not row["lossless"])
+        )
+    if dotted:
+        return Dots(title, series[0].names, series, axis, note)
+    ticks = sorted({1, *(round(count * quarter / 4) for quarter in range(1, 5))})
+    across = Axis("Groups, from cheapest to dearest for each tokenizer", ticks=ticks)
+    return Lines(title, series, across, axis, note)
+
+
+def _table(result: Comparison, cast: Cast, metric: Metric) -> Table:
+    labels, groups = result.group_labels, result.ranked_groups(metric.key)
+    cells = [cast.cells(metric, group["tokenizers"]) for group in groups]
+    values = [cell.value for row in cells for cell in row if cell.value is not None]
+    low, high = min(values, default=0), max(values, default=0)
+
+    def heat(value: float | None) -> float:
+        """Worse is warmer."""
+        if value is None or low == high or metric.better is None or metric.key == "tokens":
+            return 0
+        if metric.key == "cost":
+            return min(1, math.log(max(value, 1), _HOTTEST_COST))
+        return (value - low if metric.better == "low" else high - value) / (high - low)
+
+    rows = [
+        [
+            Cell(labels[group["name"]]),
+            *(
+                replace(cell, heat=heat(cell.value), note=_note(cell, record))
+                for cell, record in zip(row, group["tokenizers"], strict=True)
+            ),
+            Cell(f"{group['documents']:,}", group["documents"]),
+        ]
+        for group, row in zip(groups, cells, strict=True)
+    ]
+    columns = [Column(result.by or "", numeric=False), *cast.columns(), Column("Documents")]
+    return Table(columns, rows, note=f"{metric.meaning}.")
+
+
+def _note(cell: Cell, record: Record) -> str:
+    unknown = record["unknown_percent"] or 0
+    return f"⚠ {unknown:.0f}% unknown" if unknown > MANY_UNKNOWN else cell.note

@@ -1,0 +1,120 @@
+"""The result of a comparison, as plain data."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from pathlib import PurePath
+from typing import Any
+
+from fewtok.measure.catalogue import METRICS
+from fewtok.runtime.files import StrPath, atomic_file
+
+Record = dict[str, Any]
+
+_SIZES = ("documents", "bytes")
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The fields are the keys of `fewtok compare --json`; docs/compare.md describes them."""
+
+    corpus: Record
+    tokenizers: list[Record]
+    by: str | None
+    groups: list[Record]
+    baseline: str
+    reference: str | None
+    differences: list[Record]
+    overlap: list[Record]
+    passages: list[Record]
+    context: int
+    seed: int
+    threads: int
+    seconds: float
+
+    def __getitem__(self, name: str) -> Record:
+        """The overall metrics of the tokenizer with this name."""
+        return {row["name"]: row for row in self.tokenizers}[name]
+
+    @property
+    def measured(self) -> list[Record]:
+        """The tokenizers that did not fail."""
+        return [row for row in self.tokenizers if row["error"] is None]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """A short form of each tokenizer's name, to show."""
+        return short_names([row["name"] for row in self.tokenizers])
+
+    @property
+    def group_labels(self) -> dict[str, str]:
+        names = [group["name"] for group in self.groups]
+        return short_names(names) if self.by in ("file", "source") else {name: name for name in names}
+
+    def ranked_groups(self, metric: str, tokenizer: int = 0) -> list[Record]:
+        """The groups from best to worst for one of the measured tokenizers, then those without a value."""
+        sign = -1 if METRICS[metric].better == "high" else 1
+
+        def place(group: Record) -> float:
+            value = group["tokenizers"][tokenizer].get(metric)
+            return math.inf if value is None else sign * value
+
+        return sorted(self.groups, key=place)
+
+    def to_json(self) -> Record:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def save_csv(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """One row per tokenizer for the whole corpus (an empty `group`), then one per group and tokenizer."""
+        rows = list(self._flat_rows())
+        present = {key for row in rows for key in row}
+        wanted = ["group", "name", *_SIZES, "lossless"]
+        wanted += [key + end for key in METRICS for end in ("", "_low", "_high")]
+        columns = [key for key in [*wanted, "error"] if key in present]
+        with (
+            atomic_file(path, overwrite=overwrite) as scratch,
+            scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        ):
+            writer = csv.writer(file)
+            writer.writerow(columns)
+            writer.writerows([_inert(row.get(key)) for key in columns] for row in rows)
+
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the report, one HTML file that needs no network."""
+        from fewtok.measure.report.comparison import comparison_page
+
+        comparison_page(self).save(path, overwrite=overwrite)
+
+    def _flat_rows(self) -> Iterator[Record]:
+        lossless = {row["name"]: row["lossless"] for row in self.tokenizers}
+        for group in [{**self.corpus, "name": "", "tokenizers": self.tokenizers}, *self.groups]:
+            for row in group["tokenizers"]:
+                flat = {"group": group["name"], "lossless": lossless[row["name"]], **row}
+                for key in METRICS:
+                    if f"{key}_interval" in row:
+                        flat[f"{key}_low"], flat[f"{key}_high"] = row[f"{key}_interval"] or (None, None)
+                yield flat | {key: group[key] for key in _SIZES}
+
+
+def short_names(names: list[str]) -> dict[str, str]:
+    """The fewest trailing parts of each path or Hub name that tell it from the others."""
+    parts = {name: PurePath(name).parts or (name,) for name in names}
+    short = {}
+    for depth in range(max(map(len, parts.values()), default=0), 0, -1):
+        tails = Counter(own[-depth:] for own in parts.values())
+        for name, own in parts.items():
+            generic = depth == 1 and own[-1].startswith("tokenizer.")
+            if tails[own[-depth:]] == 1 and not generic:
+                short[name] = "/".join(own[-depth:]) if depth < len(own) else name
+    return {name: short.get(name, name) for name in names}
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe before it keeps it text."""
+    is_formula = isinstance(cell, str) and (
+        cell.lstrip().startswith(_FORMULA_STARTS) or cell[:1] in ("\t", "\r")
+    )
+    return "'" + cell if is_formula else cell

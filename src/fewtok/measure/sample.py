@@ -1,0 +1,106 @@
+"""A bounded random sample of passages from all over a corpus, for the measures that are dear."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from fewtok.measure.batches import MAX_GROUPS, Batch
+from fewtok.measure.resample import mix
+from fewtok.runtime.arrays import offsets_of
+
+PASSAGE_CHARACTERS = 1_000
+MOST_PASSAGES = 2_048
+MOST_PER_GROUP = 64
+
+# Of a small corpus only a share is used, so that the sample stays cheap beside encoding.
+_SHARE = 0.02
+_FEWEST_PASSAGES = 128
+_FEWEST_PER_GROUP = 6
+
+_REACH = 120
+_ALL_KEYS = 2**64 - 1
+
+
+class Passage(NamedTuple):
+    key: int
+    text: str
+    group: int
+    source: str
+    line: int
+
+
+class _Lowest:
+    """The passages with the lowest keys. `bar` is the key that a new one must be under."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.bar = capacity, _ALL_KEYS
+        self._heap: list[tuple[int, Passage]] = []
+        self._keys: set[int] = set()
+
+    def offer(self, passage: Passage) -> None:
+        if passage.key >= self.bar or passage.key in self._keys:
+            return
+        heapq.heappush(self._heap, (-passage.key, passage))
+        self._keys.add(passage.key)
+        if len(self._heap) > self.capacity:
+            self._keys.remove(heapq.heappop(self._heap)[1].key)
+            self.bar = self._heap[0][1].key
+
+    def first(self, count: int) -> list[Passage]:
+        return sorted(passage for _, passage in self._heap)[:count]
+
+
+class Sample:
+    """Documents are cut into passages, and each gets a key from its content. The lowest keys are a uniform
+    sample that does not depend on the order of the documents.
+    """
+
+    def __init__(self, *, grouped: bool) -> None:
+        self._overall = _Lowest(MOST_PASSAGES)
+        self._groups: dict[int, _Lowest] = {}
+        self._bars = np.full(MAX_GROUPS, _ALL_KEYS if grouped else 0, np.uint64)
+        self._grouped, self._seen = grouped, 0
+
+    def add(self, batch: Batch) -> None:
+        counts = -(-np.fromiter(map(len, batch.texts), np.int64) // PASSAGE_CHARACTERS)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        places = np.arange(len(rows)) - offsets_of(counts)[rows]
+        keys, groups = mix(batch.content_keys[rows] + places.astype(np.uint64)), batch.groups[rows]
+        self._seen += len(rows)
+        wanted = np.flatnonzero(keys < np.maximum(self._bars[groups], np.uint64(self._overall.bar)))
+        wanted = wanted[np.argsort(keys[wanted])]
+        columns = (values[wanted].tolist() for values in (keys, groups, rows, places))
+        for key, group, row, place in zip(*columns, strict=True):
+            if key >= self._overall.bar and key >= int(self._bars[group]):
+                continue
+            document = batch.documents[row]
+            passage = Passage(key, _passage(document.text, place), group, document.source, document.line)
+            self._overall.offer(passage)
+            if self._grouped:
+                lowest = self._groups.get(group) or self._groups.setdefault(group, _Lowest(MOST_PER_GROUP))
+                lowest.offer(passage)
+                self._bars[group] = lowest.bar
+
+    def rows(self) -> list[list[Passage]]:
+        """Row 0 samples the whole corpus, and row 1 + g samples group g."""
+        count = min(MOST_PASSAGES, max(_FEWEST_PASSAGES, int(self._seen * _SHARE)))
+        if not self._grouped:
+            return [self._overall.first(count)] * 2
+        each = max(_FEWEST_PER_GROUP, count // len(self._groups))
+        return [self._overall.first(count), *(self._groups[g].first(each) for g in range(len(self._groups)))]
+
+
+def _passage(text: str, place: int) -> str:
+    start = place * PASSAGE_CHARACTERS
+    return text[_break_before(text, start) if place else 0 : _break_before(text, start + PASSAGE_CHARACTERS)]
+
+
+def _break_before(text: str, at: int) -> int:
+    """The start of a line, or else of a word, a little before `at`, so that no word is cut in two."""
+    if at >= len(text):
+        return len(text)
+    for mark in "\n ":
+        if (found := text.rfind(mark, at - _REACH, at)) >= 0:
+            return found + 1
+    return at

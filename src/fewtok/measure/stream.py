@@ -1,0 +1,113 @@
+"""One pass over a corpus with any number of tokenizers."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+from fewtok.corpus import Corpus, Inputs, ReadOptions
+from fewtok.measure.batches import Grouping
+from fewtok.measure.probes import Probes
+from fewtok.measure.result import Comparison
+from fewtok.measure.sample import Sample
+from fewtok.measure.summary import Pass, summarise
+from fewtok.measure.tally import Tally
+from fewtok.measure.text import TextTally
+from fewtok.runtime import progress
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.work import thread_count
+from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
+
+Tokenizers = TokenizerSpec | Sequence[TokenizerSpec] | Mapping[str, TokenizerSpec]
+
+
+def compare(
+    inputs: Inputs = (),
+    tokenizers: Tokenizers = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    by: str | None = None,
+    reference: str | None = None,
+    align: str = "id",
+    context: int = 8192,
+    passages: int = 6,
+    seed: int = 0,
+    options: ReadOptions | None = None,
+    threads: int | None = None,
+) -> Comparison:
+    """Measure tokenizers on a corpus, overall and for each value of the field `by`.
+
+    The first tokenizer is the baseline; a mapping gives them names. Where the groups are translations of
+    one another, matched by the field `align`, each also gets its cost against `reference` (English unasked).
+    `passages` is how many excerpts of the corpus the result holds, cut by each tokenizer.
+    """
+    if context < 1 or passages < 0:
+        raise InputError("--context must be 1 or more, and --passages 0 or more.")
+    if reference is not None and by is None:
+        raise InputError("--reference names one of the groups of --by. Give --by too, such as --by lang.")
+    threads = thread_count(threads)
+    corpus = Corpus(inputs, texts=texts, options=options or ReadOptions())
+    opened = _open_all(tokenizers)
+
+    started = time.perf_counter()
+    grouped = by is not None
+    tallies = [Tally(name, tokenizer, context=context, grouped=grouped) for name, tokenizer in opened.items()]
+    grouping = Grouping(by, align, by_position=reference is not None, seed=seed)
+    text, sample = TextTally(), Sample(grouped=grouped)
+    documents = size = 0
+    with progress.task("Comparing", corpus.size) as task:
+        for batch in grouping.batches(corpus.documents()):
+            text.add(batch)
+            sample.add(batch)
+            for tally in _working(tallies):
+                tally.add(batch, threads)
+            documents, size = documents + len(batch.texts), size + len(batch.utf8.values)
+            task.update(corpus.position, f"{documents:,} documents, {size / 1e6:,.1f} MB")
+    if not documents:
+        raise InputError("The input holds no text. Check the paths and --text-field.")
+
+    probes, probed = Probes(sample.rows()), {}
+    for tally in _working(tallies):
+        with tally.contained("a sampled passage"):
+            probed[tally.name] = probes.measure(tally, threads)
+    _working(tallies)
+    for tally in tallies:
+        if tally.error:
+            warnings.warn(f"{tally.name} is left out: {tally.error}.", FewtokWarning, stacklevel=2)
+    finished = Pass(grouping, text, tallies, probes.rows, probed, corpus.stats, threads)
+    return summarise(finished, reference=reference, passages=passages, started=started)
+
+
+def _open_all(tokenizers: Tokenizers) -> dict[str, AnyTokenizer]:
+    """By name, with a number after a name that is taken."""
+    if isinstance(tokenizers, Mapping):
+        named: list[tuple[str | None, TokenizerSpec]] = list(tokenizers.items())
+    elif isinstance(tokenizers, Sequence) and not isinstance(tokenizers, str | os.PathLike):
+        named = [(None, spec) for spec in tokenizers]
+    else:
+        named = [(None, tokenizers)]
+    if not named:
+        raise InputError(
+            "There is no tokenizer to measure. Name one or more with -t (tokenizers= in Python)."
+        )
+    opened: dict[str, AnyTokenizer] = {}
+    with progress.task("Opening tokenizers", len(named)) as task:
+        for given, spec in named:
+            tokenizer = open_tokenizer(spec)
+            name, copies = given or tokenizer.name, 1
+            while name in opened:
+                copies += 1
+                name = f"{given or tokenizer.name} ({copies})"
+            opened[name] = tokenizer
+            task.update(len(opened), f"{len(opened)} of {len(named)}")
+    return opened
+
+
+def _working(tallies: list[Tally]) -> list[Tally]:
+    working = [tally for tally in tallies if tally.error is None]
+    if not working:
+        failures = "\n".join(f"  {tally.name}: {tally.error}" for tally in tallies)
+        raise InputError(
+            f"Every tokenizer failed. Remove the document, or add one that copes with it.\n{failures}"
+        )
+    return working

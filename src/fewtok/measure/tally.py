@@ -1,0 +1,114 @@
+"""One tokenizer's running sums over a corpus."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from fewtok.corpus import Document
+from fewtok.measure.batches import Batch
+from fewtok.measure.group_counts import GroupCounts
+from fewtok.measure.ids import CUT_CODES, SPENT_ON, IdScanner
+from fewtok.measure.resample import BUCKETS, GroupTable, buckets_of
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.tokenizer.foreign import AnyTokenizer, is_failure
+
+# Sequence lengths are filed in bins: one per length up to 128, then 64 per doubling.
+LENGTH_BINS = np.unique(np.r_[:128, np.round(2 ** np.arange(7, 32, 1 / 64))]).astype(np.int64)
+
+_SHOWN_AROUND_LOSS = 30
+
+
+class Tally:
+    """`error` is set once the tokenizer has failed; `loss` once a text did not come back as it went in."""
+
+    def __init__(self, name: str, tokenizer: AnyTokenizer, *, context: int, grouped: bool) -> None:
+        self.name, self.tokenizer, self.context = name, tokenizer, context
+        self.error: str | None = None
+        self.loss: dict[str, Any] | None = None
+        self.seconds = self.cpu_seconds = 0.0
+        self.tokens = GroupTable(BUCKETS)
+        self.counts = np.zeros(len(tokenizer.vocabulary.kinds), np.int64)
+        self.group_counts = GroupCounts() if grouped else None
+        self.spent = GroupTable(len(SPENT_ON))
+        self.fitting = GroupTable(1)
+        self.lengths = GroupTable(len(LENGTH_BINS))
+        self.number_cuts = GroupTable(CUT_CODES)
+        self._scanner = IdScanner(tokenizer.vocabulary)
+        with self.contained("a short text"):  # so that no library's start-up is timed as encoding
+            tokenizer.encode_both(["a"], Ragged.of_bytes([b"a"]), 1)
+
+    @contextmanager
+    def contained(self, what: str) -> Iterator[None]:
+        """A library that fails inside costs this tokenizer its row, and not the run."""
+        try:
+            yield
+        except BaseException as error:
+            if not is_failure(error):
+                raise
+            reason = str(error).strip().partition("\n")[0][:300]
+            self.error = f"{self.tokenizer.library} failed on {what} ({type(error).__name__}: {reason})"
+
+    def add(self, batch: Batch, threads: int | None) -> None:
+        ids = self._encode(batch, threads)
+        if ids is None:
+            return
+        groups, lengths = batch.groups, ids.lengths
+        self.tokens.add(groups, buckets_of(batch.keys), lengths)
+        self.lengths.add(groups, np.searchsorted(LENGTH_BINS, lengths, side="right") - 1)
+        self.fitting.add(groups, np.zeros_like(groups), (lengths <= self.context).astype(np.int64))
+        for column, spent in enumerate(
+            self._scanner.scan(ids, groups, self.counts, self.number_cuts.rows(groups))
+        ):
+            self.spent.add(groups, np.full_like(groups, column), spent)
+        if self.group_counts:
+            self.group_counts.add(ids, groups)
+        if self.loss is None:
+            self._look_for_loss(batch, ids)
+
+    def round_trips(self, text: str, ids: Array, source: str, line: int) -> bool:
+        """Whether the library decodes `ids` to `text`. The first text that it does not is kept as `loss`."""
+        decoded = self.tokenizer.decode(ids)
+        if decoded != text and self.loss is None:
+            at = len(os.path.commonprefix([text, decoded]))  # noqa: RUF071 (these are not paths)
+            around = slice(max(0, at - _SHOWN_AROUND_LOSS), at + _SHOWN_AROUND_LOSS)
+            self.loss = {"source": source, "line": line, "text": text[around], "decoded": decoded[around]}
+        return decoded == text
+
+    def _encode(self, batch: Batch, threads: int | None) -> Ragged | None:
+        started, cpu_started = time.perf_counter(), time.process_time()
+        with self.contained(f"a batch that starts at {_place(batch.documents[0])}"):
+            ids = self.tokenizer.encode_both(batch.texts, batch.utf8, threads)
+            self.seconds += time.perf_counter() - started
+            self.cpu_seconds += time.process_time() - cpu_started
+            if len(ids) != len(batch.texts) or ids.values.max(initial=0) >= len(self.counts):
+                raise IndexError("its ids do not fit its vocabulary or the batch")
+            return ids
+        self._blame(batch.documents)
+        return None
+
+    def _blame(self, documents: list[Document]) -> None:
+        """Narrow the error down to a document, if one fails alone."""
+        of_batch = self.error
+        for document in documents:
+            with self.contained(_place(document)):
+                self.tokenizer.encode_batch([document.text], 1)
+            if self.error is not of_batch:
+                return
+
+    def _look_for_loss(self, batch: Batch, ids: Ragged) -> None:
+        """Decoding costs as much as encoding, so only documents that the tokens misspell are decoded."""
+        exact = self._scanner.spell_exactly(ids, batch.utf8, after_space=self.tokenizer.adds_space)
+        for row in np.flatnonzero(~exact).tolist():
+            document = batch.documents[row]
+            with self.contained(_place(document)):
+                self.round_trips(document.text, ids[row], document.source, document.line)
+            if self.loss or self.error:
+                return
+
+
+def _place(document: Document) -> str:
+    return f"{document.source}, line {document.line}"

@@ -1,0 +1,26 @@
+"""A fewtok tokenizer behind the common interface."""
+
+from collections.abc import Sequence
+
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary
+
+
+class OwnTokenizer(AnyTokenizer):
+    library = "fewtok"
+
+    def __init__(self, name: str, tokenizer: Tokenizer) -> None:
+        self.name, self.native = name, tokenizer
+        spellings = dict(enumerate(tokenizer.tokens.to_bytes()))
+        specials = {i: tokenizer.token_bytes(i) for i in range(len(spellings), tokenizer.vocab_size)}
+        self.vocabulary = Vocabulary.of(spellings | specials, dict.fromkeys(specials, Kind.SPECIAL))
+
+    def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
+        return self.native.encoder.encode_batch(texts, threads=threads)
+
+    def encode_both(self, texts: Sequence[str], utf8: Ragged, threads: int | None = None) -> Ragged:
+        return self.native.encoder.encode_batch(utf8, threads=threads)
+
+    def decode(self, ids: Array) -> str:
+        return self.native.decode(ids)

@@ -1,0 +1,32 @@
+"""A SentencePiece model, run by `sentencepiece`."""
+
+from collections.abc import Sequence
+
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import require
+from fewtok.runtime.work import thread_count
+from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
+
+
+class SentencePieceTokenizer(AnyTokenizer):
+    library = "sentencepiece"
+
+    def __init__(self, name: str, model: bytes) -> None:
+        sentencepiece = require("sentencepiece", extra="compare", purpose="A SentencePiece model")
+        self.name, self.native = name, sentencepiece.SentencePieceProcessor(model_proto=model)
+        spellings, unusual = {}, {self.native.unk_id(): Kind.UNKNOWN}
+        for i in range(self.native.get_piece_size()):
+            piece = self.native.id_to_piece(i)
+            is_byte = self.native.is_byte(i)
+            spellings[i] = bytes.fromhex(piece[3:5]) if is_byte else piece.replace("▁", " ").encode()
+            if self.native.is_control(i):
+                unusual[i] = Kind.SPECIAL
+        self.vocabulary = Vocabulary.of(spellings, unusual)
+
+    def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
+        if not texts:
+            return join_ids([])
+        return join_ids(self.native.encode_as_numpy(list(texts), num_threads=thread_count(threads)))
+
+    def decode(self, ids: Array) -> str:
+        return self.native.decode(ids.tolist()) if len(ids) else ""

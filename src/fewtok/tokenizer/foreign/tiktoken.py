@@ -1,0 +1,121 @@
+"""A tiktoken encoding, by name or from a file of ranks, run by `tiktoken`."""
+
+import base64
+import binascii
+import importlib.util
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import orjson
+import regex
+
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import FewtokWarning, InputError, require
+from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
+from fewtok.tokenizer.export.tiktoken import ARGUMENTS, RANKS
+from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
+
+PUBLISHED_SPLITS = {
+    "r50k_base": "gpt2",
+    "p50k_base": "gpt2",
+    "p50k_edit": "gpt2",
+    "cl100k_base": "gpt4",
+    "o200k_base": "o200k",
+    "o200k_harmony": "o200k",
+}
+_NARROWEST_FIRST = ("gpt2", "nanochat", "gpt4", "words", "o200k")
+_TOKENS_TO_GUESS_FROM = 20_000
+
+
+class TiktokenTokenizer(AnyTokenizer):
+    library = "tiktoken"
+
+    def __init__(self, name: str, encoding: Any) -> None:
+        self.name, self.native = name, encoding
+        spellings = {encoding.encode_single_token(token): token for token in encoding.token_byte_values()}
+        specials = {
+            encoding.encode(text, allowed_special={text})[0]: text.encode()
+            for text in sorted(encoding.special_tokens_set)
+        }
+        self.vocabulary = Vocabulary.of(spellings | specials, dict.fromkeys(specials, Kind.SPECIAL))
+
+    @classmethod
+    def named(cls, name: str, encoding: str) -> "TiktokenTokenizer":
+        return cls(name, _library().get_encoding(encoding))
+
+    @classmethod
+    def of_file(cls, name: str, file: Path, content: bytes, split: str | None) -> "TiktokenTokenizer":
+        """A file of ranks holds no split rule. It is `split`, or else found from the file's name, from what
+        `fewtok export` wrote beside it, or as the named rule that fits its tokens best.
+        """
+        ranks, specials = _read_ranks(content), {}
+        split = split or PUBLISHED_SPLITS.get(file.stem)
+        if split:
+            pattern = SplitRule.of(split).pattern
+        elif file.name == RANKS and file.with_name(ARGUMENTS).is_file():
+            arguments = orjson.loads(file.with_name(ARGUMENTS).read_bytes())
+            pattern, specials = arguments["pat_str"], arguments["special_tokens"]
+        else:
+            guess = _guess_split(ranks)
+            pattern = SplitRule.of(guess).pattern
+            warnings.warn(
+                f"{name} is a tiktoken file, which holds no split rule. Its tokens fit '{guess}' best, so "
+                f"that is used. To choose, write {name}#RULE with a rule's name or pattern.",
+                FewtokWarning,
+                stacklevel=2,
+            )
+        return cls(
+            name, _library().Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)
+        )
+
+    def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
+        def encode(share: Sequence[str]) -> list[Array]:
+            return [self.native.encode_to_numpy(text, disallowed_special=()) for text in share]
+
+        with Workers(threads) as workers:
+            step = len(texts) // (4 * workers.count) + 1
+            shares = workers.map(encode, (texts[i : i + step] for i in range(0, len(texts), step)))
+        return join_ids(list(chain.from_iterable(shares)))
+
+    def decode(self, ids: Array) -> str:
+        return self.native.decode(ids.tolist())
+
+
+def is_encoding_name(name: str) -> bool:
+    if name in PUBLISHED_SPLITS:
+        return True
+    return importlib.util.find_spec("tiktoken") is not None and name in _library().list_encoding_names()
+
+
+def _library() -> ModuleType:
+    return require("tiktoken", extra="compare", purpose="A tiktoken encoding")
+
+
+def _read_ranks(content: bytes) -> dict[bytes, int]:
+    """Read here because tiktoken's loader caches by path, and goes on serving a file that has changed."""
+    ranks = {}
+    for number, line in enumerate(content.splitlines(), 1):
+        if line.strip():
+            try:
+                token, rank = line.split()
+                ranks[base64.b64decode(token, validate=True)] = int(rank)
+            except (ValueError, binascii.Error):
+                raise InputError(f"line {number} is not a token in base64 followed by its rank") from None
+    if len(set(ranks.values())) < len(ranks):
+        raise InputError("two of its tokens have the same rank")
+    return ranks
+
+
+def _guess_split(tokens: Iterable[bytes]) -> str:
+    """No token crosses a piece, so the true rule leaves (nearly) every token whole."""
+    texts = [token.decode(errors="ignore") for token in islice(tokens, _TOKENS_TO_GUESS_FROM)]
+
+    def left_whole(name: str) -> int:
+        return sum(map(bool, map(regex.compile(SplitRule.of(name).pattern).fullmatch, texts)))
+
+    return max(_NARROWEST_FIRST, key=left_whole)
