@@ -23,6 +23,9 @@ else:
     from backports import zstd
 
 BLOCK = 1 << 20
+_UNUSUAL_RATIO = 30  # text rarely compresses by more than 10
+
+_FAULTS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 
 class Stream:
@@ -100,7 +103,7 @@ def _checked(name: str, stream: Stream, raw: RawFile, may_rehearse: bool) -> Ite
     while True:
         try:
             chunk = next(chunks, None)
-        except (EOFError, OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except _FAULTS as error:
             problem = "is cut short" if isinstance(error, EOFError) else f"is damaged ({error})"
             raise InputError(
                 f"{raw.source}: this {name} archive {problem}. Download or copy it again."
@@ -108,7 +111,7 @@ def _checked(name: str, stream: Stream, raw: RawFile, may_rehearse: bool) -> Ite
         if chunk is None:
             return
         size += len(chunk)
-        if may_rehearse and size > max(4 * BLOCK, limits.EXPANSION_RATIO * raw.position):
+        if may_rehearse and size > max(4 * BLOCK, _UNUSUAL_RATIO * raw.position):
             # Parsing up to the limit could take minutes, and decompressing alone takes a moment.
             may_rehearse, again = False, RawFile(raw.source)
             for _ in unpack(Stream(again.blocks()), again, may_rehearse=False):

@@ -41,7 +41,7 @@ def _records(reading: Reading, file: Any) -> Iterator[Record]:
     number = hashed = 0
     for group in range(file.num_row_groups):
         about = file.metadata.row_group(group)
-        rows = min(_MOST_ROWS, 1 + BLOCK * about.num_rows // (1 + about.total_byte_size))
+        rows = max(1, min(_MOST_ROWS, BLOCK * about.num_rows // max(1, about.total_byte_size)))
         needed = None if reading.wants_fields else columns
         for batch in file.iter_batches(rows, row_groups=[group], columns=needed, use_threads=False):
             for row in batch.to_pylist():

@@ -65,6 +65,7 @@ def sniff(reading: Reading) -> bool:
 
 def _find_header(reading: Reading) -> _Header | None:
     """Of the rows that name the text's column, the one that best fits the rows below it."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES + 1))
     found = []
     for delimiter in _DELIMITERS:
         rows = _sample(reading, delimiter)
@@ -112,7 +113,6 @@ def _filled(row: list[str]) -> int:
 
 def _rows(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, with their lines."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES + 1))
     lines = _Lines(reading)
     for _ in islice(lines, header.line - 1):
         pass

@@ -5,7 +5,7 @@ symbol. A pair can only come to exist when the later of its two tokens is made, 
 listed at once, in order, and afterwards the list only goes stale. That needs no hash table.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,8 +48,8 @@ def pair_score(pairs: Array, pair: int) -> int:
 
 
 @inline
-def _outranks(score: int, order: int, entry: Array) -> bool:
-    return score > entry["score"] or (score == entry["score"] and order < entry["order"])
+def _outranks(score: int, order: int, entry: Any) -> bool:
+    return score > entry.score or (score == entry.score and order < entry.order)
 
 
 @inline

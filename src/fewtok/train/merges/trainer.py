@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 # Sites and pairs are numbered in 32 bits, and a site starts at most three pairs in its life.
 MOST_SITES = (2**31 - 1) // 3
-_MOST_TOKENS = 2**63 - 1
 _SITES_PER_CALL = 2_000_000
 
 
@@ -46,8 +45,6 @@ def train_merges(
         raise InputError(
             f"The distinct pieces hold more than {MOST_SITES:,} symbols. Train on a sample of the corpus."
         )
-    if counts.pieces.lengths.astype(float) @ counts.counts.astype(float) >= _MOST_TOKENS:
-        raise InputError("The corpus holds 2^63 symbols or more. Scale its counts down.")
 
     alphabet_size = int(counts.alphabet_size)
     with progress.task("Merging pairs", slots) as task:
@@ -79,7 +76,7 @@ def _lay_out(counts: "Counts", slots: int, max_length: int, min_count: int) -> S
     tokens = np.empty(counts.alphabet_size + slots, kernels.TOKEN)
     tokens[:] = 1, NONE, NONE
     tally = np.zeros(1, kernels.TALLY)
-    tally["max_length"], tally["min_count"] = min(max_length, MOST_SITES), min(min_count, _MOST_TOKENS)
+    tally["max_length"], tally["min_count"] = min(max_length, MOST_SITES), min(min_count, 2**63 - 1)
     return State(
         sites=sites,
         weights=np.array(counts.counts, np.int64),
