@@ -1,6 +1,7 @@
 """Ids back to bytes and text, at once or as they arrive."""
 
 import codecs
+from array import array
 from collections.abc import Iterable
 from numbers import Integral
 
@@ -11,8 +12,8 @@ from fewtok.runtime.errors import InputError
 
 Ids = Iterable[int] | Array
 
-# Below this many ids, joining in Python takes less than loading the kernel does.
-_MANY = 4096
+# Below this many ids, joining in Python takes less than preparing the kernel's arrays.
+_MANY = 256
 
 
 class Decoder:
@@ -27,9 +28,11 @@ class Decoder:
             return self._decode_array(ids)
         listed = _as_list(ids)
         try:
+            if len(listed) >= _MANY:
+                return self._decode_array(np.asarray(array("q", listed)))
             if not listed or min(listed) >= 0:
                 return b"".join([self._table[token] for token in listed])
-        except (IndexError, TypeError, ValueError):
+        except (IndexError, OverflowError, TypeError, ValueError):
             pass
         raise self._unknown(listed)
 

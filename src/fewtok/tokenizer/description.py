@@ -1,5 +1,6 @@
 """`fewtok.json`: all that defines a tokenizer, in a form that people can read and compare."""
 
+from array import array
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 FORMAT = "fewtok-tokenizer"
 VERSION = 1
 
+_SIDES = ("left", "right")
 _KIND_NAMES = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
 
 
@@ -25,24 +27,23 @@ class Unsupported(InputError):
 
 
 def describe(tokenizer: "Tokenizer") -> bytes:
-    """The file's bytes: one line per field, special and token."""
-    specials = [{"id": number, "text": text} for text, number in tokenizer.special_ids.items()]
-    head = {
+    """The file's bytes, with a line for each special and each token."""
+    merges = tokenizer.merges
+    fields = {
         "format": FORMAT,
         "version": VERSION,
-        "alphabet": {"type": "bytes"},
+        "alphabet": _one_line({"type": "bytes"}),
         "segmentation": tokenizer.segmentation,
         "vocab_size": tokenizer.vocab_size,
         "roles": tokenizer.specials.roles,
         "chat_template": tokenizer.specials.chat_template,
+        "specials": [_one_line({"id": id, "text": text}) for text, id in tokenizer.special_ids.items()],
+        "split": tokenizer.split.to_json(),
+        "tokens": [_readable(token) for token in tokenizer.tokens.to_bytes()],
+        "merges": None if merges is None else dict(zip(_SIDES, map(_one_line, merges.T.copy()), strict=True)),
+        "token_counts": _one_line(tokenizer.token_counts),
     }
-    fields = {name: orjson.dumps(value) for name, value in head.items()}
-    fields["specials"] = _column(specials)
-    fields["split"] = orjson.dumps(tokenizer.split.to_json())
-    fields["tokens"] = _column([_readable(token) for token in tokenizer.tokens.to_bytes()])
-    fields["merges"] = orjson.dumps(tokenizer.merges, option=orjson.OPT_SERIALIZE_NUMPY)
-    fields["token_counts"] = orjson.dumps(tokenizer.token_counts, option=orjson.OPT_SERIALIZE_NUMPY)
-    return b"{\n%b\n}\n" % b",\n".join(b'  "%b": %b' % (name.encode(), text) for name, text in fields.items())
+    return orjson.dumps(fields, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def parse(fields: Any) -> dict[str, Any]:
@@ -66,20 +67,20 @@ def parse(fields: Any) -> dict[str, Any]:
         "split": SplitRule.from_json(_field(fields, "split", dict)),
         "tokens": tokens,
         "specials": _specials(fields, len(tokens)),
-        "merges": _numbers(fields, "merges") if segmentation == "merges" else None,
+        "merges": _merges(_field(fields, "merges", dict)) if segmentation == "merges" else None,
         "token_counts": None if fields.get("token_counts") is None else _numbers(fields, "token_counts"),
     }
 
 
-def _column(values: list[Any]) -> bytes:
-    return b"[\n    %b\n  ]" % b",\n    ".join(map(orjson.dumps, values)) if values else b"[]"
+def _one_line(value: Any) -> orjson.Fragment:
+    return orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def _readable(token: bytes) -> str | list[int]:
+def _readable(token: bytes) -> str | orjson.Fragment:
     try:
         return token.decode()
     except UnicodeDecodeError:
-        return list(token)
+        return orjson.Fragment(str(list(token)))
 
 
 def _field(fields: Any, name: str, kind: type) -> Any:
@@ -90,11 +91,17 @@ def _field(fields: Any, name: str, kind: type) -> Any:
 
 
 def _numbers(fields: Mapping[str, Any], name: str) -> Array:
-    values = _field(fields, name, list)
     try:
-        return np.array(values)
-    except ValueError:
-        raise InputError(f'The entries of "{name}" differ in length.') from None
+        return np.asarray(array("q", _field(fields, name, list)))
+    except (TypeError, OverflowError):
+        raise InputError(f'"{name}" holds something other than whole numbers of 64 bits.') from None
+
+
+def _merges(fields: Mapping[str, Any]) -> Array:
+    left, right = (_numbers(fields, side) for side in _SIDES)
+    if len(left) != len(right):
+        raise InputError('The two sides of "merges" differ in length.')
+    return np.column_stack([left, right])
 
 
 def _tokens(entries: list[Any]) -> Ragged:

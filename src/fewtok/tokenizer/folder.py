@@ -43,6 +43,10 @@ class CertificateFile:
             return None
         return cls(path, (status.st_size, status.st_mtime_ns))
 
+    @property
+    def is_unchanged(self) -> bool:
+        return self.find(self.path.parent) == self
+
     def load(self) -> "Certificate":
         from fewtok.certificate import Certificate
 
@@ -54,7 +58,7 @@ class CertificateFile:
         return _read(self.path)
 
     def _check_unchanged(self) -> None:
-        if self.find(self.path.parent) != self:
+        if not self.is_unchanged:
             raise InputError(
                 f"{self.path} was removed or replaced while its tokenizer was in use. Load the folder again."
             )

@@ -1,6 +1,5 @@
 """The tokenizer that users hold."""
 
-import functools
 import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import accumulate, pairwise
@@ -14,7 +13,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 from fewtok.split import SplitRule
-from fewtok.tokenizer import folder, vocabulary
+from fewtok.tokenizer import controls, folder, vocabulary
 from fewtok.tokenizer.batch import Batch
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.export import Runtime, huggingface, runtimes, tiktoken
@@ -74,7 +73,8 @@ class Tokenizer:
         names = ("split", "tokens", "merges", "specials", "token_counts", "manifest")
         state = {name: getattr(self, name) for name in names}
         file = self._certificate_file
-        return state | {"certificate": None if file else self._certificate, "certificate_file": file}
+        certificate = None if file and file.is_unchanged else self._certificate
+        return state | {"certificate": certificate, "certificate_file": file}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         file = state.pop("certificate_file")
@@ -136,7 +136,8 @@ class Tokenizer:
         if not (allowed_special or add_bos or add_eos):
             return self.encoder.encode(data).tolist()
         ids, last = self._ends(add_bos, add_eos)
-        for place, part in enumerate(self._cut(data, self._finder(allowed_special))):
+        finder = self._finder(allowed_special)
+        for place, part in enumerate(finder.split(data) if finder else [data]):
             ids += [self.special_ids[part.decode()]] if place % 2 else self.encoder.encode(part).tolist()
         return ids + last
 
@@ -168,16 +169,15 @@ class Tokenizer:
             raise InputError("encode_batch takes many texts. Put this one in a list, or call encode.")
         first, last = self._ends(add_bos, add_eos)
         finder = self._finder(allowed_special)
-        if not isinstance(texts, list | tuple | Ragged):
-            texts = list(texts)
         if finder:
-            rows = self._encode_around_specials(texts, finder, threads)
+            cut = map(finder.split, texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts))
+            rows = controls.encode_around(cut, self.special_ids, self.encoder, threads)
         else:
             rows = self.encoder.encode_batch(texts, threads)
         if first:
-            rows = _insert(rows, rows.offsets[:-1], first[0])
+            rows = controls.insert(rows, rows.offsets[:-1], first[0])
         if last:
-            rows = _insert(rows, rows.offsets[1:], last[0])
+            rows = controls.insert(rows, rows.offsets[1:], last[0])
         return Batch(rows.values, rows.offsets)
 
     def decode(self, ids: Ids, *, skip_special: bool = False, errors: str = "replace") -> str:
@@ -202,7 +202,9 @@ class Tokenizer:
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write a folder that both `fewtok.load` and `AutoTokenizer.from_pretrained` open."""
         certificate = self._certificate or self._certificate_file
-        self._certificate_file = folder.write(path, self, certificate, overwrite=overwrite)
+        written = folder.write(path, self, certificate, overwrite=overwrite)
+        if not (self._certificate_file and self._certificate_file.is_unchanged):
+            self._certificate_file = written
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
         """Write a folder with only the files that `huggingface` or `tiktoken` needs, and name them."""
@@ -225,7 +227,7 @@ class Tokenizer:
         if not allowed:
             return None
         if allowed == "all":
-            return _finder(self.specials.texts) if self.specials else None
+            return controls.finder(self.specials.texts) if self.specials else None
         texts = (allowed,) if isinstance(allowed, str) else tuple(allowed)
         for text in texts:
             if text not in self.special_ids:
@@ -233,28 +235,7 @@ class Tokenizer:
                     f"allowed_special names {text!r}, which is not a special token here. "
                     'Name some of `special_ids`, or give "all".'
                 )
-        return _finder(texts)
-
-    @staticmethod
-    def _cut(data: bytes, finder: re.Pattern[bytes] | None) -> list[bytes]:
-        """Ordinary text at the even places, and specials between."""
-        return finder.split(data) if finder else [data]
-
-    def _encode_around_specials(
-        self, texts: Iterable[str | bytes] | Ragged, finder: re.Pattern[bytes], threads: int | None
-    ) -> Ragged:
-        runs: list[bytes] = []
-        first_runs, specials, runs_before = [0], [], []
-        for data in texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts):
-            parts = finder.split(data)
-            specials += [self.special_ids[part.decode()] for part in parts[1::2]]
-            runs_before += range(len(runs) + 1, len(runs) + 1 + len(parts) // 2)
-            runs += parts[::2]
-            first_runs.append(len(runs))
-        rows = self.encoder.encode_batch(runs, threads)
-        values = np.insert(rows.values, rows.offsets[runs_before], specials)
-        # A text of n runs holds n - 1 specials.
-        return Ragged(values, rows.offsets[first_runs] + first_runs - np.arange(len(first_runs)))
+        return controls.finder(texts)
 
 
 def load(path: StrPath) -> Tokenizer:
@@ -265,20 +246,8 @@ def load(path: StrPath) -> Tokenizer:
 
 
 def _utf8(text: str | bytes) -> bytes:
-    if isinstance(text, str | bytes):
+    try:
         return to_utf8(text)
-    if isinstance(text, bytearray | memoryview):
-        return bytes(text)
-    raise InputError(f"Cannot encode a {type(text).__name__}. Give str or bytes; encode_batch takes many.")
-
-
-@functools.lru_cache(maxsize=64)
-def _finder(texts: tuple[str, ...]) -> re.Pattern[bytes]:
-    """Finds the leftmost special and, of those that start there, the longest, as Hugging Face does."""
-    longest_first = sorted((text.encode() for text in texts), key=len, reverse=True)
-    return re.compile(b"(" + b"|".join(map(re.escape, longest_first)) + b")")
-
-
-def _insert(rows: Ragged, places: Array, token: int) -> Ragged:
-    """One more id in each row."""
-    return Ragged(np.insert(rows.values, places, token), rows.offsets + np.arange(len(rows.offsets)))
+    except TypeError:
+        message = f"Cannot encode a {type(text).__name__}. Give str or bytes; encode_batch takes many."
+        raise InputError(message) from None

@@ -48,6 +48,8 @@ def as_bytes(characters: Charset) -> str:
 
 def _branches(ranges: Charset, following: int, marker: int) -> list[str]:
     """One level of the trie of UTF-8 bytes. Bytes with the same continuations share a branch."""
+    if following == 0 and ranges:
+        return [_any_byte(tuple(marker | low for first, last in ranges for low in range(first, last + 1)))]
     bits = 6 * following
     mask = (1 << bits) - 1
     children: dict[int, list[tuple[int, int]]] = {}
@@ -63,19 +65,16 @@ def _branches(ranges: Charset, following: int, marker: int) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)
 def _tail(ranges: Charset, length: int) -> str:
-    if length == 0:
-        return ""
     branches = _branches(ranges, length - 1, _CONTINUATION)
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
 @functools.lru_cache(maxsize=4096)
 def _any_byte(values: tuple[int, ...]) -> str:
-    runs: list[tuple[int, int]] = []
-    for point in sorted(ord(BYTE_CHARACTERS[value]) for value in values):
-        start = runs.pop()[0] if runs and runs[-1][1] == point - 1 else point
-        runs.append((start, point))
-    return as_characters(tuple(runs))
+    points = {ord(BYTE_CHARACTERS[value]) for value in values}
+    firsts = sorted(point for point in points if point - 1 not in points)
+    lasts = sorted(point for point in points if point + 1 not in points)
+    return as_characters(tuple(zip(firsts, lasts, strict=True)))
 
 
 def _escape(point: int) -> str:

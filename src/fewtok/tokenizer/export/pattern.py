@@ -176,7 +176,7 @@ def _is_single(characters: Charset) -> bool:
 def _all_cases(characters: Charset) -> Charset:
     if characters and characters[-1][1] >= 0x80:
         raise Untranslatable("a case-insensitive class that is not ASCII")
-    points = []
+    points: list[int] = []
     for character in (chr(point) for first, last in characters for point in range(first, last + 1)):
         cases = character.lower() + character.upper() + _ODD_CASES
         points += map(ord, regex.findall(f"(?i:{regex.escape(character)})", cases))

@@ -24,8 +24,12 @@ def runtimes(tokenizer: "Tokenizer") -> list[Runtime]:
     found = [Runtime(name, works, doubt) for name in ("transformers", "tokenizers 0.23", "tokenizers 1.0")]
     if not fewest:
         if tokenizer.split.name:
-            return [*found, Runtime("tiktoken", True, "after `fewtok export --format tiktoken`")]
-        return [*found, Runtime("tiktoken", None, doubt or "it drops text that the pattern does not match")]
+            return [
+                *found,
+                Runtime("tiktoken", True, "after `fewtok export --format tiktoken`"),
+                Runtime("gigatoken", False, "refuses a split pattern that it does not know by its spelling"),
+            ]
+        return [*found, Runtime("tiktoken", None, doubt or "tiktoken drops text that the pattern skips")]
     if obstacle:
         found[-1] = Runtime("tokenizers 1.0", False, f"refuses the file: {doubt}")
     return [
