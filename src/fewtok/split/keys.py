@@ -56,7 +56,7 @@ def _long_hash(text: Pointer, start: int, length: int, seed: int) -> Word:
 def home(head: Word, tail: Word, seed: int, words: int) -> int:
     """The first word of the entry at which the search for a key starts, in a table of so many words."""
     mixed = folded_product(head ^ np.uint64(seed), tail ^ np.uint64(seed) * _ODD)
-    return signed((mixed * _ODD) >> 30) & (words - ENTRY)
+    return signed(mixed ^ mixed >> 32) & (words - ENTRY)
 
 
 @subroutine

@@ -153,6 +153,15 @@ def least_of_16(builder: Any, values: Any, at: Any) -> Any:
 
 
 @operation(types.int64)
+def least_chosen_of_8(builder: Any, values: Any, at: Any, chosen: Any) -> Any:
+    """The minimum of the 32-bit integers `values[at + i]` for which bit i of `chosen` is set, below 8."""
+    block = builder.load(place(builder, values, at, ir.VectorType(I32, 8)), align=4)
+    lanes = builder.bitcast(builder.trunc(chosen, I8), ir.VectorType(I1, 8))
+    block = builder.select(lanes, block, _in_every_lane(builder, I32(-1), 8))
+    return builder.zext(call_llvm(builder, "llvm.vector.reduce.umin.v8i32", I32, block), I64)
+
+
+@operation(types.int64)
 def signed(builder: Any, value: Any) -> Any:
     """Any integer as an int64, the type of every index and length."""
     return value
@@ -191,6 +200,15 @@ def prefetch(builder: Any, base: Any, index: Any) -> None:
     read, every_level, data = I32(0), I32(3), I32(1)
     call_llvm(
         builder, "llvm.prefetch.p0", ir.VoidType(), place(builder, base, index, I8), read, every_level, data
+    )
+
+
+@operation(types.none)
+def prefetch_once(builder: Any, base: Any, index: Any) -> None:
+    """For data that is read once, and should push nothing else out of the processor's caches."""
+    read, no_level, data = I32(0), I32(0), I32(1)
+    call_llvm(
+        builder, "llvm.prefetch.p0", ir.VoidType(), place(builder, base, index, I8), read, no_level, data
     )
 
 

@@ -18,6 +18,7 @@ from fewtok.split.machine import (
     expanded,
     fetch_add,
     load_acquire,
+    prefetch,
     signed,
     store_release,
 )
@@ -33,7 +34,7 @@ _TAIL, _VALUE = 1, 2
 _COUNT_SHIFT = 60
 _CLAIMED = 1
 
-ENTRIES, HEAP_BYTES = range(2)  # the tallies in `used`
+_ENTRIES, _HEAP_BYTES, FULL = range(3)  # what `used` holds
 
 
 class PieceCache:
@@ -41,12 +42,19 @@ class PieceCache:
         self.slots = slots
         self.table = new_table(slots)
         self.heap = np.empty(slots * _HEAP_PER_SLOT, np.uint8)
-        self.used = np.zeros(2, np.int64)
+        self.used = np.zeros(3, np.int64).data
 
-    @property
-    def is_full(self) -> bool:
-        entries, heap_bytes = self.used.tolist()
-        return entries * 4 > self.slots * 3 or heap_bytes > len(self.heap)
+
+@expanded
+def add_entries(used: Pointer, entries: int, words: int) -> None:
+    if (fetch_add(used, _ENTRIES, entries) + entries) * ENTRY * 4 > words * 3:
+        used[FULL] = 1
+
+
+@expanded
+def prefetch_value(table: Pointer, heap: Pointer, slot: int) -> None:
+    """Start fetching an entry's part of the heap, if it has one."""
+    prefetch(heap, 0 if table[slot + _TAIL] >> _COUNT_SHIFT else signed(table[slot + _VALUE]))
 
 
 @expanded
@@ -102,8 +110,11 @@ def remember(
         copy_16_bytes(entry, _VALUE, ids, 0)
         tail |= np.uint64(count) << _COUNT_SHIFT
     else:
-        start = fetch_add(used, HEAP_BYTES, 4 * count + spelling)
-        if start + 4 * count + spelling > room or not claim(entry, _TAIL, _CLAIMED):
+        start = fetch_add(used, _HEAP_BYTES, 4 * count + spelling)
+        if start + 4 * count + spelling > room:
+            used[FULL] = 1
+            return False
+        if not claim(entry, _TAIL, _CLAIMED):
             return False
         copy_bytes(advance(heap, start), ids, 4 * count)
         copy_bytes(advance(heap, start + 4 * count), piece, spelling)

@@ -1,6 +1,6 @@
 """The encoder: its tables, its cache, and how a batch is shared among threads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,14 +13,12 @@ from fewtok.runtime.work import Workers, thread_count
 from fewtok.split import SplitRule
 from fewtok.split.keys import new_seed
 from fewtok.tokenizer.encoder import fewest, ranks
-from fewtok.tokenizer.encoder.cache import MOST_SLOTS, PieceCache
+from fewtok.tokenizer.encoder.cache import FULL, MOST_SLOTS, PieceCache
 from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, WIDTH, most_bytes, rows_of_bytes, rows_of_strings
-from fewtok.tokenizer.encoder.workspace import SMALL, Workspace
+from fewtok.tokenizer.encoder.workspace import SMALL, Kernel, Workspace
 
 JOB_LENGTH = 1 << 19  # characters that a thread takes at a time; a longer text is parted at seams
-
-Step = Callable[[Array, Array, Workspace], int]  # runs a kernel on rows, and fills where their ids end
 
 
 class Encoder:
@@ -37,9 +35,18 @@ class Encoder:
             starts_with_bytes and np.array_equal(tokens.values[:256], np.arange(256)) and tokens.lengths.all()
         ):
             raise InputError("A vocabulary starts with the 256 bytes in order, and has no empty token.")
-        self._by_ranks = merges is not None
-        self._model = fewest.build_table(tokens) if merges is None else ranks.build_table(tokens, merges)
-        self._seed = new_seed()
+        if len(tokens) > ranks.MOST_IDS:
+            raise InputError(
+                f"There are {len(tokens):,} tokens; the encoder takes at most {ranks.MOST_IDS:,}."
+            )
+        model = fewest.build_table(tokens) if merges is None else ranks.build_table(tokens, merges)
+        self._settings: dict[str, Array | int] = {
+            "model": _on_huge_pages(model),
+            "by_ranks": merges is not None,
+            "seed": new_seed(),
+        }
+        if self.split.scanner:
+            self._settings["kinds"], self._settings["style"] = self.split.scanner
         self._cache = PieceCache()
         self._idle: list[Workspace] = []  # popping and appending need no lock, which a fork could copy held
 
@@ -47,16 +54,14 @@ class Encoder:
         return type(self), (self.split, self.tokens, self.merges)
 
     def clear_cache(self) -> None:
-        self._cache = PieceCache()
+        self._cache, self._idle = PieceCache(), []
 
     def encode(self, data: bytes) -> Array:
         """The ids of one text, as uint32."""
         if type(data) is not bytes or len(data) > SMALL or self.split.name is None:
             return self.encode_batch([data], threads=1).values
-        space = _take(self._idle)
-        space.inbox[: len(data)] = data
-        space.inbox_row[0, LENGTH] = len(data)
-        ids = space.ids[: self._encode_texts(space.inbox_row, space.inbox_end, space)].copy()
+        space = self._take(self._idle)
+        ids = space.encode_small(data)
         self._idle.append(space)
         return ids
 
@@ -75,33 +80,32 @@ class Encoder:
 
         rows = rows_of_bytes(held) if isinstance(held, Ragged) else rows_of_strings(held)
         # Text has a new piece in every 50 bytes or more, so this cache seldom fills during the batch.
-        slots = min(1 << (int(rows[:, LENGTH].sum()) // 32).bit_length(), MOST_SLOTS // 2)
+        slots = min(1 << (int(most_bytes(rows).sum()) // 32).bit_length(), MOST_SLOTS // 2)
         if slots > self._cache.slots:
             self._cache = PieceCache(slots)
         if rows[:, LENGTH].max(initial=0) <= 2 * JOB_LENGTH:
-            return self._run(self._encode_texts, rows, threads)
+            return self._run(encode_texts, rows, threads)
         parts, first_parts = self._parted(rows, held)
-        ids = self._run(self._encode_texts, parts, threads)
+        ids = self._run(encode_texts, parts, threads)
         return Ragged(ids.values, ids.offsets[first_parts])
 
     def encode_pieces(self, pieces: Ragged, threads: int | None = None) -> Ragged:
         """The ids of each row, which is taken as one piece and not split."""
         held = _checked_bytes(pieces)
-        return self._run(self._encode_uncut, rows_of_bytes(held), threads)
+        return self._run(encode_uncut, rows_of_bytes(held), threads)
 
-    def _encode_texts(self, rows: Array, ends: Array, space: Workspace) -> int:
+    def _take(self, idle: list[Workspace]) -> Workspace:
+        """A workspace for this thread alone, with a cache that has room."""
+        try:
+            space = idle.pop()
+        except IndexError:
+            space = Workspace(self._settings)
         cache = self._cache
-        if cache.is_full:
+        if cache.used[FULL]:
             cache = self._cache = PieceCache(min(4 * cache.slots, MOST_SLOTS))
-        kinds, style = self.split.scanner or (None, 0)
-        return encode_texts(
-            *(rows, ends, kinds, style, self._by_ranks, self._model),
-            *(self._seed, cache.table, cache.heap, cache.used),
-            *(space.text, space.offsets, space.keys, space.scratch, space.ids),
-        )
-
-    def _encode_uncut(self, rows: Array, ends: Array, space: Workspace) -> int:
-        return encode_uncut(rows, ends, self._by_ranks, self._model, space.scratch, space.ids)
+        if space.cache is not cache:
+            space.use_cache(cache)
+        return space
 
     def _parted(self, rows: Array, texts: Ragged | Sequence[str]) -> tuple[Array, Array]:
         """Rows with the long texts parted at seams, and the index of each text's first part."""
@@ -118,44 +122,44 @@ class Encoder:
             own[:, LENGTH] = np.diff(edges)
         return parts, first_parts
 
-    def _run(self, step: Step, rows: Array, threads: int | None) -> Ragged:
+    def _run(self, kernel: Kernel, rows: Array, threads: int | None) -> Ragged:
         """Threads encode jobs of rows in workspaces, and this one copies each job's ids to the result."""
         sizes, reached = most_bytes(rows), offsets_of(rows[:, LENGTH])
         edges = sorted({0, *np.searchsorted(reached, range(0, reached[-1], JOB_LENGTH)).tolist(), len(rows)})
         jobs = [slice(*pair) for pair in pairwise(edges)]
         offsets = np.zeros(len(rows) + 1, np.int64)
-        idle = [_take(self._idle)]
+        idle = [self._take(self._idle)]
 
-        def work(job: slice) -> tuple[Workspace, int]:
-            space = _take(idle)
-            space.make_room(int(sizes[job].max()), int(sizes[job].sum()))
-            while (count := step(rows[job], offsets[1:][job], space)) < 0:
-                space.make_room_for_piece(-count)
-            return space, count
+        def work(job: slice) -> tuple[Workspace, Array, Array]:
+            space = self._take(idle)
+            return space, *space.run(kernel, rows[job], sizes[job])
 
         ids, written = np.empty(0, np.uint32), 0
         with Workers(min(thread_count(threads), max(len(jobs), 1))) as workers:
-            for job, (space, count) in zip(jobs, workers.stream(work, jobs), strict=True):
-                if written + count > len(ids):
-                    to_come = (
-                        (written + count) * int(reached[-1] - reached[job.stop]) // int(reached[job.stop])
-                    )
-                    ids, so_far = np.empty(written + count + to_come * 3 // 2, np.uint32), ids[:written]
+            for job, (space, new_ids, ends) in zip(jobs, workers.stream(work, jobs), strict=True):
+                needed, read = written + len(new_ids), int(reached[job.stop])
+                if needed > len(ids):
+                    to_come = needed * (int(reached[-1]) - read) // read
+                    ids, so_far = np.empty(needed + to_come * 3 // 2, np.uint32), ids[:written]
                     ids[:written] = so_far
-                ids[written : written + count] = space.ids[:count]
-                offsets[1:][job] += written
-                written += count
+                ids[written:needed] = new_ids
+                offsets[1:][job] = written + ends
+                written = needed
                 idle.append(space)
         self._idle.extend([space for space in idle if space.is_small][:1])
         ids.resize(written, refcheck=False)
         return Ragged(ids, offsets)
 
 
-def _take(idle: list[Workspace]) -> Workspace:
-    try:
-        return idle.pop()
-    except IndexError:
-        return Workspace()
+def _on_huge_pages(table: Array) -> Array:
+    """A copy that is quicker to read at random: NumPy asks Linux for huge pages from 4 MiB up."""
+    page = 1 << 21
+    if table.nbytes < page // 4:
+        return table
+    space = np.empty(table.nbytes + 2 * page, np.uint8)
+    copy = space[-space.ctypes.data % page :][: table.nbytes].view(table.dtype)
+    copy[:] = table
+    return copy
 
 
 def _utf8(index: int, text: Any) -> bytes:

@@ -10,16 +10,21 @@ import numpy as np
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
-from fewtok.split.machine import Pointer, advance, expanded, pointer, signed, subroutine
+from fewtok.split.machine import Pointer, advance, expanded, least_chosen_of_8, pointer, signed, subroutine
 
 # The table is int32: where the nodes start; each token's length and longest suffix token; then the nodes.
 _TOKENS = 4
 _NODE = 4
-_BASE, _PARENT, _FALLBACK, _LONGEST = range(_NODE)
+_BASE, _PARENT, _FALLBACK, _MATCHES = range(_NODE)
+# A node's matches are the tokens that end there: bit 8 - n if one has n bytes, a flag if any has more
+# than eight, and above those the id of the longest.
+_NEAR = 8
+_HAS_FAR = 1 << _NEAR
+_LONGEST_SHIFT = _NEAR + 1
 _ROOT = 0
 _SEARCH = 384  # a node with several children looks for room among this many of the last slots
 
-SCRATCH_PER_BYTE = 2
+SCRATCH_PER_BYTE = 2  # and a few more in all
 
 
 def build_table(tokens: Ragged) -> Array:
@@ -33,7 +38,7 @@ def build_table(tokens: Ragged) -> Array:
         table = np.empty(start + _NODE * room, np.int32)
         table[:start] = start
         table[_TOKENS:start:2][: len(tokens)] = tokens.lengths
-        table[start:].reshape(-1, _NODE)[:] = (0, -1, _ROOT, -1)
+        table[start:].reshape(-1, _NODE)[:] = (0, -1, _ROOT, 0)
         if _lay_out(trie, table, np.empty((size, 2), np.int32)):
             return table
         room *= 2
@@ -101,12 +106,14 @@ def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
         while child >= 0:
             byte, token = signed(trie[child, _BYTE]), trie[child, _TOKEN]
             fallback = _ROOT if node == _ROOT else _step(nodes, signed(nodes[_NODE * node + _FALLBACK]), byte)
-            suffix = nodes[_NODE * fallback + _LONGEST]
+            matches = nodes[_NODE * fallback + _MATCHES]
             if token >= 0:
-                table[_TOKENS + 2 * token + 1] = suffix
+                length = table[_TOKENS + 2 * token]
+                table[_TOKENS + 2 * token + 1] = matches >> _LONGEST_SHIFT
+                matches |= _HAS_FAR if length > _NEAR else 1 << (_NEAR - length)
+                matches = token << _LONGEST_SHIFT | matches & (2 * _HAS_FAR - 1)
             placed = advance(nodes, _NODE * (base ^ byte))
-            placed[_PARENT], placed[_FALLBACK] = node, fallback
-            placed[_LONGEST] = token if token >= 0 else suffix
+            placed[_PARENT], placed[_FALLBACK], placed[_MATCHES] = node, fallback, matches
             queue[queued, 0], queue[queued, 1] = child, base ^ byte
             queued += 1
             top = max(top, (base ^ byte) + 1)
@@ -118,20 +125,23 @@ def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
 def segment(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
     """Write the fewest ids, and return their number. Of equal choices, the longest last token wins."""
     tokens, nodes = advance(table, _TOKENS), advance(table, table[0])
-    costs, last_tokens = scratch, advance(scratch, length + 1)
-    costs[0], node = 0, _ROOT
+    costs, longest = advance(scratch, _NEAR), advance(scratch, _NEAR + length)  # both by where a token ends
+    costs[0], node = 0, signed(_ROOT)
     for end in range(1, length + 1):
         node = _step(nodes, node, signed(piece[end - 1]))
-        token = best_token = nodes[_NODE * node + _LONGEST]
-        best = costs[end - tokens[2 * token]]
-        while best and token >= 256:
-            token = tokens[2 * token + 1]
-            cost = costs[end - tokens[2 * token]]
-            best_token = token if cost < best else best_token
-            best = min(best, cost)
-        costs[end], last_tokens[end] = best + 1, best_token
+        matches = nodes[_NODE * node + _MATCHES]
+        token = longest[end] = matches >> _LONGEST_SHIFT
+        best = least_chosen_of_8(costs, end - _NEAR, matches)
+        if matches & _HAS_FAR:
+            while tokens[2 * token] > _NEAR:
+                best = min(best, costs[end - tokens[2 * token]])
+                token = tokens[2 * token + 1]
+        costs[end] = best + 1
     end = length
     while end:
-        ids[costs[end] - 1] = last_tokens[end]
-        end -= tokens[2 * last_tokens[end]]
+        token = longest[end]
+        while costs[end - tokens[2 * token]] >= costs[end]:
+            token = tokens[2 * token + 1]
+        ids[costs[end] - 1] = token
+        end -= tokens[2 * token]
     return signed(costs[length])

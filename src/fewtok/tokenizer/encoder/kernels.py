@@ -8,19 +8,29 @@ import numpy as np
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
 from fewtok.split.keys import BLOCK, make_keys
-from fewtok.split.machine import Pointer, advance, fetch_add, pointer, pointer_to, signed, subroutine
+from fewtok.split.machine import Pointer, advance, pointer_to, signed, subroutine
 from fewtok.split.scanner import WINDOW, find_ends
 from fewtok.tokenizer.encoder import fewest, ranks
-from fewtok.tokenizer.encoder.cache import ENTRIES, recall, recall_at_home, remember
+from fewtok.tokenizer.encoder.cache import add_entries, prefetch_value, recall, recall_at_home, remember
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, write_utf8
 
 MOST_PIECES = BLOCK + WINDOW  # that one call of `find_ends` writes
 SCRATCH_PER_BYTE = max(fewest.SCRATCH_PER_BYTE, ranks.SCRATCH_PER_BYTE)
 
+# Passing Numba a dozen arrays takes longer than encoding a sentence, so it gets one record of their
+# addresses and sizes. `Workspace` fills it in, and keeps the arrays alive.
+_FIELDS = (
+    "rows row_count ends kinds style by_ranks model seed cache_table cache_words cache_heap cache_heap_bytes "
+    "cache_used text offsets keys scratch longest_piece ids"
+)
+PLAN = np.dtype([(name, np.int64) for name in _FIELDS.split()])
+
+_AHEAD = 4  # pieces
+
 
 @subroutine
 def _segment(
-    by_ranks: bool, model: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer
+    by_ranks: int, model: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer
 ) -> int:
     if by_ranks:
         return ranks.segment(model, piece, length, scratch, ids)
@@ -43,76 +53,58 @@ def _recall_run(
 
 
 @kernel
-def encode_texts(
-    rows: Array,
-    ends: Array,
-    kinds: Array,
-    style: int,
-    by_ranks: bool,
-    model: Array,
-    seed: int,
-    cache_table: Array,
-    cache_heap: Array,
-    cache_used: Array,
-    text_space: Array,
-    offset_space: Array,
-    key_space: Array,
-    scratch: Array,
-    id_space: Array,
-) -> int:
-    """Encode the texts of `rows`, and write where each one's ids end."""
-    table, words, heap, used = (
-        pointer(cache_table),
-        len(cache_table),
-        pointer(cache_heap),
-        pointer(cache_used),
-    )
-    text, offsets, keys, ids = (
-        pointer(text_space),
-        pointer(offset_space),
-        pointer(key_space),
-        pointer(id_space),
-    )
+def encode_texts(plans: Array) -> int:
+    """Split and encode the texts that a plan lists, and write where each one's ids end."""
+    plan = plans[0]
+    rows, ends = pointer_to(plan.rows, np.int64), pointer_to(plan.ends, np.int64)
+    kinds, model = pointer_to(plan.kinds, np.uint8), pointer_to(plan.model, np.int32)
+    table, words = pointer_to(plan.cache_table, np.uint64), plan.cache_words
+    heap, used = pointer_to(plan.cache_heap, np.uint8), pointer_to(plan.cache_used, np.int64)
+    text, offsets = pointer_to(plan.text, np.uint8), pointer_to(plan.offsets, np.int64)
+    keys, ids = pointer_to(plan.keys, np.uint64), pointer_to(plan.ids, np.uint32)
+    scratch = pointer_to(plan.scratch, np.int32)
+
     written, entries = signed(0), 0
-    for row in range(len(rows)):
-        at, size = 0, write_utf8(advance(pointer(rows), 3 * row), text)
+    for row in range(plan.row_count):
+        at, size = signed(0), write_utf8(advance(rows, 3 * row), text)
         while at < size:
             offsets[0] = at
-            count = find_ends(pointer(kinds), style, text, at, size, advance(offsets, 1), signed(BLOCK))
-            make_keys(text, offsets, count, table, words, seed, keys)
+            count = find_ends(kinds, plan.style, text, at, size, advance(offsets, 1), signed(BLOCK))
+            make_keys(text, offsets, count, table, words, plan.seed, keys)
             index, written = _recall_run(table, keys, signed(0), count, ids, written)
             while index < count:
+                if index + _AHEAD < count:
+                    prefetch_value(table, heap, signed(keys[3 * (index + _AHEAD) + 2]))
                 piece, length = advance(text, offsets[index]), offsets[index + 1] - offsets[index]
-                head, tail, target = keys[3 * index], keys[3 * index + 1], advance(ids, written)
-                found, slot = recall(
-                    table, words, heap, head, tail, signed(keys[3 * index + 2]), piece, target
-                )
+                head, tail, slot = keys[3 * index], keys[3 * index + 1], signed(keys[3 * index + 2])
+                target = advance(ids, written)
+                found, slot = recall(table, words, heap, head, tail, slot, piece, target)
                 if not found:
-                    if length * SCRATCH_PER_BYTE > len(scratch):
+                    if length > plan.longest_piece:
                         return -length
-                    found = _segment(by_ranks, pointer(model), piece, length, pointer(scratch), target)
+                    found = _segment(plan.by_ranks, model, piece, length, scratch, target)
                     if slot >= 0:
-                        entry = advance(table, slot)
-                        entries += remember(
-                            entry, heap, len(cache_heap), used, head, tail, piece, target, found
-                        )
+                        entry, room = advance(table, slot), plan.cache_heap_bytes
+                        entries += remember(entry, heap, room, used, head, tail, piece, target, found)
                 index, written = _recall_run(table, keys, index + 1, count, ids, written + found)
             at = offsets[count]
         ends[row] = written
-    fetch_add(used, ENTRIES, entries)
+    if entries:
+        add_entries(used, entries, words)
     return written
 
 
 @kernel
-def encode_uncut(rows: Array, ends: Array, by_ranks: bool, model: Array, scratch: Array, ids: Array) -> int:
+def encode_uncut(plans: Array) -> int:
     """Encode each row of bytes as one piece. No cache: such pieces are mostly distinct."""
-    written = 0
-    for row in range(len(rows)):
-        piece, length = pointer_to(rows[row, ADDRESS], np.uint8), rows[row, LENGTH]
-        if length * SCRATCH_PER_BYTE > len(scratch):
+    plan = plans[0]
+    rows, ends = pointer_to(plan.rows, np.int64), pointer_to(plan.ends, np.int64)
+    model, scratch = pointer_to(plan.model, np.int32), pointer_to(plan.scratch, np.int32)
+    ids, written = pointer_to(plan.ids, np.uint32), 0
+    for row in range(plan.row_count):
+        piece, length = pointer_to(rows[3 * row + ADDRESS], np.uint8), rows[3 * row + LENGTH]
+        if length > plan.longest_piece:
             return -length
-        written += _segment(
-            by_ranks, pointer(model), piece, length, pointer(scratch), advance(pointer(ids), written)
-        )
+        written += _segment(plan.by_ranks, model, piece, length, scratch, advance(ids, written))
         ends[row] = written
     return written

@@ -43,8 +43,6 @@ def build_table(tokens: Ragged, merges: Array) -> Array:
         raise InputError(
             f"There are {len(tokens):,} tokens, so there must be {len(tokens) - 256:,} merged pairs."
         )
-    if len(tokens) > MOST_IDS:
-        raise InputError(f"There are {len(tokens):,} tokens; merge ranks work with at most {MOST_IDS:,}.")
     left, right = merges.astype(np.int64).T
     made, lengths = np.arange(256, len(tokens)), tokens.lengths
     if ((merges < 0) | (merges >= made[:, None])).any() or (

@@ -20,6 +20,7 @@ from fewtok.split.machine import (
     count_ones,
     narrow_32,
     pointer_to,
+    prefetch_once,
     put_word,
     signed,
     subroutine,
@@ -72,6 +73,7 @@ def _encode(points: Pointer, length: int, text: Pointer) -> int:
     while at < length:
         stop = length
         if at + 32 <= length:
+            prefetch_once(points, at + 1024)
             wide = narrow_32(text, size, points, at)
             plain = min(trailing_zeros(wide), 32)
             stop = at + (32 if count_ones(wide) > 3 else min(plain + 1, 32))

@@ -1,46 +1,90 @@
-"""The arrays that one thread encodes in."""
+"""The arrays that one thread encodes in, and the plan that shows them to a kernel."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.split.rule import PADDING
-from fewtok.tokenizer.encoder.kernels import MOST_PIECES, SCRATCH_PER_BYTE
-from fewtok.tokenizer.encoder.texts import ADDRESS
+from fewtok.tokenizer.encoder.cache import PieceCache
+from fewtok.tokenizer.encoder.kernels import MOST_PIECES, PLAN, SCRATCH_PER_BYTE, encode_texts
+from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH
 
-SMALL = 1 << 16  # bytes of text that every workspace has room for
+SMALL = 1 << 15  # bytes of text that every workspace has room for
 LONGEST_PIECE = 1 << 30
+
+Kernel = Callable[[Array], int]
 
 
 class Workspace:
-    def __init__(self) -> None:
-        self.text = np.empty(SMALL + PADDING, np.uint8)
-        self.ids = np.empty(SMALL + PADDING, np.uint32)
-        self.offsets = np.empty(1 + MOST_PIECES, np.int64)
-        self.keys = np.empty(3 * MOST_PIECES, np.uint64)
-        self.scratch = np.empty(SMALL * SCRATCH_PER_BYTE, np.int32)
-        # One small text is copied here, which is quicker than asking Python for its address.
-        inbox = np.empty(SMALL, np.uint8)
-        self.inbox, self.inbox_row, self.inbox_end = (
-            inbox.data,
-            np.zeros((1, 3), np.int64),
-            np.zeros(1, np.int64),
-        )
-        self.inbox_row[0, ADDRESS] = inbox.ctypes.data
+    def __init__(self, settings: dict[str, Array | int]) -> None:
+        self._plan = np.zeros(1, PLAN)
+        self._fields: dict[str, Array | int] = {}
+        self._set(**settings, offsets=np.empty(1 + MOST_PIECES, np.int64))
+        self._set(keys=np.empty(3 * MOST_PIECES, np.uint64))
+        self.cache: PieceCache | None = None
+        self._text_room = self._id_room = self._piece_room = 0
+        self._make_room(SMALL, SMALL)
+        self._make_room_for_piece(SMALL)
+
+        # One small text is copied to an inbox, which is quicker than asking Python for its address.
+        inbox, row = np.empty(SMALL, np.uint8), np.zeros(3, np.int64)
+        row[ADDRESS] = inbox.ctypes.data
+        self._inbox, self._inbox_row = inbox.data, row.data
+        self._inbox_fields: dict[str, Array | int] = {
+            "rows": row,
+            "row_count": 1,
+            "ends": np.zeros(1, np.int64),
+        }
+        self._reads_inbox = False
 
     @property
     def is_small(self) -> bool:
-        return len(self.ids) == SMALL + PADDING
+        return max(self._id_room, self._piece_room) <= SMALL
 
-    def make_room(self, longest: int, total: int) -> None:
-        """For texts of so many bytes. Pages that are never written cost no memory."""
-        if longest + PADDING > len(self.text):
-            self.text = np.empty(longest * 5 // 4 + PADDING, np.uint8)
-        if total + PADDING > len(self.ids):
-            self.ids = np.empty(total * 5 // 4 + PADDING, np.uint32)
+    def use_cache(self, cache: PieceCache) -> None:
+        self.cache = cache
+        self._set(cache_table=cache.table, cache_words=len(cache.table), cache_used=np.asarray(cache.used))
+        self._set(cache_heap=cache.heap, cache_heap_bytes=len(cache.heap))
 
-    def make_room_for_piece(self, length: int) -> None:
+    def encode_small(self, data: bytes) -> Array:
+        if not self._reads_inbox:
+            self._set(**self._inbox_fields)
+            self._reads_inbox = True
+        self._inbox[: len(data)] = data
+        self._inbox_row[LENGTH] = len(data)
+        return self._ids[: encode_texts(self._plan)].copy()
+
+    def run(self, kernel: Kernel, rows: Array, sizes: Array) -> tuple[Array, Array]:
+        """Encode rows of at most `sizes` bytes. The ids last until the next call; each row's end is given."""
+        self._make_room(int(sizes.max()), int(sizes.sum()))
+        ends = np.empty(len(rows), np.int64)
+        self._reads_inbox = False
+        self._set(rows=rows.copy(), row_count=len(rows), ends=ends)
+        while (count := kernel(self._plan)) < 0:
+            self._make_room_for_piece(-count)
+        return self._ids[:count], ends
+
+    def _set(self, **fields: Array | int) -> None:
+        self._fields |= fields
+        for name, value in fields.items():
+            self._plan[name] = value.ctypes.data if isinstance(value, np.ndarray) else value
+
+    def _make_room(self, longest: int, total: int) -> None:
+        """Pages that are never written cost no memory, so room grows generously."""
+        if longest > self._text_room:
+            self._text_room = max(longest, 2 * self._text_room)
+            self._set(text=np.empty(self._text_room + PADDING, np.uint8))
+        if total > self._id_room:
+            self._id_room = max(total, 2 * self._id_room)
+            self._ids = np.empty(self._id_room + PADDING, np.uint32)
+            self._set(ids=self._ids)
+
+    def _make_room_for_piece(self, length: int) -> None:
         if length > LONGEST_PIECE:
             raise InputError(
-                f"A piece is {length:,} bytes long, and the limit is {LONGEST_PIECE:,}. Cut its document up."
+                f"A piece has {length:,} bytes; the limit is {LONGEST_PIECE:,}. Cut its document up."
             )
-        self.scratch = np.empty(min(2 * length, LONGEST_PIECE) * SCRATCH_PER_BYTE, np.int32)
+        self._piece_room = room = min(max(length, 2 * self._piece_room), LONGEST_PIECE)
+        self._set(scratch=np.empty(room * SCRATCH_PER_BYTE + PADDING, np.int32), longest_piece=room)

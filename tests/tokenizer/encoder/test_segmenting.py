@@ -1,0 +1,97 @@
+import random
+
+import numpy as np
+import pytest
+import tokenizers
+from encoder_twins import BYTES, encoder_and_twin, random_merges, rows
+
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.tokenizer.encoder import Encoder
+
+each_method = pytest.mark.parametrize("method", ["fewest", "ranks"])
+
+
+def random_pieces(tokens, alphabet, seed):
+    generator = random.Random(seed)
+    parts = [bytes([byte]) for byte in alphabet] * 10 + tokens[256:]
+    return [b"".join(generator.choices(parts, k=length))[:length] for length in [*range(80), *range(20), 150]]
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("alphabet", "size"),
+    [
+        (b"a", 0),
+        (b"a", 25),
+        (b"ab", 5),
+        (b"ab", 200),
+        (b"\0\x80\xff", 60),
+        (b"abcdefgh", 30),
+        (bytes(range(256)), 3000),
+    ],
+    ids=lambda value: value if isinstance(value, int) else len(value),
+)
+def test_equal_to_the_slow_twin(method, alphabet, size):
+    for seed in range(3):
+        tokens, merges = random_merges(alphabet, size, seed)
+        encoder, twin = encoder_and_twin(method, tokens, merges)
+        pieces = random_pieces(tokens, alphabet, seed)
+        assert rows(encoder.encode_pieces(Ragged.of_bytes(pieces))) == [twin(piece) for piece in pieces]
+
+
+@each_method
+def test_equal_to_hugging_face(method):
+    tokens, merges = random_merges(b"abc", 150, seed=7)
+    names = [token.decode("latin-1") for token in tokens]
+    if method == "fewest":
+        model = tokenizers.models.Unigram([(name, -1.0) for name in names])
+    else:
+        ids = {name: index for index, name in enumerate(names)}
+        model = tokenizers.models.BPE(ids, [(names[left], names[right]) for left, right in merges])
+    pieces = [*random_pieces(tokens, b"abc", seed=7), bytes(random.Random(0).choices(b"abc", k=200_000))]
+    expected = [[token.id for token in model.tokenize(piece.decode())] for piece in pieces]
+    assert rows(encoder_and_twin(method, tokens, merges)[0].encode_batch(pieces)) == expected
+
+
+def test_the_longest_last_token_wins_a_tie():
+    encoder = Encoder("words", Ragged.of_bytes([*BYTES, b"ab", b"bc"]))
+    assert encoder.encode(b"abc").tolist() == [ord("a"), 257]
+
+
+def test_tokens_need_no_prefixes_and_can_fill_every_branch():
+    generator = random.Random(0)
+    tokens = BYTES + sorted(
+        {bytes([first, generator.randrange(256), 7]) for first in range(256) for _ in range(90)}
+    )
+    encoder, twin = encoder_and_twin("fewest", tokens, None)
+    pieces = [generator.choice(tokens)[1:] + generator.choice(tokens) for _ in range(2000)]
+    assert rows(encoder.encode_pieces(Ragged.of_bytes(pieces))) == [twin(piece) for piece in pieces]
+
+
+@each_method
+def test_two_million_spaces(method):
+    tokens = BYTES + [b" " * 2**power for power in range(1, 11)]
+    merges = [(32, 32)] + [(token, token) for token in range(256, 265)]
+    ids = encoder_and_twin(method, tokens, merges)[0].encode(b" " * 2_000_000 + b"x")
+    assert b"".join(tokens[token] for token in ids) == b" " * 2_000_000 + b"x"
+    assert len(ids) == 1_999_999 // 1024 + (1_999_999 % 1024).bit_count() + 2
+
+
+@pytest.mark.parametrize(
+    ("tokens", "merges", "message"),
+    [
+        (BYTES[::-1], None, "256 bytes"),
+        (BYTES[:9], None, "256 bytes"),
+        ([*BYTES, b""], None, "empty"),
+        ([*BYTES, b"ab", b"ab"], None, "257 repeats"),
+        ([*BYTES, b"a"], None, "256 repeats"),
+        ([*BYTES, b"ab"], [[97, 98], [97, 99]], "merged pairs"),
+        ([*BYTES, b"ab"], [[97, 256]], "earlier tokens"),
+        ([*BYTES, b"abc"], [[97, 98]], "earlier tokens"),
+        ([*BYTES, b"ab", b"ab"], [[97, 98], [97, 98]], "twice"),
+    ],
+)
+def test_a_bad_vocabulary_is_refused(tokens, merges, message):
+    with pytest.raises(InputError, match=message):
+        Encoder("words", Ragged.of_bytes(tokens), merges and np.array(merges))
