@@ -75,7 +75,7 @@ def _cut_contractions(style: int, text: Pointer, at: int, end: int, starts: Word
 
 @expanded
 def _window_starts(kinds: Pointer, style: int, text: Pointer, at: int, end: int) -> Word:
-    """Bit i says that a piece starts at `at + i`, for i from 1 up to the highest bit that is set."""
+    """Bit i says that a piece ends at `at + i`. None is missing below the highest bit that is set."""
     inside = _ALL >> max(WINDOW - (end - at), 0)
     upper, lower = bytes_between(text, at, 0x41, 0x5A), bytes_between(text, at, 0x61, 0x7A)
     digit = bytes_between(text, at, 0x30, 0x39)
@@ -128,7 +128,8 @@ def _window_starts(kinds: Pointer, style: int, text: Pointer, at: int, end: int)
 
     # How whitespace is cut depends on what follows it, so belief stops at the last byte of something else.
     settled = ~space & (rare - _ONE) & ~rare
-    return starts & (_ALL >> leading_zeros(settled | _ONE)) & ~_ONE
+    the_end = (settled << 1) & ~inside
+    return (starts & (_ALL >> leading_zeros(settled | _ONE)) & ~_ONE) | the_end
 
 
 @subroutine

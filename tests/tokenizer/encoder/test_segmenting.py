@@ -54,6 +54,15 @@ def test_equal_to_hugging_face(method):
     assert rows(encoder_and_twin(method, tokens, merges)[0].encode_batch(pieces)) == expected
 
 
+def test_long_pieces_merge_in_rank_order():
+    for seed in range(150):
+        alphabet = b"abc"[: 2 + seed % 2]
+        tokens, merges = random_merges(alphabet, 10 + seed % 40, seed)
+        encoder, twin = encoder_and_twin("ranks", tokens, merges)
+        piece = b"".join(token * (1 + seed % 5) for token in random.Random(seed).choices(tokens[256:], k=20))
+        assert encoder.encode(piece).tolist() == twin(piece)
+
+
 def test_the_longest_last_token_wins_a_tie():
     encoder = Encoder("words", Ragged.of_bytes([*BYTES, b"ab", b"bc"]))
     assert encoder.encode(b"abc").tolist() == [ord("a"), 257]

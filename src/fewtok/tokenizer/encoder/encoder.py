@@ -41,7 +41,7 @@ class Encoder:
             )
         model = fewest.build_table(tokens) if merges is None else ranks.build_table(tokens, merges)
         self._settings: dict[str, Array | int] = {
-            "model": _on_huge_pages(model),
+            "model": model,
             "by_ranks": merges is not None,
             "seed": new_seed(),
         }
@@ -79,7 +79,7 @@ class Encoder:
             return Ragged(ids.values, ids.offsets[first_pieces])
 
         rows = rows_of_bytes(held) if isinstance(held, Ragged) else rows_of_strings(held)
-        # Text has a new piece in every 50 bytes or more, so this cache seldom fills during the batch.
+        # A cache that fills starts afresh, so a large batch begins with one that is likely to last.
         slots = min(1 << (int(most_bytes(rows).sum()) // 32).bit_length(), MOST_SLOTS // 2)
         if slots > self._cache.slots:
             self._cache = PieceCache(slots)
@@ -99,7 +99,7 @@ class Encoder:
         try:
             space = idle.pop()
         except IndexError:
-            space = Workspace(self._settings)
+            space = Workspace(self._settings, len(self.tokens))
         cache = self._cache
         if cache.used[FULL]:
             cache = self._cache = PieceCache(min(4 * cache.slots, MOST_SLOTS))
@@ -149,17 +149,6 @@ class Encoder:
         self._idle.extend([space for space in idle if space.is_small][:1])
         ids.resize(written, refcheck=False)
         return Ragged(ids, offsets)
-
-
-def _on_huge_pages(table: Array) -> Array:
-    """A copy that is quicker to read at random: NumPy asks Linux for huge pages from 4 MiB up."""
-    page = 1 << 21
-    if table.nbytes < page // 4:
-        return table
-    space = np.empty(table.nbytes + 2 * page, np.uint8)
-    copy = space[-space.ctypes.data % page :][: table.nbytes].view(table.dtype)
-    copy[:] = table
-    return copy
 
 
 def _utf8(index: int, text: Any) -> bytes:

@@ -24,8 +24,6 @@ _LONGEST_SHIFT = _NEAR + 1
 _ROOT = 0
 _SEARCH = 384  # a node with several children looks for room among this many of the last slots
 
-SCRATCH_PER_BYTE = 2  # and a few more in all
-
 
 def build_table(tokens: Ragged) -> Array:
     trie = np.full((len(tokens.values) + 1, 4), -1, np.int32)
@@ -39,7 +37,9 @@ def build_table(tokens: Ragged) -> Array:
         table[:start] = start
         table[_TOKENS:start:2][: len(tokens)] = tokens.lengths
         table[start:].reshape(-1, _NODE)[:] = (0, -1, _ROOT, 0)
-        if _lay_out(trie, table, np.empty((size, 2), np.int32)):
+        pending = np.empty((size, 2), np.int32)
+        if _lay_out(trie, table, pending):
+            _link(trie, table, pending)
             return table
         room *= 2
 
@@ -80,13 +80,14 @@ def _step(nodes: Pointer, node: int, byte: int) -> int:
 
 
 @kernel
-def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
-    """Place the trie's nodes breadth first, and link their fallbacks; false if the table is too small."""
+def _lay_out(trie: Array, table: Array, stack: Array) -> bool:
+    """Give each node of the trie a slot, a base and a parent; false if the table is too small."""
     nodes, room = advance(pointer(table), table[0]), (len(table) - table[0]) // _NODE
-    queue[0, 0], queue[0, 1] = 0, _ROOT
-    queued, lowest_free, top = 1, 256, 256  # a leaf's base is 0, so slots below 256 stay nobody's children
-    for visited in range(len(queue)):
-        first, node = trie[queue[visited, 0], _CHILD], queue[visited, 1]
+    stack[0, 0], stack[0, 1] = 0, _ROOT
+    height, lowest_free, top = 1, 256, 256  # a leaf's base is 0, so slots below 256 stay nobody's children
+    while height:
+        height -= 1
+        first, node = trie[stack[height, 0], _CHILD], stack[height, 1]
         if first < 0:
             continue
         if top + 512 > room:
@@ -101,8 +102,23 @@ def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
             else:
                 slot, child = slot + 1, first
         base = nodes[_NODE * node + _BASE] = slot ^ trie[first, _BYTE]
-
         child = first
+        while child >= 0:
+            slot = base ^ trie[child, _BYTE]
+            nodes[_NODE * slot + _PARENT] = node
+            stack[height, 0], stack[height, 1] = child, slot
+            height += 1
+            top, child = max(top, slot + 1), trie[child, _SIBLING]
+    return True
+
+
+@kernel
+def _link(trie: Array, table: Array, queue: Array) -> None:
+    """Give each node its fallback and its matches. Breadth first, since both come from shorter nodes."""
+    nodes, queued = advance(pointer(table), table[0]), 1
+    queue[0, 0], queue[0, 1] = 0, _ROOT
+    for visited in range(len(queue)):
+        child, node = trie[queue[visited, 0], _CHILD], queue[visited, 1]
         while child >= 0:
             byte, token = signed(trie[child, _BYTE]), trie[child, _TOKEN]
             fallback = _ROOT if node == _ROOT else _step(nodes, signed(nodes[_NODE * node + _FALLBACK]), byte)
@@ -112,13 +128,11 @@ def _lay_out(trie: Array, table: Array, queue: Array) -> bool:
                 table[_TOKENS + 2 * token + 1] = matches >> _LONGEST_SHIFT
                 matches |= _HAS_FAR if length > _NEAR else 1 << (_NEAR - length)
                 matches = token << _LONGEST_SHIFT | matches & (2 * _HAS_FAR - 1)
-            placed = advance(nodes, _NODE * (base ^ byte))
-            placed[_PARENT], placed[_FALLBACK], placed[_MATCHES] = node, fallback, matches
-            queue[queued, 0], queue[queued, 1] = child, base ^ byte
+            slot = nodes[_NODE * node + _BASE] ^ byte
+            nodes[_NODE * slot + _FALLBACK], nodes[_NODE * slot + _MATCHES] = fallback, matches
+            queue[queued, 0], queue[queued, 1] = child, slot
             queued += 1
-            top = max(top, (base ^ byte) + 1)
             child = trie[child, _SIBLING]
-    return True
 
 
 @subroutine

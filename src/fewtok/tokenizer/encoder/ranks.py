@@ -14,7 +14,6 @@ from fewtok.split.machine import (
     expanded,
     leading_zeros,
     least_of_16,
-    put_word,
     signed,
     subroutine,
     trailing_zeros,
@@ -25,8 +24,9 @@ _ID_BITS = 21
 MOST_IDS = _NO_MERGE = (1 << _ID_BITS) - 1
 _NEVER = _NO_MERGE + 1  # of two bytes that are adjacent in no token: a piece can be parted between them
 
-# The table is int32: the shift that turns a hash into a slot; what each pair of bytes becomes; then a cuckoo
-# table, whose 64-bit entries hold a left id, a right id and the id that they make.
+# The table is int32: the shift that turns a hash into a slot; the number of ids; what each pair of bytes
+# becomes; then a cuckoo table, whose 64-bit entries hold a left id, a right id and the id that they make.
+_SHIFT, _ID_COUNT = 0, 1
 _BYTE_PAIRS = 4
 _PAIRS = _BYTE_PAIRS + 256 * 256
 _FIRST_HASH, _SECOND_HASH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -35,7 +35,7 @@ _EMPTY = np.uint64(2**63 - 1)
 _SHORT = 63  # bytes whose merges are found by scanning; a word has a bit for each, and one for the end
 _ONE = np.uint64(1)
 
-SCRATCH_PER_BYTE = 7
+SCRATCH_PER_BYTE, SCRATCH_PER_ID = 9, 3
 
 
 def build_table(tokens: Ragged, merges: Array) -> Array:
@@ -61,9 +61,8 @@ def build_table(tokens: Ragged, merges: Array) -> Array:
     bits = (len(entries) * 9 // 4 + 1).bit_length()
     while not _place(entries, slots := np.full(1 << bits, _EMPTY), 64 - bits):
         bits += 1
-    return np.concatenate(
-        [np.full(_BYTE_PAIRS, 64 - bits, np.int32), byte_pairs.ravel(), slots.view(np.int32)]
-    )
+    header = np.array([64 - bits, len(tokens), 0, 0], np.int32)
+    return np.concatenate([header, byte_pairs.ravel(), slots.view(np.int32)])
 
 
 @expanded
@@ -91,7 +90,7 @@ def _place(entries: Array, slots: Array, shift: int) -> bool:
 def _merged(table: Pointer, left: int, right: int) -> int:
     """The id that a pair becomes, or _NO_MERGE. Exclusive-or leaves a small number only of its own entry."""
     pair = signed(left) << _ID_BITS | right
-    first, second = _slots(pair, signed(table[0]))
+    first, second = _slots(pair, signed(table[_SHIFT]))
     one, other = signed(word_at(table, _PAIRS + 2 * first)), signed(word_at(table, _PAIRS + 2 * second))
     return min(one ^ pair << _ID_BITS, other ^ pair << _ID_BITS, _NO_MERGE)
 
@@ -135,57 +134,57 @@ def _merge_short(table: Pointer, piece: Pointer, length: int, scratch: Pointer, 
     return count
 
 
-@subroutine
-def _push(heap: Pointer, size: int, token: int, at: int) -> int:
+@expanded
+def _enqueue(queues: Pointer, waiting: Pointer, links: Pointer, used: int, token: int, at: int) -> int:
+    """Append a position to the queue of a merge. A link is a position and the next link."""
     if token >= _NO_MERGE:
-        return size
-    offer, hole = token << 32 | at, size
-    while hole and signed(word_at(heap, (hole - 1) // 2 * 2)) > offer:
-        put_word(heap, 2 * hole, word_at(heap, (hole - 1) // 2 * 2))
-        hole = (hole - 1) // 2
-    put_word(heap, 2 * hole, offer)
-    return size + 1
-
-
-@subroutine
-def _pop(heap: Pointer, size: int) -> int:
-    """The least of `size` offers; the rest stay a heap."""
-    least, moved, hole = word_at(heap, 0), word_at(heap, 2 * (size - 1)), 0
-    while 2 * hole + 2 < size:
-        child = 2 * hole + 1
-        child += word_at(heap, 2 * child + 2) < word_at(heap, 2 * child)
-        if word_at(heap, 2 * child) >= moved:
-            break
-        put_word(heap, 2 * hole, word_at(heap, 2 * child))
-        hole = child
-    put_word(heap, 2 * hole, moved)
-    return signed(least)
+        return used
+    links[2 * used], links[2 * used + 1] = at, -1
+    if waiting[token >> 4] >> (token & 15) & 1:
+        links[2 * signed(queues[2 * token + 1]) + 1] = used
+    else:
+        waiting[token >> 4] |= 1 << (token & 15)
+        queues[2 * token] = used
+    queues[2 * token + 1] = used
+    return used + 1
 
 
 @subroutine
 def _merge_long(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
-    """A linked list of tokens and a heap of offers. One that is no longer its position's own is stale."""
-    offers, befores, afters = scratch, advance(scratch, length), advance(scratch, 2 * length)
-    heap, size = advance(scratch, 3 * length), signed(0)  # a merge pops one and pushes two at most
+    """Linear time, with a linked list of tokens and a queue of positions for each merge.
+
+    A merge only ever offers later ones, so one pass over the ranks is enough. All of a queue is added while
+    the later of its two tokens is being made, from left to right, so it needs no sorting.
+    """
+    groups = table[_ID_COUNT] // 16 + 1
+    waiting, queues = scratch, advance(scratch, groups)  # a bit for each id; its first and last link
+    offers = advance(queues, 2 * table[_ID_COUNT])
+    befores, afters, links = advance(offers, length), advance(offers, 2 * length), advance(offers, 3 * length)
+    for group in range(groups):
+        waiting[group] = 0
+    used = signed(0)
     for at in range(length):
         ids[at], befores[at], afters[at] = piece[at], at - 1, at + 1
         offers[at] = _merged_bytes(table, piece, at) if at + 1 < length else _NO_MERGE
-        size = _push(heap, size, signed(offers[at]), at)
-    while size:
-        best = _pop(heap, size)
-        size -= 1
-        at, token = best & 0xFFFFFFFF, best >> 32
-        if offers[at] != token:
-            continue
-        gone, before = afters[at], signed(befores[at])
-        after = afters[at] = afters[gone]
-        ids[at], offers[at], offers[gone] = token, _NO_MERGE, _NO_MERGE
-        if before >= 0:
-            offers[before] = _merged(table, signed(ids[before]), token)
-            size = _push(heap, size, signed(offers[before]), before)
-        if after < length:
-            befores[after], offers[at] = at, _merged(table, token, signed(ids[after]))
-            size = _push(heap, size, signed(offers[at]), at)
+        used = _enqueue(queues, waiting, links, used, signed(offers[at]), at)
+    for group in range(groups):
+        while waiting[group]:
+            token = 16 * group + trailing_zeros(waiting[group])
+            waiting[group] &= waiting[group] - 1
+            link = signed(queues[2 * token])
+            while link >= 0:
+                at, link = signed(links[2 * link]), signed(links[2 * link + 1])
+                if offers[at] != token:
+                    continue
+                gone, before = afters[at], signed(befores[at])
+                after = afters[at] = afters[gone]
+                ids[at], offers[at], offers[gone] = token, _NO_MERGE, _NO_MERGE
+                if before >= 0:
+                    offers[before] = _merged(table, signed(ids[before]), token)
+                    used = _enqueue(queues, waiting, links, used, signed(offers[before]), before)
+                if after < length:
+                    befores[after], offers[at] = at, _merged(table, token, signed(ids[after]))
+                    used = _enqueue(queues, waiting, links, used, signed(offers[at]), at)
     count = at = 0
     while at < length:
         ids[count] = ids[at]

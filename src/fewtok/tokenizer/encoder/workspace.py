@@ -8,17 +8,19 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.split.rule import PADDING
 from fewtok.tokenizer.encoder.cache import PieceCache
-from fewtok.tokenizer.encoder.kernels import MOST_PIECES, PLAN, SCRATCH_PER_BYTE, encode_texts
+from fewtok.tokenizer.encoder.kernels import MOST_PIECES, PLAN, SHARED_BYTES, encode_texts, scratch_size
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH
 
 SMALL = 1 << 15  # bytes of text that every workspace has room for
-LONGEST_PIECE = 1 << 30
+_KEPT = 1 << 20  # a workspace that has grown past this is not kept between calls
+LONGEST_PIECE = 1 << 29  # three links for each of its bytes must have 32-bit indices
 
 Kernel = Callable[[Array], int]
 
 
 class Workspace:
-    def __init__(self, settings: dict[str, Array | int]) -> None:
+    def __init__(self, settings: dict[str, Array | int], id_count: int) -> None:
+        self._id_count = id_count
         self._plan = np.zeros(1, PLAN)
         self._fields: dict[str, Array | int] = {}
         self._set(**settings, offsets=np.empty(1 + MOST_PIECES, np.int64))
@@ -41,7 +43,7 @@ class Workspace:
 
     @property
     def is_small(self) -> bool:
-        return max(self._id_room, self._piece_room) <= SMALL
+        return max(self._id_room, self._piece_room) <= _KEPT
 
     def use_cache(self, cache: PieceCache) -> None:
         self.cache = cache
@@ -75,7 +77,7 @@ class Workspace:
         """Pages that are never written cost no memory, so room grows generously."""
         if longest > self._text_room:
             self._text_room = max(longest, 2 * self._text_room)
-            self._set(text=np.empty(self._text_room + PADDING, np.uint8))
+            self._set(text=np.empty(SHARED_BYTES + self._text_room + PADDING, np.uint8))
         if total > self._id_room:
             self._id_room = max(total, 2 * self._id_room)
             self._ids = np.empty(self._id_room + PADDING, np.uint32)
@@ -87,4 +89,4 @@ class Workspace:
                 f"A piece has {length:,} bytes; the limit is {LONGEST_PIECE:,}. Cut its document up."
             )
         self._piece_room = room = min(max(length, 2 * self._piece_room), LONGEST_PIECE)
-        self._set(scratch=np.empty(room * SCRATCH_PER_BYTE + PADDING, np.int32), longest_piece=room)
+        self._set(scratch=np.empty(scratch_size(room, self._id_count), np.int32), longest_piece=room)
