@@ -42,3 +42,14 @@ def cli():
         return CliRunner().invoke(app, [str(arg) for arg in args], input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def hub(unavailable):
+    """For tests that fetch published tokenizers from the Hugging Face Hub."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("openai-community/gpt2", "tokenizer.json")
+    except OSError:
+        unavailable("the Hugging Face Hub cannot be reached")

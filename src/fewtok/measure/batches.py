@@ -1,8 +1,9 @@
 """Documents gathered into batches of flat arrays, each with its group and its place in the resampling."""
 
+import itertools
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,88 +25,92 @@ _FILE_FIELDS = ("file", "source")
 
 @dataclass(frozen=True)
 class Batch:
-    documents: list[Document]
     texts: list[str]
+    sources: list[str]
+    lines: list[int]
     utf8: Ragged
     groups: Array  # int64 per document
     content_keys: Array  # uint64 per document: a seeded hash of its text
     keys: Array  # uint64 per document: the same, or a hash of the id that its translations share
 
+    def place(self, row: int) -> str:
+        return f"{self.sources[row]}, line {self.lines[row]}"
+
 
 class Grouping:
     """Numbers the values of a field as they turn up. Without a field, all documents are group 0."""
 
-    def __init__(self, by: str | None, align: str | None, *, by_position: bool, seed: int) -> None:
+    def __init__(self, by: str | None, align: str, *, by_position: bool, seed: int) -> None:
         self.by, self.align, self.by_position, self.seed = by, align, by_position, seed
         self._numbers: dict[str, int] = {}
-        self._seen: Counter[int] = Counter()
-        self._first_fields: list[str] = []
+        self._seen: dict[int, Iterator[int]] = defaultdict(itertools.count)
+        self._fields: list[str] = []
 
     @property
     def names(self) -> list[str]:
         return list(self._numbers)
 
     def batches(self, documents: Iterable[Document]) -> Iterator[Batch]:
-        held: list[Document] = []
-        characters = 0
-        for document in documents:
-            held.append(document)
-            characters += len(document.text)
-            if characters >= BATCH_CHARACTERS or len(held) >= BATCH_DOCUMENTS:
-                yield self._batch(held)
-                held, characters = [], 0
-        if held:
-            yield self._batch(held)
+        documents = iter(documents)
+        while batch := self._next_batch(documents):
+            yield batch
         if self.names == [NO_VALUE]:
-            known = ", ".join([*self._first_fields[:20], "file"])
+            known = ", ".join([*self._fields[:20], "file"])
             raise InputError(f"No document has a value for the field '{self.by}'. Give --by one of: {known}.")
 
-    def _batch(self, documents: list[Document]) -> Batch:
-        texts = [document.text for document in documents]
-        encoded = list(map(to_utf8, texts))
-        content_keys = keys = self._keys(map(crc32, encoded))
-        groups = [0] * len(texts)
-        if self.by is not None:
-            self._first_fields = self._first_fields or list(documents[0].fields)
-            groups = [self._group(document, self.by) for document in documents]
-            keys = self._keys(map(self._unit, documents, groups, encoded))
-        return Batch(
-            documents, texts, Ragged.of_bytes(encoded), np.array(groups, np.int64), content_keys, keys
-        )
+    def _next_batch(self, documents: Iterator[Document]) -> Batch | None:
+        """Records are not held on to: their other fields may be large, and they keep the collector busy."""
+        texts, sources, lines, groups, segments = [], [], [], [], []
+        characters = 0
+        for document in itertools.islice(documents, BATCH_DOCUMENTS):
+            texts.append(document.text)
+            sources.append(document.source)
+            lines.append(document.line)
+            group, segment = (0, None) if self.by is None else self._place(document, self.by)
+            groups.append(group)
+            segments.append(segment)
+            characters += len(document.text)
+            if characters >= BATCH_CHARACTERS:
+                break
+        if not texts:
+            return None
+        encoded = list(map(str.encode, texts))
+        content = list(map(crc32, encoded))
+        units = [
+            own if segment is None else crc32(str(segment).encode(errors="replace"))
+            for segment, own in zip(segments, content, strict=True)
+        ]
+        utf8, numbers = Ragged.of_bytes(encoded), np.array(groups, np.int64)
+        return Batch(texts, sources, lines, utf8, numbers, self._keys(content), self._keys(units))
 
-    def _keys(self, hashes: Iterable[int]) -> Array:
-        return mix(np.fromiter(hashes, np.uint64) + mix(np.array([self.seed % 2**64], np.uint64)))
+    def _keys(self, hashes: list[int]) -> Array:
+        return mix(np.array(hashes, np.uint64) + mix(np.array([self.seed % 2**64], np.uint64)))
 
-    def _group(self, document: Document, field: str) -> int:
-        value = lookup(document, field)
+    def _place(self, document: Document, field: str) -> tuple[int, Any]:
+        """The document's group, and the id that it shares with its translations, if it has one."""
+        value = _lookup(document.fields, field)
         if value is None and field in _FILE_FIELDS:
             value = document.source
-        name = value if type(value) is str and value.isascii() and value else _spell(value)
-        number = self._numbers.setdefault(name, len(self._numbers))
-        if number >= MAX_GROUPS:
+        group = self._numbers.get(value) if type(value) is str else None
+        if group is None:
+            group = self._numbers.setdefault(_spell(value), len(self._numbers))
+            self._fields = self._fields or list(document.fields)
+        if group >= MAX_GROUPS:
             raise InputError(
-                f"{document.source}, line {document.line}: the field '{field}' has more than {MAX_GROUPS:,} "
-                "different values. Give --by a field that names a kind of document, such as its language."
+                f"{document.source}, line {document.line}: the field '{field}' has more than "
+                f"{MAX_GROUPS:,} values. Give --by a field that names a kind of document, such as lang."
             )
-        return number
-
-    def _unit(self, document: Document, group: int, text: bytes) -> int:
-        """What is resampled as one: a segment with all its translations, or else the document."""
-        segment = lookup(document, self.align) if self.align else None
-        if segment is None and self.by_position:
-            segment = self._seen[group]
-            self._seen[group] += 1
-        return crc32(text if segment is None else to_utf8(str(segment)))
+        segment = _lookup(document.fields, self.align)
+        return group, next(self._seen[group]) if segment is None and self.by_position else segment
 
 
-def lookup(document: Document, field: str) -> Any:
+def _lookup(record: Mapping[str, Any], field: str) -> Any:
     """A field's value or None; `meta.lang` reaches into a nested record."""
-    value: Any = document.fields.get(field)
+    value: Any = record.get(field)
     if value is None and "." in field:
-        first, *rest = field.split(".")
-        value = document.fields.get(first)
-        for part in rest:
-            value = value.get(part) if isinstance(value, dict) else None
+        value = record
+        for part in field.split("."):
+            value = value.get(part) if isinstance(value, Mapping) else None
     return value
 
 

@@ -54,7 +54,7 @@ TOPICS: dict[str, tuple[Metric, ...]] = {
         Metric("renyi_efficiency", "Rényi efficiency", _THREE, "high",
                "Rényi entropy of order 2.5 over its maximum; 1 when all ids are equally frequent"),
         Metric("dead_tokens", "Dead tokens", _WHOLE, "low", "Ordinary tokens that never occur"),
-        Metric("barely_seen_tokens", "Barely seen", _WHOLE, "low", "Ordinary tokens that occur 1 to 9 times"),
+        Metric("barely_seen_tokens", "Barely seen", _WHOLE, None, "Ordinary tokens that occur 1 to 9 times"),
     ),
     "Numbers, code and rare words": (
         Metric("numbers_cut_alike_percent", "Numbers cut alike", _PERCENT, "high",

@@ -20,7 +20,10 @@ def finding(result: Comparison) -> str:
     difference = _difference(result, best, other)
     if difference["interval"] and difference["interval"][1] >= 0:
         return f"{name} and {rival} cannot be told apart on this text."
-    return f"{name} needs {_percent(difference['percent'])} fewer tokens than {rival} for this text."
+    saving = f"needs {_percent(difference['percent'])} fewer tokens than {rival}"
+    if any(row["tokens"] < best["tokens"] for row in others):
+        return f"Of the lossless tokenizers {name} is best: it {saving}."
+    return f"{name} {saving} for this text."
 
 
 def remarks(result: Comparison) -> list[str]:
@@ -36,11 +39,11 @@ def remarks(result: Comparison) -> list[str]:
         else:
             said.append(f"{counts}; there are too few documents for an interval.")
     if result.reference and (highest := ranked[0].get("highest_cost")):
-        place, groups = result.measured.index(ranked[0]), result.group_labels
+        place = result.measured.index(ranked[0])
         dearest = next(g["name"] for g in result.groups if g["tokenizers"][place]["cost"] == highest)
         said.append(
-            f"With {labels[ranked[0]['name']]}, the same content takes {ranked[0]['median_cost']:.2f} times the "
-            f"tokens of {groups[result.reference]} at the median, and {highest:.2f} times in {groups[dearest]}."
+            f"With {labels[ranked[0]['name']]}, the same content costs {ranked[0]['median_cost']:.2f}× the "
+            f"tokens of {result.reference} in the median group, and {highest:.2f}× in {dearest}."
         )
     if lossy := [labels[row["name"]] for row in ranked if not row["lossless"]]:
         verb, whose = ("is", "its") if len(lossy) == 1 else ("are", "their")

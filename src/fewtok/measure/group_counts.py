@@ -5,13 +5,17 @@ import numpy as np
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import inline, kernel
 
+_DENSE_CELLS = 1 << 20
 _FIRST_SLOTS = 1 << 16
 
 
 class GroupCounts:
-    """An open-addressed table of (key, count) slots; a key is group * 2**32 + id, and count 0 is free."""
+    """The first few groups have a row of counts each, which is fastest. The others share an open-addressed
+    table of (key, count) slots, where a key is group * 2**32 + id and a count of 0 marks a free slot.
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, ids: int) -> None:
+        self._dense = np.zeros((_DENSE_CELLS // ids, ids), np.int64)
         self._slots = np.zeros((_FIRST_SLOTS, 2), np.uint64)
         self._used = 0
 
@@ -19,7 +23,9 @@ class GroupCounts:
         row = place = 0
         while True:
             room = len(self._slots) * 2 // 3 - self._used
-            row, place, added = _add(ids.values, ids.offsets, groups, self._slots, row, place, room)
+            row, place, added = _add(
+                ids.values, ids.offsets, groups, self._dense, self._slots, row, place, room
+            )
             self._used += added
             if row == len(ids):
                 return
@@ -30,8 +36,9 @@ class GroupCounts:
         """The group, id and count of every pair that was seen, ordered by group and id."""
         keys, counts = self._slots[self._slots[:, 1] > 0].view(np.int64).T
         order = np.argsort(keys)
-        keys = keys[order]
-        return keys >> 32, keys & 0xFFFFFFFF, counts[order]
+        groups, ids = np.nonzero(self._dense)
+        keys = np.concatenate([groups << 32 | ids, keys[order]])
+        return keys >> 32, keys & 0xFFFFFFFF, np.concatenate([self._dense[groups, ids], counts[order]])
 
 
 @inline
@@ -45,11 +52,23 @@ def _slot_of(key: np.uint64, slots: Array) -> np.uint64:
 
 @kernel
 def _add(
-    ids: Array, offsets: Array, groups: Array, slots: Array, first_row: int, first_place: int, room: int
+    ids: Array,
+    offsets: Array,
+    groups: Array,
+    dense: Array,
+    slots: Array,
+    first_row: int,
+    first_place: int,
+    room: int,
 ) -> tuple[int, int, int]:
     """Count until `room` new pairs are in; return where to go on from, and the number of new pairs."""
     added = 0
     for row in range(first_row, len(groups)):
+        if groups[row] < len(dense):
+            counts = dense[groups[row]]
+            for token in ids[offsets[row] : offsets[row + 1]]:
+                counts[token] += 1
+            continue
         group = np.uint64(groups[row]) << np.uint64(32)
         for place in range(max(first_place, offsets[row]), offsets[row + 1]):
             if added >= room:

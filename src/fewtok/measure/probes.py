@@ -16,8 +16,8 @@ from fewtok.tokenizer.foreign import AnyTokenizer, Kind
 BANDS = ("common", "middling", "rare")
 
 _COMMON_ONE_IN = 1_000
-_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
-_LONGEST_WORD = 24  # a longer run of letters is a clause in a script without spaces, or data
+# A run of more than 24 letters is data, or a clause in a script without spaces, and is passed over.
+_WORD = regex.compile(r"(?<![\p{L}\p{M}])[\p{L}\p{M}]{1,24}+(?![\p{L}\p{M}])")
 _WORDS_PER_BAND = 500
 _FEWEST_WORDS_PER_BAND = 8
 _SHOWN_CHARACTERS = 280
@@ -71,8 +71,7 @@ class Probes:
             common = max(2, counts.total() / _COMMON_ONE_IN)
             bands: list[list[str]] = [[], [], []]
             for word, count in counts.items():
-                if len(word) <= _LONGEST_WORD:
-                    bands[0 if count > common else 1 if count > 1 else 2].append(word)
+                bands[0 if count > common else 1 if count > 1 else 2].append(word)
             share = _WORDS_PER_BAND // (len(self.rows) - 1 if row else 1)
             for band, words in enumerate(bands):
                 for word in words[:: len(words) // max(share, _FEWEST_WORDS_PER_BAND) or 1]:

@@ -49,11 +49,6 @@ class Comparison:
         """A short form of each tokenizer's name, to show."""
         return short_names([row["name"] for row in self.tokenizers])
 
-    @property
-    def group_labels(self) -> dict[str, str]:
-        names = [group["name"] for group in self.groups]
-        return short_names(names) if self.by in ("file", "source") else {name: name for name in names}
-
     def ranked_groups(self, metric: str, tokenizer: int = 0) -> list[Record]:
         """The groups from best to worst for one of the measured tokenizers, then those without a value."""
         sign = -1 if METRICS[metric].better == "high" else 1

@@ -1,6 +1,7 @@
 """A bounded random sample of passages from all over a corpus, for the measures that are dear."""
 
 import heapq
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,10 @@ from fewtok.measure.resample import mix
 from fewtok.runtime.arrays import offsets_of
 
 PASSAGE_CHARACTERS = 1_000
-MOST_PASSAGES = 2_048
-MOST_PER_GROUP = 64
+MOST_PASSAGES = 1_024
 
 # Of a small corpus only a share is used, so that the sample stays cheap beside encoding.
-_SHARE = 0.02
+_SHARE = 0.015
 _FEWEST_PASSAGES = 128
 _FEWEST_PER_GROUP = 6
 
@@ -33,17 +33,18 @@ class Passage(NamedTuple):
 class _Lowest:
     """The passages with the lowest keys. `bar` is the key that a new one must be under."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.bar = capacity, _ALL_KEYS
+    def __init__(self) -> None:
+        self.bar = _ALL_KEYS
         self._heap: list[tuple[int, Passage]] = []
         self._keys: set[int] = set()
 
-    def offer(self, passage: Passage) -> None:
+    def offer(self, passage: Passage, capacity: int) -> None:
+        """`capacity` may shrink from call to call, but not grow."""
         if passage.key >= self.bar or passage.key in self._keys:
             return
         heapq.heappush(self._heap, (-passage.key, passage))
         self._keys.add(passage.key)
-        if len(self._heap) > self.capacity:
+        while len(self._heap) > capacity:
             self._keys.remove(heapq.heappop(self._heap)[1].key)
             self.bar = self._heap[0][1].key
 
@@ -57,8 +58,8 @@ class Sample:
     """
 
     def __init__(self, *, grouped: bool) -> None:
-        self._overall = _Lowest(MOST_PASSAGES)
-        self._groups: dict[int, _Lowest] = {}
+        self._overall = _Lowest()
+        self._groups: dict[int, _Lowest] = defaultdict(_Lowest)
         self._bars = np.full(MAX_GROUPS, _ALL_KEYS if grouped else 0, np.uint64)
         self._grouped, self._seen = grouped, 0
 
@@ -74,12 +75,13 @@ class Sample:
         for key, group, row, place in zip(*columns, strict=True):
             if key >= self._overall.bar and key >= int(self._bars[group]):
                 continue
-            document = batch.documents[row]
-            passage = Passage(key, _passage(document.text, place), group, document.source, document.line)
-            self._overall.offer(passage)
+            passage = Passage(
+                key, _passage(batch.texts[row], place), group, batch.sources[row], batch.lines[row]
+            )
+            self._overall.offer(passage, MOST_PASSAGES)
             if self._grouped:
-                lowest = self._groups.get(group) or self._groups.setdefault(group, _Lowest(MOST_PER_GROUP))
-                lowest.offer(passage)
+                lowest = self._groups[group]
+                lowest.offer(passage, self._per_group(MOST_PASSAGES))
                 self._bars[group] = lowest.bar
 
     def rows(self) -> list[list[Passage]]:
@@ -87,8 +89,11 @@ class Sample:
         count = min(MOST_PASSAGES, max(_FEWEST_PASSAGES, int(self._seen * _SHARE)))
         if not self._grouped:
             return [self._overall.first(count)] * 2
-        each = max(_FEWEST_PER_GROUP, count // len(self._groups))
+        each = self._per_group(count)
         return [self._overall.first(count), *(self._groups[g].first(each) for g in range(len(self._groups)))]
+
+    def _per_group(self, total: int) -> int:
+        return max(_FEWEST_PER_GROUP, total // len(self._groups))
 
 
 def _passage(text: str, place: int) -> str:

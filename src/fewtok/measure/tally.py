@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Document
 from fewtok.measure.batches import Batch
 from fewtok.measure.group_counts import GroupCounts
 from fewtok.measure.ids import CUT_CODES, SPENT_ON, IdScanner
@@ -32,7 +31,7 @@ class Tally:
         self.seconds = self.cpu_seconds = 0.0
         self.tokens = GroupTable(BUCKETS)
         self.counts = np.zeros(len(tokenizer.vocabulary.kinds), np.int64)
-        self.group_counts = GroupCounts() if grouped else None
+        self.group_counts = GroupCounts(len(self.counts)) if grouped else None
         self.spent = GroupTable(len(SPENT_ON))
         self.fitting = GroupTable(1)
         self.lengths = GroupTable(len(LENGTH_BINS))
@@ -80,22 +79,22 @@ class Tally:
 
     def _encode(self, batch: Batch, threads: int | None) -> Ragged | None:
         started, cpu_started = time.perf_counter(), time.process_time()
-        with self.contained(f"a batch that starts at {_place(batch.documents[0])}"):
+        with self.contained(f"a batch that starts at {batch.place(0)}"):
             ids = self.tokenizer.encode_both(batch.texts, batch.utf8, threads)
             self.seconds += time.perf_counter() - started
             self.cpu_seconds += time.process_time() - cpu_started
             if len(ids) != len(batch.texts) or ids.values.max(initial=0) >= len(self.counts):
                 raise IndexError("its ids do not fit its vocabulary or the batch")
             return ids
-        self._blame(batch.documents)
+        self._blame(batch)
         return None
 
-    def _blame(self, documents: list[Document]) -> None:
+    def _blame(self, batch: Batch) -> None:
         """Narrow the error down to a document, if one fails alone."""
         of_batch = self.error
-        for document in documents:
-            with self.contained(_place(document)):
-                self.tokenizer.encode_batch([document.text], 1)
+        for row, text in enumerate(batch.texts):
+            with self.contained(batch.place(row)):
+                self.tokenizer.encode_batch([text], 1)
             if self.error is not of_batch:
                 return
 
@@ -103,12 +102,7 @@ class Tally:
         """Decoding costs as much as encoding, so only documents that the tokens misspell are decoded."""
         exact = self._scanner.spell_exactly(ids, batch.utf8, after_space=self.tokenizer.adds_space)
         for row in np.flatnonzero(~exact).tolist():
-            document = batch.documents[row]
-            with self.contained(_place(document)):
-                self.round_trips(document.text, ids[row], document.source, document.line)
+            with self.contained(batch.place(row)):
+                self.round_trips(batch.texts[row], ids[row], batch.sources[row], batch.lines[row])
             if self.loss or self.error:
                 return
-
-
-def _place(document: Document) -> str:
-    return f"{document.source}, line {document.line}"

@@ -1,5 +1,6 @@
 """A comparison as tables for a terminal."""
 
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -9,11 +10,14 @@ from rich.text import Text
 
 from fewtok.measure.catalogue import GROUP_METRICS, MANY_UNKNOWN, METRICS, TOPICS, Metric
 from fewtok.measure.finding import amount, finding, remarks
-from fewtok.measure.result import Comparison
+from fewtok.measure.result import Comparison, Record
 from fewtok.runtime.display import printable
 from fewtok.runtime.errors import InputError
 
 _UNWRAPPED = 10_000  # a file or a pipe has no width to fit
+_NARROWEST_LABEL, _NARROWEST_COLUMN = 20, 8
+
+_Line = tuple[Text, list[str]]  # a label, and a cell per tokenizer
 
 
 def check_group_metrics(keys: Iterable[str], by: str | None) -> None:
@@ -31,56 +35,70 @@ def print_comparison(result: Comparison, group_metrics: Iterable[str] = ()) -> N
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _UNWRAPPED
-    console.print(_overall(result))
-    if result.groups:
-        usual = ["cost"] if result.reference else ["bytes_per_token", "tokens_per_line"]
-        for key in group_metrics or usual:
-            console.print()
-            console.print(_by_group(result, METRICS[key]))
-    console.print()
+    documents = result.corpus["documents"]
+    title = f"{documents:,} document{'s' * (documents > 1)}, {amount(result.corpus['bytes'])}"
+    _print_table(console, title, result, _overall(result))
+    usual = ["cost"] if result.reference else ["bytes_per_token", "tokens_per_line"]
+    for key in (group_metrics or usual) if result.groups else ():
+        against = f" against {result.reference}" if key == "cost" and result.reference else ""
+        lines = _by_group(result, METRICS[key])
+        _print_table(console, f"{METRICS[key].label}{against}, by {result.by}", result, lines)
+        if any("*" in cell for _, cells in lines for cell in cells):
+            console.print(f"* Over {MANY_UNKNOWN:g}% unknown tokens: text was dropped.\n")
     console.print(Text(printable(finding(result)), "bold"))
     for remark in remarks(result):
         console.print(Text(printable(remark)))
 
 
-def _table(corner: str, result: Comparison) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(Text(printable(corner)), overflow="fold")
+def _print_table(console: Console, title: str, result: Comparison, lines: list[_Line]) -> None:
+    """Numbers are never folded: tokenizers that do not fit go on to another table."""
     labels = result.labels
-    for row in result.measured:
-        label = printable(labels[row["name"]]) + ("" if row["lossless"] else "\n(lossy)")
-        table.add_column(Text(label), justify="right", overflow="fold")
-    return table
+    headers = [
+        printable(labels[row["name"]]) + "\n(lossy)" * (not row["lossless"]) for row in result.measured
+    ]
+    first = min(console.width // 2, max(_NARROWEST_LABEL, *(label.cell_len for label, _ in lines)))
+    widest = max(_NARROWEST_COLUMN, *(len(cell) for _, cells in lines for cell in cells))
+    fitting = max(1, (console.width - first) // (widest + 2))
+    for start in range(0, len(headers), fitting):
+        shown = slice(start, start + fitting)
+        room = (console.width - first) // len(headers[shown]) - 2
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        table.add_column(Text(printable(title)), overflow="fold", max_width=first)
+        for header in headers[shown]:
+            table.add_column(Text(_folded(header, room)), justify="right", overflow="fold", max_width=room)
+        for label, cells in lines:
+            table.add_row(label, *cells[shown])
+        console.print(table, "")
 
 
-def _overall(result: Comparison) -> Table:
-    documents = result.corpus["documents"]
-    corner = f"{documents:,} document{'s' * (documents > 1)}, {amount(result.corpus['bytes'])}"
-    table, rows = _table(corner, result), result.measured
+def _folded(header: str, width: int) -> str:
+    """Rich would cut a long name anywhere; this prefers its hyphens."""
+    return "\n".join(textwrap.fill(line, max(1, width)) for line in header.split("\n"))
+
+
+def _overall(result: Comparison) -> list[_Line]:
+    rows = result.measured
+    lines: list[_Line] = []
     for topic, metrics in TOPICS.items():
         shown = [metric for metric in metrics if any(metric.key in row for row in rows)]
         if shown:
-            context = f" (context {result.context:,})" if topic == "Sequence length" else ""
-            table.add_row(Text(topic + context, "bold"))
+            lines.append((Text(topic, "bold"), []))
         for metric in shown:
-            table.add_row(f"  {metric.label}", *(metric.format(row.get(metric.key)) for row in rows))
+            label = metric.label.replace("per context", f"per {result.context:,} tokens")
+            lines.append((Text(f"  {label}"), [metric.format(row.get(metric.key)) for row in rows]))
     if result.overlap:
         jaccard = {pair["b"]: pair["jaccard"] for pair in result.overlap if pair["a"] == result.baseline}
-        table.add_row(
-            Text("Overlap with baseline", "bold"), *(f"{jaccard.get(r['name'], 1):.1%}" for r in rows)
+        lines.append(
+            (Text("Overlap with baseline", "bold"), [f"{jaccard.get(r['name'], 1):.1%}" for r in rows])
         )
-    return table
+    return lines
 
 
-def _by_group(result: Comparison, metric: Metric) -> Table:
-    against = f" against {result.reference}" if metric.key == "cost" and result.reference else ""
-    table, labels = _table(f"{metric.label}{against}, by {result.by}", result), result.group_labels
-    for group in result.ranked_groups(metric.key):
-        cells = [
-            "* " * ((row["unknown_percent"] or 0) > MANY_UNKNOWN) + metric.format(row.get(metric.key))
-            for row in group["tokenizers"]
-        ]
-        if any("*" in cell for cell in cells):
-            table.caption = Text(f"* over {MANY_UNKNOWN:g}% unknown tokens: text was dropped", justify="left")
-        table.add_row(Text(printable(labels[group["name"]])), *cells)
-    return table
+def _by_group(result: Comparison, metric: Metric) -> list[_Line]:
+    def cell(row: Record) -> str:
+        return "*" * ((row["unknown_percent"] or 0) > MANY_UNKNOWN) + metric.format(row.get(metric.key))
+
+    return [
+        (Text(printable(group["name"])), [*map(cell, group["tokenizers"])])
+        for group in result.ranked_groups(metric.key)
+    ]

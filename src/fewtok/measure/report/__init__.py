@@ -5,7 +5,18 @@
 Every string is shown as text, never as markup. A `colour` is a number, one per thing on a page.
 """
 
-from fewtok.measure.report.blocks import Cell, Choice, Column, Cut, Passage, Piece, Row, Table, TokenList
+from fewtok.measure.report.blocks import (
+    Cell,
+    Choice,
+    Column,
+    Cut,
+    Glossary,
+    Passage,
+    Piece,
+    Row,
+    Table,
+    TokenList,
+)
 from fewtok.measure.report.page import Page, Section, check_report_output
 from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
 
@@ -18,6 +29,7 @@ __all__ = [
     "Column",
     "Cut",
     "Dots",
+    "Glossary",
     "Lines",
     "Page",
     "Passage",

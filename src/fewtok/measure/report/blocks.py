@@ -60,6 +60,19 @@ class Passage(Block):
     cuts: Sequence[Cut]
     note: str = ""
 
+    @property
+    def has_lines(self) -> bool:
+        """Text of many lines, such as code, is set in a fixed width."""
+        return any(sum(piece.text.count("\n") for piece in cut.pieces) > 2 for cut in self.cuts)
+
+
+@dataclass(frozen=True)
+class Glossary(Block):
+    """Folded away until it is asked for."""
+
+    title: str
+    terms: Mapping[str, str]
+
 
 @dataclass(frozen=True)
 class TokenList(Block):

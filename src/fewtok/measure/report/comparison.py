@@ -1,7 +1,5 @@
 """The report of `fewtok compare`."""
 
-from pathlib import PurePath
-
 from fewtok.measure.catalogue import METRICS, TOPICS, Metric
 from fewtok.measure.finding import amount, finding, remarks
 from fewtok.measure.report.blocks import (
@@ -10,6 +8,7 @@ from fewtok.measure.report.blocks import (
     Choice,
     Column,
     Cut,
+    Glossary,
     Passage,
     Piece,
     Row,
@@ -57,7 +56,9 @@ def _overall(result: Comparison, cast: Cast) -> Section:
             "more is better",
         ),
     ]
-    text = "In tables, bold marks the best lossless tokenizer and the small print is the 95% interval."
+    text = (
+        "Bold marks the best lossless tokenizer, and small print the 95% interval. Click a heading to sort."
+    )
     lossy = " Hatched bars are lossy tokenizers." * any(not row["lossless"] for row in cast.rows)
     return Section("Compression", text + lossy, [Row(plots), cast.table(TOPICS["Compression"])])
 
@@ -81,7 +82,7 @@ def _bars(cast: Cast, metric: Metric, title: str, note: str) -> Bars:
 def _passages(result: Comparison, cast: Cast) -> Section:
     blocks: dict[str, Block] = {}
     for number, passage in enumerate(result.passages, 1):
-        place = f"{PurePath(passage['source']).name}, line {passage['line']:,}"
+        place = f"{passage['source']}, line {passage['line']:,}"
         cuts = [
             Cut(
                 cast.flagged(row),
@@ -90,7 +91,7 @@ def _passages(result: Comparison, cast: Cast) -> Section:
             )
             for row in cast.rows
         ]
-        group = result.group_labels.get(passage["group"], "")
+        group = passage["group"] or ""
         blocks[f"{number}. {group or place}"] = Passage(group, cuts, place)
     text = (
         "Random passages, with the shade changing at each token. Dotted text takes several tokens that cut "
@@ -139,4 +140,7 @@ def _details(result: Comparison, cast: Cast) -> Section:
         columns = [Column(label, numeric=False) for label in ("Tokenizer", "Text", "Decoded")]
         rows = [[cast.cell(row), Cell(row["loss"]["text"]), Cell(row["loss"]["decoded"])] for row in lossy]
         blocks.append(Table(columns, rows, "What is lost", "the first difference that was found"))
-    return Section("Details", "Point at a column's heading for its definition, and click it to sort.", blocks)
+    blocks.append(
+        Glossary("Definitions", {metric.label: f"{metric.meaning}." for metric in METRICS.values()})
+    )
+    return Section("Details", "", blocks)

@@ -24,7 +24,7 @@ def group_section(result: Comparison, cast: Cast) -> Section:
     if not result.reference:
         plot = _plot(result, cast, lead, Axis(lead.label, format="{:.3g}".format), "more is better")
         return Section(f"By {result.by}", "", [plot, tables])
-    reference = result.group_labels[result.reference]
+    reference = result.reference
     axis = Axis(f"Tokens against {reference}", log=True, format="{:.3g}×".format, include=[1])
     plot = _plot(result, cast, lead, axis, "lower and flatter is fairer")
     text = f"The groups are translations of one another. A cost of 2× is twice the tokens of {reference}."
@@ -32,13 +32,13 @@ def group_section(result: Comparison, cast: Cast) -> Section:
 
 
 def _plot(result: Comparison, cast: Cast, metric: Metric, axis: Axis, note: str) -> Block:
-    labels, count = result.group_labels, len(result.groups)
+    count = len(result.groups)
     title, dotted = f"{metric.label} by {result.by}", count <= _MOST_DOTTED
     series = []
     for number, row in enumerate(cast.rows):
         groups = result.ranked_groups(metric.key, 0 if dotted else number)
         values = [group["tokenizers"][number][metric.key] for group in groups]
-        names = [labels[group["name"]] for group in groups]
+        names = [group["name"] for group in groups]
         series.append(
             Series(cast.flagged(row), values, range(1, count + 1), names, number, not row["lossless"])
         )
@@ -50,32 +50,28 @@ def _plot(result: Comparison, cast: Cast, metric: Metric, axis: Axis, note: str)
 
 
 def _table(result: Comparison, cast: Cast, metric: Metric) -> Table:
-    labels, groups = result.group_labels, result.ranked_groups(metric.key)
-    cells = [cast.cells(metric, group["tokenizers"]) for group in groups]
-    values = [cell.value for row in cells for cell in row if cell.value is not None]
-    low, high = min(values, default=0), max(values, default=0)
-
-    def heat(value: float | None) -> float:
-        """Worse is warmer."""
-        if value is None or low == high or metric.better is None or metric.key == "tokens":
-            return 0
-        if metric.key == "cost":
-            return min(1, math.log(max(value, 1), _HOTTEST_COST))
-        return (value - low if metric.better == "low" else high - value) / (high - low)
-
-    rows = [
-        [
-            Cell(labels[group["name"]]),
-            *(
-                replace(cell, heat=heat(cell.value), note=_note(cell, record))
-                for cell, record in zip(row, group["tokenizers"], strict=True)
-            ),
-            Cell(f"{group['documents']:,}", group["documents"]),
-        ]
-        for group, row in zip(groups, cells, strict=True)
-    ]
+    rows = []
+    for group in result.ranked_groups(metric.key):
+        cells = cast.cells(metric, group["tokenizers"])
+        values = [cell.value for cell in cells if cell.value is not None]
+        marked = (
+            replace(cell, heat=_heat(metric, cell.value, values), note=_note(cell, record))
+            for cell, record in zip(cells, group["tokenizers"], strict=True)
+        )
+        rows.append([Cell(group["name"]), *marked, Cell(f"{group['documents']:,}", group["documents"])])
     columns = [Column(result.by or "", numeric=False), *cast.columns(), Column("Documents")]
-    return Table(columns, rows, note=f"{metric.meaning}.")
+    return Table(columns, rows, note=f"{metric.meaning}." + " Warmer is worse." * bool(metric.better))
+
+
+def _heat(metric: Metric, value: float | None, row: list[float]) -> float:
+    """Costs share one scale. Other metrics need not be comparable between groups, so each row has its own."""
+    if value is None or metric.better is None:
+        return 0
+    if metric.key == "cost":
+        return min(1, math.log(max(value, 1), _HOTTEST_COST))
+    origin = 100 if metric.key == "vs_baseline_percent" else 0
+    best = min(row) if metric.better == "low" else max(row)
+    return abs(value - best) / (origin + max(value, best) or 1)
 
 
 def _note(cell: Cell, record: Record) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fewtok.measure.report.blocks import Block
 
-_MOST_TICKS = 6
+_MOST_TICKS = 7
 
 
 def compact(value: float) -> str:

@@ -43,8 +43,9 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
         return _open_path(name, path, split)
     if not isinstance(spec, str):
         raise locate.no_such_path(name)
-    # The Hub's gpt2 has the same ids as tiktoken's, and is the one that people mean.
-    if name.startswith("tiktoken:") or (name != "gpt2" and is_encoding_name(name)):
+    if name == "gpt2":  # tiktoken knows the name too, and gives the same ids
+        return _open_path(name, locate.file_on_hub("openai-community/gpt2"))
+    if name.startswith("tiktoken:") or is_encoding_name(name):
         with _blaming(name, "Check the name and the connection, or give the path of its .tiktoken file."):
             return TiktokenTokenizer.named(name, name.removeprefix("tiktoken:"))
     if name.startswith("hf:") or locate.could_be_hub_name(name):
@@ -64,9 +65,10 @@ def _open_path(name: str, path: Path, split: str | None = None) -> AnyTokenizer:
     file = locate.file_in_folder(path) if path.is_dir() else path
     remedy = "Give a tokenizer.json, a SentencePiece model or a tiktoken file, whole and unchanged."
     with _blaming(str(file), remedy):
-        if file.stat().st_size > MAX_FILE_BYTES:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
             raise InputError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
-        content = file.read_bytes()
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             content = content.decode("utf-16").encode()
         content = content.removeprefix(codecs.BOM_UTF8)
