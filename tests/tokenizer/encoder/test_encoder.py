@@ -132,3 +132,13 @@ def test_forks_and_pickles(encoder):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_cached_pieces_are_not_segmented_again(encoder):
+    text = b"a tea setaesetae " + b"tase" * 20
+    expected = encoder.encode(text).tolist()
+    other = encoder_and_twin("fewest" if encoder.merges is None else "ranks", BYTES, [])[0]
+    other._settings["seed"], other._cache = encoder._settings["seed"], encoder._cache
+    assert other.encode(text).tolist() == expected != list(text)
+    other.clear_cache()
+    assert other.encode(text).tolist() == list(text)
