@@ -1,1 +1,55 @@
 """Tokenizers with the fewest tokens, and a proof of how little is left to gain."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fewtok.runtime.errors import CheckFailed, FewtokError, FewtokWarning, InputError
+from fewtok.version import __version__
+
+if TYPE_CHECKING:
+    from fewtok.certificate import Certificate
+    from fewtok.counts import Counts, count
+    from fewtok.measure import compare
+    from fewtok.tokenizer import Specials, Tokenizer, load
+    from fewtok.tokenizer.verification import verify
+    from fewtok.training.trainer import train
+
+# Each name is imported on first use, so that `import fewtok` loads neither NumPy nor Numba.
+_HOMES = {
+    "Certificate": "certificate",
+    "Counts": "counts",
+    "Specials": "tokenizer",
+    "Tokenizer": "tokenizer",
+    "compare": "measure",
+    "count": "counts",
+    "load": "tokenizer",
+    "train": "training.trainer",
+    "verify": "tokenizer.verification",
+}
+
+__all__ = [
+    "Certificate",
+    "CheckFailed",
+    "Counts",
+    "FewtokError",
+    "FewtokWarning",
+    "InputError",
+    "Specials",
+    "Tokenizer",
+    "__version__",
+    "compare",
+    "count",
+    "load",
+    "train",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewtok' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fewtok.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -15,7 +15,7 @@ from fewtok.runtime.errors import FewtokError, FewtokWarning
 from fewtok.version import __version__
 
 # Each is a function of that name in the module of that name. They import Numba only when they run.
-COMMANDS: tuple[str, ...] = ("compare", "count", "export", "inspect")
+COMMANDS: tuple[str, ...] = ("train", "verify", "compare", "count", "inspect", "export", "demo")
 
 
 def _print_version(asked: bool) -> None:

@@ -56,3 +56,27 @@ Split = Annotated[
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else on stdout.")]
+
+_SOLVING = "Solving"
+
+MaxTokenLength = Annotated[
+    int | None,
+    Option(
+        metavar="BYTES", help="The longest token.", show_default="32; 1024 for bpe", rich_help_panel=_SOLVING
+    ),
+]
+Gap = Annotated[
+    float, Option(metavar="PERCENT", help="Stop this close to the lower bound.", rich_help_panel=_SOLVING)
+]
+Rounding = Annotated[
+    str,
+    Option(metavar="NAME", help="dive, or one of ConvexTok's: det, bias, int.", rich_help_panel=_SOLVING),
+]
+TimeLimit = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Start no new work after this long.", rich_help_panel=_SOLVING),
+]
+MaxPasses = Annotated[
+    int | None,
+    Option(metavar="N", help="Replay a run that a time limit cut at this pass.", rich_help_panel=_SOLVING),
+]

@@ -17,3 +17,7 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
     width = max(len(label) for label, _ in fields)
     for label, value in fields:
         print(f"{label:<{width}}  {printable(value)}")
+
+
+def gap_fields(tokens: int, lower_bound: int, gap_percent: float) -> list[tuple[str, str]]:
+    return [("Tokens", f"{tokens:,}"), ("Lower bound", f"{lower_bound:,}"), ("Gap", f"{gap_percent:.3f}%")]

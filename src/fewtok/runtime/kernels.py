@@ -31,7 +31,7 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("fewtok."):
+        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("fewtok."):
             self.said = True
             progress.note("Compiling kernels for this machine. Only the first run waits for this.")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,13 @@ import safetensors.numpy
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MOST_BYTES = 1 << 36  # of one array once unpacked
 
 # safetensors writes its metadata in hash order, so everything sits under one key to keep the bytes stable.
 _KEY = "fewtok"
@@ -28,6 +36,27 @@ def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str
     head = {"format": kind, "version": version, "header": header}
     head["checksum"] = _checksum(head, arrays)
     return safetensors.numpy.save(arrays, metadata={_KEY: json.dumps(head, sort_keys=True)})
+
+
+def compress(array: Array, level: int = 3) -> Array:
+    """One zstd frame of an array's bytes."""
+    return np.frombuffer(
+        zstd.compress(np.ascontiguousarray(array).ravel().view(np.uint8).data, level), np.uint8
+    )
+
+
+def decompress(frame: Array, size: int) -> bytes:
+    """The `size` bytes in a frame; a ValueError, and no more memory than that, if it holds anything else."""
+    if not 0 <= size <= MOST_BYTES:
+        raise ValueError(f"an array is not between 0 and {MOST_BYTES >> 30} GiB")
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        data = decompressor.decompress(frame.tobytes(), size + 1)
+    except zstd.ZstdError as error:
+        raise ValueError("an array cannot be unpacked") from error
+    if len(data) != size or not decompressor.eof:
+        raise ValueError("an array has the wrong size")
+    return data
 
 
 def is_stored(path: StrPath) -> bool:

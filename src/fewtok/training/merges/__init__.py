@@ -1,5 +1,5 @@
 """Byte-pair encoding over any alphabet."""
 
-from fewtok.train.merges.trainer import Merges, train_merges
+from fewtok.training.merges.trainer import Merges, train_merges
 
 __all__ = ["Merges", "train_merges"]

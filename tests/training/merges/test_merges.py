@@ -11,7 +11,7 @@ from fewtok.counts import Counts, count
 from fewtok.runtime.errors import InputError
 from fewtok.split import SplitRule
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.train.merges import train_merges, trainer
+from fewtok.training.merges import train_merges, trainer
 
 
 def tokens_of(merges):

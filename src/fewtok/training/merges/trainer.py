@@ -8,8 +8,8 @@ import numpy as np
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.train.merges import kernels
-from fewtok.train.merges.kernels import NONE, State
+from fewtok.training.merges import kernels
+from fewtok.training.merges.kernels import NONE, State
 
 if TYPE_CHECKING:
     from fewtok.counts import Counts

@@ -1,0 +1,21 @@
+"""The proof that no vocabulary does much better, and its checker. Nothing here knows of the solver."""
+
+from fewtok.certificate.document import (
+    FILE_NAME,
+    LONGEST_TOKEN,
+    PRICE_SCALE,
+    Certificate,
+    Prices,
+    gap_percent,
+    vocabulary_digest,
+)
+
+__all__ = [
+    "FILE_NAME",
+    "LONGEST_TOKEN",
+    "PRICE_SCALE",
+    "Certificate",
+    "Prices",
+    "gap_percent",
+    "vocabulary_digest",
+]

@@ -1,0 +1,51 @@
+"""Issuing a certificate and checking one. Both take the bound from the prices, and trust nothing else."""
+
+from fewtok.certificate.bound import lower_bound
+from fewtok.certificate.document import Certificate, Prices, vocabulary_digest
+from fewtok.counts import Counts
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import CheckFailed
+
+
+def issue(
+    counts: Counts, vocabulary: Ragged, tokens: int, prices: Prices, threads: int | None = None
+) -> Certificate:
+    """The certificate of a vocabulary that takes `tokens` tokens on `counts`."""
+    _check_scope(vocabulary, prices)
+    bound = lower_bound(counts, prices, threads)
+    if tokens < bound:
+        raise CheckFailed(f"The tokenizer takes {tokens:,} tokens, which is below the bound of {bound:,}.")
+    split = str(counts.split or "a rule of its own")
+    return Certificate(tokens, bound, prices, counts.digest(), vocabulary_digest(vocabulary), split)
+
+
+def check(
+    certificate: Certificate, counts: Counts, vocabulary: Ragged, tokens: int, threads: int | None = None
+) -> None:
+    """Raise `CheckFailed` unless all that the certificate claims holds for a fresh count of the corpus."""
+    if certificate.vocabulary_sha256 != vocabulary_digest(vocabulary):
+        raise CheckFailed("The certificate is for another vocabulary. Use the one made with this tokenizer.")
+    if certificate.counts_sha256 != counts.digest():
+        raise CheckFailed(
+            "The certificate is for another corpus: the counts of the pieces differ. "
+            "Give the inputs and reading options that it was made from."
+        )
+    if certificate.tokens != tokens:
+        raise CheckFailed(
+            f"The certificate claims {certificate.tokens:,} tokens, but the tokenizer takes {tokens:,}."
+        )
+    proved = issue(counts, vocabulary, tokens, certificate.prices, threads).lower_bound
+    if not 0 <= certificate.lower_bound <= proved:
+        raise CheckFailed(
+            f"The certificate claims a bound of {certificate.lower_bound:,}, but its prices prove {proved:,}."
+        )
+
+
+def _check_scope(vocabulary: Ragged, prices: Prices) -> None:
+    """A bound for smaller vocabularies than this one would flatter it."""
+    learned, longest = int((vocabulary.lengths > 1).sum()), int(vocabulary.lengths.max(initial=0))
+    if learned > prices.slots or longest > prices.max_length:
+        raise CheckFailed(
+            f"The bound is for {prices.slots:,} learned tokens of up to {prices.max_length} symbols, "
+            f"but the vocabulary has {learned:,} of up to {longest}."
+        )

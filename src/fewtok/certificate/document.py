@@ -1,0 +1,108 @@
+"""What a certificate claims, the prices that prove it, and its file. It holds no text of the corpus."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fewtok.runtime import store
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.files import StrPath, atomic_file
+
+FILE_NAME = "certificate.safetensors"
+KIND, VERSION = "certificate", 1
+
+PRICE_SCALE = 1 << 24  # the integer that stands for one token
+LONGEST_TOKEN = 1024
+
+_CLAIMS = {"tokens": int, "lower_bound": int, "counts_sha256": str, "vocabulary_sha256": str, "split": str}
+_SCOPE = {"slot_price": int, "slots": int, "max_length": int}
+
+
+def gap_percent(tokens: int, lower_bound: float) -> float:
+    """How far `tokens` lies above the bound."""
+    return 0.0 if tokens == lower_bound else 100 * (tokens / max(lower_bound, 1) - 1)
+
+
+def vocabulary_digest(tokens: Ragged) -> str:
+    """SHA-256 of the tokens in the order of their ids."""
+    digest = hashlib.sha256(len(tokens).to_bytes(8, "little"))
+    digest.update(tokens.offsets.astype("<i8").data)
+    digest.update(tokens.values.astype("<u4").data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """The proof of a bound for all vocabularies of `slots` tokens of 2 to `max_length` symbols."""
+
+    values: Array = field(repr=False)  # int32, per position of the sorted distinct pieces, times PRICE_SCALE
+    slot_price: int  # times PRICE_SCALE
+    slots: int
+    max_length: int
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """The claim that a vocabulary takes `tokens` on a corpus, and none of its size under `lower_bound`."""
+
+    tokens: int
+    lower_bound: int
+    prices: Prices
+    counts_sha256: str
+    vocabulary_sha256: str
+    split: str  # for people; the hash of the counts is what ties the proof to its pieces
+
+    @property
+    def gap_percent(self) -> float:
+        return gap_percent(self.tokens, self.lower_bound)
+
+    @property
+    def scope(self) -> str:
+        """What the bound speaks of, in a sentence."""
+        return (
+            f"No vocabulary with up to {self.prices.slots:,} learned tokens of at most "
+            f"{self.prices.max_length} symbols encodes this corpus, split by {self.split}, "
+            f"in fewer than {self.lower_bound:,} tokens."
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "tokens": self.tokens,
+            "lower_bound": self.lower_bound,
+            "gap_percent": self.gap_percent,
+            "slots": self.prices.slots,
+            "max_token_length": self.prices.max_length,
+            "slot_price": self.prices.slot_price / PRICE_SCALE,
+        }
+
+    def to_bytes(self) -> bytes:
+        header = {name: getattr(self, name) for name in _CLAIMS}
+        header |= {name: getattr(self.prices, name) for name in _SCOPE}
+        # All the lowest bytes, then all the next ones: the low ones are mostly zero, and pack to nothing.
+        planes = self.prices.values.astype("<i4").view(np.uint8).reshape(-1, 4).T
+        header["positions"] = len(self.prices.values)
+        return store.pack(KIND, VERSION, header, {"prices": store.compress(planes, level=1)})
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        with atomic_file(path, overwrite=overwrite) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Certificate":
+        """Read a certificate. Whether its claim holds is for the checker to say."""
+        _, header, arrays = store.read(path, KIND, VERSION)
+        try:
+            for name, kind in (_CLAIMS | _SCOPE | {"positions": int}).items():
+                if type(header[name]) is not kind:
+                    raise ValueError(f"its {name} is not of the right type")
+            planes = np.frombuffer(store.decompress(arrays["prices"], 4 * header["positions"]), np.uint8)
+        except (KeyError, ValueError) as error:
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise store.DamagedFile(
+                f"{path} is not a valid certificate: {reason}. Restore it from a copy, or certify again."
+            ) from error
+        values = np.ascontiguousarray(planes.reshape(4, -1).T).view("<i4").ravel()
+        prices = Prices(values, **{name: header[name] for name in _SCOPE})
+        return cls(prices=prices, **{name: header[name] for name in _CLAIMS})

@@ -1,0 +1,60 @@
+"""`fewtok demo`: our tokens, BPE's and the bound, on text that every Python has."""
+
+import sysconfig
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fewtok.cli import options
+from fewtok.cli.output import print_fields, print_json
+from fewtok.runtime import progress
+
+_LEFT_OUT = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
+
+
+def demo(
+    vocab_size: Annotated[int, Option(metavar="N", help="All ids, as in train.")] = 16384,
+    threads: options.Threads = None,
+    json: options.Json = False,
+) -> None:
+    """Train on this machine's Python standard library, beside BPE. Downloads and writes nothing."""
+    from fewtok.certificate import gap_percent
+    from fewtok.counts import count
+    from fewtok.runtime.work import Workers
+    from fewtok.tokenizer import Specials
+    from fewtok.training.settings import Settings
+    from fewtok.training.trainer import Trainer
+
+    # The bound speaks of tokens up to one length, so both methods get the same cap.
+    convex, bpe = (
+        Settings(vocab_size=vocab_size, specials=Specials.of(), method=method, max_token_length=32)
+        for method in ("convex", "bpe")
+    )
+    library = Path(sysconfig.get_path("stdlib"))
+    files = [file for file in library.rglob("*.py") if _LEFT_OUT.isdisjoint(file.relative_to(library).parts)]
+    with progress.shown(), Workers(threads) as workers:
+        started = time.monotonic()
+        counts = count(texts=(file.read_bytes() for file in files if file.is_file()), threads=threads)
+        trainer = Trainer(counts, workers)
+        ours = trainer.train(convex)
+        seconds = time.monotonic() - started
+        theirs = trainer.train(bpe).tokens
+
+    assert ours.tokenizer.certificate
+    bound = ours.tokenizer.certificate.lower_bound
+    if json:
+        print_json(ours.tokenizer.certificate.summary() | {"bpe_tokens": theirs, "seconds": seconds})
+        return
+    stats = counts.stats
+    print(f"\nThe Python standard library: {stats.documents:,} files, {stats.bytes / 1e6:.1f} MB.", end=" ")
+    print(f"Tokens with {vocab_size:,} ids:\n")
+    print_fields(
+        (name, f"{tokens:>10,}  {note or f'{gap_percent(tokens, bound):.2f}% above the bound'}")
+        for name, tokens, note in [
+            ("BPE", theirs, ""),
+            ("fewtok", ours.tokens, ""),
+            ("Lower bound", bound, "no vocabulary of this size can do better"),
+        ]
+    )

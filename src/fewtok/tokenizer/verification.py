@@ -1,0 +1,71 @@
+"""Checking a tokenizer's certificate against a fresh count of its corpus."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from fewtok.certificate import Certificate
+from fewtok.certificate.check import check
+from fewtok.corpus import Inputs, ReadOptions
+from fewtok.counts import Counts, count
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array
+from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.files import StrPath
+from fewtok.runtime.store import DamagedFile
+from fewtok.tokenizer.encoder import Encoder
+from fewtok.tokenizer.export import huggingface
+from fewtok.tokenizer.model import Tokenizer, load
+
+
+def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -> Array:
+    """How often each id occurs when the counted corpus is encoded."""
+    ids = encoder.encode_pieces(counts.pieces, threads)
+    uses = np.zeros(len(encoder.tokens), np.int64)
+    np.add.at(uses, ids.values, np.repeat(counts.counts, ids.lengths))
+    return uses
+
+
+def verify(
+    tokenizer: Tokenizer | StrPath,
+    inputs: Inputs = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    threads: int | None = None,
+) -> Certificate:
+    """Recount the corpus, encode it, and work the bound out from the prices. Raises `CheckFailed`."""
+    name = "The tokenizer"
+    if not isinstance(tokenizer, Tokenizer):
+        name, folder, tokenizer = str(tokenizer), Path(tokenizer), load(tokenizer)
+        _check_export(tokenizer, folder / huggingface.TOKENIZER)
+    try:
+        certificate = tokenizer.certificate
+    except DamagedFile as error:
+        raise CheckFailed(str(error)) from error
+    if certificate is None:
+        raise InputError(f"{name} has no certificate. Make one with `fewtok certify`.")
+    counts = count(inputs, texts=texts, split=tokenizer.split, options=options, threads=threads)
+    with progress.task("Checking the certificate"):
+        tokens = int(token_counts(tokenizer.encoder, counts, threads).sum())
+        check(certificate, counts, tokenizer.tokens, tokens, threads)
+    return certificate
+
+
+def _check_export(tokenizer: Tokenizer, path: Path) -> None:
+    """The file that models load must hold the vocabulary that the certificate speaks of."""
+    if not path.is_file():
+        return
+    expected = json.loads(huggingface.files(tokenizer)[huggingface.TOKENIZER])["model"]
+    try:
+        found = json.loads(path.read_bytes())["model"]
+        same = all(found.get(part) == expected.get(part) for part in ("type", "vocab", "merges"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        same = False
+    if not same:
+        raise CheckFailed(
+            f"{path} is damaged, or holds another vocabulary than its folder. "
+            "Write it again with `fewtok export`."
+        )

@@ -1,0 +1,204 @@
+"""Sixteen numbers at a time, for loops that LLVM will not vectorise unasked (gathers, running sums).
+
+Lanes hold float32, int32 (which wraps) or truth values. `+ - * /`, `<` and `>` work on them, and a plain
+number stands for sixteen copies of itself. LLVM maps them to the vector unit of the processor at hand.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+from fewtok.split.machine import I1, I32, call_llvm, place
+from fewtok.split.machine import _in_every_lane as in_every_lane
+
+WIDTH = 16
+
+Lanes = Any
+
+
+class _LanesType(types.Type):
+    def __init__(self, scalar: Any, element: Any) -> None:
+        self.scalar, self.vector = scalar, ir.VectorType(element, WIDTH)
+        super().__init__(name=f"lanes of {scalar}")
+
+
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+_FLOATS = _LanesType(types.float32, ir.FloatType())
+_INTS = _LanesType(types.int32, I32)
+_TRUTHS = _LanesType(types.boolean, I1)
+
+
+def _holding(scalar: Any) -> _LanesType:
+    return _FLOATS if isinstance(scalar, types.Float) else _INTS
+
+
+def _indices(values: Any) -> Any:
+    return ir.Constant(_INTS.vector, list(values))
+
+
+def _operation(typing: Callable[..., tuple[Any, ...]]) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(builder, *values)` into a function for kernels.
+
+    `typing(*given)` returns the result's type, then the type that each argument is converted to.
+    """
+
+    def wrap(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, *given: Any) -> Any:
+            result, *wanted = typing(*given)
+
+            def convert(context: Any, builder: Any, value: Any, have: Any, want: Any) -> Any:
+                if isinstance(want, _LanesType) and not isinstance(have, _LanesType):
+                    return in_every_lane(builder, context.cast(builder, value, have, want.scalar), WIDTH)
+                return context.cast(builder, value, have, want)
+
+            def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+                values = [
+                    convert(context, builder, builder.extract_value(packed[0], i), have, want)
+                    for i, (have, want) in enumerate(zip(given, wanted, strict=True))
+                ]
+                value = emit(builder, *values)
+                return context.get_dummy_value() if result is types.none else value
+
+            return result(types.StarArgTuple.from_types(given)), generate
+
+        typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typed)
+
+    return wrap
+
+
+def _alike(*given: Any) -> tuple[Any, ...]:
+    """Result and arguments all have the type of the first argument that is lanes."""
+    return (next(kind for kind in given if isinstance(kind, _LanesType)),) * (len(given) + 1)
+
+
+def _add(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.fadd if left.type == _FLOATS.vector else builder.add)(left, right)
+
+
+def _subtract(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.fsub if left.type == _FLOATS.vector else builder.sub)(left, right)
+
+
+def _less(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.fcmp_ordered if left.type == _FLOATS.vector else builder.icmp_signed)("<", left, right)
+
+
+def _define(symbol: Any, emit: Callable[..., Any], typing: Callable[..., tuple[Any, ...]] = _alike) -> None:
+    function = _operation(typing)(emit)
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+        if isinstance(left, _LanesType) or isinstance(right, _LanesType):
+            return lambda left, right: function(left, right)
+        return None
+
+    overload(symbol, jit_options={"no_cpython_wrapper": True, "no_cfunc_wrapper": True})(choose)
+
+
+def _compared(*given: Any) -> tuple[Any, ...]:
+    return (_TRUTHS, *_alike(*given)[1:])
+
+
+_define(operator.add, _add)
+_define(operator.sub, _subtract)
+_define(operator.mul, lambda builder, left, right: builder.fmul(left, right))
+_define(operator.truediv, lambda builder, left, right: builder.fdiv(left, right))
+_define(operator.lt, _less, _compared)
+_define(operator.gt, lambda builder, left, right: _less(builder, right, left), _compared)
+
+
+@_operation(_alike)
+def least(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(_less(builder, left, right), left, right)
+
+
+@_operation(_alike)
+def most(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(_less(builder, right, left), left, right)
+
+
+@_operation(lambda _, value: (value, _TRUTHS, value))
+def only_where(builder: Any, truths: Any, value: Any) -> Any:
+    """`value` in the lanes that are true, zero in the others."""
+    return builder.select(truths, value, ir.Constant(value.type, None))
+
+
+@_operation(lambda _: (types.uint16, _TRUTHS))
+def bits(builder: Any, truths: Any) -> Any:
+    """Bit i says whether lane i is true."""
+    return builder.bitcast(truths, ir.IntType(WIDTH))
+
+
+@_operation(lambda: (_INTS,))
+def lane_numbers(_: Any) -> Any:
+    return _indices(range(WIDTH))
+
+
+@_operation(lambda _: (_FLOATS, _INTS))
+def as_floats(builder: Any, value: Any) -> Any:
+    return builder.sitofp(value, _FLOATS.vector)
+
+
+@_operation(lambda _: (_INTS, _FLOATS))
+def as_ints(builder: Any, value: Any) -> Any:
+    """Rounded toward zero; the caller keeps the values in range."""
+    return builder.fptosi(value, _INTS.vector)
+
+
+@_operation(_alike)
+def running_sum(builder: Any, value: Any) -> Any:
+    """Each lane plus all the lanes before it."""
+    zero = ir.Constant(value.type, None)
+    for shift in (1, 2, 4, 8):
+        moved = builder.shuffle_vector(zero, value, _indices(range(WIDTH - shift, 2 * WIDTH - shift)))
+        value = _add(builder, value, moved)
+    return value
+
+
+@_operation(_alike)
+def last_lane(builder: Any, value: Any) -> Any:
+    """The last lane, in every lane."""
+    return builder.shuffle_vector(value, value, _indices([WIDTH - 1] * WIDTH))
+
+
+@_operation(lambda base, _: (_holding(base.dtype), base, types.int64))
+def load(builder: Any, base: Any, index: Any) -> Any:
+    """`base[index:index + 16]`, from a pointer to float32, or to integers of at most 32 bits."""
+    element = base.type.pointee
+    value = builder.load(place(builder, base, index, ir.VectorType(element, WIDTH)), align=1)
+    return builder.zext(value, _INTS.vector) if getattr(element, "width", 32) < 32 else value
+
+
+@_operation(lambda base, *_: (types.none, base, types.int64, _holding(base.dtype)))
+def store(builder: Any, base: Any, index: Any, value: Any) -> None:
+    builder.store(value, place(builder, base, index, value.type), align=1)
+
+
+@_operation(lambda base, *_: (types.none, base, types.int64, _FLOATS, _TRUTHS))
+def store_where(builder: Any, base: Any, index: Any, value: Any, truths: Any) -> None:
+    """Write the true lanes and leave the memory of the others alone, as another thread may own it."""
+    target = place(builder, base, index, value.type)
+    call_llvm(builder, f"llvm.masked.store.v{WIDTH}f32.p0", ir.VoidType(), value, target, I32(4), truths)
+
+
+class _Addresses(ir.Instruction):
+    """A `getelementptr` with a vector of indices, which llvmlite's builder cannot write."""
+
+    def descr(self, text: list[str]) -> None:
+        base, indices = (f"{value.type} {value.get_reference()}" for value in self.operands)
+        text.append(f"getelementptr i32, {base}, {indices}\n")
+
+
+@_operation(lambda base, _: (_holding(base.dtype), base, _INTS))
+def gather(builder: Any, base: Any, indices: Any) -> Any:
+    """`base[indices]`, from a pointer to 32-bit numbers."""
+    addresses = _Addresses(builder.block, ir.VectorType(base.type, WIDTH), "getelementptr", [base, indices])
+    builder._insert(addresses)
+    result = ir.Constant(ir.VectorType(base.type.pointee, WIDTH), None)
+    name = f"llvm.masked.gather.v{WIDTH}{base.type.pointee.intrinsic_name}.v{WIDTH}p0"
+    return call_llvm(builder, name, result.type, addresses, I32(4), _TRUTHS.vector([1] * WIDTH), result)

@@ -1,0 +1,71 @@
+"""The corpus as the solver holds it: pieces ordered by count, in blocks that share one count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.kernels import kernel
+
+# A block's scratch arrays fit the first-level cache.
+BLOCK_POSITIONS = 1024
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A position is an index into `symbols`."""
+
+    symbols: Array
+    offsets: Array  # the first position of each piece
+    counts: Array  # int64, per piece, falling
+    source: Array  # per piece, its row in the counts that it came from
+    room: Array  # uint16, per position: the length of the longest token that can start there
+    blocks: Array  # the first position of each block; no piece crosses a block
+    block_counts: Array  # float64
+    alphabet_size: int
+    max_length: int
+
+    @classmethod
+    def of(cls, pieces: Ragged, counts: Array, alphabet_size: int, max_length: int) -> "Layout":
+        source = np.argsort(-counts, kind="stable")
+        counts, offsets = counts[source], offsets_of(pieces.lengths[source])
+        symbols = np.empty_like(pieces.values)
+        _copy_rows(pieces.values, pieces.offsets[source], symbols, offsets[:-1], np.diff(offsets))
+        room = np.empty(len(symbols), np.uint16)
+        _measure_room(offsets, max_length, room)
+        new_count = np.diff(counts, prepend=-1) != 0
+        new_stretch = np.diff(offsets[:-1] // BLOCK_POSITIONS, prepend=-1) != 0
+        first = np.flatnonzero(new_count | new_stretch)
+        blocks = np.append(offsets[first], offsets[-1])
+        block_counts = counts[first].astype(np.float64)
+        return cls(symbols, offsets, counts, source, room, blocks, block_counts, alphabet_size, max_length)
+
+    @property
+    def positions(self) -> int:
+        return len(self.symbols)
+
+    def per_position(self, per_piece: Array) -> Array:
+        return np.repeat(per_piece, np.diff(self.offsets))
+
+    def in_source_order(self, per_position: Array) -> Array:
+        """One value per position, with the pieces back in the order in which they came."""
+        lengths = np.diff(self.offsets)
+        source_lengths = np.empty_like(lengths)
+        source_lengths[self.source] = lengths
+        result = np.empty_like(per_position)
+        _copy_rows(per_position, self.offsets[:-1], result, offsets_of(source_lengths)[self.source], lengths)
+        return result
+
+
+@kernel
+def _copy_rows(source: Array, source_starts: Array, target: Array, starts: Array, lengths: Array) -> None:
+    for row in range(len(lengths)):
+        for i in range(lengths[row]):
+            target[starts[row] + i] = source[source_starts[row] + i]
+
+
+@kernel
+def _measure_room(offsets: Array, max_length: int, room: Array) -> None:
+    for piece in range(len(offsets) - 1):
+        for position in range(offsets[piece], offsets[piece + 1]):
+            room[position] = min(offsets[piece + 1] - position, max_length)

@@ -1,0 +1,132 @@
+"""One pass of the primal-dual method over the working set."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array
+from fewtok.runtime.kernels import kernel
+from fewtok.split.machine import advance, pointer
+from fewtok.training.convex import lanes
+from fewtok.training.convex.edges import Edges
+from fewtok.training.convex.lanes import WIDTH
+from fewtok.training.convex.pricing import LOWEST_PRICE
+
+# Threads add up forces as integers, so the order of adding cannot change the result.
+FORCE_UNIT = 1 << 18
+_LARGEST_FORCE = float(1 << 30)
+# Beyond this many slot prices a count changes no decision, but would drown the forces in rounding error.
+_LARGEST_COUNT = float(1 << 14)
+_NO_FLOW = 1e-4
+_OVERSHOOT = 1.8  # of flows and prices; the method converges below 2
+_SHARE_OVERSHOOT = 1.3
+_SHARE_DAMPING = 0.2
+
+
+class Pace(NamedTuple):
+    scale: float  # the count that forces are measured in: about the price of a slot
+    balance: float  # larger moves prices faster and flows slower
+    averaging: float  # the weight of this pass in the mean prices
+    unit: int
+    moving: bool  # false only measures the forces, as a new working set needs
+
+
+@kernel
+def sweep(
+    blocks: Array,
+    block_counts: Array,
+    edges: Edges,
+    shares_: Array,
+    prices_: Array,
+    mean_: Array,
+    steps_: Array,
+    pace: Pace,
+    forces_: Array,
+    position_scratch: Array,
+    edge_scratch: Array,
+) -> None:
+    """Move the flows, then the prices, then add each edge's pull and slope to `forces[slot]`.
+
+    Forces are in `pace.scale` times FORCE_UNIT. The scratch arrays are float32, with three and two rows.
+    """
+    shares, forces, unit = pointer(shares_), pointer(forces_), np.float32(pace.unit)
+    change, sums = pointer(position_scratch[0]), pointer(position_scratch[1].view(np.int32))
+    caps, pushed = pointer(edge_scratch[0]), pointer(edge_scratch[1])
+    pulls, slopes = pointer(edge_scratch[1].view(np.int32)), pointer(edge_scratch[2].view(np.int32))
+    zero = lanes.as_floats(lanes.lane_numbers()) * 0
+    for index in range(len(edges.blocks)):
+        block, first = edges.blocks[index], edges.first[index]
+        base, size, count = blocks[block], blocks[block + 1] - blocks[block], edges.first[index + 1] - first
+        start, length = advance(pointer(edges.start), first), advance(pointer(edges.length), first)
+        slot, flow = advance(pointer(edges.slot), first), advance(pointer(edges.flow), first)
+        wish = advance(pointer(edges.wish), first)
+        prices, mean = advance(pointer(prices_), base), advance(pointer(mean_), base)
+        steps = advance(pointer(steps_), base)
+        weight = min(block_counts[block] / pace.scale, _LARGEST_COUNT)
+        inertia = pace.balance * min(weight, 1.0)
+        price_step, flow_step = inertia / weight, weight / inertia / pace.unit
+
+        for edge in range(0, count, WIDTH):
+            cap = lanes.gather(shares, lanes.load(slot, edge))
+            lanes.store(caps, edge, cap)
+            if pace.moving:
+                old, new = lanes.load(flow, edge), lanes.least(lanes.most(lanes.load(wish, edge), 0), cap)
+                lanes.store(pushed, edge, new + new - old)
+                alive = new + lanes.most(old, zero - old) > _NO_FLOW
+                lanes.store(flow, edge, lanes.only_where(alive, old + (new - old) * _OVERSHOOT))
+        for edge in range(count if pace.moving else 0):
+            at, push = start[edge], pushed[edge]
+            end = at + length[edge]
+            change[at] += push
+            change[end] -= push
+
+        cover, running = zero, lanes.as_ints(zero)
+        for at in range(0, size, WIDTH):
+            price = lanes.load(prices, at)
+            if pace.moving:
+                cover = lanes.running_sum(lanes.load(change, at)) + lanes.last_lane(cover)
+                lanes.store(change, at, zero)
+                new = price + lanes.load(steps, at) * price_step * (1 - cover)
+                new = lanes.most(lanes.least(new, 1), LOWEST_PRICE)
+                price = price + (new - price) * _OVERSHOOT
+                inside, average = lanes.lane_numbers() < size - at, lanes.load(mean, at)
+                lanes.store_where(prices, at, price, inside)
+                lanes.store_where(mean, at, average + (new - average) * pace.averaging, inside)
+            running = lanes.running_sum(lanes.as_ints(price * unit)) + lanes.last_lane(running)
+            lanes.store(sums, at + 1, running)
+        change[size] = 0
+
+        for edge in range(0, count, WIDTH):
+            begin, span, cap = lanes.load(start, edge), lanes.load(length, edge), lanes.load(caps, edge)
+            excess = lanes.as_floats(lanes.gather(sums, begin + span) - lanes.gather(sums, begin) - pace.unit)
+            wanted = lanes.load(flow, edge) + excess * flow_step / lanes.as_floats(span)
+            lanes.store(wish, edge, wanted)
+            stiffness = lanes.as_floats(span) * (inertia * FORCE_UNIT)
+            pull = lanes.least(lanes.most(wanted - cap, 0) * stiffness, _LARGEST_FORCE)
+            lanes.store(pulls, edge, lanes.as_ints(pull))
+            pressing = wanted > cap
+            lanes.store(slopes, edge, lanes.as_ints(lanes.only_where(pressing, stiffness)))
+        for edge in range(count):
+            at, pulled, sloped = 2 * slot[edge], pulls[edge], slopes[edge]
+            forces[at] += pulled
+            forces[at + 1] += sloped
+
+
+@kernel
+def move_shares(forces: Array, slot_price: float, bias: float, shares: Array) -> float:
+    """A Newton step of each share against the price of its slot. Clears the forces; returns the shares' sum.
+
+    `forces` has a row per thread, and `slot_price` is in their scale. `bias` lowers the price for a full
+    share and raises it for an empty one, by that fraction.
+    """
+    total = 0.0
+    for slot in range(len(shares) - 1):
+        pull, slope = 0, 0
+        for thread in range(len(forces)):
+            pull, slope = pull + forces[thread, 2 * slot], slope + forces[thread, 2 * slot + 1]
+            forces[thread, 2 * slot] = forces[thread, 2 * slot + 1] = 0
+        net = pull / FORCE_UNIT - slot_price * (1 + bias * (1 - 2 * shares[slot]))
+        moved = shares[slot] + _SHARE_OVERSHOOT * net / (slope / FORCE_UNIT + _SHARE_DAMPING)
+        shares[slot] = min(max(moved, 0), 1)
+        total += shares[slot]
+    return total

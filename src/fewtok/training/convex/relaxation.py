@@ -1,0 +1,168 @@
+"""The linear relaxation, solved by primal-dual passes over a working set that pricing keeps up to date.
+
+Each candidate holds a share of a slot, each edge a flow of at most that share, and each position a price.
+docs/method.md states the problem and the steps.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtok.runtime.arrays import Array
+from fewtok.runtime.work import Workers
+from fewtok.training.convex.edges import Stripe
+from fewtok.training.convex.lanes import WIDTH
+from fewtok.training.convex.layout import Layout
+from fewtok.training.convex.passes import Pace, move_shares, sweep
+from fewtok.training.convex.pricing import Pricing, price, price_unit
+from fewtok.training.convex.suffixes import Suffixes
+
+_ENTRY = 0.9  # a candidate enters the working set when its excess reaches this part of the slot price
+_ENTRANTS_PER_SLOT = 4
+_IDLE_ROUNDS = 1  # it leaves after more rounds than this with neither a share nor that excess
+_TIGHT, _TIGHT_WITHOUT_SHARE = 0.85, 0.95  # an edge enters when the prices under it sum to this
+_FREQUENT = 1.0  # pieces counted this many slot prices keep all their edges
+_SLOT_PRICE_GAIN, _DIVING_SLOT_PRICE_GAIN = 0.15, 0.3
+_DIVING_BALANCE = 0.1
+_DIVING_BIAS = 1.0
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The working candidates. `shares` has one more entry, a zero for the idle slot."""
+
+    keys: Array
+    shares: Array
+    idle: Array  # rounds since each was last of use
+
+
+class Relaxation:
+    def __init__(self, suffixes: Suffixes, slots: int, workers: Workers) -> None:
+        self.suffixes, self.slots, self._workers = suffixes, slots, workers
+        layout = suffixes.layout
+        self._lowest_count = float(layout.counts[-1])
+        self.slot_price = 2.0 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
+        self._prices = np.append(_first_prices(layout, self.slot_price), np.zeros(WIDTH, np.float32))
+        self.mean_prices = self._prices.copy()  # over the last round, which bounds better than its last pass
+        self._steps = np.zeros_like(self._prices)
+        self._stripes = [Stripe(layout, index, workers.count) for index in range(workers.count)]
+        self.candidates = Candidates(np.zeros(0, np.int64), np.zeros(1, np.float32), np.zeros(0, np.int64))
+        self.pricing = self._price()
+        self.edges_swept = 0
+
+    def resize(self, slots: int) -> None:
+        """Go on from the present state toward another number of slots."""
+        self.slot_price *= (self.slots / slots) ** 1.3  # about how the price falls with size on text
+        self.slots = slots
+        self.pricing = self._price()
+
+    def advance(self, balances: Array) -> None:
+        """One round: renew the working set, make a pass at each balance, and price all candidates."""
+        self._refresh()
+        self._run(balances, np.zeros(len(balances)), _SLOT_PRICE_GAIN)
+        self.pricing = self._price()
+
+    def dive(self, passes: int) -> Array:
+        """The keys that remain when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
+        with self._on_a_copy():
+            biases = np.linspace(0, _DIVING_BIAS, passes + 1)[1:]
+            self._run(np.full(passes, _DIVING_BALANCE), biases, _DIVING_SLOT_PRICE_GAIN)
+            return self.candidates.keys[self.candidates.shares[:-1] >= 0.5]
+
+    def shares_of(self, keys: Array) -> Array:
+        return _looked_up(keys, self.candidates.keys, self.candidates.shares, 0)
+
+    def excess_of(self, keys: Array) -> Array:
+        """Zero stands for anything below the last pricing's threshold."""
+        return _looked_up(keys, self.pricing.keys, self.pricing.excess, 0)
+
+    @contextmanager
+    def _on_a_copy(self) -> Iterator[None]:
+        saved = self._prices, self.mean_prices, self.candidates, self.slot_price
+        self._prices, self.mean_prices = self._prices.copy(), np.zeros_like(self._prices)
+        self._refresh()  # leaves the old edges as they are, in the spare arrays
+        yield
+        self._prices, self.mean_prices, self.candidates, self.slot_price = saved
+        for stripe in self._stripes:
+            stripe.undo_refresh()
+
+    def _price(self) -> Pricing:
+        limit = _ENTRANTS_PER_SLOT * self.slots + 256
+        return price(self.suffixes, self.mean_prices, _ENTRY * self.slot_price, limit, self._workers)
+
+    def _refresh(self) -> None:
+        old = self.candidates
+        idle = np.where((old.shares[:-1] > 0) | (self.excess_of(old.keys) > 0), 0, old.idle + 1)
+        # A run of one symbol holds hundreds of like edges at each position. Its prices swing widely
+        # whenever some of them come and go, so they all stay.
+        stays = (idle <= _IDLE_ROUNDS) | self.suffixes.repetitive(old.keys)
+        keys = merged(old.keys[stays], self.pricing.keys)
+        shares = np.append(self.shares_of(keys), np.float32(0))
+        self.candidates = Candidates(keys, shares, _looked_up(keys, old.keys, idle, 0))
+
+        tight = np.where(shares > 0, _TIGHT, _TIGHT_WITHOUT_SHARE).astype(np.float32)
+        tight[:-1][self.suffixes.repetitive(keys)] = -np.inf
+        new_slot = np.append(_looked_up(old.keys, keys, np.arange(len(keys)), len(keys)), len(keys))
+        arguments = self.suffixes.match(keys, self._workers), new_slot.astype(np.int32), self._prices, tight
+        frequent = _FREQUENT * self.slot_price
+        self._workers.map(lambda stripe: stripe.refresh(*arguments, frequent, self._steps), self._stripes)
+
+    def _run(self, balances: Array, biases: Array, gain: float) -> None:
+        shares = self.candidates.shares
+        forces = np.zeros((len(self._stripes), 2 * len(shares)), np.int64)
+        pace = Pace(self._scale, float(balances[0]), 0.0, price_unit(self.suffixes.layout.max_length), False)
+        self._sweep(pace, forces)
+        for done, (balance, bias) in enumerate(zip(balances.tolist(), biases.tolist(), strict=True)):
+            filled = move_shares(forces, self.slot_price / pace.scale, bias, shares) / self.slots
+            self.slot_price = max(
+                self.slot_price * min(max(filled, 0.5), 2) ** gain, self._lowest_count / 100
+            )
+            pace = pace._replace(scale=self._scale, balance=balance, averaging=2 / (done + 2), moving=True)
+            self._sweep(pace, forces)
+
+    @property
+    def _scale(self) -> float:
+        return float(max(self.slot_price, self._lowest_count))
+
+    def _sweep(self, pace: Pace, forces: Array) -> None:
+        layout = self.suffixes.layout
+        state = self.candidates.shares, self._prices, self.mean_prices, self._steps
+
+        def run(index: int) -> None:
+            stripe = self._stripes[index]
+            scratch = stripe.position_scratch, stripe.edge_scratch
+            sweep(layout.blocks, layout.block_counts, stripe.edges, *state, pace, forces[index], *scratch)
+
+        self._workers.map(run, range(len(self._stripes)))
+        self.edges_swept += sum(int(stripe.edges.first[-1]) for stripe in self._stripes)
+
+
+def merged(*keys: Array) -> Array:
+    """The union of arrays of keys, rising."""
+    joined = np.sort(np.concatenate(keys))
+    return joined[np.diff(joined, prepend=-1) != 0]
+
+
+def _looked_up(keys: Array, known: Array, values: Array, missing: int) -> Array:
+    if not len(known):
+        return np.full(len(keys), missing, values.dtype)
+    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(known[places] == keys, values[places], missing).astype(values.dtype)
+
+
+def _first_prices(layout: Layout, slot_price: float) -> Array:
+    """A frequent piece will be one token and pay for its slot; a rare one takes about three symbols a token.
+
+    Prices move by about a slot price per pass, so a frequent piece too long for one token must start near
+    its final prices: a whole token at every `max_length` symbols.
+    """
+    lengths = np.diff(layout.offsets)
+    tokens = np.minimum(1 + slot_price / layout.counts, np.maximum(1, lengths / 3))
+    overlong = (lengths > layout.max_length) & (layout.counts > slot_price)
+    each = np.where(overlong, 0, np.maximum(tokens / lengths, 1 / layout.max_length))
+    prices = layout.per_position(each.astype(np.float32))
+    for piece in np.flatnonzero(overlong):
+        prices[layout.offsets[piece] : layout.offsets[piece + 1] : layout.max_length] = 1
+    return prices

@@ -1,0 +1,53 @@
+"""What the convex solver is asked for, and what it returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from fewtok.certificate import Prices
+from fewtok.runtime.arrays import Ragged
+
+
+class Stop(StrEnum):
+    GAP = "gap"
+    NO_GAIN = "no-gain"
+    TIME_LIMIT = "time-limit"
+    PASS_LIMIT = "pass-limit"
+
+    @property
+    def reason(self) -> str:
+        return {
+            Stop.GAP: "the gap was reached",
+            Stop.NO_GAIN: "more work no longer gained",
+            Stop.TIME_LIMIT: "the time limit was reached",
+            Stop.PASS_LIMIT: "the pass limit was reached",
+        }[self]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When to stop. `max_passes` replays a run that `deadline` (on `time.monotonic`) cut short."""
+
+    gap: float = 0.1
+    rounding: str = "dive"
+    deadline: float | None = None
+    max_passes: int | None = None
+
+
+class Step(NamedTuple):
+    """The best bound, in floating point, and the best vocabulary's tokens after so many passes."""
+
+    passes: int
+    bound: float
+    tokens: int | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    learned: Ragged  # the tokens of two symbols or more
+    tokens: int  # in the corpus
+    prices: Prices
+    stop: Stop
+    passes: int
+    history: tuple[Step, ...]
+    whole_share: float  # of the candidates that hold a share of a slot, the part that hold all of it

@@ -1,0 +1,173 @@
+"""The convex trainer's schedule: relax, round, and go round again while that closes the gap."""
+
+import math
+import time
+from collections.abc import Iterator
+from itertools import chain, count, repeat
+
+import numpy as np
+
+from fewtok.certificate import PRICE_SCALE, Prices, gap_percent
+from fewtok.certificate.bound import check_size
+from fewtok.counts import Counts
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array
+from fewtok.runtime.work import Workers
+from fewtok.training.convex.layout import Layout
+from fewtok.training.convex.relaxation import Relaxation
+from fewtok.training.convex.rounding import WHOLE_SHARE, count_tokens, polished, round_by_share
+from fewtok.training.convex.shortcut import solve_at_sight
+from fewtok.training.convex.solution import Goal, Solution, Step, Stop
+from fewtok.training.convex.suffixes import Suffixes
+
+# Passes per round. The working set changes fast at first, and later hardly at all.
+_FIRST_ROUNDS, _ROUND, _LATE_ROUND = (8, 8, 10, 12, 12), 15, 25
+# Prices find their level early, and shares late. The balance falls by this factor per pass.
+_FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.983, 0.2
+_FIRST_DIVE = 15
+_SETTLED = 0.03  # percent: the first rounding waits for a round that raises the bound by less
+_MOST_FIRST_PASSES = 200
+_LEAST_GAIN = 0.1  # a further attempt must close this part of the gap to earn another
+_SMALL_WORK, _MOST_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
+
+
+class Solver:
+    """Solves one set of counts, for one size or several: each starts from the relaxation of the last."""
+
+    def __init__(self, counts: Counts, max_length: int, workers: Workers) -> None:
+        check_size(counts)
+        self._counts, self.max_length, self._workers = counts, max_length, workers
+        self._relaxation: Relaxation | None = None
+
+    def solve(self, slots: int, goal: Goal) -> Solution:
+        counts = self._counts
+        if solution := solve_at_sight(counts, slots, self.max_length):
+            return solution
+        with progress.task("Solving") as task:
+            if self._relaxation:
+                self._relaxation.resize(slots)
+            else:
+                layout = Layout.of(counts.pieces, counts.counts, counts.alphabet_size, self.max_length)
+                self._relaxation = Relaxation(Suffixes.of(layout, self._workers), slots, self._workers)
+            return _Run(self._relaxation, goal, self._workers, task).finish()
+
+
+class _Run:
+    """Work comes in steps, and a run stops only between two, so that a pass count names each stop."""
+
+    def __init__(self, relaxation: Relaxation, goal: Goal, workers: Workers, task: progress.Task) -> None:
+        self.relaxation, self.goal, self.workers, self.task = relaxation, goal, workers, task
+        self.passes = self.relaxing_passes = 0
+        self.bound, self.tokens = -math.inf, math.inf
+        self.keys = np.zeros(0, np.int64)
+        self.history: list[Step] = []
+        self._take_bound()
+
+    def finish(self) -> Solution:
+        stop = next(filter(None, (self._reason_to_stop() for _ in self._steps())), Stop.NO_GAIN)
+        relaxation = self.relaxation
+        if self.tokens == math.inf:
+            self._offer(next(self._roundings(dive_passes=0)))
+            self._record()
+        shares = relaxation.candidates.shares
+        whole = np.count_nonzero(shares >= WHOLE_SHARE) / max(np.count_nonzero(shares > 1 - WHOLE_SHARE), 1)
+        learned = relaxation.suffixes.spell(self.keys)
+        return Solution(
+            learned, int(self.tokens), self._proof(), stop, self.passes, tuple(self.history), whole
+        )
+
+    def _steps(self) -> Iterator[None]:
+        """Does a step of work before each yield, and ends when no more is gained."""
+        work_before, gap = self.relaxation.edges_swept, math.inf
+        for attempt in count():
+            yield from self._relax_further() if attempt else self._relax_first()
+            dive_passes = _FIRST_DIVE << min(attempt, 3)
+            self.passes += dive_passes if self.goal.rounding == "dive" else 0
+            for keys in self._roundings(dive_passes):
+                self.passes += 1
+                self._offer(keys)
+                yield
+            small = (
+                self.relaxation.edges_swept - work_before < _SMALL_WORK and self.passes < _MOST_SMALL_PASSES
+            )
+            if self.gap > (1 - _LEAST_GAIN) * gap and not small:
+                return
+            gap = self.gap
+
+    def _relax_first(self) -> Iterator[None]:
+        for done, passes in enumerate(chain(_FIRST_ROUNDS, repeat(_ROUND))):
+            before = self.relaxation.pricing.bound(self.relaxation.slots)
+            bound = self._relax(passes)
+            yield
+            settled = done >= len(_FIRST_ROUNDS) - 1 and abs(bound - before) < bound * _SETTLED / 100
+            if settled or self.passes >= _MOST_FIRST_PASSES:
+                return
+
+    def _relax_further(self) -> Iterator[None]:
+        """Half as many passes again."""
+        rounds = max(2, min(self.relaxing_passes // (2 * _LATE_ROUND), 4))
+        for passes in [max(_LATE_ROUND, self.relaxing_passes // (2 * rounds))] * rounds:
+            self._relax(passes)
+            yield
+
+    def _relax(self, passes: int) -> float:
+        ages = self.relaxing_passes + np.arange(passes)
+        self.relaxation.advance(np.maximum(_FIRST_BALANCE * _BALANCE_DECAY**ages, _LAST_BALANCE))
+        self.passes += passes
+        self.relaxing_passes += passes
+        return self._take_bound()
+
+    def _roundings(self, dive_passes: int) -> Iterator[Array]:
+        relaxation = self.relaxation
+        if self.goal.rounding != "dive":
+            return iter([round_by_share(relaxation, self.goal.rounding)])
+        start = relaxation.dive(dive_passes) if dive_passes else round_by_share(relaxation, "det")
+        return polished(relaxation, start, self.workers)
+
+    def _take_bound(self) -> float:
+        relaxation = self.relaxation
+        bound = relaxation.pricing.bound(relaxation.slots)
+        if bound > self.bound:
+            self.bound, self.prices = (
+                bound,
+                relaxation.mean_prices[: relaxation.suffixes.layout.positions].copy(),
+            )
+            self.slot_price = relaxation.pricing.cutoff(relaxation.slots)
+        return bound
+
+    def _offer(self, keys: Array) -> None:
+        tokens = count_tokens(self.relaxation.suffixes, keys, self.workers)
+        if tokens < self.tokens:
+            self.tokens, self.keys = tokens, keys
+
+    @property
+    def gap(self) -> float:
+        """Allows for the certificate's rounding of the prices, so that a gap reached here holds there."""
+        if self.tokens == math.inf:
+            return math.inf
+        return gap_percent(int(self.tokens), math.ceil(self.bound * (1 - 1e-5)))
+
+    def _record(self) -> None:
+        tokens = None if self.tokens == math.inf else int(self.tokens)
+        self.history.append(Step(self.passes, max(self.bound, 0), tokens))
+        found = f", {tokens:,} tokens, gap {self.gap:.3f}%" if tokens else ""
+        self.task.update(status=f"pass {self.passes}, bound {max(self.bound, 0):,.0f}{found}")
+
+    def _reason_to_stop(self) -> Stop | None:
+        self._record()
+        if self.gap <= self.goal.gap:
+            return Stop.GAP
+        if self.goal.max_passes is not None and self.passes >= self.goal.max_passes:
+            return Stop.PASS_LIMIT
+        if self.goal.deadline is not None and time.monotonic() >= self.goal.deadline:
+            return Stop.TIME_LIMIT
+        return None
+
+    def _proof(self) -> Prices:
+        """The best prices in fixed point. A rare piece's need fewer digits, which halves the file."""
+        layout = self.relaxation.suffixes.layout
+        steps = np.exp2(np.maximum(0, 11 - np.ceil(np.log2(layout.block_counts)))).astype(np.float32)
+        steps = np.repeat(steps, np.diff(layout.blocks))
+        values = (np.rint(self.prices * np.float32(PRICE_SCALE) / steps) * steps).astype(np.int32)
+        slot_price = round(self.slot_price * PRICE_SCALE)
+        return Prices(layout.in_source_order(values), slot_price, self.relaxation.slots, layout.max_length)

@@ -1,0 +1,76 @@
+"""The choices that shape a tokenizer, checked before any work is done."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from fewtok.certificate import LONGEST_TOKEN
+from fewtok.runtime.errors import InputError
+from fewtok.tokenizer import Specials
+from fewtok.tokenizer.vocabulary import BYTES
+
+METHODS = ("convex", "bpe")
+ROUNDINGS = ("dive", "det", "bias", "int")
+DEFAULT_LENGTH = 32
+LARGEST_VOCABULARY = 1 << 22
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `fewtok.train`."""
+
+    vocab_size: int
+    specials: Specials
+    method: str = "convex"
+    max_token_length: int | None = None
+    gap: float = 0.1
+    rounding: str = "dive"
+    time_limit: float | None = None
+    max_passes: int | None = None
+    certify: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, value, choices in (
+            ("--method", self.method, METHODS),
+            ("--rounding", self.rounding, ROUNDINGS),
+        ):
+            if value not in choices:
+                raise InputError(f"There is no {flag} {value!r}. Choose from {', '.join(choices)}.")
+        if self.method != "convex" and self.rounding != "dive":
+            raise InputError("--rounding belongs to --method convex. Leave one of them out.")
+        fixed = BYTES + len(self.specials)
+        reason = f" The {BYTES} bytes and {len(self.specials)} special token(s) take an id each."
+        _check_whole("--vocab-size", self.vocab_size, fixed, LARGEST_VOCABULARY, reason)
+        if self.max_token_length is not None:
+            _check_whole("--max-token-length", self.max_token_length, 2, LONGEST_TOKEN)
+        if self.max_passes is not None:
+            _check_whole("--max-passes", self.max_passes, 1, 10**9)
+        if not 0 <= self.gap < math.inf:
+            raise InputError(f"--gap is {self.gap}; give a percentage of 0 or more, such as 0.1.")
+        if self.time_limit is not None and not 0 <= self.time_limit < math.inf:
+            raise InputError(f"--time-limit is {self.time_limit}; give a number of seconds.")
+
+    @property
+    def slots(self) -> int:
+        """The number of tokens to learn."""
+        return int(self.vocab_size) - BYTES - len(self.specials)
+
+    @property
+    def max_length(self) -> int:
+        """BPE as others train it has no cap, so by default it gets the widest that a certificate covers."""
+        return int(self.max_token_length or (DEFAULT_LENGTH if self.method == "convex" else LONGEST_TOKEN))
+
+    def to_json(self) -> dict[str, Any]:
+        options = {
+            "vocab_size": int(self.vocab_size),
+            "method": self.method,
+            "max_token_length": self.max_length,
+        }
+        if self.method == "convex" or self.certify:
+            options |= {name: getattr(self, name) for name in ("gap", "rounding", "time_limit", "max_passes")}
+        return options
+
+
+def _check_whole(flag: str, value: Any, least: int, most: int, reason: str = "") -> None:
+    if not hasattr(value, "__index__") or not least <= value <= most:
+        raise InputError(f"{flag} is {value!r}; give a whole number from {least:,} to {most:,}.{reason}")
