@@ -7,7 +7,7 @@ import numpy as np
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer import Specials, Tokenizer
-from fewtok.train.merges import train_merges
+from fewtok.training.merges import train_merges
 
 BYTES = [bytes([byte]) for byte in range(256)]
 CHAT_TEMPLATE = (
