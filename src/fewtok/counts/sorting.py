@@ -11,8 +11,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     Pointer,
     Word,
     advance,
@@ -23,6 +22,7 @@ from fewtok.split.machine import (
     swap_bytes,
     word_at,
 )
+from fewtok.runtime.work import Workers
 
 _STEP = 7
 _SLICE = 1 << 17  # pieces per kernel call

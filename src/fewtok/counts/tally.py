@@ -4,6 +4,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import advance, copy_16_bytes, copy_bytes, pointer, signed
 from fewtok.split.keys import (
     BLOCK,
     ENTRY,
@@ -15,7 +16,6 @@ from fewtok.split.keys import (
     new_table,
     same_bytes,
 )
-from fewtok.split.machine import advance, copy_16_bytes, copy_bytes, pointer, signed
 
 # An entry is a key, its count, and where a long piece's bytes start in the heap. An empty one is all zeros.
 _TAIL, _COUNT, _START = 1, 2, 3

@@ -10,7 +10,7 @@ import secrets
 import numpy as np
 
 from fewtok.runtime.arrays import Array
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     Pointer,
     Word,
     expanded,

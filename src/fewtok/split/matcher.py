@@ -3,7 +3,7 @@
 Nothing backtracks, and no character is read more than a few times, so any text takes linear time.
 """
 
-from fewtok.split.machine import Pointer, expanded, signed, subroutine
+from fewtok.runtime.machine import Pointer, expanded, signed, subroutine
 from fewtok.split.patterns import (
     GPT2,
     GPT4,

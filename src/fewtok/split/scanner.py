@@ -9,7 +9,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     Pointer,
     Word,
     advance,

@@ -7,8 +7,7 @@ no more, and its encoder moves to a new one.
 
 import numpy as np
 
-from fewtok.split.keys import ENTRY, LENGTH_SHIFT, new_table, same_bytes
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     Pointer,
     Word,
     advance,
@@ -22,6 +21,7 @@ from fewtok.split.machine import (
     signed,
     store_release,
 )
+from fewtok.split.keys import ENTRY, LENGTH_SHIFT, new_table, same_bytes
 
 FEWEST_SLOTS, MOST_SLOTS = 1 << 12, 1 << 21
 LONGEST_PIECE = 256  # bytes

@@ -9,8 +9,8 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import Pointer, advance, expanded, pointer_to, signed, subroutine
 from fewtok.split.keys import BLOCK, make_keys
-from fewtok.split.machine import Pointer, advance, expanded, pointer_to, signed, subroutine
 from fewtok.split.scanner import WINDOW, find_ends
 from fewtok.tokenizer.encoder import fewest, ranks
 from fewtok.tokenizer.encoder.cache import add_entries, prefetch_value, recall, recall_at_home, remember

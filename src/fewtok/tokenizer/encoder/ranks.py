@@ -8,7 +8,7 @@ import numpy as np
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     Pointer,
     advance,
     expanded,

@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.split.machine import (
+from fewtok.runtime.machine import (
     I64,
     Pointer,
     copy_bytes,

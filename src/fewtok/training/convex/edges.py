@@ -6,8 +6,8 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
-from fewtok.split.machine import pointer
-from fewtok.training.convex.lanes import WIDTH
+from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.machine import pointer
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewtok.runtime import lanes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
-from fewtok.split.machine import advance, pointer
-from fewtok.training.convex import lanes
+from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.machine import advance, pointer
 from fewtok.training.convex.edges import Edges
-from fewtok.training.convex.lanes import WIDTH
 from fewtok.training.convex.pricing import LOWEST_PRICE
 
 # Threads add up forces as integers, so the order of adding cannot change the result.

@@ -4,8 +4,8 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import pointer, prefetch, subroutine
 from fewtok.runtime.work import Workers
-from fewtok.split.machine import pointer, prefetch, subroutine
 from fewtok.training.convex.fragments import OFF, ON, Fragments, Scratch, cut_fragments, weigh
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewtok.runtime import lanes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.machine import pointer, prefetch, trailing_zeros
 from fewtok.runtime.work import Workers
-from fewtok.split.machine import pointer, prefetch, trailing_zeros
-from fewtok.training.convex import lanes
-from fewtok.training.convex.lanes import WIDTH
 from fewtok.training.convex.suffixes import LENGTH_BITS, Suffixes
 
 LOWEST_PRICE = -2.0

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtok.runtime.arrays import Array
+from fewtok.runtime.lanes import WIDTH
 from fewtok.runtime.work import Workers
 from fewtok.training.convex.edges import Stripe
-from fewtok.training.convex.lanes import WIDTH
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.passes import Pace, move_shares, sweep
 from fewtok.training.convex.pricing import Pricing, price, price_unit

@@ -10,8 +10,8 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import pointer, prefetch
 from fewtok.runtime.work import Workers
-from fewtok.split.machine import pointer, prefetch
 from fewtok.training.convex.layout import Layout
 
 LENGTH_BITS = 11

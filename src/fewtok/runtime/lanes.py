@@ -12,8 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from fewtok.split.machine import I1, I32, call_llvm, place
-from fewtok.split.machine import _in_every_lane as in_every_lane
+from fewtok.runtime.machine import I1, I32, call_llvm, in_every_lane, place
 
 WIDTH = 16
 

@@ -71,7 +71,7 @@ def place(builder: Any, base: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(base, [index]), kind.as_pointer())
 
 
-def _in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+def in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, lanes), None)
     first = builder.insert_element(empty, value, I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(I32, lanes), None))
@@ -131,7 +131,7 @@ def copy_bytes(builder: Any, target: Any, source: Any, count: Any) -> None:
 def bytes_between(builder: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
     """Bit i says whether `low <= text[at + i] <= high`, for 64 bytes."""
     block = builder.load(place(builder, text, at, ir.VectorType(I8, 64)), align=1)
-    floor, span = (_in_every_lane(builder, builder.trunc(v, I8), 64) for v in (low, builder.sub(high, low)))
+    floor, span = (in_every_lane(builder, builder.trunc(v, I8), 64) for v in (low, builder.sub(high, low)))
     return builder.bitcast(builder.icmp_unsigned("<=", builder.sub(block, floor), span), I64)
 
 
@@ -141,7 +141,7 @@ def narrow_32(builder: Any, target: Any, to: Any, units: Any, at: Any) -> Any:
     wide, narrow = ir.VectorType(builder.load(builder.gep(units, [at])).type, 32), ir.VectorType(I8, 32)
     block = builder.load(place(builder, units, at, wide), align=1)
     builder.store(builder.trunc(block, narrow), place(builder, target, to, narrow), align=1)
-    above = builder.icmp_unsigned(">", block, _in_every_lane(builder, wide.element(127), 32))
+    above = builder.icmp_unsigned(">", block, in_every_lane(builder, wide.element(127), 32))
     return builder.zext(builder.bitcast(above, I32), I64)
 
 
@@ -157,7 +157,7 @@ def least_chosen_of_8(builder: Any, values: Any, at: Any, chosen: Any) -> Any:
     """The minimum of the 32-bit integers `values[at + i]` for which bit i of `chosen` is set, below 8."""
     block = builder.load(place(builder, values, at, ir.VectorType(I32, 8)), align=4)
     lanes = builder.bitcast(builder.trunc(chosen, I8), ir.VectorType(I1, 8))
-    block = builder.select(lanes, block, _in_every_lane(builder, I32(-1), 8))
+    block = builder.select(lanes, block, in_every_lane(builder, I32(-1), 8))
     return builder.zext(call_llvm(builder, "llvm.vector.reduce.umin.v8i32", I32, block), I64)
 
 
