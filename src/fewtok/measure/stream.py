@@ -4,6 +4,8 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from operator import call
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions
 from fewtok.measure.batches import Grouping
@@ -15,7 +17,7 @@ from fewtok.measure.tally import Tally
 from fewtok.measure.text import TextTally
 from fewtok.runtime import progress
 from fewtok.runtime.errors import FewtokWarning, InputError
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.work import Workers, thread_count
 from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
 
 Tokenizers = TokenizerSpec | Sequence[TokenizerSpec] | Mapping[str, TokenizerSpec]
@@ -55,12 +57,12 @@ def compare(
     grouping = Grouping(by, align, by_position=reference is not None, seed=seed)
     text, sample = TextTally(), Sample(grouped=grouped)
     documents = size = 0
-    with progress.task("Comparing", corpus.size) as task:
+    with progress.task("Comparing", corpus.size) as task, Workers(threads) as workers:
         for batch in grouping.batches(corpus.documents()):
-            text.add(batch)
-            sample.add(batch)
-            for tally in _working(tallies):
-                tally.add(batch, threads)
+            # One tokenizer encodes at a time, so that each is timed on idle cores. The sums run side by side.
+            encoded = [(tally, tally.encode(batch, threads)) for tally in _working(tallies)]
+            sums = [partial(tally.add, batch, ids) for tally, ids in encoded if ids is not None]
+            workers.map(call, [*sums, partial(text.add, batch), partial(sample.add, batch)])
             documents, size = documents + len(batch.texts), size + len(batch.utf8.values)
             task.update(corpus.position, f"{documents:,} documents, {size / 1e6:,.1f} MB")
     if not documents:

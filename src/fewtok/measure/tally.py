@@ -51,10 +51,20 @@ class Tally:
             reason = str(error).strip().partition("\n")[0][:300]
             self.error = f"{self.tokenizer.library} failed on {what} ({type(error).__name__}: {reason})"
 
-    def add(self, batch: Batch, threads: int | None) -> None:
-        ids = self._encode(batch, threads)
-        if ids is None:
-            return
+    def encode(self, batch: Batch, threads: int | None) -> Ragged | None:
+        """The batch's ids, timed; None if the tokenizer fails."""
+        started, cpu_started = time.perf_counter(), time.process_time()
+        with self.contained(f"a batch that starts at {batch.place(0)}"):
+            ids = self.tokenizer.encode_both(batch.texts, batch.utf8, threads)
+            self.seconds += time.perf_counter() - started
+            self.cpu_seconds += time.process_time() - cpu_started
+            if len(ids) != len(batch.texts) or ids.values.max(initial=0) >= len(self.counts):
+                raise IndexError("its ids do not fit its vocabulary or the batch")
+            return ids
+        self._blame(batch)
+        return None
+
+    def add(self, batch: Batch, ids: Ragged) -> None:
         groups, lengths = batch.groups, ids.lengths
         self.tokens.add(groups, buckets_of(batch.keys), lengths)
         self.lengths.add(groups, np.searchsorted(LENGTH_BINS, lengths, side="right") - 1)
@@ -76,18 +86,6 @@ class Tally:
             around = slice(max(0, at - _SHOWN_AROUND_LOSS), at + _SHOWN_AROUND_LOSS)
             self.loss = {"source": source, "line": line, "text": text[around], "decoded": decoded[around]}
         return decoded == text
-
-    def _encode(self, batch: Batch, threads: int | None) -> Ragged | None:
-        started, cpu_started = time.perf_counter(), time.process_time()
-        with self.contained(f"a batch that starts at {batch.place(0)}"):
-            ids = self.tokenizer.encode_both(batch.texts, batch.utf8, threads)
-            self.seconds += time.perf_counter() - started
-            self.cpu_seconds += time.process_time() - cpu_started
-            if len(ids) != len(batch.texts) or ids.values.max(initial=0) >= len(self.counts):
-                raise IndexError("its ids do not fit its vocabulary or the batch")
-            return ids
-        self._blame(batch)
-        return None
 
     def _blame(self, batch: Batch) -> None:
         """Narrow the error down to a document, if one fails alone."""
