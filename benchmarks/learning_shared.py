@@ -1,0 +1,139 @@
+"""What the learning benchmarks share: an honest split, a plan sized to a time budget, and saved results."""
+
+import argparse
+import hashlib
+import json
+import os
+import platform
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fewtok.corpus import Corpus, Document
+from fewtok.learn import Settings
+from fewtok.learn.designs import open_designs
+from fewtok.learn.device import pick_device, running
+from fewtok.learn.passages import TrainingText
+from fewtok.learn.result import Evaluation, Figure
+from fewtok.learn.training import Run, Trainer, seeded
+from fewtok.runtime.files import atomic_file
+
+HELD_OUT_SHARE = 0.1
+STEPS_TO_WARM, STEPS_TO_TIME = 2, 6
+FORWARD_SHARE = 0.4  # of a training step's time
+
+
+def parser(description: str | None, output: str | None = None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of corpora")
+    options.add_argument("--preset", default="tiny")
+    options.add_argument("--threads", type=int)
+    options.add_argument("--device")
+    if output:
+        options.add_argument("--output", type=Path, default=Path(output), help="the same folder resumes")
+        options.add_argument("--minutes", type=float, default=60, help="roughly how long the whole run takes")
+        options.add_argument("--train-bytes", type=float, help="for each model, in place of --minutes")
+    return options
+
+
+def machine(arguments: argparse.Namespace) -> str:
+    device = pick_device(arguments.device)
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}"
+    threads = arguments.threads or torch.get_num_threads()
+    return f"{threads} of {os.cpu_count()} {platform.machine()} cores, PyTorch {torch.__version__}"
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Path
+    test: Path
+
+    @classmethod
+    def of(cls, corpus: Path, folder: Path, language: str | None = None) -> "Split":
+        """By work where documents have titles, so that no novel is on both sides; by document elsewhere."""
+        split = cls(folder / "train.jsonl", folder / "test.jsonl")
+        if not (split.train.exists() and split.test.exists()):
+            documents = [d for d in Corpus(corpus).documents() if language in (None, d.fields.get("lang"))]
+            for path, held_out in (split.train, False), (split.test, True):
+                with atomic_file(path, overwrite=True) as scratch:
+                    lines = (
+                        json.dumps({"text": d.text}) + "\n" for d in documents if _held_out(d) == held_out
+                    )
+                    scratch.write_text("".join(lines), "utf-8")
+        return split
+
+
+def _held_out(document: Document) -> bool:
+    digest = hashlib.sha256((document.fields.get("title") or document.text).encode()).digest()
+    return int.from_bytes(digest[:4]) < HELD_OUT_SHARE * 2**32
+
+
+def remembered(path: Path, asked: Any, work: Callable[[], Any]) -> Any:
+    """The result of `work`, done once. A folder belongs to the options that it was started with."""
+    if not path.exists():
+        result = work()
+        with atomic_file(path) as scratch:
+            scratch.write_text(json.dumps({"asked": asked, "result": result}, indent=1), "utf-8")
+    saved = json.loads(path.read_text("utf-8"))
+    if saved["asked"] != json.loads(json.dumps(asked)):
+        raise SystemExit(
+            f"{path} was made with {saved['asked']}. Give the same options, or another --output."
+        )
+    return saved["result"]
+
+
+def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that decide the results."""
+    return {k: v for k, v in vars(arguments).items() if k not in ("data", "output", "threads", "device")}
+
+
+def seconds_per_byte(models: Any, train: Path, settings: Settings, arguments: argparse.Namespace) -> float:
+    """Of training all `models`, timed on a few steps."""
+    steps, total = STEPS_TO_WARM + STEPS_TO_TIME, 0.0
+    text = TrainingText.read(Corpus(train), settings, settings.steps_for(4e6))
+    batches = list(text.batches(settings.batch_bytes, 0, range(steps)))
+    with running(arguments.threads):
+        for design in open_designs(models).values():
+            model = seeded(design.builder(text, settings), 0, pick_device(arguments.device))
+            trainer = Trainer(model, Run(steps, settings.learning_rates[0], 0))
+            for batch in batches[:STEPS_TO_WARM]:
+                trainer.step(batch)
+            started = time.perf_counter()
+            for batch in batches[STEPS_TO_WARM:]:
+                trainer.step(batch)
+            total += (time.perf_counter() - started) / sum(len(b.values) for b in batches[STEPS_TO_WARM:])
+    return total
+
+
+def bytes_that_fit(seconds: float, cost: float, settings: Settings) -> int:
+    """Training bytes for each model, where a byte for all of them costs `cost` seconds."""
+    size = seconds / cost
+    if size < 20 * settings.batch_bytes:
+        raise SystemExit("Scoring alone takes about that long. Give more --minutes, or --train-bytes.")
+    return int(float(f"{size:.2g}"))
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def table(result: Evaluation, figures: tuple[Figure, ...]) -> str:
+    shown = result.measured(figures)
+    header = [f.label + (f" ({result.cases[f.key]:,})" if f.key in result.cases else "") for f in shown]
+    return markdown(["Model", *header], ([m["name"], *(f.text(m) for f in shown)] for m in result.models))
+
+
+def method(result: Evaluation) -> str:
+    settings = result.settings
+    return (
+        f"A core of {settings['depth']} layers, {settings['width']} wide; "
+        f"context {settings['context']:,} bytes; {settings['train_bytes']:,} training bytes; "
+        f"{result.budget_name}; seeds: {settings['seeds']}; {result.test_bytes:,} held-out bytes, "
+        f"on which byte frequencies score {result.unigram_bits_per_byte:.3f}."
+    )

@@ -1,0 +1,65 @@
+"""Arguments that the commands which train a model share."""
+
+import re
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+_MODEL, _RUNNING = "Model and training (each changes the preset)", "Running"
+
+
+def byte_count(text: str | int) -> int:
+    """5000, 5e3, 5k and 5kB are the same; 4KiB is 4,096."""
+    match = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]+)?(?:e[0-9]{1,2})?) ?([kmgt]?)(i?)b?", str(text).lower().replace("_", "")
+    )
+    if not match:
+        raise BadParameter("give a number of bytes, such as 4096, 50MB or 2e9.")
+    base = 1024 if match[3] else 1000
+    return round(float(match[1]) * base ** " kmgt".index(match[2] or " "))
+
+
+def _size(help: str) -> Any:
+    return Option(metavar="SIZE", parser=byte_count, help=help, rich_help_panel=_MODEL)
+
+
+def _count(help: str) -> Any:
+    return Option(metavar="N", help=help, rich_help_panel=_MODEL)
+
+
+Preset = Annotated[str, Option(metavar="NAME", help="tiny or small for a CPU; d8, d12 or d24 for a GPU.")]
+Depth = Annotated[int | None, _count("Layers of the core.")]
+Width = Annotated[int | None, _count("Width of the core, a multiple of the preset's head size.")]
+Context = Annotated[int | None, _size("The context, in bytes.")]
+TrainBytes = Annotated[int | None, _size("How much text a model trains on, such as 50MB.")]
+TestBytes = Annotated[int | None, _size("The most held-out text to score; more is sampled.")]
+BatchBytes = Annotated[int | None, _size("The text in one optimizer step.")]
+PassBytes = Annotated[int | None, _size("The text in one forward pass; lower it to save memory.")]
+Seeds = Annotated[int | None, _count("Runs of each model; a verdict needs 2, and 3 or more are better.")]
+Rates = Annotated[
+    list[float] | None,
+    Option(
+        "--lr",
+        metavar="RATE",
+        help="The peak learning rate. Repeat it, and each model keeps its best on validation text.",
+        rich_help_panel=_MODEL,
+    ),
+]
+Seed = Annotated[
+    int, Option(metavar="N", help="Seeds the weights and the order of text.", rich_help_panel=_RUNNING)
+]
+Checkpoints = Annotated[
+    str | None,
+    Option(
+        metavar="DIR", help="Keep checkpoints here; the same command then resumes.", rich_help_panel=_RUNNING
+    ),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="cpu, cuda or cuda:N.",
+        show_default="cuda if there is one",
+        rich_help_panel=_RUNNING,
+    ),
+]

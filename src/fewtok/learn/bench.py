@@ -1,0 +1,99 @@
+"""The text, device and checkpoints that the models of one job share, and training a design on them."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from fewtok.learn.designs import Design
+from fewtok.learn.model import LanguageModel
+from fewtok.learn.passages import TrainingText
+from fewtok.learn.settings import Settings
+from fewtok.learn.training import Diverged, Run, Trainer, checkpoint_name, seeded
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.files import StrPath, check_file_output
+
+_BYTES_TO_COUNT_FLOPS = 4 << 20
+
+
+class Trained(NamedTuple):
+    model: LanguageModel
+    run: Run
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A design with its units fitted, and what it costs."""
+
+    name: str
+    design: Design
+    build: Callable[[], LanguageModel]
+    outline: LanguageModel  # has shapes and no weights
+    flops_per_byte: float
+
+    @classmethod
+    def of(cls, name: str, design: Design, text: TrainingText, settings: Settings) -> "Entrant":
+        build, texts = design.builder(text, settings), text.train.head(_BYTES_TO_COUNT_FLOPS).texts()
+        with torch.device("meta"):
+            outline = build()
+        if not (flops := outline.flops(texts)):
+            raise InputError(f"{name} makes no tokens of the training text. Evaluate without it.")
+        return cls(name, design, build, outline, flops / len(texts.values))
+
+
+def checkpoint_folder(path: StrPath | None) -> Path | None:
+    """Refuses a folder that cannot be written, before any work is spent."""
+    if path is None:
+        return None
+    check_file_output(Path(path, "checkpoint.safetensors"), overwrite=True)
+    return Path(path)
+
+
+@dataclass(frozen=True)
+class Bench:
+    text: TrainingText
+    settings: Settings
+    device: torch.device
+    checkpoints: Path | None
+
+    def epochs(self, steps: int) -> float:
+        return steps * self.settings.batch_bytes / self.text.train.size
+
+    def warn_of_repeats(self, steps: int) -> None:
+        if self.epochs(steps) > 1.05:
+            message = (
+                f"Training goes over its {self.text.train.size:,} bytes {self.epochs(steps):.1f} times. "
+                "Give more text or a lower --train-bytes to avoid overfitting."
+            )
+            warnings.warn(message, FewtokWarning, 3)
+
+    def train(self, entrant: Entrant, run: Run) -> Trained:
+        model, path = seeded(entrant.build, run.seed, self.device), None
+        if self.checkpoints:
+            path = self.checkpoints / checkpoint_name(model, self.text, run, entrant.design.facts)
+        title = f"{entrant.name}, seed {run.seed}" + f", rate {run.rate:g}" * (
+            len(self.settings.learning_rates) > 1
+        )
+        Trainer(model, run).train(self.text, title, path)
+        return Trained(model, run)
+
+    def search(self, entrant: Entrant, steps: int, seed: int) -> tuple[Trained, dict[float, float | None]]:
+        """The run at the best rate, and each rate's validation bits per byte; None where it diverged."""
+        best, lowest = None, math.inf
+        scores: dict[float, float | None] = {}
+        for rate in self.settings.learning_rates:
+            try:
+                trained = self.train(entrant, Run(steps, rate, seed))
+            except Diverged as error:
+                scores[rate], failure = None, error
+                continue
+            scores[rate] = score = trained.model.history.curve[-1][1]
+            if score < lowest:
+                best, lowest = trained, score
+        if best is None:
+            raise failure
+        return best, scores

@@ -1,0 +1,78 @@
+"""What `-t` names: a tokenizer, or one of the built-in models."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from fewtok.learn.model import LanguageModel, TokenModel
+from fewtok.learn.passages import TrainingText
+from fewtok.learn.pooled import Pooling, WordPooledModel
+from fewtok.learn.settings import Settings, check_count
+from fewtok.learn.units import Bytes, Characters, Tokens, Units, WholeWords
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.tokenizer.foreign import TokenizerSpec, open_tokenizer
+
+Specs = TokenizerSpec | Iterable[TokenizerSpec] | Mapping[str, TokenizerSpec]
+
+USUAL_WORDS = 32_768
+_BYTES_TO_FIT_UNITS = 16 << 20
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    fit_units: Callable[[Ragged], Units]
+    pooling: Pooling | None = None
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> "Design":
+        """A built-in name wins over a path; `./bytes` is the folder."""
+        name = spec if isinstance(spec, str) else ""
+        kind, _, options = name.partition(":")
+        if name == "bytes":
+            return cls(name, lambda _: Bytes())
+        if name == "characters":
+            return cls(name, Characters.seen_in)
+        if kind == "words":
+            size = int(options) if options.isdecimal() and len(options) < 10 else options or USUAL_WORDS
+            check_count("The size in words:SIZE", size, 256, 1 << 22)
+            return cls(name, functools.partial(WholeWords.seen_in, size=int(size)))
+        if kind == "word-pooled":
+            return cls.pooled(name, Pooling.of(options))
+        tokenizer = open_tokenizer(spec)
+        return cls(tokenizer.name, lambda _: Tokens(tokenizer))
+
+    @classmethod
+    def pooled(cls, name: str, pooling: Pooling) -> "Design":
+        return cls(name, pooling.fit_units, pooling)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What, beside its units and the settings, decides the model."""
+        return asdict(self.pooling) if self.pooling else {}
+
+    def builder(self, text: TrainingText, settings: Settings) -> Callable[[], LanguageModel]:
+        """Lists of characters and words come from the training text alone."""
+        units = self.fit_units(text.train.head(_BYTES_TO_FIT_UNITS).texts())
+        if self.pooling:
+            return functools.partial(WordPooledModel, units, settings, self.pooling)
+        return functools.partial(TokenModel, units, settings)
+
+
+def open_designs(specs: Specs) -> dict[str, Design]:
+    if isinstance(specs, Mapping):
+        designs = {name: Design.of(spec) for name, spec in specs.items()}
+    else:
+        designs = {}
+        for spec in [specs] if isinstance(specs, str | Path) or not isinstance(specs, Iterable) else specs:
+            design = Design.of(spec)
+            if designs.setdefault(design.name, design) is not design:
+                raise InputError(
+                    f"{design.name} is given twice. Give it once (in Python, name each in a dict)."
+                )
+    if not designs:
+        raise InputError("There is nothing to evaluate. Give a tokenizer, bytes or word-pooled.")
+    return designs

@@ -1,0 +1,41 @@
+"""Where models run, and in which precision."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.work import thread_count
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or else the first CUDA one, or else the CPU."""
+    gpus = torch.cuda.device_count()
+    name = name or ("cuda" if gpus else "cpu")
+    named = re.fullmatch(r"cpu|cuda(?::(0|[1-9][0-9]{0,2}))?", name)
+    if not named:
+        raise InputError(f"--device {name} is unknown. Give cpu, cuda or cuda:N.")
+    if name != "cpu" and int(named[1] or 0) >= gpus:
+        raise InputError(f"--device {name} is absent: PyTorch finds {gpus} CUDA devices. Give --device cpu.")
+    return torch.device(name)
+
+
+def training_precision(device: torch.device) -> torch.autocast:
+    """Products in bfloat16 on a GPU that has it. Weights, and all scoring, stay in float32."""
+    fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+
+
+@contextmanager
+def running(threads: int | None) -> Iterator[None]:
+    """Use so many threads for a while (None leaves PyTorch's choice), and explain a full GPU."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(thread_count(threads or before))
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError as error:
+        raise InputError("The GPU is out of memory. Lower --pass-bytes; batches keep their size.") from error
+    finally:
+        torch.set_num_threads(before)

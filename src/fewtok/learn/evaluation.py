@@ -1,0 +1,169 @@
+"""The same model trained with each tokenizer, and scored on the same held-out bytes."""
+
+import statistics
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from fewtok.corpus import ReadOptions
+from fewtok.learn.bench import Bench, Entrant, Trained, checkpoint_folder
+from fewtok.learn.designs import Specs, open_designs
+from fewtok.learn.device import pick_device, running
+from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
+from fewtok.learn.result import Evaluation, Record
+from fewtok.learn.settings import Settings, check_seed
+from fewtok.learn.tasks import TASKS, Task, check_tasks
+from fewtok.learn.tasks.blimp import MinimalPairs
+from fewtok.learn.verdict import judge
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import FewtokWarning, InputError
+from fewtok.runtime.files import StrPath
+
+_BYTES_TO_FIT_UNIGRAM = 1 << 24
+
+
+def evaluate(
+    tokenizers: Specs,
+    train: Any,
+    test: Any,
+    *,
+    preset: str | Settings = "tiny",
+    budget: str | None = None,
+    flops: float | None = None,
+    seed: int = 0,
+    blimp: Any = None,
+    tasks: Iterable[str] = (),
+    checkpoints: StrPath | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    options: ReadOptions | None = None,
+    **changes: Any,
+) -> Evaluation:
+    """The first tokenizer is the baseline. `train` and `test` are paths or a `Corpus` each.
+
+    With `budget="flops"`, every model gets `flops`, or else what the baseline spends on `train_bytes`.
+    `changes` are fields of `Settings`, such as `seeds=3`.
+    """
+    settings, budget, tasks = Settings.of(preset, **changes), _budget(budget, flops), check_tasks(tasks)
+    check_seed(seed)
+    target, folder, designs = pick_device(device), checkpoint_folder(checkpoints), open_designs(tokenizers)
+    checks: list[Task] = [MinimalPairs.read(blimp)] if blimp else []
+
+    corpus = as_corpus(train, options)
+    held_out = sample(as_corpus(test, options), settings.context, settings.test_bytes, what="held-out")
+    steps = dict.fromkeys(designs, settings.steps_for(settings.train_bytes))
+    text = TrainingText.read(corpus, settings, max(steps.values()), held_out.keys)
+    entrants = [Entrant.of(name, design, text, settings) for name, design in designs.items()]
+    if budget == "flops":
+        total = flops or entrants[0].flops_per_byte * settings.train_bytes
+        steps = {entrant.name: settings.steps_for(total / entrant.flops_per_byte) for entrant in entrants}
+        if max(steps.values()) * settings.batch_bytes > text.train.size and not text.train.whole:
+            text = TrainingText.read(corpus, settings, max(steps.values()), held_out.keys)
+    bench = Bench(text, settings, target, folder)
+    bench.warn_of_repeats(max(steps.values()))
+    checks += [TASKS[name](held_out, text.train) for name in tasks]
+
+    texts = held_out.texts()
+    lossless = [_check_lossless(entrant, texts) for entrant in entrants]
+    with running(threads):
+        models = [_measure(bench, entrant, steps[entrant.name], seed, texts, checks) for entrant in entrants]
+    for model, kept in zip(models, lossless, strict=True):
+        model["lossless"] = kept
+        model |= asdict(judge(model, models[0]))
+    return Evaluation(
+        test_bytes=len(texts.values),
+        test_sampled=not held_out.whole,
+        unigram_bits_per_byte=_unigram_bits(text.train, texts),
+        budget=budget,
+        device=str(target),
+        settings=asdict(settings),
+        cases={key: count for check in checks for key, count in check.cases.items()},
+        models=models,
+    )
+
+
+def _budget(budget: str | None, flops: float | None) -> str:
+    if budget not in (None, "bytes", "flops"):
+        raise InputError(f"--budget {budget} is unknown. Give bytes or flops.")
+    if flops is None:
+        return budget or "bytes"
+    if budget == "bytes":
+        raise InputError("--flops sets a budget of FLOPs. Leave it out, or leave out --budget bytes.")
+    if not 0 < flops < 1e24:
+        raise InputError(f"--flops is {flops:g}; give a number above 0 and below 1e24, such as 5e12.")
+    return "flops"
+
+
+def _check_lossless(entrant: Entrant, texts: Ragged) -> bool:
+    if not (kept := entrant.outline.units.keeps(texts)):
+        message = (
+            f"{entrant.name} is lossy on the held-out text: its score looks too good, and gets no verdict."
+        )
+        warnings.warn(message, FewtokWarning, 4)
+    return kept
+
+
+def _measure(
+    bench: Bench, entrant: Entrant, steps: int, seed: int, texts: Ragged, checks: Sequence[Task]
+) -> Record:
+    """One model at every seed. The first seed chooses the learning rate for all."""
+    trained, rates = bench.search(entrant, steps, seed)
+    first, runs = trained.run, [_score(entrant, trained, texts, checks)]
+    del trained  # frees the device for the next
+    for later in range(seed + 1, seed + bench.settings.seeds):
+        runs.append(_score(entrant, bench.train(entrant, replace(first, seed=later)), texts, checks))
+    scores = [run["bits_per_byte"] for run in runs]
+    size = statistics.fmean(run["train_bytes"] for run in runs)
+    return {
+        "name": entrant.name,
+        "bits_per_byte": statistics.fmean(scores),
+        "spread": statistics.stdev(scores) if len(scores) > 1 else None,
+        "vocab_size": len(entrant.outline.units),
+        "parameters": entrant.outline.parameter_count,
+        "steps": steps,
+        "epochs": bench.epochs(steps),
+        "train_bytes": round(size),
+        "flops": size * entrant.flops_per_byte,
+        "flops_per_byte": entrant.flops_per_byte,
+        "train_bytes_per_second": size / statistics.fmean(run["seconds"] for run in runs),
+        "learning_rate": first.rate,
+        "rates_tried": [{"rate": rate, "validation_bits_per_byte": bits} for rate, bits in rates.items()],
+        "tasks": {key: _mean([run["tasks"][key] for run in runs]) for key in runs[0]["tasks"]},
+        "runs": runs,
+    }
+
+
+def _score(entrant: Entrant, trained: Trained, texts: Ragged, checks: Sequence[Task]) -> Record:
+    model, run = trained
+    results: Record = {}
+    with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(checks)) as task:
+        bits = float(model.bits(texts).sum()) / len(texts.values)
+        task.update(1, f"{bits:.3f} bits per byte")
+        for done, check in enumerate(checks, 2):
+            results |= check.run(model)
+            task.update(done)
+    return {
+        "seed": run.seed,
+        "bits_per_byte": bits,
+        "train_bytes": model.history.bytes,
+        "seconds": model.history.seconds,
+        "curve": model.history.curve,
+        "tasks": results,
+    }
+
+
+def _mean(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _unigram_bits(train: Passages, texts: Ragged) -> float:
+    """Of a model that knows only how common each byte is in the training text."""
+    counts = 1 + np.bincount(train.head(_BYTES_TO_FIT_UNIGRAM).texts().values, minlength=256)
+    return float(np.bincount(texts.values, minlength=256) @ np.log2(counts.sum() / counts)) / len(
+        texts.values
+    )

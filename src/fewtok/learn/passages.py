@@ -1,0 +1,165 @@
+"""The text that models train and are scored on: passages of at most one context, the same for every model."""
+
+import functools
+import hashlib
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewtok.corpus import Corpus, ReadOptions
+from fewtok.learn.cuts import cut_passages, hash_rows
+from fewtok.learn.settings import Settings
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.errors import FewtokWarning, InputError
+
+_MOST_FOR_VALIDATION = 0.05
+
+
+def as_corpus(inputs: Any, options: ReadOptions | None = None) -> Corpus:
+    return inputs if isinstance(inputs, Corpus) else Corpus(inputs, options=options or ReadOptions())
+
+
+@dataclass(frozen=True)
+class Passages:
+    """Rows of `store` in the order of their hashes: a shuffle that the order of the files cannot change."""
+
+    store: Ragged
+    rows: Array
+    keys: Array
+    whole: bool = True  # whether the corpus held no more
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice) -> "Passages":
+        return Passages(self.store, self.rows[part], self.keys[part], self.whole)
+
+    @functools.cached_property
+    def lengths(self) -> Array:
+        return self.store.lengths[self.rows]
+
+    @property
+    def size(self) -> int:
+        return int(self.lengths.sum())
+
+    def head(self, size: float) -> "Passages":
+        """The fewest first passages that hold `size` bytes: a fair sample."""
+        return self[: int(np.searchsorted(np.cumsum(self.lengths), size)) + 1]
+
+    def texts(self, numbers: Array | slice = slice(None)) -> Ragged:
+        values, offsets = self.store.values, self.store.offsets
+        return Ragged.of_bytes(values[offsets[row] : offsets[row + 1]].data for row in self.rows[numbers])  # type: ignore[misc]
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.keys.tobytes()).hexdigest()
+
+
+def sample(corpus: Corpus, context: int, size: float, *, what: str, avoid: Array | None = None) -> Passages:
+    """The passages with the lowest hashes, `size` bytes of them, from all over the corpus in one pass.
+
+    Passages whose hash is in the sorted array `avoid` are left out, with a warning.
+    """
+    chunks: list[tuple[Ragged, Array]] = []
+    highest, held, seen, avoided = np.uint64(2**64 - 1), 0, 0, 0
+    with progress.task(f"Reading the {what} text", corpus.size) as task:
+        for batch in corpus.batches():
+            texts = cut_passages(batch, context).parts
+            keys = hash_rows(texts)
+            allowed = np.ones(len(keys), bool)
+            if avoid is not None:
+                allowed = avoid[np.searchsorted(avoid, keys) % len(avoid)] != keys
+            avoided += int(texts.lengths[~allowed].sum())
+            seen += int(texts.lengths[allowed].sum())
+            chunks.append(_where(texts, keys, allowed & (keys <= highest)))
+            held += len(chunks[-1][0].values)
+            if held > 1.25 * size:
+                highest, held = _thin(chunks, size)
+            task.update(corpus.position, f"{corpus.stats.bytes:,} bytes")
+    if not seen:
+        cause = "is all in the held-out text too" if avoided else "is empty"
+        raise InputError(f"The {what} text {cause}. Give files that hold other documents.")
+    if avoided:
+        message = f"Left out {avoided:,} bytes of training passages that are in the held-out text too."
+        warnings.warn(message, FewtokWarning, 3)
+    keys = np.concatenate([keys for _, keys in chunks])
+    order = np.argsort(keys, kind="stable")
+    chosen = Passages(_join(chunks), order, keys[order]).head(size)
+    return Passages(chosen.store, chosen.rows, chosen.keys, whole=chosen.size == seen)
+
+
+def _where(texts: Ragged, keys: Array, wanted: Array) -> tuple[Ragged, Array]:
+    lengths = texts.lengths
+    return Ragged(texts.values[np.repeat(wanted, lengths)], offsets_of(lengths[wanted])), keys[wanted]
+
+
+def _thin(chunks: list[tuple[Ragged, Array]], size: float) -> tuple[np.uint64, int]:
+    """Keep, in place, the first `size` bytes by hash. Gives their last hash and the bytes kept."""
+    keys = np.concatenate([keys for _, keys in chunks])
+    order = np.argsort(keys)
+    ends = np.cumsum(np.concatenate([texts.lengths for texts, _ in chunks])[order])
+    highest = keys[order[np.searchsorted(ends, size)]]
+    for number, (texts, keys) in enumerate(chunks):
+        chunks[number] = _where(texts, keys, keys <= highest)
+    return highest, sum(len(texts.values) for texts, _ in chunks)
+
+
+def _join(chunks: list[tuple[Ragged, Array]]) -> Ragged:
+    """Empties `chunks` as it goes, so that the text is never in memory twice."""
+    offsets = offsets_of(np.concatenate([texts.lengths for texts, _ in chunks]))
+    values, end = np.empty(offsets[-1], np.uint8), offsets[-1]
+    while chunks:
+        chunk = chunks.pop()[0].values
+        values[end - len(chunk) : end] = chunk
+        end -= len(chunk)
+    return Ragged(values, offsets)
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    train: Passages
+    validation: Passages
+
+    @classmethod
+    def read(
+        cls, corpus: Corpus, settings: Settings, steps: int, avoid: Array | None = None
+    ) -> "TrainingText":
+        """Enough for `steps` batches that repeat nothing, if the corpus has as much."""
+        size = steps * settings.batch_bytes + settings.validation_bytes + settings.context
+        passages = sample(corpus, settings.context, size, what="training", avoid=avoid)
+        if len(passages) < 2:
+            raise InputError(
+                f"The training text has only {passages.size:,} bytes. "
+                f"Give at least two passages of {settings.context:,}, and better a megabyte."
+            )
+        most = _MOST_FOR_VALIDATION * passages.size if passages.whole else settings.validation_bytes
+        first = min(len(passages.head(min(settings.validation_bytes, most))), len(passages) - 1)
+        return cls(passages[first:], passages[:first])
+
+    def batches(self, size: int, seed: int, steps: Iterable[int]) -> Iterator[Ragged]:
+        """A step takes the passages that start in its `size` bytes of an endless series of shuffles."""
+        total = self.train.size
+
+        @functools.lru_cache(1)
+        def shuffle(epoch: int) -> tuple[Array, Array]:
+            order = np.random.default_rng([seed, epoch]).permutation(len(self.train))
+            return order, epoch * total + offsets_of(self.train.lengths[order])[:-1]
+
+        for step in steps:
+            low, high = step * size, (step + 1) * size
+            epochs = map(shuffle, range(low // total, (high - 1) // total + 1))
+            rows = [order[slice(*np.searchsorted(starts, [low, high]))] for order, starts in epochs]
+            yield self.train.texts(np.concatenate(rows))
+
+
+def passes(texts: Ragged, size: int) -> Iterator[tuple[Array, Ragged]]:
+    """Groups of texts of like length, with their numbers. Padded to its longest, a group fits `size`."""
+    lengths = texts.lengths
+    order, start = np.argsort(-lengths, kind="stable"), 0
+    while start < len(order):
+        rows = order[start : start + max(1, size // max(1, lengths[order[start]]))]
+        yield rows, texts.take(rows)
+        start += len(rows)

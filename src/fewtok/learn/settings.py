@@ -1,0 +1,95 @@
+"""How large a model is and how long it trains."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from fewtok.runtime.errors import InputError
+
+# Generous for one device, and low enough that a slip of the finger is refused and not allocated.
+_MOST = {"depth": 128, "width": 16_384, "context": 1 << 17, "seeds": 100, "batch_bytes": 1 << 28}
+_LEAST = {"context": 32, "head_size": 4}
+
+
+def check_count(name: str, value: object, least: int, most: float) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise InputError(f"{name} is {value!r}; give a whole number from {least:,} to {most:,.0f}.")
+
+
+def check_seed(seed: int) -> None:
+    check_count("--seed", seed, 0, 2**32)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Lengths are in bytes of text, so that they mean the same under every tokenizer."""
+
+    depth: int
+    width: int
+    head_size: int
+    context: int
+    batch_bytes: int
+    pass_bytes: int  # the most that goes through the model at once; larger batches accumulate gradients
+    train_bytes: int
+    validation_bytes: int  # set aside from the training text, for the curves and the choice of a rate
+    test_bytes: int  # a larger held-out corpus is sampled
+    learning_rates: tuple[float, ...]
+    seeds: int
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self) if field.type is int):
+            option = "--" + name.replace("_", "-")
+            check_count(option, getattr(self, name), _LEAST.get(name, 1), _MOST.get(name, 1e13))
+        if self.head_size % 4 or self.width % self.head_size:
+            raise InputError(
+                f"--width {self.width} does not divide into heads of {self.head_size}. "
+                "Give a multiple of the head size, which is itself a multiple of 4."
+            )
+        if self.batch_bytes < self.context:
+            raise InputError(
+                f"--batch-bytes {self.batch_bytes:,} cannot hold a --context of {self.context:,}. "
+                "Raise the first or lower the second."
+            )
+        object.__setattr__(self, "learning_rates", tuple(dict.fromkeys(self.learning_rates)))
+        if not self.learning_rates or not all(0 < rate < 1 for rate in self.learning_rates):
+            raise InputError(f"--lr is {list(self.learning_rates)}; give rates above 0 and below 1.")
+
+    @classmethod
+    def of(cls, preset: "str | Settings" = "tiny", **changes: Any) -> "Settings":
+        """A preset with some fields changed. A change to None is no change."""
+        if isinstance(preset, str):
+            if preset not in PRESETS:
+                raise InputError(f"--preset {preset} is unknown. Give one of: {', '.join(PRESETS)}.")
+            preset = PRESETS[preset]
+        return replace(preset, **{name: value for name, value in changes.items() if value is not None})
+
+    def steps_for(self, size: float) -> int:
+        return max(1, math.floor(size / self.batch_bytes + 0.5))
+
+
+def _preset(
+    depth: int, width: int, head_size: int, context: int, batch: int, train: float, rate: float, seeds: int
+) -> Settings:
+    return Settings(
+        depth=depth,
+        width=width,
+        head_size=head_size,
+        context=context,
+        batch_bytes=batch,
+        pass_bytes=16 * context,
+        train_bytes=int(train),
+        validation_bytes=int(min(train / 64, 2e6)),
+        test_bytes=int(min(max(train / 8, 1e6), 5e7)),
+        learning_rates=(rate,),
+        seeds=seeds,
+    )
+
+
+# d12 and d24 have nanochat's shapes, and its context of 2,048 tokens at four bytes each.
+PRESETS = {
+    "tiny": _preset(4, 128, 32, context=256, batch=2 << 10, train=6e5, rate=1e-3, seeds=1),
+    "small": _preset(4, 192, 32, context=512, batch=8 << 10, train=8e6, rate=1e-3, seeds=3),
+    "d8": _preset(8, 512, 64, context=2048, batch=256 << 10, train=1e9, rate=8e-4, seeds=3),
+    "d12": _preset(12, 768, 128, context=8192, batch=2 << 20, train=6e9, rate=6e-4, seeds=3),
+    "d24": _preset(24, 1536, 128, context=8192, batch=4 << 20, train=3.5e10, rate=4e-4, seeds=3),
+}

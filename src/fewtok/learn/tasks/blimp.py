@@ -1,0 +1,43 @@
+"""BLiMP (Warstadt et al., 2020): whether a model prefers the grammatical sentence of a minimal pair."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fewtok.corpus import ReadOptions, to_utf8
+from fewtok.learn.model import LanguageModel
+from fewtok.learn.passages import as_corpus
+from fewtok.learn.tasks.base import Task, percent
+from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.errors import InputError
+
+_GOOD, _BAD = "sentence_good", "sentence_bad"
+_TIE = 1e-4  # bits; float32 sums of equal terms differ by less
+
+
+class MinimalPairs(Task):
+    def __init__(self, good: Sequence[str], bad: Sequence[str]) -> None:
+        self.good, self.bad = (Ragged.of_bytes(map(to_utf8, sentences)) for sentences in (good, bad))
+        self.cases = {"blimp_percent": len(good)}
+
+    @classmethod
+    def read(cls, inputs: Any) -> "MinimalPairs":
+        good, bad = [], []
+        for document in as_corpus(inputs, ReadOptions(text_field=_GOOD)).documents():
+            other = document.fields.get(_BAD)
+            if not isinstance(other, str) or not other:
+                raise InputError(
+                    f"{document.source}, line {document.line}: there is no {_BAD}. "
+                    f"Give BLiMP's JSON Lines, or any records with the fields {_GOOD} and {_BAD}."
+                )
+            good.append(document.text)
+            bad.append(other)
+        if not good:
+            raise InputError(f"--blimp names no pairs. Give records with the fields {_GOOD} and {_BAD}.")
+        return cls(good, bad)
+
+    def run(self, model: LanguageModel) -> dict[str, float | None]:
+        """A tie counts half."""
+        margins = model.bits(self.bad) - model.bits(self.good)
+        return {"blimp_percent": percent(np.where(abs(margins) < _TIE, 0.5, margins > 0).tolist())}
