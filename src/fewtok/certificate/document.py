@@ -53,6 +53,8 @@ class Certificate:
     counts_sha256: str
     vocabulary_sha256: str
     split: str  # for people; the hash of the counts is what ties the proof to its pieces
+    unit: str = "symbols"  # for people too, as are the conditions
+    conditions: tuple[str, ...] = ()  # what narrows the scope for this tokenizer, a few sentences each
 
     @property
     def gap_percent(self) -> float:
@@ -63,8 +65,8 @@ class Certificate:
         """What the bound speaks of, in a sentence."""
         return (
             f"No vocabulary with up to {self.prices.slots:,} learned tokens of at most "
-            f"{self.prices.max_length} symbols encodes this corpus, split by {self.split}, "
-            f"in fewer than {self.lower_bound:,} tokens."
+            f"{self.prices.max_length} {self.unit} encodes this corpus, split by {self.split}, "
+            f"in fewer than {self.lower_bound:,} tokens{', on these conditions:' if self.conditions else '.'}"
         )
 
     def summary(self) -> dict[str, Any]:
@@ -80,6 +82,8 @@ class Certificate:
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in _CLAIMS}
         header |= {name: getattr(self.prices, name) for name in _SCOPE}
+        if self.conditions:
+            header |= {"unit": self.unit, "conditions": list(self.conditions)}
         # All the lowest bytes, then all the next ones: the low ones are mostly zero, and pack to nothing.
         planes = self.prices.values.astype("<i4").view(np.uint8).reshape(-1, 4).T
         header["positions"] = len(self.prices.values)
@@ -97,6 +101,9 @@ class Certificate:
             for name, kind in (_CLAIMS | _SCOPE | {"positions": int}).items():
                 if type(header[name]) is not kind:
                     raise ValueError(f"its {name} is not of the right type")
+            unit, conditions = header.get("unit", "symbols"), header.get("conditions", [])
+            if type(conditions) is not list or {type(unit), *map(type, conditions)} != {str}:
+                raise ValueError("its unit and conditions are not text")
             planes = np.frombuffer(store.decompress(arrays["prices"], 4 * header["positions"]), np.uint8)
         except (KeyError, ValueError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -105,4 +112,5 @@ class Certificate:
             ) from error
         values = np.ascontiguousarray(planes.reshape(4, -1).T).view("<i4").ravel()
         prices = Prices(values, **{name: header[name] for name in _SCOPE})
-        return cls(prices=prices, **{name: header[name] for name in _CLAIMS})
+        claims = {name: header[name] for name in _CLAIMS}
+        return cls(prices=prices, unit=unit, conditions=tuple(conditions), **claims)

@@ -1,19 +1,38 @@
 """`fewtok verify`: check a certificate against the corpus."""
 
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from fewtok.cli import options
 from fewtok.cli.output import gap_fields, print_fields, print_json
 from fewtok.runtime import progress
 from fewtok.runtime.display import printable
 
+if TYPE_CHECKING:
+    from fewtok.certificate import Certificate
+
+AnyTokenizer = Annotated[
+    str,
+    Argument(
+        metavar="TOKENIZER",
+        help="A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
+        "a tiktoken name or file.",
+    ),
+]
+
 
 def verify(
-    tokenizer: Annotated[Path, Argument(metavar="DIR", help="The folder that `fewtok train` wrote.")],
+    tokenizer: AnyTokenizer,
     inputs: options.Inputs,
+    certificate: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="The file from `fewtok certify -o`.", show_default="the fewtok folder's own"
+        ),
+    ] = None,
     text_field: options.TextField = None,
     on_error: options.OnErrorOption = options.OnError.stop,
     encoding: options.Encoding = None,
@@ -23,13 +42,21 @@ def verify(
 ) -> None:
     """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails."""
     from fewtok.corpus import ReadOptions
-    from fewtok.tokenizer.verification import verify as check
+    from fewtok.measure.certify.verification import verify as check
 
+    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
     reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     with progress.shown():
-        certificate = check(tokenizer, inputs, options=reading, threads=threads)
+        checked = check(tokenizer, inputs, certificate=certificate, options=reading, threads=threads)
     if json:
-        print_json(certificate.summary())
+        print_json(checked.summary() | {"scope": checked.scope, "conditions": checked.conditions})
     else:
-        print_fields(gap_fields(certificate.tokens, certificate.lower_bound, certificate.gap_percent))
-        print(f"Verified. {printable(certificate.scope)}")
+        print_fields(gap_fields(checked.tokens, checked.lower_bound, checked.gap_percent))
+        print_scope(checked, "Verified. ")
+
+
+def print_scope(certificate: "Certificate", lead: str = "") -> None:
+    print(f"\n{lead}{printable(certificate.scope)}")
+    for condition in certificate.conditions:
+        print(f"- {condition}")

@@ -1,0 +1,98 @@
+"""`fewtok certify`: what any tokenizer wastes on a corpus, with a proof."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fewtok.cli import options
+from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.verify import AnyTokenizer, print_scope
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import check_file_output
+
+if TYPE_CHECKING:
+    from fewtok.measure.certify.result import Certification
+
+
+def certify(
+    tokenizer: AnyTokenizer,
+    inputs: options.Inputs,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save the certificate.")
+    ] = None,
+    gap: options.Gap = 0.1,
+    time_limit: options.TimeLimit = None,
+    text_field: options.TextField = None,
+    on_error: options.OnErrorOption = options.OnError.stop,
+    encoding: options.Encoding = None,
+    format: options.Format = None,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Prove how many tokens any vocabulary of a tokenizer's size needs on a corpus, and find what it wastes.
+
+    Example: fewtok certify openai-community/gpt2 corpus.jsonl.zst
+    """
+    from fewtok.corpus import ReadOptions, expand
+    from fewtok.measure.certify import solving
+
+    sources = expand(inputs)
+    if output:
+        check_file_output(output, overwrite=overwrite)
+        # An earlier run's output is no part of the folder or glob that it lies in.
+        sources = [s for s in sources if s.named or Path(s).resolve() != output.resolve()]
+        if output.resolve() in {Path(path).resolve() for path in [*map(os.fspath, sources), tokenizer]}:
+            raise InputError(f"{output} is also an input, and would be lost. Choose another path.")
+    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
+
+    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
+    result = solving.certify(
+        tokenizer, sources, gap=gap, time_limit=time_limit, options=reading, threads=threads, progress=True
+    )
+    if output:
+        result.save(output, overwrite=overwrite)
+    if json:
+        print_json(result.to_json() | {"output": output and str(output)})
+        return
+    print_fields(_fields(result) + ([("Saved to", str(output))] if output else []))
+    if result.certificate:
+        print_scope(result.certificate)
+    if result.small_corpus and result.best_tokens != result.resegmented_tokens:
+        print(
+            "\nThis corpus is small for a vocabulary of this size: the best one has room for pieces that are "
+            "seen a few times. On new text it would save less. Give more text to measure that."
+        )
+
+
+def _fields(result: "Certification") -> list[tuple[str, str]]:
+    from fewtok.measure.certify.solving import STORED
+    from fewtok.training.convex import Stop
+
+    fields = [
+        ("Tokenizer", f"{result.name}: {result.vocab_size:,} ids, run by {result.library}"),
+        ("Corpus", f"{result.stats.documents:,} documents, {result.stats.bytes:,} bytes"),
+    ]
+    certificate, fewest, best = result.certificate, result.resegmented_tokens, result.best_tokens
+    if not (certificate and fewest and best and result.stop):
+        return [*fields, ("Tokens", f"{result.tokens:,}"), ("Lower bound", f"none. {result.reason}")]
+    bound = certificate.lower_bound
+
+    def part(tokens: int) -> str:
+        return f"{100 * tokens / max(bound, 1):.3f}%: "
+
+    segmentation = f"the same vocabulary, cut into its fewest tokens, saves {result.tokens - fewest:,}"
+    vocabulary = f"another saves at most {fewest - bound:,} more"
+    vocabulary += f"; the best found saves {fewest - best:,}" if best < fewest else ""
+    stop = "the certificate from training holds" if result.stop == STORED else Stop(result.stop).reason
+    return [
+        *fields,
+        *gap_fields(result.tokens, bound, certificate.gap_percent),
+        ("  Segmentation", part(result.tokens - fewest) + segmentation),
+        ("  Vocabulary", part(fewest - bound) + vocabulary),
+        ("Best found", f"{best:,} tokens, {100 * (best / max(bound, 1) - 1):.3f}% above the bound"),
+        ("Stopped", f"because {stop}"),
+    ]

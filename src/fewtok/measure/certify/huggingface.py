@@ -1,0 +1,132 @@
+"""The pieces of a `tokenizer.json`. `tokenizers` 0.23 tells each token's piece; 1.0 only their number."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+
+from fewtok.measure.certify.cutting import Cut, Cutter, Rule, before_spaces, by_pattern
+from fewtok.measure.certify.spelling import Spelling
+from fewtok.runtime.arrays import Ragged, offsets_of
+from fewtok.runtime.errors import InputError, require
+from fewtok.split import SplitRule
+from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer, stages
+
+_OWN = "its own pre-tokenizer"
+# Between them, these tell apart every class that a named rule uses, and both readings of `{1,3}+`.
+_TRIAL = "a{0}a A{0}A a{0}A A{0}a 1{0}1 .{0}. x{0} {0}{0}x '{0}x 12345"
+
+
+def splitting_stages(config: dict[str, Any]) -> list[dict[str, Any]]:
+    """The stages of the pre-tokenizer that can cut a text."""
+    normalizers = stages({"normalizer": config.get("normalizer")})
+    replaced = [part["pattern"] for part in normalizers if part["type"] == "Replace"]
+    return [
+        part
+        for part in stages({"pre_tokenizer": config.get("pre_tokenizer")})
+        if part["type"] != "Sequence"
+        and part.get("use_regex") is not False
+        and part.get("split") is not False
+        and not (part.get("pattern") == {"String": " "} and part["pattern"] in replaced)
+    ]
+
+
+def pre_tokenizer_cutter(tokenizer: HuggingFaceTokenizer, spelling: Spelling) -> Cutter | None:
+    """None if the library does not tell its pieces, and they cannot be found from the text either."""
+    parts = splitting_stages(tokenizer.config)
+    pattern = _pattern(parts[0]) if len(parts) == 1 else None
+    named = pattern if pattern and pattern.name else None
+    if hasattr(tokenizer.native, "encode_batch_fast"):
+        return _AskingCutter(tokenizer, spelling, named)
+    if any(
+        part["type"] == "ByteLevel" for part in stages({"normalizer": tokenizer.config.get("normalizer")})
+    ):
+        return None
+    rules: list[Rule] = []
+    for part in parts:
+        if part["type"] == "Metaspace" or part.get("pattern") == {"String": "▁"}:
+            rules.append(before_spaces)
+        elif pattern := _pattern(part):
+            rules.append(by_pattern(pattern))
+        elif part["type"] != "WhitespaceSplit" or parts[-1]["type"] != "Metaspace":
+            return None
+    return _CountingCutter(tokenizer, spelling, str(named or _OWN), rules)
+
+
+def _pattern(part: dict[str, Any]) -> SplitRule | None:
+    """The rule that cuts as a stage does, if there is one."""
+    if part["type"] == "ByteLevel":
+        return SplitRule.of("gpt2")
+    if part["type"] == "Digits":
+        return SplitRule.of(r"\p{N}" if part.get("individual_digits") else r"\p{N}+")
+    pattern = part["pattern"].get("Regex") if part["type"] == "Split" else None
+    behavior = part.get("behavior", "Isolated")
+    if not pattern or not (behavior == "Isolated" or (behavior == "Removed" and part.get("invert"))):
+        return None
+    pattern = pattern["pattern"] if isinstance(pattern, dict) else pattern
+    try:
+        rule = SplitRule.of(pattern)
+    except InputError:  # a syntax that `regex` lacks
+        return None
+    return rule if rule.pattern == pattern else None
+
+
+class _AskingCutter(Cutter):
+    """Takes each token's piece from the library, or from our scanner for a batch that both cut alike."""
+
+    def __init__(self, tokenizer: HuggingFaceTokenizer, spelling: Spelling, named: SplitRule | None) -> None:
+        super().__init__(tokenizer, spelling, str(named or _OWN), [by_pattern(named)] if named else [])
+        self._native, self._alike = tokenizer.native, dict[str, bool]()
+        self._named = None if tokenizer.config.get("normalizer") or spelling.by_character else named
+
+    def cut(self, texts: Sequence[str], threads: int | None) -> Cut:
+        if self._named and all(self._cuts_alike(self._named, c) for c in set().union(*texts)):
+            cut = super().cut(texts, threads)
+            if not cut.crossing and cut.spelled.values.tobytes() == "".join(texts).encode():
+                return cut
+        rows = self._native.encode_batch(texts, add_special_tokens=False)
+        offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        values = np.fromiter(chain.from_iterable(row.ids for row in rows), np.uint32, offsets[-1])
+        words = np.fromiter(chain.from_iterable(row.word_ids for row in rows), np.int64, offsets[-1])
+        ids = Ragged(values, offsets)
+        starts = self.walls(ids)
+        starts[1:-1] |= words[1:] != words[:-1]
+        return Cut(ids, self.spelling.rows.take(values), starts)
+
+    def _cuts_alike(self, rule: SplitRule, character: str) -> bool:
+        """The library's Unicode tables may be older or newer than ours."""
+        if character not in self._alike:
+            text = _TRIAL.format(character)
+            theirs = [text[slice(*span)] for _, span in self._native.pre_tokenizer.pre_tokenize_str(text)]
+            self._alike[character] = theirs == [piece.decode() for piece in rule.pieces(text.encode())]
+        return self._alike[character]
+
+
+class _CountingCutter(Cutter):
+    """Cuts by rules, and checks each document against a copy of the tokenizer that makes one id per piece.
+
+    A document that differs is left whole, which can only lower the bound.
+    """
+
+    def __init__(
+        self, tokenizer: HuggingFaceTokenizer, spelling: Spelling, name: str, rules: list[Rule]
+    ) -> None:
+        super().__init__(tokenizer, spelling, name, rules)
+        library = require("tokenizers", extra="compare", purpose="A Hugging Face tokenizer")
+        copy = library.Tokenizer.from_str(orjson.dumps(tokenizer.config).decode())
+        copy.truncation = copy.padding = copy.post_processor = copy.decoder = None
+        copy.model = library.models.WordLevel({"piece": 0}, unk_token="piece")
+        self._counter = copy.compile()
+
+    def cut(self, texts: Sequence[str], threads: int | None) -> Cut:
+        cut = super().cut(texts, threads)
+        rows = self._counter.encode_batch(texts, add_special_tokens=False, encode_special_tokens=True)
+        pieces = np.diff(offsets_of(cut.starts)[cut.ids.offsets])
+        opaque = np.diff(offsets_of(self.spelling.opaque[cut.ids.values])[cut.ids.offsets])
+        more = pieces - np.fromiter(map(len, rows), np.int64, len(rows))
+        differs = (more < 0) | (more > 2 * opaque)  # an unknown token may part a piece in three
+        starts = cut.starts & ~np.append(np.repeat(differs, cut.ids.lengths), False) | self.walls(cut.ids)
+        return replace(cut, starts=starts, uncut=int(np.count_nonzero(differs)))

@@ -1,0 +1,77 @@
+"""What `fewtok certify` found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fewtok.certificate import PRICE_SCALE, Certificate
+from fewtok.corpus import ReadStats
+from fewtok.measure.certify.conditions import Condition
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import StrPath
+
+FEW_TOKENS = 10  # a slot that saves fewer than this is filled by noise
+
+
+@dataclass(frozen=True)
+class Certification:
+    """`lower_bound <= best_tokens <= resegmented_tokens <= tokens`. Without a bound, `reason` says why."""
+
+    name: str
+    library: str
+    vocab_size: int
+    stats: ReadStats
+    tokens: int  # as the tokenizer's own library counts them
+    conditions: tuple[Condition, ...]  # what narrows the bound's scope
+    certificate: Certificate | None = None
+    reason: str | None = None
+    resegmented_tokens: int | None = None  # the same vocabulary, with each piece in its fewest tokens
+    best_tokens: int | None = None  # the best vocabulary that was found within the scope
+    stop: str | None = None  # why the solver stopped, or "stored" if the folder's certificate served
+
+    @property
+    def lower_bound(self) -> int | None:
+        return self.certificate.lower_bound if self.certificate else None
+
+    @property
+    def gap_percent(self) -> float | None:
+        return self.certificate.gap_percent if self.certificate else None
+
+    @property
+    def segmentation_saving(self) -> int | None:
+        """The tokens that better segmentation of the same vocabulary saves."""
+        return None if self.resegmented_tokens is None else self.tokens - self.resegmented_tokens
+
+    @property
+    def vocabulary_saving(self) -> int | None:
+        """The rest of the gap: the most that a better vocabulary could save beyond that."""
+        if self.resegmented_tokens is None or self.lower_bound is None:
+            return None
+        return self.resegmented_tokens - self.lower_bound
+
+    @property
+    def small_corpus(self) -> bool | None:
+        """Whether the best vocabulary learns this corpus by heart, so that new text would gain less."""
+        if self.certificate is None:
+            return None
+        return self.certificate.prices.slot_price < FEW_TOKENS * PRICE_SCALE
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write the certificate, for `fewtok verify --certificate`."""
+        if self.certificate is None:
+            raise InputError(f"There is no certificate to write to {path}. {self.reason}")
+        self.certificate.save(path, overwrite)
+
+    def to_json(self) -> dict[str, Any]:
+        certificate = self.certificate
+        names = (
+            *("name", "library", "vocab_size", "tokens", "lower_bound", "gap_percent", "resegmented_tokens"),
+            *("best_tokens", "segmentation_saving", "vocabulary_saving", "small_corpus", "stop", "reason"),
+        )
+        return {
+            **self.stats.to_json(),
+            **{name: getattr(self, name) for name in names},
+            "slots": certificate and certificate.prices.slots,
+            "max_token_length": certificate and certificate.prices.max_length,
+            "scope": certificate and certificate.scope,
+            "conditions": dict(self.conditions),
+        }

@@ -1,0 +1,93 @@
+"""From any tokenizer and a corpus to the bound, and to where the gap comes from."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fewtok.certificate import Certificate
+from fewtok.certificate.check import check, issue
+from fewtok.corpus import Inputs, ReadOptions
+from fewtok.measure.certify.fewest import fewest_tokens
+from fewtok.measure.certify.result import Certification
+from fewtok.measure.certify.survey import Survey, survey
+from fewtok.measure.certify.verification import described
+from fewtok.runtime import progress as log
+from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.work import Workers
+from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.training.convex import Goal, Solver, Stop
+
+STORED = "stored"
+
+
+def certify(
+    tokenizer: TokenizerSpec,
+    inputs: Inputs = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    gap: float = 0.1,
+    time_limit: float | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    threads: int | None = None,
+    progress: bool = False,
+) -> Certification:
+    """A tokenizer's tokens on a corpus, and the fewest that any vocabulary of its size could take.
+
+    The solver stops once it has a vocabulary within `gap` percent of the bound, which shows the bound to be
+    that tight; or `time_limit` seconds after the corpus has been read; or when it no longer gains.
+    """
+    if not 0 <= gap < math.inf:
+        raise InputError(f"--gap is {gap}; give a percentage of 0 or more, such as 0.1.")
+    if time_limit is not None and not 0 <= time_limit < math.inf:
+        raise InputError(f"--time-limit is {time_limit}; give a number of seconds.")
+    with Workers(threads) as workers, log.shown(progress):
+        opened = open_tokenizer(tokenizer)
+        found = survey(opened, inputs, texts, options, threads)
+        goal = Goal(gap, deadline=None if time_limit is None else time.monotonic() + time_limit)
+        result = Certification(
+            opened.name, opened.library, opened.vocabulary.size, found.counts.stats, found.tokens, ()
+        )
+        if found.obstacle:
+            return replace(result, reason=found.obstacle)
+
+        fewest = int(
+            fewest_tokens(found.spelled.pieces, found.spelled_vocabulary, workers) @ found.spelled.counts
+        )
+        result = replace(result, conditions=found.conditions, resegmented_tokens=fewest, best_tokens=fewest)
+        if stored := _stored_certificate(opened, found, gap, threads):
+            return replace(result, certificate=stored, stop=STORED)
+
+        solution = Solver(found.counts, max(found.max_length, 2), workers).solve(found.slots, goal)
+        with log.task("Certifying") as task:
+            certificate = issue(found.counts, found.vocabulary, found.tokens, solution.prices, threads)
+            task.status = f"bound {certificate.lower_bound:,}, gap {certificate.gap_percent:.3f}%"
+        # The solver counts on a token for every symbol, which a vocabulary of this size may have no room for.
+        best = min(fewest, solution.tokens) if found.has_every_symbol else fewest
+        return replace(
+            result, certificate=described(certificate, found), best_tokens=best, stop=solution.stop.value
+        )
+
+
+def _stored_certificate(
+    tokenizer: AnyTokenizer, found: Survey, gap: float, threads: int | None
+) -> Certificate | None:
+    """The one from training, if it holds for this corpus and was solved at least as far as is asked now."""
+    if not isinstance(tokenizer, OwnTokenizer):
+        return None
+    manifest = tokenizer.native.manifest
+    try:
+        finished = (
+            manifest["solver"]["stop"] in (Stop.GAP, Stop.NO_GAIN) and manifest["options"]["gap"] <= gap
+        )
+    except (KeyError, TypeError):
+        return None
+    try:
+        certificate = tokenizer.native.certificate
+        if not (finished and certificate and certificate.prices.slots == found.slots):
+            return None
+        check(certificate, found.counts, found.vocabulary, found.tokens, threads)
+    except (CheckFailed, InputError):
+        return None
+    return described(certificate, found)

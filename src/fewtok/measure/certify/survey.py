@@ -1,0 +1,196 @@
+"""One pass over a corpus: a tokenizer's tokens, the pieces that they tile, and how far a bound can speak."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewtok.certificate import LONGEST_TOKEN
+from fewtok.corpus import Corpus, Document, Inputs, ReadOptions, expand
+from fewtok.counts import Counts, count
+from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.table import symbol_type
+from fewtok.counts.tally import Tally
+from fewtok.measure.certify import conditions
+from fewtok.measure.certify.conditions import Condition
+from fewtok.measure.certify.cutting import Cut, Cutter, at_marks, by_pattern, inferred_cutter
+from fewtok.measure.certify.huggingface import pre_tokenizer_cutter, splitting_stages
+from fewtok.measure.certify.spelling import FIRST, LAST, Spelling
+from fewtok.runtime import progress, store
+from fewtok.runtime.arrays import Ragged, gather
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
+from fewtok.split.rule import padded
+from fewtok.tokenizer.foreign import AnyTokenizer, is_failure
+from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
+from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer
+from fewtok.tokenizer.verification import token_counts
+
+_BATCH_CHARACTERS, _BATCH_DOCUMENTS = 1 << 20, 1 << 14
+_MOST_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule
+_MARKS_AS_SPACES = bytes.maketrans(bytes([FIRST, LAST]), b"  ")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that a bound rests on. Where there is an `obstacle`, no bound can be given."""
+
+    tokens: int
+    counts: Counts  # the pieces, as symbols
+    vocabulary: Ragged  # as symbols
+    slots: int
+    split: str
+    unit: str  # what a symbol is, in the plural
+    spelled: Counts  # the pieces, as bytes
+    spelled_vocabulary: Ragged
+    has_every_symbol: bool = True  # whether each symbol of the corpus has a token of its own
+    conditions: tuple[Condition, ...] = ()
+    obstacle: str | None = None
+
+    @property
+    def max_length(self) -> int:
+        return int(self.vocabulary.lengths.max(initial=1))
+
+
+def survey(
+    tokenizer: AnyTokenizer,
+    inputs: Inputs,
+    texts: Iterable[str | bytes] | None,
+    options: ReadOptions,
+    threads: int | None,
+) -> Survey:
+    if isinstance(tokenizer, OwnTokenizer):
+        ours = tokenizer.native
+        counts = count(inputs, texts=texts, split=ours.split, options=options, threads=threads)
+        tokens = int(token_counts(ours.encoder, counts, threads).sum())
+        slots = int(np.count_nonzero(ours.tokens.lengths > 1))
+        found = Survey(tokens, counts, ours.tokens, slots, str(ours.split), "bytes", counts, ours.tokens)
+    else:
+        sources = expand(inputs)
+        if stored := next(filter(store.is_stored, sources), None):
+            raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
+        found = _survey_foreign(tokenizer, Corpus(sources, texts=texts, options=options), threads)
+    if not found.counts.stats.documents:
+        raise InputError("The inputs hold no text. Check the paths and --text-field.")
+    if not found.tokens:
+        return replace(found, obstacle=conditions.NO_TOKENS)
+    if found.max_length <= LONGEST_TOKEN:
+        return found
+    if found.counts.pieces.lengths.max(initial=0) > LONGEST_TOKEN:
+        return replace(found, obstacle=conditions.TOO_LONG.format(LONGEST_TOKEN, found.unit))
+    # No piece has room for the longer tokens, so cutting them short changes nothing.
+    vocabulary = found.vocabulary
+    lengths = np.minimum(vocabulary.lengths, LONGEST_TOKEN)
+    return replace(found, vocabulary=gather(vocabulary.values, vocabulary.offsets[:-1], lengths))
+
+
+def _survey_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None) -> Survey:
+    spelling = Spelling.of(tokenizer)
+    cutter, obstacle, inferred = _choose_cutter(tokenizer, spelling)
+    tally, seen = Tally(), Counter[str]()
+    with progress.task(f"Encoding with {tokenizer.library}", corpus.size) as task:
+        for documents in _batches(corpus):
+            cut = _cut(cutter, documents, threads)
+            if not obstacle:
+                tally.add(Ragged(padded(cut.spelled.values), cut.spelled.offsets[cut.starts]))
+            seen.update(
+                tokens=len(cut.ids.values),
+                changed=_count_changed(cut, documents),
+                unknown=int(np.count_nonzero(spelling.opaque[cut.ids.values])),
+                added=int(np.count_nonzero(spelling.added[cut.ids.values])),
+                crossing=cut.crossing,
+                uncut=cut.uncut,
+            )
+            task.update(corpus.position, f"{corpus.stats.documents:,} documents, {seen['tokens']:,} tokens")
+    if seen["uncut"] > max(1, _MOST_UNCUT * corpus.stats.documents):
+        obstacle = conditions.HIDDEN_PIECES
+
+    with Workers(threads) as workers:
+        spelled = Counts(*sum_sorted([tally.contents()], np.dtype(np.uint8), workers), stats=corpus.stats)
+        symbols, vocabulary = spelling.symbols(spelled.pieces), spelling.symbols(spelling.rows)
+        counts = spelled if symbols is spelled.pieces else _renumbered(symbols, spelled, workers)
+    singles = vocabulary.values[vocabulary.offsets[:-1][vocabulary.lengths == 1]]
+    missing = len(np.setdiff1d(np.flatnonzero(np.bincount(symbols.values)), singles))
+    seen.update(missing=missing, inferred=inferred)
+    return Survey(
+        tokens=seen["tokens"],
+        counts=counts,
+        vocabulary=vocabulary,
+        slots=spelling.slots,
+        split=cutter.name,
+        unit=spelling.unit,
+        spelled=spelled,
+        spelled_vocabulary=spelling.rows,
+        has_every_symbol=not missing,
+        conditions=conditions.that_apply(spelling, seen, corpus.stats.documents),
+        obstacle=obstacle,
+    )
+
+
+def _choose_cutter(tokenizer: AnyTokenizer, spelling: Spelling) -> tuple[Cutter, str | None, bool]:
+    """The cutter, the reason why no bound can be given if there is one, and whether the rule is inferred."""
+    unsplit = Cutter(tokenizer, spelling, "its own pre-tokenizer", [])
+    if isinstance(tokenizer, TiktokenTokenizer):
+        rule = SplitRule.of(tokenizer.native._pat_str)
+        return Cutter(tokenizer, spelling, str(rule), [by_pattern(rule)]), None, False
+    if isinstance(tokenizer, HuggingFaceTokenizer):
+        if tokenizer.config["model"].get("type") == "WordLevel":
+            return unsplit, conditions.WHOLE_WORDS, False
+        if spelling.marked:
+            return Cutter(tokenizer, spelling, unsplit.name, [at_marks]), None, False
+        if splitting_stages(tokenizer.config):
+            cutter = pre_tokenizer_cutter(tokenizer, spelling)
+            return cutter or unsplit, None if cutter else conditions.HIDDEN_PIECES, False
+    return inferred_cutter(tokenizer, spelling), None, True
+
+
+def _batches(corpus: Corpus) -> Iterator[list[Document]]:
+    batch, size = [], 0
+    for document in corpus.documents():
+        batch.append(document)
+        size += len(document.text)
+        if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_DOCUMENTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _cut(cutter: Cutter, documents: list[Document], threads: int | None) -> Cut:
+    """If the library fails, halves of the batch are tried until one document is left to name."""
+    try:
+        return cutter.cut([document.text for document in documents], threads)
+    except BaseException as error:
+        if not is_failure(error) or isinstance(error, MemoryError):
+            raise
+        if len(documents) == 1:
+            reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            raise InputError(
+                f"{cutter.tokenizer.name} failed on {documents[0].source}, line {documents[0].line}: "
+                f"{reason}. Leave that document out."
+            ) from error
+        _cut(cutter, documents[: len(documents) // 2], threads)
+        _cut(cutter, documents[len(documents) // 2 :], threads)
+        raise
+
+
+def _count_changed(cut: Cut, documents: list[Document]) -> int:
+    """Documents whose tokens spell something else, one space at either end aside."""
+    rows = Ragged(cut.spelled.values, cut.spelled.offsets[cut.ids.offsets]).to_bytes()
+    return sum(
+        row.translate(_MARKS_AS_SPACES) not in (text := document.text.encode(), b" " + text, text + b" ")
+        for row, document in zip(rows, documents, strict=True)
+    )
+
+
+def _renumbered(symbols: Ragged, spelled: Counts, workers: Workers) -> Counts:
+    """The counts over the symbols that occur, numbered from 0: the solver has tables by symbol."""
+    numbers = np.cumsum(np.bincount(symbols.values, minlength=1) > 0, dtype=np.int32) - 1
+    size = max(int(numbers[-1]) + 1, 1)
+    pieces = Ragged(numbers[symbols.values], symbols.offsets)
+    return Counts(
+        *sum_sorted([(pieces, spelled.counts)], symbol_type(size), workers), size, stats=spelled.stats
+    )

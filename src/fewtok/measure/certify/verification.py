@@ -1,0 +1,70 @@
+"""Checking a saved certificate of any tokenizer. Nothing here, or below, uses the solver."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from fewtok.certificate import Certificate
+from fewtok.certificate.check import check
+from fewtok.corpus import Inputs, ReadOptions
+from fewtok.measure.certify.survey import Survey, survey
+from fewtok.runtime import progress
+from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.files import StrPath
+from fewtok.runtime.store import DamagedFile
+from fewtok.tokenizer import Tokenizer, verification
+from fewtok.tokenizer.folder import DESCRIPTION
+from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
+
+
+def verify(
+    tokenizer: TokenizerSpec,
+    inputs: Inputs = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    certificate: Certificate | StrPath | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    threads: int | None = None,
+) -> Certificate:
+    """Encode the corpus again, and work the bound out from the prices. Raises `CheckFailed`.
+
+    Without `certificate`, the tokenizer must be one of ours, and the certificate from training is checked.
+    """
+    if certificate is None:
+        return verification.verify(_ours(tokenizer), inputs, texts=texts, options=options, threads=threads)
+    if not isinstance(certificate, Certificate):
+        try:
+            certificate = Certificate.load(certificate)
+        except DamagedFile as error:
+            raise CheckFailed(str(error)) from error
+    found = survey(open_tokenizer(tokenizer), inputs, texts, options, threads)
+    if found.obstacle:
+        raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
+    with progress.task("Checking the certificate"):
+        check(certificate, found.counts, found.vocabulary, found.tokens, threads)
+    if certificate.prices.slots < found.slots:
+        raise CheckFailed(
+            f"The bound is for {certificate.prices.slots:,} learned tokens, "
+            f"but the tokenizer has room for {found.slots:,}."
+        )
+    return described(certificate, found)
+
+
+def described(certificate: Certificate, found: Survey) -> Certificate:
+    """With the words of its scope taken from the corpus, since no check covers what a file says of it."""
+    conditions = tuple(condition.text for condition in found.conditions)
+    return replace(certificate, split=found.split, unit=found.unit, conditions=conditions)
+
+
+def _ours(tokenizer: TokenizerSpec) -> Tokenizer | StrPath:
+    if isinstance(tokenizer, Tokenizer):
+        return tokenizer
+    if not isinstance(tokenizer, AnyTokenizer):
+        path = Path(tokenizer)
+        if path.name == DESCRIPTION or (path / DESCRIPTION).exists():
+            return tokenizer
+    raise InputError(
+        f"{tokenizer.name if isinstance(tokenizer, AnyTokenizer) else tokenizer} is not a "
+        "folder that `fewtok train` wrote. Check the path; for any other tokenizer, give --certificate FILE "
+        "with the file from `fewtok certify -o`."
+    )
