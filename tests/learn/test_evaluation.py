@@ -110,6 +110,7 @@ def test_little_text_is_repeated_with_a_warning_and_much_held_out_text_is_sample
         ("bytes", {"budget": "time"}, "bytes or flops"),
         ("bytes", {"budget": "bytes", "flops": 1e9}, "Leave it out"),
         ("bytes", {"tasks": ["poetry"]}, "any of: next-word"),
+        ("bytes", {"depth": 128, "width": 16_384}, "smaller --preset"),
         ("bytes", {"seed": -1}, "--seed"),
         ("bytes", {"test": [""]}, "held-out text is empty"),
         ("bytes", {"train": ["short"]}, "only 5 bytes"),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 from fewtok.learn.designs import Design
+from fewtok.learn.device import check_fits
 from fewtok.learn.model import LanguageModel
 from fewtok.learn.passages import TrainingText
 from fewtok.learn.settings import Settings
@@ -36,10 +37,13 @@ class Entrant:
     flops_per_byte: float
 
     @classmethod
-    def of(cls, name: str, design: Design, text: TrainingText, settings: Settings) -> "Entrant":
+    def of(
+        cls, name: str, design: Design, text: TrainingText, settings: Settings, device: torch.device
+    ) -> "Entrant":
         build, texts = design.builder(text, settings), text.train.head(_BYTES_TO_COUNT_FLOPS).texts()
         with torch.device("meta"):
             outline = build()
+        check_fits(name, outline.parameter_count, device)
         if not (flops := outline.flops(texts)):
             raise InputError(f"{name} makes no tokens of the training text. Evaluate without it.")
         return cls(name, design, build, outline, flops / len(texts.values))

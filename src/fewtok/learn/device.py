@@ -1,5 +1,7 @@
 """Where models run, and in which precision."""
 
+import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +10,8 @@ import torch
 
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import thread_count
+
+BYTES_PER_WEIGHT = 16  # itself, its gradient and AdamW's two moments, in float32
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -20,6 +24,20 @@ def pick_device(name: str | None = None) -> torch.device:
     if name != "cpu" and int(named[1] or 0) >= gpus:
         raise InputError(f"--device {name} is absent: PyTorch finds {gpus} CUDA devices. Give --device cpu.")
     return torch.device(name)
+
+
+def check_fits(name: str, parameters: int, device: torch.device) -> None:
+    """Refuse a model that could not take even one step."""
+    memory = math.inf
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory
+    elif hasattr(os, "sysconf"):
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if BYTES_PER_WEIGHT * parameters > memory:
+        raise InputError(
+            f"{name} has {parameters:,} parameters, which take {BYTES_PER_WEIGHT * parameters / 1e9:,.1f} GB "
+            f"to train, and {device} has {memory / 1e9:,.1f} GB. Give a smaller --preset, --width or --depth."
+        )
 
 
 def training_precision(device: torch.device) -> torch.autocast:

@@ -57,7 +57,7 @@ def evaluate(
     held_out = sample(as_corpus(test, options), settings.context, settings.test_bytes, what="held-out")
     steps = dict.fromkeys(designs, settings.steps_for(settings.train_bytes))
     text = TrainingText.read(corpus, settings, max(steps.values()), held_out.keys)
-    entrants = [Entrant.of(name, design, text, settings) for name, design in designs.items()]
+    entrants = [Entrant.of(name, design, text, settings, target) for name, design in designs.items()]
     if budget == "flops":
         total = flops or entrants[0].flops_per_byte * settings.train_bytes
         steps = {entrant.name: settings.steps_for(total / entrant.flops_per_byte) for entrant in entrants}

@@ -44,7 +44,7 @@ def train_word_pooled(
     bench = Bench(text, settings, target, folder)
     bench.warn_of_repeats(steps)
     with running(threads):
-        model, _ = bench.search(Entrant.of(design.name, design, text, settings), steps, seed)[0]
+        model, _ = bench.search(Entrant.of(design.name, design, text, settings, target), steps, seed)[0]
     assert isinstance(model, WordPooledModel)
     return model
 

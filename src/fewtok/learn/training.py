@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,9 +102,7 @@ class Trainer:
                     raise Diverged(
                         f"{title} diverged at step {history.step:,}. Give an --lr below {self.run.rate:g}."
                     )
-                task.update(
-                    history.step, f"{bits:.3f} bits per byte, {history.bytes / history.seconds:,.0f} bytes/s"
-                )
+                task.update(history.step, f"{bits:.3f} bits per byte, {_pace(history, steps)}")
                 if checkpoint and (history.step == steps or time.monotonic() >= due):
                     started = time.monotonic()
                     self.save(checkpoint)
@@ -159,3 +158,10 @@ class Trainer:
             raise InputError(
                 f"{path} is a checkpoint of another run. Move it away to start afresh."
             ) from error
+
+
+def _pace(history: History, steps: int) -> str:
+    left = round(history.seconds * (steps - history.step) / history.step)
+    return f"{history.bytes / history.seconds:,.0f} bytes/s" + f", {timedelta(seconds=left)} left" * (
+        left > 0
+    )

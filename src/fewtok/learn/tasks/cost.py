@@ -4,13 +4,12 @@ import time
 
 import torch
 
-from fewtok.learn.device import training_precision
+from fewtok.learn.device import BYTES_PER_WEIGHT, training_precision
 from fewtok.learn.model import LanguageModel
 from fewtok.learn.passages import Passages, passes
 from fewtok.learn.tasks.base import Task
 from fewtok.runtime.arrays import Ragged
 
-_BYTES_PER_WEIGHT = 16  # itself, its gradient and AdamW's two moments, in float32
 _BYTES_TO_GENERATE = 1_000
 
 
@@ -33,7 +32,7 @@ def training_memory(model: LanguageModel, texts: Ragged) -> int:
         model.head.loss(features, targets)
     for weight in model.parameters():
         kept.pop(weight.untyped_storage().data_ptr(), None)
-    return _BYTES_PER_WEIGHT * model.parameter_count + sum(kept.values())
+    return BYTES_PER_WEIGHT * model.parameter_count + sum(kept.values())
 
 
 class Cost(Task):
