@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from fewtok.certificate import Certificate
     from fewtok.counts import Counts, count
     from fewtok.measure import compare
+    from fewtok.measure.certify.solving import certify
+    from fewtok.measure.certify.verification import verify
+    from fewtok.measure.study.sizes import sweep
     from fewtok.tokenizer import Specials, Tokenizer, load
-    from fewtok.tokenizer.verification import verify
     from fewtok.training.trainer import train
 
 # Each name is imported on first use, so that `import fewtok` loads neither NumPy nor Numba.
@@ -20,11 +22,13 @@ _HOMES = {
     "Counts": "counts",
     "Specials": "tokenizer",
     "Tokenizer": "tokenizer",
+    "certify": "measure.certify.solving",
     "compare": "measure",
     "count": "counts",
     "load": "tokenizer",
+    "sweep": "measure.study.sizes",
     "train": "training.trainer",
-    "verify": "tokenizer.verification",
+    "verify": "measure.certify.verification",
 }
 
 __all__ = [
@@ -37,9 +41,11 @@ __all__ = [
     "Specials",
     "Tokenizer",
     "__version__",
+    "certify",
     "compare",
     "count",
     "load",
+    "sweep",
     "train",
     "verify",
 ]

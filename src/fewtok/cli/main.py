@@ -15,7 +15,20 @@ from fewtok.runtime.errors import FewtokError, FewtokWarning
 from fewtok.version import __version__
 
 # Each is a function of that name in the module of that name. They import Numba only when they run.
-COMMANDS: tuple[str, ...] = ("train", "verify", "compare", "count", "inspect", "export", "demo")
+COMMANDS: tuple[str, ...] = (
+    "train",
+    "verify",
+    "sweep",
+    "certify",
+    "compare",
+    "evaluate",
+    "count",
+    "inspect",
+    "export",
+    "demo",
+)
+# Each is a module whose SUBCOMMANDS are such functions.
+GROUPS: tuple[str, ...] = ("word-pooled",)
 
 
 def _print_version(asked: bool) -> None:
@@ -60,6 +73,12 @@ def build_app() -> typer.Typer:
     app.callback()(_root)
     for name in COMMANDS:
         app.command(name)(_guarded(getattr(importlib.import_module(f"fewtok.cli.{name}"), name)))
+    for name in GROUPS:
+        module = importlib.import_module(f"fewtok.cli.{name.replace('-', '_')}")
+        group = typer.Typer(no_args_is_help=True, help=module.__doc__)
+        for command in module.SUBCOMMANDS:
+            group.command()(_guarded(command))
+        app.add_typer(group, name=name)
     return app
 
 

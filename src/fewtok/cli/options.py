@@ -1,6 +1,7 @@
 """Arguments that several commands share, so that each has one spelling and one help text."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -79,4 +80,28 @@ TimeLimit = Annotated[
 MaxPasses = Annotated[
     int | None,
     Option(metavar="N", help="Replay a run that a time limit cut at this pass.", rich_help_panel=_SOLVING),
+]
+
+_JUDGING = "Judging the result"
+
+Holdout = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SHARE|INPUT",
+        help="Test beside BPE on unseen text: a share of the documents, such as 0.05 or 5%, "
+        "or other inputs (repeat it).",
+        rich_help_panel=_JUDGING,
+    ),
+]
+Report = Annotated[
+    Path | None,
+    Option(metavar="FILE.html", help="Write a report, one offline HTML file.", rich_help_panel=_JUDGING),
+]
+Passages = Annotated[
+    int,
+    Option(
+        metavar="N",
+        help="Passages of the corpus to show in the report; with 0 it quotes none.",
+        rich_help_panel=_JUDGING,
+    ),
 ]

@@ -6,22 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fewtok.cli import options
+from fewtok.cli import options, specials
+from fewtok.cli.judging import check_report, read_holdout, training_sources
 from fewtok.cli.output import gap_fields, print_fields, print_json
 from fewtok.cli.tokens import runtime_fields
 from fewtok.runtime import progress
-from fewtok.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from fewtok.training.trainer import Trained
-
-RARE = 10  # a token used fewer times than this fits noise
-
-_SPECIALS = "Special tokens"
-
-
-def _special(help: str, metavar: str = "TEXT") -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel=_SPECIALS)
 
 
 def train(
@@ -31,17 +23,16 @@ def train(
     method: Annotated[str, Option(metavar="NAME", help="convex (fewest tokens) or bpe.")] = "convex",
     split: options.Split = None,
     certify: Annotated[bool, Option("--certify", help="Give a bpe tokenizer a certificate too.")] = False,
-    special: Annotated[
-        list[str] | None, _special("A special token in place of <|endoftext|>; repeats.")
-    ] = None,
-    no_special: Annotated[
-        bool, Option("--no-special", help="Leave <|endoftext|> out.", rich_help_panel=_SPECIALS)
-    ] = False,
-    bos: Annotated[str | None, _special("The token that starts a sequence.")] = None,
-    eos: Annotated[str | None, _special("The token that ends a sequence.")] = None,
-    pad: Annotated[str | None, _special("The padding token.")] = None,
-    reserved: Annotated[int, _special("Ids to keep free for later use.", "N")] = 0,
-    chat_template: Annotated[Path | None, _special("A Jinja chat template to carry along.", "FILE")] = None,
+    holdout: options.Holdout = None,
+    report: options.Report = None,
+    passages: options.Passages = 6,
+    special: specials.Special = None,
+    no_special: specials.NoSpecial = False,
+    bos: specials.Bos = None,
+    eos: specials.Eos = None,
+    pad: specials.Pad = None,
+    reserved: specials.Reserved = 0,
+    chat_template: specials.ChatTemplate = None,
     gap: options.Gap = 0.1,
     time_limit: options.TimeLimit = None,
     max_passes: options.MaxPasses = None,
@@ -60,18 +51,15 @@ def train(
     Example: fewtok train corpus.jsonl.zst -o my-tokenizer --vocab-size 32768
     """
     started = time.monotonic()
-    from fewtok.corpus import ReadOptions, expand
-    from fewtok.tokenizer import Specials, check_output
+    from fewtok.corpus import ReadOptions
+    from fewtok.measure.study.appraisal import Appraisal, train_and_appraise
+    from fewtok.tokenizer import check_output
     from fewtok.training.settings import Settings
     from fewtok.training.trainer import count_and_train
 
-    if special and no_special:
-        raise InputError("--special and --no-special contradict each other. Leave one out.")
-    template = _read_template(chat_template) if chat_template else None
-    listed = () if no_special else special or None
     settings = Settings(
         vocab_size=vocab_size,
-        specials=Specials.of(listed, bos=bos, eos=eos, pad=pad, reserved=reserved, chat_template=template),
+        specials=specials.chosen(special, no_special, bos, eos, pad, reserved, chat_template),
         method=method,
         max_token_length=max_token_length,
         gap=gap,
@@ -82,45 +70,35 @@ def train(
     )
     reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     check_output(output, overwrite)
-    # An earlier run's output is no part of the folder or glob that it lies in.
-    sources = [s for s in expand(inputs) if s.named or not Path(s).resolve().is_relative_to(output.resolve())]
+    sources, held = training_sources(inputs, output), read_holdout(holdout)
+    if report:
+        check_report(report, output, sources, held, overwrite)
     with progress.shown():
-        trained = count_and_train(sources, None, split, reading, settings, threads)
+        if report or holdout:
+            shown = passages if report else 0
+            appraisal = train_and_appraise(
+                sources, settings, split=split, holdout=held, passages=shown, options=reading, threads=threads
+            )
+        else:
+            appraisal = Appraisal(count_and_train(sources, None, split, reading, settings, threads))
+        trained = appraisal.trained
         trained.tokenizer.save(output, overwrite=overwrite)
+        if report:
+            appraisal.save_report(report, overwrite=overwrite)
 
-    result = _result(trained) | {"seconds": time.monotonic() - started, "output": str(output)}
+    result: dict[str, Any] = trained.counts.stats.to_json() | appraisal.to_json()
+    result["runtimes"] = {runtime.name: runtime.works for runtime in trained.tokenizer.runtimes()}
+    result |= {"seconds": time.monotonic() - started, "output": str(output), "report": report and str(report)}
     if json:
         print_json(result)
     else:
         print_fields(_fields(trained, result))
 
 
-def _read_template(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise InputError(
-            f"Cannot read the chat template {path}: {reason}. Give a UTF-8 text file."
-        ) from error
-
-
-def _result(trained: "Trained") -> dict[str, Any]:
-    tokenizer, certificate, solution = trained.tokenizer, trained.tokenizer.certificate, trained.solution
-    uses = tokenizer.token_counts
-    return trained.counts.stats.to_json() | {
-        "vocab_size": tokenizer.vocab_size,
-        "tokens": trained.tokens,
-        "lower_bound": certificate and certificate.lower_bound,
-        "gap_percent": certificate and certificate.gap_percent,
-        "stop": solution and solution.stop.value,
-        "passes": solution and solution.passes,
-        "rare_tokens": None if uses is None else int((uses[tokenizer.tokens.lengths > 1] < RARE).sum()),
-        "runtimes": {runtime.name: runtime.works for runtime in tokenizer.runtimes()},
-    }
-
-
 def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]:
+    from fewtok.measure.study.scoring import RARE
+    from fewtok.measure.study.wording import held_out_verdict
+
     corpus = "{documents:,} documents, {bytes:,} bytes".format(**result)
     for key, what in (
         ("empty", "empty records"),
@@ -137,7 +115,13 @@ def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]
         fields.append(("Stopped", f"because {solution.stop.reason}{replay}"))
     else:
         fields.append(("Tokens", f"{result['tokens']:,}"))
+    if result["bpe_tokens"]:
+        fields.append(("BPE", "{bpe_tokens:,} tokens, gap {bpe_gap_percent:.3f}%".format(**result)))
+    if held_out := result["holdout"]:
+        fields.append(("Held out", "{documents:,} documents, {bytes:,} bytes".format(**held_out)))
+        fields.append(("", held_out_verdict(held_out)))
     fields.append(("Saved to", "{output}, after {seconds:.1f} s".format(**result)))
+    fields += [("Report", result["report"])] if result["report"] else []
     return fields + [
         (label.capitalize(), text) for label, text in runtime_fields(trained.tokenizer.runtimes())
     ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from fewtok.certificate import Certificate
 from fewtok.certificate.check import check
 from fewtok.corpus import Inputs, ReadOptions
 from fewtok.counts import Counts, count
+from fewtok.counts.holdout import count_without
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed, InputError
@@ -18,6 +20,8 @@ from fewtok.runtime.store import DamagedFile
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.model import Tokenizer, load
+
+HOLDOUT = "holdout"  # the manifest's entry for the text that was kept from training
 
 
 def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -> Array:
@@ -47,11 +51,22 @@ def verify(
         raise CheckFailed(str(error)) from error
     if certificate is None:
         raise InputError(f"{name} has no certificate. Make one with `fewtok certify`.")
-    counts = count(inputs, texts=texts, split=tokenizer.split, options=options, threads=threads)
+    recount = partial(count_without, share) if (share := _held_out_share(tokenizer, name)) else count
+    counts = recount(inputs, texts=texts, split=tokenizer.split, options=options, threads=threads)
     with progress.task("Checking the certificate"):
         tokens = int(token_counts(tokenizer.encoder, counts, threads).sum())
         check(certificate, counts, tokenizer.tokens, tokens, threads)
     return certificate
+
+
+def _held_out_share(tokenizer: Tokenizer, name: str) -> float:
+    entry = tokenizer.manifest.get(HOLDOUT)
+    share = entry.get("share", 0) if isinstance(entry, dict) else 0
+    if type(share) not in (int, float) or not 0 <= share < 1:
+        raise CheckFailed(f"{name}: the held-out share in its manifest is damaged. Restore it from a copy.")
+    if share:
+        progress.note(f"The bound does not cover the {100 * share:g}% of documents that training held out.")
+    return share
 
 
 def _check_export(tokenizer: Tokenizer, path: Path) -> None:

@@ -1,0 +1,128 @@
+"""Training several vocabulary sizes from one count."""
+
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from fewtok.corpus import Inputs, ReadOptions
+from fewtok.measure.result import Record
+from fewtok.measure.study.appraisal import Appraisal
+from fewtok.measure.study.compute import Model
+from fewtok.measure.study.material import Holdout, Material, gathered
+from fewtok.measure.study.scoring import bpe_of, score
+from fewtok.measure.study.sweep_result import Sweep
+from fewtok.runtime import progress as log
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import StrPath
+from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
+from fewtok.tokenizer import Specials, check_output
+from fewtok.tokenizer.vocabulary import BYTES
+from fewtok.training.merges import train_merges
+from fewtok.training.settings import LARGEST_VOCABULARY, Settings
+from fewtok.training.trainer import Trainer
+
+MOST_SIZES = 64
+
+_SIZE = re.compile(r"([0-9]{1,12})([kK]?)")
+
+
+def sweep(
+    inputs: Inputs = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    sizes: Iterable[int] | str,
+    split: SplitRule | str | None = None,
+    special: Specials | Iterable[str] | None = None,
+    max_token_length: int | None = None,
+    gap: float = 0.1,
+    holdout: Holdout = None,
+    width: int | None = None,
+    depth: int | None = None,
+    context: int | None = None,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    threads: int | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Train a certified tokenizer and BPE at each of `sizes`. The options are those of `fewtok sweep`.
+
+    `holdout` is a share of the documents, or other inputs. With `width`, the result names the size at which
+    a model trains on the text in the fewest FLOPs. With `output`, each tokenizer is saved as `output/SIZE`.
+    """
+    started = time.monotonic()
+    specials = special if isinstance(special, Specials) else Specials.of(special)
+    specials.check_split(SplitRule.of(split))
+    wanted = _checked(parse_sizes(sizes) if isinstance(sizes, str) else sizes, BYTES + len(specials))
+    largest = Settings(vocab_size=wanted[-1], specials=specials, max_token_length=max_token_length, gap=gap)
+    model = Model.of(width, depth, context)
+    folders = {size: Path(output) / str(size) for size in wanted} if output is not None else {}
+    for folder in folders.values():
+        check_output(folder, overwrite)
+
+    with log.shown(progress), gathered(inputs, texts, split, holdout, 0, options, threads) as material:
+        rows = _train_each(material, wanted, largest, folders, overwrite, threads)
+    counts = material.counts
+    corpus = counts.stats.to_json() | {"split": str(counts.split), "max_token_length": largest.max_length}
+    return Sweep.of(corpus, rows, model, time.monotonic() - started)
+
+
+def parse_sizes(text: str) -> list[int]:
+    """`8k,16k,50000`, where k is 1,024."""
+    sizes = []
+    for word in text.replace(",", " ").split():
+        if not (match := _SIZE.fullmatch(word)) or (word.startswith("0") and len(word) == 3):
+            raise InputError(
+                f"--sizes: cannot read {word[:40]!r}. Give a list such as 8k,16k,50000, "
+                "with commas only between the sizes."
+            )
+        sizes.append(int(match[1]) * (1024 if match[2] else 1))
+    return sizes
+
+
+def _checked(sizes: Iterable[int], least: int) -> list[int]:
+    distinct = set()
+    for size in sizes:
+        if not hasattr(size, "__index__") or not least <= size <= LARGEST_VOCABULARY:
+            raise InputError(
+                f"--sizes holds {size!r}; give whole numbers from {least:,} to {LARGEST_VOCABULARY:,}, such "
+                "as 8k,16k,50000. The bytes and the special tokens take an id each."
+            )
+        distinct.add(int(size))
+        if len(distinct) > MOST_SIZES:
+            break
+    if not 1 <= len(distinct) <= MOST_SIZES:
+        raise InputError(f"--sizes must list from 1 to {MOST_SIZES} sizes, such as 8k,16k,32k.")
+    return sorted(distinct)
+
+
+def _train_each(
+    material: Material,
+    sizes: list[int],
+    largest: Settings,
+    folders: dict[int, Path],
+    overwrite: bool,
+    threads: int | None,
+) -> list[Record]:
+    counts, rows = material.counts, []
+    with Workers(threads) as workers:
+        trainer = Trainer(counts, workers)
+        merges = train_merges(counts, largest.slots, max_length=largest.max_length)
+        for done, size in enumerate(sizes):
+            log.note(f"Size {done + 1} of {len(sizes)}: {size:,} ids")
+            settings = replace(largest, vocab_size=size)
+            trained = trainer.train(settings)
+            # The result depends on the sizes solved before it, so they belong to what replays it.
+            trained.tokenizer.manifest |= material.manifest | {"sweep": {"after_sizes": sizes[:done]}}
+            if folders:
+                trained.tokenizer.save(folders[size], overwrite=overwrite)
+            bpe = bpe_of(merges, counts, settings, threads)
+            held_out = (
+                score(material.held_out, trained.tokenizer, bpe, threads) if material.held_out else None
+            )
+            row = {"size": size, **Appraisal(trained, bpe, held_out).to_json()}
+            rows.append(row | {"output": str(folders[size]) if folders else None})
+    return sorted(rows, key=lambda row: row["size"])

@@ -1,0 +1,116 @@
+"""Appraisals and sweeps in words and columns, for the terminal and the report alike."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fewtok.measure.result import Record
+from fewtok.measure.study.scoring import RARE, change_percent
+from fewtok.measure.study.sweep_result import Sweep
+
+_CLOSE = 1.0  # percent of the least FLOPs
+_MANY_RARE = 0.1  # of the vocabulary
+
+
+def percent(value: float) -> str:
+    """The size of a percentage, to as many digits as tell something."""
+    size = abs(value)
+    return f"{size:.1f}%" if size >= 1 else f"{size:.2f}%" if size >= 0.1 else f"{size:.3f}%"
+
+
+def signed(value: float) -> str:
+    return f"{value:+.2f}%".replace("-", "−") if round(value, 2) else "0.00%"
+
+
+def against(change: float, rival: str = "BPE") -> str:
+    if change == 0:
+        return f"as many tokens as {rival}"
+    return f"{percent(change)} {'fewer' if change < 0 else 'more'} tokens than {rival}"
+
+
+def held_out_verdict(held_out: Record) -> str:
+    """What the tokenizer needs on held-out text, and how sure that is."""
+    if held_out["bpe_tokens"] is None:
+        return f"{held_out['tokens']:,} tokens, at {held_out['bytes_per_token']:.3f} bytes each"
+    said = against(held_out["vs_bpe_percent"])
+    if held_out["vs_bpe_percent_interval"] is None:
+        return f"{said} (too few documents for an interval)"
+    low, high = held_out["vs_bpe_percent_interval"]
+    doubt = ", which may be chance" if low < 0 < high else ""
+    return f"{said}{doubt} (95% interval {signed(low)} to {signed(high)})"
+
+
+def sweep_finding(result: Sweep) -> str:
+    first, last = result.sizes[0], result.sizes[-1]
+    if first is last:
+        return f"At {first['vocab_size']:,} ids, fewtok needs {against(first['vs_bpe_percent'])}."
+    if result.model:
+        return (
+            f"Of these sizes, {result.optimal_size:,} takes the fewest FLOPs to train a model of width "
+            f"{result.model.width:,} on this text."
+        )
+    small, large = (row["holdout"] or row for row in (first, last))
+    change = against(change_percent(large["tokens"], small["tokens"]), f"{first['size']:,}")
+    return f"{last['size']:,} ids need {change} on {'held-out' if result.has_holdout else 'this'} text."
+
+
+def sweep_remarks(result: Sweep) -> list[str]:
+    rows, said = result.sizes, []
+    if result.model and len(rows) > 1:
+        close = [row["size"] for row in rows if row["extra_flops_percent"] <= _CLOSE]
+        said.append(
+            f"That is for {result.model}. It is a count of arithmetic, not a measure of model quality."
+        )
+        if len(close) > 1:
+            said.append(f"Sizes within {_CLOSE:g}% of the least FLOPs: {'; '.join(f'{n:,}' for n in close)}.")
+        if result.optimal_size in (rows[0]["size"], rows[-1]["size"]):
+            side = "smaller" if result.optimal_size == rows[0]["size"] else "larger"
+            said.append(f"No {side} size was tried, so the optimum may lie beyond it.")
+    changes = [(row["holdout"] or row)["vs_bpe_percent"] for row in rows]
+    if len(rows) > 1:
+        said.append(
+            f"Against BPE, {'held-out' if result.has_holdout else 'training'} tokens change by between "
+            f"{signed(min(changes))} and {signed(max(changes))}. "
+            f"No size is more than {max(row['gap_percent'] for row in rows):.3f}% above its lower bound."
+        )
+    elif result.has_holdout:
+        said.append(f"On held-out text it needs {held_out_verdict(rows[0]['holdout'])}.")
+    if starved := next((row for row in rows if row["rare_tokens"] > _MANY_RARE * row["vocab_size"]), None):
+        said.append(
+            f"At {starved['size']:,} ids, {starved['rare_tokens'] / starved['vocab_size']:.0%} of the "
+            f"vocabulary is used fewer than {RARE} times, so this corpus is small for that size."
+            + " Training text flatters large sizes: add --holdout."
+            * (not result.has_holdout)
+        )
+    return said
+
+
+class Figure(NamedTuple):
+    """A column of a sweep's table."""
+
+    label: str
+    meaning: str
+    key: str
+    format: Callable[[float], str] = "{:,}".format
+    held_out: bool = False
+
+    def of(self, row: Record) -> float | None:
+        return (row["holdout"] or {}).get(self.key) if self.held_out else row[self.key]
+
+
+_RATIO, _GAP = "{:.3f}".format, "{:.3f}%".format
+_FIGURES = (
+    Figure("Ids", "Bytes, learned tokens and specials", "vocab_size"),
+    Figure("Tokens", "In the training text", "tokens"),
+    Figure("Lower bound", "No vocabulary of this size needs fewer tokens", "lower_bound"),
+    Figure("Gap", "How far the tokens lie above the bound", "gap_percent", _GAP),
+    Figure("BPE's gap", "The same for BPE of this size", "bpe_gap_percent", _GAP),
+    Figure("Bytes per token", "In the training text", "bytes_per_token", _RATIO),
+    Figure("Held-out bytes per token", "In text that training did not see", "bytes_per_token", _RATIO, True),
+    Figure("Held-out against BPE", "Held-out tokens, against BPE's", "vs_bpe_percent", signed, True),
+    Figure("Rare tokens", f"Learned tokens used fewer than {RARE} times in training", "rare_tokens"),
+    Figure("Extra FLOPs", "Against the cheapest of these sizes", "extra_flops_percent", signed),
+)
+
+
+def sweep_figures(result: Sweep) -> list[Figure]:
+    return [figure for figure in _FIGURES if figure.of(result.sizes[0]) is not None]

@@ -1,0 +1,1 @@
+from measure.test_report import browser, visit  # noqa: F401
