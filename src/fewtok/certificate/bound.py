@@ -38,7 +38,8 @@ def check_size(counts: Counts) -> None:
     """Refuse counts that are too large for the arithmetic here."""
     if len(counts.pieces.values) > MOST_POSITIONS or symbols_in(counts.pieces, counts.counts) > MOST_SYMBOLS:
         raise InputError(
-            "A certificate covers up to 2^50 symbols, and 2^31 in the distinct pieces. Use a sample of the corpus."
+            "A certificate covers up to 2^50 symbols, and 2^31 in the distinct pieces. "
+            "Use a sample of the corpus."
         )
 
 

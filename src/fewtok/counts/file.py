@@ -1,6 +1,5 @@
 """The counts file: a stored file with one zstd frame each for the pieces' symbols, lengths and counts."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,7 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.split import SplitRule
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 KIND, VERSION = "counts", 1
-MOST_BYTES = 1 << 36  # of one column once unpacked
 
 
 def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
@@ -28,7 +21,7 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
     for name, column in columns.items():
         narrow = np.ascontiguousarray(column, symbol_type(int(column.max(initial=0)) + 1))
         shapes[name] = {"items": len(narrow), "item_bytes": narrow.itemsize}
-        frames[name] = np.frombuffer(zstd.compress(narrow.view(np.uint8).data), np.uint8)
+        frames[name] = store.compress(narrow)
     header = {
         "alphabet_size": counts.alphabet_size,
         "split": counts.split and counts.split.to_json(),
@@ -44,7 +37,7 @@ def read_counts(path: StrPath) -> Counts:
     _, header, frames = store.read(path, KIND, VERSION)
     try:
         return _checked(header, frames)
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError, zstd.ZstdError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         reason = error if isinstance(error, ValueError) else "its contents do not match its header"
         raise store.DamagedFile(
             f"{path} is not a valid counts file: {reason}. Count the corpus again."
@@ -74,10 +67,6 @@ def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
 
 
 def _unpack(frame: Array, items: int, item_bytes: int) -> Array:
-    if type(items) is not int or item_bytes not in (1, 2, 4, 8) or not 0 <= items * item_bytes <= MOST_BYTES:
-        raise ValueError(f"a column is not between 0 and {MOST_BYTES >> 30} GiB of integers")
-    decompressor = zstd.ZstdDecompressor()
-    data = decompressor.decompress(frame.data, items * item_bytes + 1)
-    if len(data) != items * item_bytes or not decompressor.eof:
-        raise ValueError("a column has the wrong size")
-    return np.frombuffer(data, f"<u{item_bytes}")
+    if type(items) is not int or item_bytes not in (1, 2, 4, 8):
+        raise ValueError("a column does not hold integers")
+    return np.frombuffer(store.decompress(frame, items * item_bytes), f"<u{item_bytes}")

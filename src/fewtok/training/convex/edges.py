@@ -13,6 +13,11 @@ from fewtok.training.convex.suffixes import Matches
 
 # Threads take turns at runs of this many positions, which evens out frequent and rare pieces.
 _STRIPE_POSITIONS = 1 << 14
+# A flow that has stopped swings about zero as it fades; above this size it was in use a few passes ago.
+_RECENT_FLOW = 0.02
+# A position without flow is judged at this price at least, since its price is on the way up. Otherwise a
+# piece whose prices have dipped loses all its edges, and they shoot up to 1.
+_UNCOVERED_PRICE = 0.45
 
 
 class Edges(NamedTuple):
@@ -53,10 +58,10 @@ class Stripe:
         frequent: float,
         steps: Array,
     ) -> None:
-        """Keep the edges that carry flow, and add those whose prices sum to more than `tight[slot]`.
+        """Keep the edges in use, and add those whose prices sum to more than `tight[slot]`.
 
-        Pieces counted `frequent` times or more get all their edges. `steps` receives, per position, the
-        reciprocal of the number of edges over it.
+        Pieces counted `frequent` times or more get all their edges. `steps` receives, per position,
+        one over the number of edges that cover it.
         """
         layout, old, size = self.layout, self.edges, self.longest_block + 1
         scratch = np.zeros((2, size), np.int32), np.zeros(size, np.int32), np.zeros(size, np.float64)
@@ -109,7 +114,7 @@ def _refresh(
     steps, change, sums, present = pointer(steps_), pointer(change_), pointer(sums_), pointer(present_)
     start, length, slot, flow = pointer(new.start), pointer(new.length), pointer(new.slot), pointer(new.flow)
     old_start, old_length = pointer(old.start), pointer(old.length)
-    old_slot, old_flow = pointer(old.slot), pointer(old.flow)
+    old_slot, old_flow, old_wish = pointer(old.slot), pointer(old.flow), pointer(old.wish)
     queued_position, queued_slot = pointer(queue[0]), pointer(queue[1])
     none, words, capacity = len(shorter_) - 1, present_.shape[1], len(new.flow) - WIDTH
     for index in range(done, len(old.blocks)):
@@ -120,16 +125,25 @@ def _refresh(
         for kept in range(old.first[index], old.first[index + 1]):
             at, span, now = old_start[kept], np.int64(old_length[kept]), new_slot[old_slot[kept]]
             start[edge], length[edge], slot[edge], flow[edge] = at, span, now, old_flow[kept]
-            keep = (old_flow[kept] > 0) & (now != none)
+            in_use = (old_flow[kept] > 0) & (old_wish[kept] > 0) | (abs(old_flow[kept]) > _RECENT_FLOW)
+            keep = in_use & (now != none)
             present[at * words + (span >> 6)] |= np.uint64(keep) << np.uint64(span & 63)
             edge += keep
+        for at in range(size + 1):
+            sums[at] = 0
+        for kept in range(new.first[index], edge):
+            sums[start[kept]] += flow[kept]
+            sums[start[kept] + length[kept]] -= flow[kept]
         # Taking one candidate from every position in turn leaves no branch to mispredict.
-        waiting, running = 0, 0.0
+        waiting, running, cover = 0, 0.0, 0.0
         for at in range(size):
-            running += prices[base + at]
-            sums[at + 1] = running
+            cover += sums[at]
+            sums[at] = running
+            price = prices[base + at]
+            running += price + max(0, 1 - cover) * max(0, _UNCOVERED_PRICE - price)
             queued_position[waiting], queued_slot[waiting] = at, longest[base + at]
             waiting += longest[base + at] != none
+        sums[size] = running
         slack = np.inf if block_counts[block] >= frequent else 0.0
         while waiting:
             if edge + waiting >= capacity:

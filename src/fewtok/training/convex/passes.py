@@ -8,7 +8,7 @@ from fewtok.runtime import lanes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.lanes import WIDTH
-from fewtok.runtime.machine import advance, pointer
+from fewtok.runtime.machine import advance, pointer, trailing_zeros
 from fewtok.training.convex.edges import Edges
 from fewtok.training.convex.pricing import LOWEST_PRICE
 
@@ -27,7 +27,7 @@ class Pace(NamedTuple):
     scale: float  # the count that forces are measured in: about the price of a slot
     balance: float  # larger moves prices faster and flows slower
     averaging: float  # the weight of this pass in the mean prices
-    unit: int
+    unit: int  # see `price_unit`
     moving: bool  # false only measures the forces, as a new working set needs
 
 
@@ -47,7 +47,7 @@ def sweep(
 ) -> None:
     """Move the flows, then the prices, then add each edge's pull and slope to `forces[slot]`.
 
-    Forces are in `pace.scale` times FORCE_UNIT. The scratch arrays are float32, with three and two rows.
+    Forces are in `pace.scale` times FORCE_UNIT. The scratch arrays are float32, with two and three rows.
     """
     shares, forces, unit = pointer(shares_), pointer(forces_), np.float32(pace.unit)
     change, sums = pointer(position_scratch[0]), pointer(position_scratch[1].view(np.int32))
@@ -104,12 +104,14 @@ def sweep(
             stiffness = lanes.as_floats(span) * (inertia * FORCE_UNIT)
             pull = lanes.least(lanes.most(wanted - cap, 0) * stiffness, _LARGEST_FORCE)
             lanes.store(pulls, edge, lanes.as_ints(pull))
-            pressing = wanted > cap
-            lanes.store(slopes, edge, lanes.as_ints(lanes.only_where(pressing, stiffness)))
-        for edge in range(count):
-            at, pulled, sloped = 2 * slot[edge], pulls[edge], slopes[edge]
-            forces[at] += pulled
-            forces[at + 1] += sloped
+            lanes.store(slopes, edge, lanes.as_ints(lanes.only_where(wanted > cap, stiffness)))
+        for group in range(0, count, WIDTH):
+            pressing = lanes.bits(lanes.load(slopes, group) > 0)  # about one edge in five
+            while pressing:
+                edge = group + trailing_zeros(pressing)
+                pressing &= pressing - 1
+                forces[2 * slot[edge]] += pulls[edge]
+                forces[2 * slot[edge] + 1] += slopes[edge]
 
 
 @kernel

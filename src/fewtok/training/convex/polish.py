@@ -11,6 +11,7 @@ from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 
 _LONGEST_CHAIN = 8
+_MOST_SWAPPING_ROUNDS = 12
 _EDGES_PER_CALL = 20_000_000
 
 
@@ -54,8 +55,9 @@ class Polish:
             if not len(best := self._strongest()[:room]):
                 break
             self._flip_unchanged(best)
-        while self._swap():
-            pass
+        for _ in range(_MOST_SWAPPING_ROUNDS):
+            if not self._swap():
+                break
 
     def _weakest(self) -> Array:
         inside = np.flatnonzero(self.chosen)
@@ -69,12 +71,9 @@ class Polish:
         return _flip_one(self.graph, self._scratch, slot)
 
     def _flip_unchanged(self, slots: Array) -> None:
-        """Overlapping candidates claim the same saving, so one whose worth has moved waits its turn.
-
-        So does one whose flip proves its worth wrong: that flip is undone, and leaves the true worth.
-        """
+        """Overlapping candidates claim the same saving, so one whose worth has moved waits its turn."""
         for slot, worth in zip(slots.tolist(), self._worth[slots].tolist(), strict=True):
-            if self._worth[slot] == worth and abs(self._flip(slot)) != worth:
+            if self._worth[slot] == worth:
                 self._flip(slot)
 
     def _swap(self) -> bool:

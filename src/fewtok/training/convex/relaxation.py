@@ -6,7 +6,7 @@ docs/method.md states the problem and the steps.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,12 +21,12 @@ from fewtok.training.convex.suffixes import Suffixes
 
 _ENTRY = 0.9  # a candidate enters the working set when its excess reaches this part of the slot price
 _ENTRANTS_PER_SLOT = 4
-_IDLE_ROUNDS = 1  # it leaves after more rounds than this with neither a share nor that excess
+_IDLE_ROUNDS = 2  # it leaves after this many rounds with neither a share nor that excess
 _TIGHT, _TIGHT_WITHOUT_SHARE = 0.85, 0.95  # an edge enters when the prices under it sum to this
-_FREQUENT = 1.0  # pieces counted this many slot prices keep all their edges
-_SLOT_PRICE_GAIN, _DIVING_SLOT_PRICE_GAIN = 0.15, 0.3
+_FREQUENT = 5.0  # pieces counted this many slot prices keep all their edges
+_SLOT_PRICE_GAIN, _DIVING_SLOT_PRICE_GAIN = 0.2, 0.3
 _DIVING_BALANCE = 0.1
-_DIVING_BIAS = 1.0
+_SEEDS_PER_SLOT, _SEED_LENGTH = 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,13 @@ class Relaxation:
         self.suffixes, self.slots, self._workers = suffixes, slots, workers
         layout = suffixes.layout
         self._lowest_count = float(layout.counts[-1])
-        self.slot_price = 2.0 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
+        self.slot_price = 2.5 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
         self._prices = np.append(_first_prices(layout, self.slot_price), np.zeros(WIDTH, np.float32))
         self.mean_prices = self._prices.copy()  # over the last round, which bounds better than its last pass
         self._steps = np.zeros_like(self._prices)
         self._stripes = [Stripe(layout, index, workers.count) for index in range(workers.count)]
-        self.candidates = Candidates(np.zeros(0, np.int64), np.zeros(1, np.float32), np.zeros(0, np.int64))
+        self.candidates = self._seeds()
+        self._departed = np.zeros(0, np.int64)
         self.pricing = self._price()
         self.edges_swept = 0
 
@@ -65,9 +66,9 @@ class Relaxation:
         self.pricing = self._price()
 
     def dive(self, passes: int) -> Array:
-        """The keys that remain when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
+        """The keys left when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
         with self._on_a_copy():
-            biases = np.linspace(0, _DIVING_BIAS, passes + 1)[1:]
+            biases = np.linspace(0, 1, passes + 1)[1:]
             self._run(np.full(passes, _DIVING_BALANCE), biases, _DIVING_SLOT_PRICE_GAIN)
             return self.candidates.keys[self.candidates.shares[:-1] >= 0.5]
 
@@ -78,13 +79,21 @@ class Relaxation:
         """Zero stands for anything below the last pricing's threshold."""
         return _looked_up(keys, self.pricing.keys, self.pricing.excess, 0)
 
+    def _seeds(self) -> Candidates:
+        """The commonest short substrings. The first prices give them no excess, yet every piece needs some."""
+        short = replace(self.suffixes, room=np.minimum(self.suffixes.room, _SEED_LENGTH))
+        limit = int(_SEEDS_PER_SLOT * self.slots) + 1
+        keys = price(short, np.ones_like(self._prices), self.slot_price, limit, self._workers).keys
+        shares = np.append(np.full(len(keys), 0.5), 0).astype(np.float32)
+        return Candidates(keys, shares, np.zeros(len(keys), np.int64))
+
     @contextmanager
     def _on_a_copy(self) -> Iterator[None]:
-        saved = self._prices, self.mean_prices, self.candidates, self.slot_price
-        self._prices, self.mean_prices = self._prices.copy(), np.zeros_like(self._prices)
+        saved = self._prices, self.mean_prices, self.candidates, self.slot_price, self._departed
+        self._prices, self.mean_prices = self._prices.copy(), self.mean_prices.copy()
         self._refresh()  # leaves the old edges as they are, in the spare arrays
         yield
-        self._prices, self.mean_prices, self.candidates, self.slot_price = saved
+        self._prices, self.mean_prices, self.candidates, self.slot_price, self._departed = saved
         for stripe in self._stripes:
             stripe.undo_refresh()
 
@@ -95,9 +104,11 @@ class Relaxation:
     def _refresh(self) -> None:
         old = self.candidates
         idle = np.where((old.shares[:-1] > 0) | (self.excess_of(old.keys) > 0), 0, old.idle + 1)
-        # A run of one symbol holds hundreds of like edges at each position. Its prices swing widely
-        # whenever some of them come and go, so they all stay.
-        stays = (idle <= _IDLE_ROUNDS) | self.suffixes.repetitive(old.keys)
+        # Prices swing when what holds them down comes and goes. So a candidate that has come back stays,
+        # and so do all candidates and edges in runs of one symbol, which hold hundreds at each position.
+        returned = _looked_up(old.keys, self._departed, np.ones(len(self._departed), np.bool_), False)
+        stays = (idle < _IDLE_ROUNDS) | returned | self.suffixes.repetitive(old.keys)
+        self._departed = merged(self._departed, old.keys[~stays])
         keys = merged(old.keys[stays], self.pricing.keys)
         shares = np.append(self.shares_of(keys), np.float32(0))
         self.candidates = Candidates(keys, shares, _looked_up(keys, old.keys, idle, 0))

@@ -24,10 +24,12 @@ from fewtok.training.convex.suffixes import Suffixes
 _FIRST_ROUNDS, _ROUND, _LATE_ROUND = (8, 8, 10, 12, 12), 15, 25
 # Prices find their level early, and shares late. The balance falls by this factor per pass.
 _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.983, 0.2
-_FIRST_DIVE = 15
-_SETTLED = 0.03  # percent: the first rounding waits for a round that raises the bound by less
+_DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
+# The first rounding waits for a round that raises the bound by less than this part of the gap asked for.
+_SETTLED, _FINEST_GAP = 0.6, 0.05
 _MOST_FIRST_PASSES = 200
-_LEAST_GAIN = 0.1  # a further attempt must close this part of the gap to earn another
+# To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
+_LEAST_GAIN, _LEAST_GAIN_OF_GOAL = 0.1, 0.5
 _SMALL_WORK, _MOST_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
 
 
@@ -81,7 +83,7 @@ class _Run:
         work_before, gap = self.relaxation.edges_swept, math.inf
         for attempt in count():
             yield from self._relax_further() if attempt else self._relax_first()
-            dive_passes = _FIRST_DIVE << min(attempt, 3)
+            dive_passes = _DIVES[min(attempt, len(_DIVES) - 1)]
             self.passes += dive_passes if self.goal.rounding == "dive" else 0
             for keys in self._roundings(dive_passes):
                 self.passes += 1
@@ -90,17 +92,20 @@ class _Run:
             small = (
                 self.relaxation.edges_swept - work_before < _SMALL_WORK and self.passes < _MOST_SMALL_PASSES
             )
-            if self.gap > (1 - _LEAST_GAIN) * gap and not small:
+            wanted = max(_LEAST_GAIN * self.gap, _LEAST_GAIN_OF_GOAL * self.goal.gap)
+            if gap - self.gap < min(wanted, self.gap - self.goal.gap) and not small:
                 return
             gap = self.gap
 
     def _relax_first(self) -> Iterator[None]:
-        for done, passes in enumerate(chain(_FIRST_ROUNDS, repeat(_ROUND))):
-            before = self.relaxation.pricing.bound(self.relaxation.slots)
+        settled = _SETTLED * max(self.goal.gap, _FINEST_GAP) / 100
+        for done, passes in enumerate(chain(_FIRST_ROUNDS, repeat(_ROUND)), 1):
+            best = self.bound
             bound = self._relax(passes)
             yield
-            settled = done >= len(_FIRST_ROUNDS) - 1 and abs(bound - before) < bound * _SETTLED / 100
-            if settled or self.passes >= _MOST_FIRST_PASSES:
+            if done >= len(_FIRST_ROUNDS) and abs(bound - best) < settled * bound:
+                return
+            if self.passes >= _MOST_FIRST_PASSES:
                 return
 
     def _relax_further(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ candidate token are then one run of that order, and its key is the start of the 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Suffixes:
             runs = runs_in((0, len(order)), depth)
             wanted = np.linspace(0, len(order), _SPANS_PER_THREAD * workers.count + 1)
             cuts = np.unique(runs[np.searchsorted(runs, wanted)]).tolist()
-            return list(zip(cuts[:-1], cuts[1:], strict=True))
+            return list(pairwise(cuts))
 
         group(np.array([0, len(order)]), 0, 1)
         workers.map(lambda span: group(runs_in(span, 1), 1, layout.max_length), spans_at(1))
