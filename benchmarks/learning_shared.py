@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import platform
+import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -20,10 +21,11 @@ from fewtok.learn.device import pick_device, running
 from fewtok.learn.passages import TrainingText
 from fewtok.learn.result import Evaluation, Figure
 from fewtok.learn.training import Run, Trainer, seeded
+from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.files import atomic_file
 
 HELD_OUT_SHARE = 0.1
-STEPS_TO_WARM, STEPS_TO_TIME = 2, 6
+STEPS_TO_WARM, STEPS_TO_TIME = 2, 9
 FORWARD_SHARE = 0.4  # of a training step's time
 
 
@@ -92,6 +94,13 @@ def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {k: v for k, v in vars(arguments).items() if k not in ("data", "output", "threads", "device")}
 
 
+def speed(trainer: Trainer, batch: Ragged) -> float:
+    """Of one step, in bytes per second."""
+    started = time.perf_counter()
+    trainer.step(batch)
+    return len(batch.values) / (time.perf_counter() - started)
+
+
 def seconds_per_byte(models: Any, train: Path, settings: Settings, arguments: argparse.Namespace) -> float:
     """Of training all `models`, timed on a few steps."""
     steps, total = STEPS_TO_WARM + STEPS_TO_TIME, 0.0
@@ -101,12 +110,7 @@ def seconds_per_byte(models: Any, train: Path, settings: Settings, arguments: ar
         for design in open_designs(models).values():
             model = seeded(design.builder(text, settings), 0, pick_device(arguments.device))
             trainer = Trainer(model, Run(steps, settings.learning_rates[0], 0))
-            for batch in batches[:STEPS_TO_WARM]:
-                trainer.step(batch)
-            started = time.perf_counter()
-            for batch in batches[STEPS_TO_WARM:]:
-                trainer.step(batch)
-            total += (time.perf_counter() - started) / sum(len(b.values) for b in batches[STEPS_TO_WARM:])
+            total += 1 / statistics.median([speed(trainer, batch) for batch in batches][STEPS_TO_WARM:])
     return total
 
 

@@ -6,11 +6,10 @@ The models take turns on the same batches, and a step includes cutting and packi
 """
 
 import statistics
-import time
 
 import numpy as np
 import torch
-from learning_shared import STEPS_TO_WARM, machine, markdown, parser
+from learning_shared import STEPS_TO_WARM, machine, markdown, parser, speed
 
 from fewtok.corpus import Corpus
 from fewtok.learn import Settings, Words
@@ -59,9 +58,7 @@ def main() -> None:
     with running(arguments.threads):
         for batch in batches:
             for name, trainer in trainers.items():
-                started = time.perf_counter()
-                trainer.step(batch)
-                speeds[name].append(len(batch.values) / (time.perf_counter() - started))
+                speeds[name].append(speed(trainer, batch))
         if arguments.profile:
             print(profile(trainers["word-pooled"], batches[:5]))
 

@@ -142,10 +142,10 @@ def _score(entrant: Entrant, trained: Trained, texts: Ragged, checks: Sequence[T
     results: Record = {}
     with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(checks)) as task:
         bits = float(model.bits(texts).sum()) / len(texts.values)
-        task.update(1, f"{bits:.3f} bits per byte")
-        for done, check in enumerate(checks, 2):
-            results |= check.run(model)
+        task.status = f"{bits:.3f} bits per byte"
+        for done, check in enumerate(checks, 1):
             task.update(done)
+            results |= check.run(model)
     return {
         "seed": run.seed,
         "bits_per_byte": bits,
