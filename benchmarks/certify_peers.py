@@ -12,11 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import tokenizers
+from peers import hugging_face_bpe, texts_of
 
 import fewtok
-from fewtok.corpus import Corpus
-from fewtok.split import SplitRule
 
 PEERS = (
     "bpe",
@@ -30,20 +28,7 @@ COLUMNS = ("Ids", "Tokens", "Resegmented", "Best found", "Lower bound", "Gap", "
 
 
 def train_bpe(corpus: str, size: int, path: Path) -> Path:
-    stages = tokenizers.pre_tokenizers
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
-    tokenizer.pre_tokenizer = stages.Sequence(
-        [
-            stages.Split(tokenizers.Regex(SplitRule.of("nanochat").pattern), "isolated"),
-            stages.ByteLevel(add_prefix_space=False, use_regex=False),
-        ]
-    )
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    trainer = tokenizers.trainers.BpeTrainer(
-        vocab_size=size, initial_alphabet=stages.ByteLevel.alphabet(), show_progress=False
-    )
-    tokenizer.train_from_iterator((document.text for document in Corpus(corpus).documents()), trainer)
-    tokenizer.save(str(path))
+    hugging_face_bpe(texts_of(corpus), size).save(str(path))
     return path
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from pathlib import Path
 
 from compared import write_records
 
@@ -24,3 +25,7 @@ def sides(texts, share):
     """The texts to train on and those held out, by the rule in the docs."""
     held = {t for t in texts if int(hashlib.sha256(t.encode()).hexdigest()[:16], 16) < share * 2**64}
     return [text for text in texts if text not in held], [text for text in texts if text in held]
+
+
+# Real English that every checkout has.
+PROSE = (Path(__file__).parents[1] / "LICENSE").read_text()

@@ -9,6 +9,8 @@ that occurrence's excess. So for any slot price t >= 0, a vocabulary of K learne
 tokens, however it is segmented. Amounts are held as whole tokens and a fraction, so that none wraps.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fewtok.certificate.document import LONGEST_TOKEN, PRICE_SCALE, Prices
@@ -99,7 +101,7 @@ def _check_ranges(counts: Counts, prices: Prices) -> None:
 
 
 @inline
-def _times(count: int, amount: int) -> tuple[int, int]:
+def _times(count: int, amount: Any) -> tuple[int, int]:
     """`count` times a fixed-point amount, as whole tokens and a fraction below one."""
     low = (count & _FRACTION) * (amount & _FRACTION)
     whole = count * (amount >> _BITS) + (count >> _BITS) * (amount & _FRACTION) + (low >> _BITS)

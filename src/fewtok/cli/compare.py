@@ -9,10 +9,9 @@ from typer.models import OptionInfo
 
 from fewtok.cli import options
 from fewtok.cli.output import print_json
-from fewtok.corpus import ReadOptions, Source, expand
+from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
-from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import check_file_output
+from fewtok.runtime.files import check_distinct, check_file_output
 
 _GROUPS, _OUTPUT = "Groups", "Output"
 
@@ -68,7 +67,7 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Measure tokenizers on a corpus: compression, fairness, fidelity and speed, overall and by any field."""
-    from fewtok import measure
+    from fewtok.measure import compare as measure
     from fewtok.measure.report import check_report_output
     from fewtok.measure.terminal import check_group_metrics, print_comparison
 
@@ -78,13 +77,13 @@ def compare(
     if csv:
         check_file_output(csv, overwrite=overwrite)
     sources = expand(inputs)
-    _check_distinct([path for path in (report, csv) if path], sources)
+    check_distinct([path for path in (report, csv) if path], sources)
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
 
     reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     with progress.shown():
-        result = measure.compare(
+        result = measure(
             sources,
             tokenizer,
             by=by,
@@ -104,13 +103,3 @@ def compare(
         print_json(result.to_json())
     else:
         print_comparison(result, metric or [])
-
-
-def _check_distinct(outputs: list[Path], sources: list[Source]) -> None:
-    taken = {Path(source).resolve() for source in sources}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise InputError(
-                f"{path} is also an input or another output, and would be lost. Choose another path."
-            )
-        taken.add(path.resolve())

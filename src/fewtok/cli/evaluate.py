@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from fewtok.cli import learning, options
-from fewtok.cli.compare import _check_distinct as check_distinct
 from fewtok.cli.output import print_json
 from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
+from fewtok.runtime.files import check_distinct
 
 
 def evaluate(

@@ -7,12 +7,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewtok.cli import learning, options
-from fewtok.cli.compare import _check_distinct as check_distinct
 from fewtok.cli.output import print_fields, print_json
 from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
 from fewtok.runtime.display import printable
-from fewtok.runtime.files import check_file_output
+from fewtok.runtime.files import check_distinct, check_file_output
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that word-pooled train wrote.")]
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,6 +42,17 @@ def check_folder_output(path: StrPath, *, overwrite: bool, marker: str) -> None:
         if not overwrite:
             raise InputError(f"{path} already exists. {_OVERWRITE}")
     _check_parent(path)
+
+
+def check_distinct(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
+    """Refuse an output that would replace an input or another output."""
+    taken = {Path(path).resolve() for path in inputs}
+    for path in outputs:
+        if Path(path).resolve() in taken:
+            raise InputError(
+                f"{path} is also an input or another output, and would be lost. Choose another path."
+            )
+        taken.add(Path(path).resolve())
 
 
 @contextmanager

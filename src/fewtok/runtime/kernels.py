@@ -1,6 +1,10 @@
 """How hot loops are compiled. Importing this module loads Numba."""
 
+import functools
+import hashlib
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,14 +14,33 @@ from fewtok.runtime import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SOURCES = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_COMPILED = re.compile(r"^from fewtok.runtime.(kernels|machine|lanes) import", re.MULTILINE)
+
 
 def kernel(function: F) -> F:
-    """Compile on first use, cache on disk, and run without the GIL.
+    """Compile on first use, cache on disk, and run without the GIL."""
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    # Numba renews a cached kernel when its own file changes, but the code also holds subroutines and
+    # constants from other files. After an update, a stale copy of those would write out of bounds.
+    if not numba.config.DISABLE_JIT:
+        compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    return cast(F, compiled)
 
-    Numba's cache notices a change to a kernel's own file only: after editing a kernel that another
-    file calls, run `make clean-kernels`.
-    """
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+@functools.cache
+def _fingerprint(path: Path) -> str:
+    """A hash of a file, of what it imports from fewtok, and so on through files with compiled code."""
+    sources, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()) not in sources and file.is_file():
+            sources[file] = source = file.read_text("utf-8")
+            for module, names in _IMPORT.findall(source) if _COMPILED.search(source) else ():
+                base = _SOURCES.joinpath(*module.split("."))
+                modules = [base, base / "__init__", *(base / name for name in re.findall(r"\w+", names))]
+                waiting += [module.with_suffix(".py") for module in modules]
+    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()
 
 
 def inline(function: F) -> F:

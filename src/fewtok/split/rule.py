@@ -88,7 +88,7 @@ class SplitRule:
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             reason = error if isinstance(error, ValueError) else "it needs a name, a pattern and classes"
             raise InputError(f"The saved split rule cannot be used: {reason}") from error
-        return cls(name, pattern, classes)
+        return cls(name, pattern, {key: classes[key] for key in current.classes})  # in the usual order
 
     @functools.cached_property
     def scanner(self) -> tuple[Array, int] | None:

@@ -64,15 +64,13 @@ class Stripe:
         one over the number of edges that cover it.
         """
         layout, old, size = self.layout, self.edges, self.longest_block + 1
-        scratch = np.zeros((2, size), np.int32), np.zeros(size, np.int32), np.zeros(size, np.float64)
-        present = np.zeros((size, layout.max_length // 64 + 1), np.uint64)
+        present = np.zeros((size, layout.max_length // 64 + 1), np.uint64)  # a bit per start and length
+        scratch = np.zeros((2, size), np.int32), np.zeros(size, np.int32), np.zeros(size), present
+        graph = layout.blocks, layout.block_counts, matches.longest, matches.shorter, matches.length
         done = 0
         while True:
             new = self._spare
-            done = _refresh(
-                layout.blocks, layout.block_counts, matches.longest, matches.shorter, matches.length, new_slot,
-                prices, tight, frequent, steps, old, new, done, *scratch, present,
-            )  # fmt: skip
+            done = _refresh(*graph, new_slot, prices, tight, frequent, steps, old, new, done, *scratch)
             if done == len(old.blocks):
                 break
             self._spare = Edges.empty(old.blocks, 2 * len(new.flow) + WIDTH)

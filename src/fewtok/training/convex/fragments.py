@@ -12,7 +12,7 @@ from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 
 # A longer stretch that tokens join without a break is cut here, so that no move costs a whole chromosome.
-LONGEST_FRAGMENT = 1 << 11
+LONGEST_FRAGMENT = 256
 ON, OFF = 1, 1 << 12  # what an edge adds to the length of a path
 
 _FRAGMENT = np.dtype([("first", "i8"), ("count", "i8"), ("edges", "i4"), ("size", "u2"), ("tokens", "u2")])
@@ -92,8 +92,8 @@ def _find(
     found: Array,
 ) -> int:
     """Lists the fragments of two symbols or more, each with its first position in `first`."""
-    for slot in range(len(shorter) - 1):
-        depth[slot] = depth[shorter[slot]] + 1
+    for prefix_first in range(len(shorter) - 1):
+        depth[prefix_first] = depth[shorter[prefix_first]] + 1
     count = 0
     for block in range(len(block_counts)):
         start, reach, edges = blocks[block], 0, 0

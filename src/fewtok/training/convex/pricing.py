@@ -89,7 +89,7 @@ def _add_up(prices_: Array, unit: int, blocks: Array, block_counts: Array, sums_
     for block in range(len(block_counts)):
         before = running
         for position in range(blocks[block], blocks[block + 1]):
-            running += np.int64(prices[position] * np.float32(unit))
+            running += int(prices[position] * np.float32(unit))
             sums[position + 1] = running
         total += (running - before) * block_counts[block]
     return total

@@ -80,7 +80,7 @@ class Relaxation:
         return _looked_up(keys, self.pricing.keys, self.pricing.excess, 0)
 
     def _seeds(self) -> Candidates:
-        """The commonest short substrings. The first prices give them no excess, yet every piece needs some."""
+        """The commonest short substrings: rare pieces need them, but the first prices overlook them."""
         short = replace(self.suffixes, room=np.minimum(self.suffixes.room, _SEED_LENGTH))
         limit = int(_SEEDS_PER_SLOT * self.slots) + 1
         keys = price(short, np.ones_like(self._prices), self.slot_price, limit, self._workers).keys

@@ -25,7 +25,7 @@ def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | No
     starts += np.arange(len(starts)) * max_length
     chunks = Ragged(pieces.values, np.append(starts, len(pieces.values)))
     distinct: dict[bytes, int] = {}
-    for row in np.flatnonzero(chunks.lengths > 1):
+    for row in np.flatnonzero(chunks.lengths > 1).tolist():
         distinct.setdefault(chunks[row].tobytes(), row)
         if len(distinct) > slots:
             return None

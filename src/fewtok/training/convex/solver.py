@@ -19,6 +19,7 @@ from fewtok.training.convex.rounding import WHOLE_SHARE, count_tokens, polished,
 from fewtok.training.convex.shortcut import solve_at_sight
 from fewtok.training.convex.solution import Goal, Solution, Step, Stop
 from fewtok.training.convex.suffixes import Suffixes
+from fewtok.training.merges import train_merges
 
 # Passes per round. The working set changes fast at first, and later hardly at all.
 _FIRST_ROUNDS, _ROUND, _LATE_ROUND = (8, 8, 10, 12, 12), 15, 25
@@ -28,6 +29,7 @@ _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the 
 # The first rounding waits for a round that raises the bound by less than this part of the gap asked for.
 _SETTLED, _FINEST_GAP = 0.6, 0.05
 _MOST_FIRST_PASSES = 200
+_WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
 _LEAST_GAIN, _LEAST_GAIN_OF_GOAL = 0.1, 0.5
 _SMALL_WORK, _MOST_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
@@ -51,14 +53,17 @@ class Solver:
             else:
                 layout = Layout.of(counts.pieces, counts.counts, counts.alphabet_size, self.max_length)
                 self._relaxation = Relaxation(Suffixes.of(layout, self._workers), slots, self._workers)
-            return _Run(self._relaxation, goal, self._workers, task).finish()
+            return _Run(counts, self._relaxation, goal, self._workers, task).finish()
 
 
 class _Run:
     """Work comes in steps, and a run stops only between two, so that a pass count names each stop."""
 
-    def __init__(self, relaxation: Relaxation, goal: Goal, workers: Workers, task: progress.Task) -> None:
-        self.relaxation, self.goal, self.workers, self.task = relaxation, goal, workers, task
+    def __init__(
+        self, counts: Counts, relaxation: Relaxation, goal: Goal, workers: Workers, task: progress.Task
+    ) -> None:
+        self.counts, self.relaxation, self.goal = counts, relaxation, goal
+        self.workers, self.task = workers, task
         self.passes = self.relaxing_passes = 0
         self.bound, self.tokens = -math.inf, math.inf
         self.keys = np.zeros(0, np.int64)
@@ -72,7 +77,8 @@ class _Run:
             self._offer(next(self._roundings(dive_passes=0)))
             self._record()
         shares = relaxation.candidates.shares
-        whole = np.count_nonzero(shares >= WHOLE_SHARE) / max(np.count_nonzero(shares > 1 - WHOLE_SHARE), 1)
+        held = shares[shares > 1 - WHOLE_SHARE]
+        whole = float((held >= WHOLE_SHARE).mean()) if len(held) else 0.0
         learned = relaxation.suffixes.spell(self.keys)
         return Solution(
             learned, int(self.tokens), self._proof(), stop, self.passes, tuple(self.history), whole
@@ -85,7 +91,7 @@ class _Run:
             yield from self._relax_further() if attempt else self._relax_first()
             dive_passes = _DIVES[min(attempt, len(_DIVES) - 1)]
             self.passes += dive_passes if self.goal.rounding == "dive" else 0
-            for keys in self._roundings(dive_passes):
+            for keys in chain(self._roundings(dive_passes), () if attempt else self._from_merges()):
                 self.passes += 1
                 self._offer(keys)
                 yield
@@ -128,6 +134,16 @@ class _Run:
             return iter([round_by_share(relaxation, self.goal.rounding)])
         start = relaxation.dive(dive_passes) if dive_passes else round_by_share(relaxation, "det")
         return polished(relaxation, start, self.workers)
+
+    def _from_merges(self) -> Iterator[Array]:
+        """On near-random sequences the relaxation is loose and rounds badly, and BPE is the better start."""
+        if self.goal.rounding == "dive" and self.gap > _WIDE_GAP:
+            suffixes = self.relaxation.suffixes
+            merges = train_merges(self.counts, self.relaxation.slots, max_length=suffixes.layout.max_length)
+            start = suffixes.find(merges.tokens)
+            if len(start) == self.relaxation.slots:
+                yield start
+            yield from polished(self.relaxation, start, self.workers)
 
     def _take_bound(self) -> float:
         relaxation = self.relaxation

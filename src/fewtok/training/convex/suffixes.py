@@ -82,11 +82,45 @@ class Suffixes:
             self.layout.symbols, self.order[keys >> LENGTH_BITS].astype(np.int64), keys & LENGTH_MASK
         )
 
+    def find(self, tokens: Ragged) -> Array:
+        """The keys of those tokens that are candidates, rising."""
+        children: dict[int, int] = {}
+        alphabet, wanted = self.layout.alphabet_size, set()
+        for token in map(tokens.__getitem__, range(len(tokens))):
+            node = 0
+            for symbol in token.tolist():
+                node = children.setdefault(node * alphabet + symbol, len(children) + 1)
+            wanted.add(node)
+        branches, nodes = np.array(sorted(children.items()), np.int64).reshape(-1, 2).T.copy()
+        keys = np.full(len(children) + 1, -1)
+        _walk(self.layout.symbols, self.order, self.room, alphabet, branches, nodes, keys)
+        keys = keys[list(wanted)]
+        return np.sort(keys[(keys >= 0) & (keys & LENGTH_MASK > 1)])
+
     def repetitive(self, keys: Array) -> Array:
         """Which candidates repeat one short pattern, as rules and indents do."""
         flags = np.zeros(len(keys), np.bool_)
         _flag_repeats(self.layout.symbols, self.order, keys, flags)
         return flags
+
+
+@kernel
+def _walk(
+    symbols: Array, order: Array, room: Array, alphabet: int, branches: Array, children: Array, keys: Array
+) -> None:
+    """Follow every suffix down a trie, and give each node the key of the first suffix to reach it."""
+    for suffix in range(len(order)):
+        node = 0
+        for length in range(1, room[suffix] + 1):
+            branch, low, high = node * alphabet + symbols[order[suffix] + length - 1], 0, len(branches)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if branches[middle] < branch else (low, middle)
+            if low == len(branches) or branches[low] != branch:
+                break
+            node = children[low]
+            if keys[node] < 0:
+                keys[node] = suffix << LENGTH_BITS | length
 
 
 @kernel

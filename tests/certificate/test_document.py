@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fewtok
+from fewtok.certificate import Certificate
+from fewtok.certificate.check import check
+from fewtok.runtime import store
+from fewtok.runtime.arrays import Ragged
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "certificate-v1.safetensors"
+
+
+def test_version_1_opens_and_still_proves_its_bound():
+    certificate = Certificate.load(FIXTURE)
+    counts = fewtok.Counts.from_mapping({b"banana": 5, b"bandana": 3, b"nab": 2})
+    vocabulary = Ragged.of_bytes([*(bytes([byte]) for byte in range(256)), b"banana", b"bandana"])
+    check(certificate, counts, vocabulary, 14)
+    assert (certificate.tokens, certificate.lower_bound, certificate.gap_percent) == (14, 14, 0)
+    assert b"banana" not in FIXTURE.read_bytes()
+
+
+def test_saving_and_loading_change_nothing(tmp_path):
+    certificate = Certificate.load(FIXTURE)
+    certificate.save(tmp_path / "copy")
+    copy = Certificate.load(tmp_path / "copy")
+    assert copy.summary() == certificate.summary()
+    assert np.array_equal(copy.prices.values, certificate.prices.values)
+
+
+@pytest.mark.parametrize(
+    "change", [{"tokens": "14"}, {"positions": 17}, {"positions": 2**60}, {"slots": None}]
+)
+def test_a_header_that_does_not_fit_is_refused(tmp_path, change):
+    _, header, arrays = store.read(FIXTURE, "certificate", 1)
+    (tmp_path / "odd").write_bytes(store.pack("certificate", 1, header | change, arrays))
+    with pytest.raises(store.DamagedFile, match="odd is not a valid certificate"):
+        Certificate.load(tmp_path / "odd")

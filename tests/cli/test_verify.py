@@ -1,0 +1,98 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from prose import PROSE
+
+from fewtok.certificate import FILE_NAME, PRICE_SCALE, Certificate
+
+
+@pytest.fixture(scope="module")
+def trained(cli, tmp_path_factory):
+    root = tmp_path_factory.mktemp("verify")
+    (root / "corpus.txt").write_text(PROSE)
+    for name, size in ("ours", 400), ("other", 380):
+        assert cli("train", root / "corpus.txt", "-o", root / name, "--vocab-size", size).exit_code == 0
+    return root
+
+
+@pytest.fixture
+def folder(trained, tmp_path):
+    return shutil.copytree(trained / "ours", tmp_path / "ours")
+
+
+@pytest.fixture
+def fails(cli, trained, folder):
+    def run(message, corpus=trained / "corpus.txt"):
+        result = cli("verify", folder, corpus, "--json")
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert message in result.stderr
+
+    return run
+
+
+def forge(folder, change):
+    """Rewrite the certificate, with a checksum that matches."""
+    change(Certificate.load(folder / FILE_NAME)).save(folder / FILE_NAME, overwrite=True)
+
+
+def test_a_true_certificate_passes_from_the_corpus_or_its_counts(cli, trained, folder, tmp_path):
+    cli("count", trained / "corpus.txt", "-o", tmp_path / "corpus.counts")
+    for corpus in trained / "corpus.txt", tmp_path / "corpus.counts":
+        result = cli("verify", folder, corpus, "--json")
+        assert result.exit_code == 0
+        assert json.loads(result.stdout).items() >= Certificate.load(folder / FILE_NAME).summary().items()
+    assert "No vocabulary with up to 143 learned tokens" in cli("verify", folder, corpus).stdout
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:], lambda b: b""]
+)
+def test_a_damaged_file(folder, fails, damage):
+    (folder / FILE_NAME).write_bytes(damage((folder / FILE_NAME).read_bytes()))
+    fails("damaged")
+
+
+def test_a_price_above_one(folder, fails):
+    def change(certificate):
+        values = certificate.prices.values.copy()
+        values[5] = PRICE_SCALE + 1
+        return replace(certificate, prices=replace(certificate.prices, values=values))
+
+    forge(folder, change)
+    fails("outside -8 to 1")
+
+
+def test_a_raised_bound(folder, fails):
+    forge(folder, lambda certificate: replace(certificate, lower_bound=certificate.lower_bound + 1))
+    fails("its prices prove")
+
+
+def test_a_lowered_token_count(folder, fails):
+    forge(folder, lambda certificate: replace(certificate, tokens=certificate.tokens - 1))
+    fails("the tokenizer takes")
+
+
+@pytest.mark.parametrize("scope", [{"slots": 142}, {"max_length": 3}])
+def test_a_bound_for_lesser_vocabularies(folder, fails, scope):
+    forge(folder, lambda certificate: replace(certificate, prices=replace(certificate.prices, **scope)))
+    fails("The bound is for")
+
+
+@pytest.mark.parametrize("name", [FILE_NAME, "tokenizer.json", "fewtok.json"])
+def test_another_vocabulary(trained, folder, fails, name):
+    shutil.copy(trained / "other" / name, folder)
+    fails("another vocabulary")
+
+
+def test_another_corpus(fails, tmp_path):
+    (tmp_path / "more.txt").write_text(PROSE + " the")
+    fails("another corpus", tmp_path / "more.txt")
+
+
+def test_no_certificate_is_bad_input(cli, trained, folder):
+    (folder / FILE_NAME).unlink()
+    result = cli("verify", folder, trained / "corpus.txt")
+    assert result.exit_code == 2
+    assert "no certificate" in result.stderr

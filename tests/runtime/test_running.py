@@ -1,0 +1,65 @@
+import os
+import pty
+import subprocess
+import sys
+from itertools import count, islice
+
+from fewtok.runtime import kernels, progress
+from fewtok.runtime.work import Workers
+
+MODULE = """
+from fewtok.runtime.kernels import kernel
+from fewtok.settings import STEP
+
+@kernel
+def stepped(value):
+    return value + STEP
+"""
+
+
+def test_a_stream_keeps_order_and_reads_only_a_little_ahead():
+    source = count()
+    with Workers(3) as workers:
+        assert list(islice(workers.stream(lambda n: -n, source), 20)) == [-n for n in range(20)]
+    assert next(source) < 30
+
+
+def test_progress_is_silent_unless_shown_and_escapes_control_codes(capsys):
+    progress.note("unseen")
+    with progress.shown(), progress.task("Reading") as task:
+        task.update(status="\x1b[31mred")
+    assert capsys.readouterr().err.endswith("s] Reading: \\x1b[31mred\n")
+
+
+def test_a_terminal_gets_a_bar():
+    code = (
+        "from fewtok.runtime import progress\n"
+        "with progress.shown(), progress.task('[b]Reading', 10) as task: task.update(5); progress.note('half')"
+    )
+    reader, writer = pty.openpty()
+    subprocess.run(
+        [sys.executable, "-c", code], stderr=writer, env=os.environ | {"TERM": "xterm"}, check=True
+    )
+    shown = os.read(reader, 1 << 16).decode()
+    os.close(reader), os.close(writer)
+    assert "━" in shown
+    assert "[b]Reading" in shown
+
+
+def test_a_cached_kernel_is_renewed_when_a_file_it_imports_changes(tmp_path):
+    package = tmp_path / "fewtok"
+    (package / "runtime").mkdir(parents=True)
+    for file in (kernels._SOURCES / "fewtok" / "runtime").glob("*.py"):
+        (package / "runtime" / file.name).write_text(file.read_text())
+    (package / "__init__.py").touch()
+    (package / "sample.py").write_text(MODULE)
+    code = (
+        "from fewtok.runtime import progress\nfrom fewtok.sample import stepped\n"
+        "with progress.shown(): print(stepped(0))"
+    )
+    runs = []
+    for step in 1, 1, 22:
+        (package / "settings.py").write_text(f"STEP = {step}")
+        result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+        runs.append((result.stdout.strip(), "Compiling" in result.stderr))
+    assert runs == [("1", True), ("1", False), ("22", True)]

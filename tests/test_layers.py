@@ -1,0 +1,50 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import fewtok
+
+LAYERS = [
+    "version", "runtime", "corpus", "split", "counts", "certificate", "tokenizer", "training", "measure",
+    "learn", "cli",
+]  # fmt: skip
+PACKAGE = Path(fewtok.__file__).parent
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file}: imports are absolute, so that kernels' caches can follow them"
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for file in PACKAGE.glob("*/**/*.py"):
+        allowed = LAYERS[: LAYERS.index(file.relative_to(PACKAGE).parts[0]) + 1]
+        for package, *inner in (module.split(".") for module in imported(file)):
+            assert package != "fewtok" or (inner and inner[0] in allowed), f"{file} imports {inner}"
+
+
+def test_the_checker_knows_nothing_of_the_solver():
+    code = "import sys, fewtok; fewtok.verify; print([m for m in sys.modules if 'fewtok.training' in m])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_import_and_help_load_nothing_heavy():
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "fewtok", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "fewtok" in loaded
+    assert not loaded & {"numba", "numpy", "torch"}
+
+
+def test_every_public_name_resolves():
+    for name in fewtok.__all__:
+        assert callable(getattr(fewtok, name)) or name == "__version__"

@@ -1,0 +1,109 @@
+import random
+
+import numpy as np
+import pytest
+from prose import PROSE
+
+import fewtok
+from fewtok import Counts, FewtokWarning, InputError
+
+DOCUMENTS = PROSE.splitlines(keepends=True)
+
+
+def learned(tokenizer):
+    return tokenizer.tokens.to_bytes()[256:]
+
+
+def stored(tokenizer, folder):
+    """All files but the manifest, whose hash of the input follows its order."""
+    tokenizer.save(folder)
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != "manifest.json"}
+
+
+def test_fewer_tokens_than_bpe_and_no_fewer_than_the_bound():
+    ours = fewtok.train(texts=DOCUMENTS, vocab_size=450)
+    bpe = fewtok.train(texts=DOCUMENTS, vocab_size=450, method="bpe", certify=True)
+    for tokenizer in ours, bpe:
+        ids = np.concatenate(list(tokenizer.encode_batch(DOCUMENTS)))
+        assert tokenizer.vocab_size == 450
+        assert tokenizer.certificate.tokens == len(ids)
+        assert np.array_equal(tokenizer.token_counts, np.bincount(ids, minlength=449))
+        assert fewtok.verify(tokenizer, texts=DOCUMENTS).lower_bound <= ours.certificate.tokens
+    assert ours.certificate.tokens < bpe.certificate.tokens
+    assert fewtok.train(texts=DOCUMENTS, vocab_size=450, method="bpe").certificate is None
+
+
+@pytest.mark.parametrize("method", ["convex", "bpe"])
+@pytest.mark.parametrize(("texts", "size"), [(DOCUMENTS, 400), (["ab cd ef", " gh ij kl"], 260)])
+def test_order_and_threads_change_no_byte(tmp_path, method, texts, size):
+    first = fewtok.train(texts=texts, vocab_size=size, method=method, threads=1)
+    second = fewtok.train(texts=texts[::-1], vocab_size=size, method=method, threads=3)
+    assert stored(first, tmp_path / "first") == stored(second, tmp_path / "second")
+
+
+@pytest.mark.parametrize("method", ["convex", "bpe"])
+def test_a_count_beyond_32_bits_wins(method):
+    counts = Counts.from_mapping({b"zz": 2**32 + 5, b"ab": 6, b"cd": 700}, split="words")
+    tokenizer = fewtok.train(counts, vocab_size=258, method=method, certify=True)
+    assert learned(tokenizer) == [b"zz"]
+    assert tokenizer.certificate.tokens == tokenizer.certificate.lower_bound == 2**32 + 5 + 2 * 706
+
+
+@pytest.mark.parametrize("method", ["convex", "bpe"])
+def test_a_corpus_that_cannot_fill_the_vocabulary(method):
+    with pytest.warns(FewtokWarning, match="not 5,000"):
+        tokenizer = fewtok.train(texts=["The quick brown fox."], vocab_size=5000, method=method)
+    assert tokenizer.vocab_size < 300
+    assert len(tokenizer.encode("The quick brown fox.")) == 5
+
+
+@pytest.mark.parametrize("method", ["convex", "bpe"])
+def test_the_length_cap_is_exact(method):
+    tokenizer = fewtok.train(texts=DOCUMENTS, vocab_size=400, method=method, max_token_length=4)
+    assert tokenizer.tokens.lengths.max() == 4
+
+
+def test_unseen_characters_survive():
+    tokenizer = fewtok.train(texts=["plain words only"], vocab_size=259)
+    assert tokenizer.decode(tokenizer.encode("Ω9")) == "Ω9"
+
+
+def test_a_giant_random_piece_trains_and_beats_bpe():
+    line = "".join(random.Random(0).choices("ACGT", k=200_000))
+    ours, bpe = (fewtok.train(texts=[line], vocab_size=320, method=method) for method in ("convex", "bpe"))
+    assert ours.certificate.lower_bound <= len(ours.encode(line)) <= len(bpe.encode(line))
+
+
+def test_two_million_spaces_train():
+    with pytest.warns(FewtokWarning):
+        tokenizer = fewtok.train(texts=[" " * 2_000_000 + "x"], vocab_size=300)
+    assert tokenizer.certificate.tokens == tokenizer.certificate.lower_bound == 62_501
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"vocab_size": 100}, "from 257"),
+        ({"vocab_size": 300.5}, "whole number"),
+        ({"vocab_size": 10**9}, "4,194,304"),
+        ({"method": "unigram"}, "convex, bpe"),
+        ({"rounding": "up"}, "dive, det"),
+        ({"rounding": "det", "method": "bpe"}, "belongs to"),
+        ({"gap": float("nan")}, "--gap"),
+        ({"time_limit": -1}, "--time-limit"),
+        ({"max_token_length": 1}, "from 2 to 1,024"),
+        ({"special": ["END"]}, "could become"),
+        ({"split": "gtp2"}, "gpt2"),
+        ({"threads": 0}, "--threads"),
+    ],
+)
+def test_bad_options_are_refused_before_any_text_is_read(options, message):
+    texts = iter(["unread"])
+    with pytest.raises(InputError, match=message):
+        fewtok.train(texts=texts, **{"vocab_size": 300} | options)
+    assert list(texts) == ["unread"]
+
+
+def test_an_empty_corpus_is_refused():
+    with pytest.raises(InputError, match="no text"):
+        fewtok.train(texts=["", ""], vocab_size=300)
