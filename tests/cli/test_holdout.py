@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 from prose import prose, sides, write_texts
@@ -100,3 +102,10 @@ def test_refusals_write_nothing(cli, tmp_path, options, message):
     assert (run.exit_code, run.stdout) == (2, "")
     assert message in run.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_plain_training_loads_nothing_that_measures():
+    command = [sys.executable, "-X", "importtime", "-m", "fewtok", *map(str, TRAIN)]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "fewtok.training.figures" in imported
+    assert "fewtok.measure" not in imported

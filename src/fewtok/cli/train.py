@@ -52,8 +52,8 @@ def train(
     """
     started = time.monotonic()
     from fewtok.corpus import ReadOptions
-    from fewtok.measure.study.appraisal import Appraisal, train_and_appraise
     from fewtok.tokenizer import check_output
+    from fewtok.training.figures import figures
     from fewtok.training.settings import Settings
     from fewtok.training.trainer import count_and_train
 
@@ -75,18 +75,21 @@ def train(
         check_report(report, output, sources, held, overwrite)
     with progress.shown():
         if report or holdout:
+            from fewtok.measure.study.appraisal import train_and_appraise
+
             shown = passages if report else 0
             appraisal = train_and_appraise(
                 sources, settings, split=split, holdout=held, passages=shown, options=reading, threads=threads
             )
+            trained, result = appraisal.trained, appraisal.to_json()
         else:
-            appraisal = Appraisal(count_and_train(sources, None, split, reading, settings, threads))
-        trained = appraisal.trained
+            trained = count_and_train(sources, None, split, reading, settings, threads)
+            result = figures(trained)
         trained.tokenizer.save(output, overwrite=overwrite)
         if report:
             appraisal.save_report(report, overwrite=overwrite)
 
-    result: dict[str, Any] = trained.counts.stats.to_json() | appraisal.to_json()
+    result = trained.counts.stats.to_json() | result
     result["runtimes"] = {runtime.name: runtime.works for runtime in trained.tokenizer.runtimes()}
     result |= {"seconds": time.monotonic() - started, "output": str(output), "report": report and str(report)}
     if json:
@@ -96,8 +99,7 @@ def train(
 
 
 def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]:
-    from fewtok.measure.study.scoring import RARE
-    from fewtok.measure.study.wording import held_out_verdict
+    from fewtok.training.figures import RARE
 
     corpus = "{documents:,} documents, {bytes:,} bytes".format(**result)
     for key, what in (
@@ -118,6 +120,8 @@ def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]
     if result["bpe_tokens"]:
         fields.append(("BPE", "{bpe_tokens:,} tokens, gap {bpe_gap_percent:.3f}%".format(**result)))
     if held_out := result["holdout"]:
+        from fewtok.measure.study.wording import held_out_verdict
+
         fields.append(("Held out", "{documents:,} documents, {bytes:,} bytes".format(**held_out)))
         fields.append(("", held_out_verdict(held_out)))
     fields.append(("Saved to", "{output}, after {seconds:.1f} s".format(**result)))

@@ -23,13 +23,14 @@ from fewtok.measure.report.page import Page, Section
 from fewtok.measure.report.plots import Axis, Bar, Bars, Lines, Series
 from fewtok.measure.resample import RESAMPLES
 from fewtok.measure.study.appraisal import Appraisal
-from fewtok.measure.study.scoring import RARE, HeldOut, rare_tokens, training_tokens
+from fewtok.measure.study.scoring import HeldOut, training_tokens
 from fewtok.measure.study.wording import against, held_out_verdict, percent, signed
 from fewtok.runtime.arrays import Array
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.vocabulary import BYTES
 from fewtok.training.convex import Solution
+from fewtok.training.figures import RARE, rare_tokens
 
 OURS, BPE, BOUND = 0, 1, 9  # colours
 

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fewtok.certificate import gap_percent
 from fewtok.corpus import Inputs, ReadOptions
 from fewtok.measure.result import Record
 from fewtok.measure.study.material import Holdout, gathered
-from fewtok.measure.study.scoring import HeldOut, bpe_of, change_percent, rare_tokens, score, training_tokens
+from fewtok.measure.study.scoring import HeldOut, bpe_of, score, training_tokens
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
+from fewtok.training.figures import figures
 from fewtok.training.merges import train_merges
 from fewtok.training.settings import Settings
 from fewtok.training.trainer import Trained, Trainer
@@ -21,30 +21,13 @@ from fewtok.training.trainer import Trained, Trainer
 @dataclass(frozen=True)
 class Appraisal:
     trained: Trained
-    bpe: Tokenizer | None = None  # of the same size and length cap, from the same counts
-    held_out: HeldOut | None = None
+    bpe: Tokenizer | None  # of the same size and length cap, from the same counts
+    held_out: HeldOut | None
     passages: tuple[str, ...] = ()
 
     def to_json(self) -> Record:
-        """The tokenizer's figures. Those that were not measured are None."""
-        trained, solution = self.trained, self.trained.solution
-        certificate = trained.tokenizer.certificate
         bpe_tokens = training_tokens(self.bpe) if self.bpe else None
-        return {
-            "vocab_size": trained.tokenizer.vocab_size,
-            "tokens": trained.tokens,
-            "lower_bound": certificate and certificate.lower_bound,
-            "gap_percent": certificate and certificate.gap_percent,
-            "stop": solution and solution.stop.value,
-            "passes": solution and solution.passes,
-            "rare_tokens": rare_tokens(trained.tokenizer),
-            "bpe_tokens": bpe_tokens,
-            "bpe_gap_percent": bpe_tokens
-            and certificate
-            and gap_percent(bpe_tokens, certificate.lower_bound),
-            "vs_bpe_percent": bpe_tokens and change_percent(trained.tokens, bpe_tokens),
-            "holdout": self.held_out and self.held_out.to_json(),
-        }
+        return figures(self.trained, bpe_tokens, self.held_out.to_json() if self.held_out else None)
 
     def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the report, one HTML file that needs no network."""

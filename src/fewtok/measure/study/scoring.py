@@ -15,16 +15,9 @@ from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.tokenizer.verification import token_counts
 from fewtok.tokenizer.vocabulary import BYTES
+from fewtok.training.figures import change_percent
 from fewtok.training.merges import Merges
 from fewtok.training.settings import Settings
-
-RARE = 10  # a token used fewer times than this fits noise
-
-
-def rare_tokens(tokenizer: Tokenizer) -> int:
-    """Learned tokens that its training corpus hardly uses."""
-    assert tokenizer.token_counts is not None
-    return int(np.count_nonzero(tokenizer.token_counts[BYTES:] < RARE))
 
 
 def bpe_of(merges: Merges, counts: Counts, settings: Settings, threads: int | None) -> Tokenizer:
@@ -40,10 +33,6 @@ def bpe_of(merges: Merges, counts: Counts, settings: Settings, threads: int | No
 def training_tokens(tokenizer: Tokenizer) -> int:
     assert tokenizer.token_counts is not None
     return int(tokenizer.token_counts.sum())
-
-
-def change_percent(tokens: int, baseline: int) -> float:
-    return 100 * (tokens / baseline - 1)
 
 
 @dataclass(frozen=True)

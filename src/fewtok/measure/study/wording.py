@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fewtok.measure.result import Record
-from fewtok.measure.study.scoring import RARE, change_percent
 from fewtok.measure.study.sweep_result import Sweep
+from fewtok.training.figures import RARE, change_percent
 
 _CLOSE = 1.0  # percent of the least FLOPs
 _MANY_RARE = 0.1  # of the vocabulary
