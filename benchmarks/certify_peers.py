@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import tokenizers
 from peers import hugging_face_bpe, texts_of
 
 import fewtok

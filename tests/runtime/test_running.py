@@ -34,7 +34,7 @@ def test_progress_is_silent_unless_shown_and_escapes_control_codes(capsys):
 def test_a_terminal_gets_a_bar():
     code = (
         "from fewtok.runtime import progress\n"
-        "with progress.shown(), progress.task('[b]Reading', 10) as task: task.update(5); progress.note('half')"
+        "with progress.shown(), progress.task('[b]Reading', 10): progress.note('begun')"
     )
     reader, writer = pty.openpty()
     subprocess.run(
