@@ -71,7 +71,7 @@ def test_a_run_cut_by_time_is_replayed_by_its_pass_count(words):
         if not seconds:
             assert cut.stop == Stop.TIME_LIMIT
         assert len(cut.learned) == 300
-        assert lower_bound(words, cut.prices) <= cut.tokens
+        assert words.total <= lower_bound(words, cut.prices) <= cut.tokens
         assert outcome(solve(words, 300, max_passes=cut.passes, gap=0)) == outcome(cut)
 
 

@@ -127,9 +127,8 @@ class Relaxation:
         self._sweep(pace, forces)
         for done, (balance, bias) in enumerate(zip(balances.tolist(), biases.tolist(), strict=True)):
             filled = move_shares(forces, self.slot_price / pace.scale, bias, shares) / self.slots
-            self.slot_price = max(
-                self.slot_price * min(max(filled, 0.5), 2) ** gain, self._lowest_count / 100
-            )
+            self.slot_price *= min(max(filled, 0.5), 2) ** gain
+            self.slot_price = max(self.slot_price, self._lowest_count / 100)
             pace = pace._replace(scale=self._scale, balance=balance, averaging=2 / (done + 2), moving=True)
             self._sweep(pace, forces)
 

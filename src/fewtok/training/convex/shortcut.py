@@ -1,4 +1,4 @@
-"""The two cases that need no solver: no slots at all, and slots enough for every piece."""
+"""What needs no solver: the plainest bound, no slots at all, and slots enough for every piece."""
 
 import numpy as np
 
@@ -8,35 +8,44 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.training.convex.solution import Solution, Step, Stop
 
 
+def plain_bound(counts: Counts, max_length: int) -> int:
+    """The tokens when every piece is cut each `max_length` symbols, which no vocabulary can beat."""
+    return int(-(-counts.pieces.lengths // max_length) @ counts.counts)
+
+
+def plain_prices(counts: Counts, slots: int, max_length: int) -> Prices:
+    """The proof of `plain_bound`: a price of 1 at each cut, since no token covers two."""
+    values = np.zeros(len(counts.pieces.values), np.int32)
+    values[_cuts(counts.pieces, max_length)] = PRICE_SCALE
+    return Prices(values, 0, slots, max_length)
+
+
 def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | None:
     pieces, lengths = counts.pieces, counts.pieces.lengths
     if slots == 0:
         tokens = int(lengths @ counts.counts)
-        prices = np.full(len(pieces.values), PRICE_SCALE, np.int32)
+        values = np.full(len(pieces.values), PRICE_SCALE, np.int32)
         # A slot may cost anything, so let it cost more than any substring saves.
-        return _optimal(pieces.take(np.zeros(0, int)), tokens, prices, tokens * max_length, slots, max_length)
+        prices = Prices(values, tokens * max_length * PRICE_SCALE, slots, max_length)
+        return _optimal(pieces.take(np.zeros(0, int)), tokens, prices)
     if np.count_nonzero((lengths > 1) & (lengths <= max_length)) > slots:
         return None
 
-    # Cut every `max_length` symbols. No token covers two cuts, so a price of 1 on each proves that optimal.
-    parts = -(-lengths // max_length)
-    first_part = offsets_of(parts)
-    starts = np.repeat(pieces.offsets[:-1] - first_part[:-1] * max_length, parts)
-    starts += np.arange(len(starts)) * max_length
-    chunks = Ragged(pieces.values, np.append(starts, len(pieces.values)))
+    chunks = Ragged(pieces.values, np.append(_cuts(pieces, max_length), len(pieces.values)))
     distinct: dict[bytes, int] = {}
     for row in np.flatnonzero(chunks.lengths > 1).tolist():
         distinct.setdefault(chunks[row].tobytes(), row)
         if len(distinct) > slots:
             return None
-    prices = np.zeros(len(pieces.values), np.int32)
-    prices[starts] = PRICE_SCALE
     learned = chunks.take(np.fromiter(distinct.values(), np.int64))
-    return _optimal(learned, int(parts @ counts.counts), prices, 0, slots, max_length)
+    return _optimal(learned, plain_bound(counts, max_length), plain_prices(counts, slots, max_length))
 
 
-def _optimal(
-    learned: Ragged, tokens: int, prices: Array, slot_price: int, slots: int, max_length: int
-) -> Solution:
-    proof = Prices(prices, slot_price * PRICE_SCALE, slots, max_length)
-    return Solution(learned, tokens, proof, Stop.GAP, 0, (Step(0, tokens, tokens),), 1.0)
+def _cuts(pieces: Ragged, max_length: int) -> Array:
+    parts = -(-pieces.lengths // max_length)
+    starts = np.repeat(pieces.offsets[:-1] - offsets_of(parts)[:-1] * max_length, parts)
+    return starts + np.arange(len(starts)) * max_length
+
+
+def _optimal(learned: Ragged, tokens: int, prices: Prices) -> Solution:
+    return Solution(learned, tokens, prices, Stop.GAP, 0, (Step(0, tokens, tokens),), 1.0)

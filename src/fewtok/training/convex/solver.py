@@ -16,7 +16,7 @@ from fewtok.runtime.work import Workers
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.rounding import WHOLE_SHARE, count_tokens, polished, round_by_share
-from fewtok.training.convex.shortcut import solve_at_sight
+from fewtok.training.convex.shortcut import plain_bound, plain_prices, solve_at_sight
 from fewtok.training.convex.solution import Goal, Solution, Step, Stop
 from fewtok.training.convex.suffixes import Suffixes
 from fewtok.training.merges import train_merges
@@ -65,7 +65,9 @@ class _Run:
         self.counts, self.relaxation, self.goal = counts, relaxation, goal
         self.workers, self.task = workers, task
         self.passes = self.relaxing_passes = 0
-        self.bound, self.tokens = -math.inf, math.inf
+        self.bound: float = plain_bound(counts, relaxation.suffixes.layout.max_length)
+        self.prices: Array | None = None  # of the best bound, once it beats the plain one
+        self.tokens = math.inf
         self.keys = np.zeros(0, np.int64)
         self.history: list[Step] = []
         self._take_bound()
@@ -95,9 +97,8 @@ class _Run:
                 self.passes += 1
                 self._offer(keys)
                 yield
-            small = (
-                self.relaxation.edges_swept - work_before < _SMALL_WORK and self.passes < _MOST_SMALL_PASSES
-            )
+            work = self.relaxation.edges_swept - work_before
+            small = work < _SMALL_WORK and self.passes < _MOST_SMALL_PASSES
             wanted = max(_LEAST_GAIN * self.gap, _LEAST_GAIN_OF_GOAL * self.goal.gap)
             if gap - self.gap < min(wanted, self.gap - self.goal.gap) and not small:
                 return
@@ -149,11 +150,8 @@ class _Run:
         relaxation = self.relaxation
         bound = relaxation.pricing.bound(relaxation.slots)
         if bound > self.bound:
-            self.bound, self.prices = (
-                bound,
-                relaxation.mean_prices[: relaxation.suffixes.layout.positions].copy(),
-            )
-            self.slot_price = relaxation.pricing.cutoff(relaxation.slots)
+            self.bound, self.slot_price = bound, relaxation.pricing.cutoff(relaxation.slots)
+            self.prices = relaxation.mean_prices[: relaxation.suffixes.layout.positions].copy()
         return bound
 
     def _offer(self, keys: Array) -> None:
@@ -170,9 +168,9 @@ class _Run:
 
     def _record(self) -> None:
         tokens = None if self.tokens == math.inf else int(self.tokens)
-        self.history.append(Step(self.passes, max(self.bound, 0), tokens))
+        self.history.append(Step(self.passes, self.bound, tokens))
         found = f", {tokens:,} tokens, gap {self.gap:.3f}%" if tokens else ""
-        self.task.update(status=f"pass {self.passes}, bound {max(self.bound, 0):,.0f}{found}")
+        self.task.update(status=f"pass {self.passes}, bound {self.bound:,.0f}{found}")
 
     def _reason_to_stop(self) -> Stop | None:
         self._record()
@@ -187,6 +185,8 @@ class _Run:
     def _proof(self) -> Prices:
         """The best prices in fixed point. A rare piece's need fewer digits, which halves the file."""
         layout = self.relaxation.suffixes.layout
+        if self.prices is None:
+            return plain_prices(self.counts, self.relaxation.slots, layout.max_length)
         steps = np.exp2(np.maximum(0, 11 - np.ceil(np.log2(layout.block_counts)))).astype(np.float32)
         steps = np.repeat(steps, np.diff(layout.blocks))
         values = (np.rint(self.prices * np.float32(PRICE_SCALE) / steps) * steps).astype(np.int32)
