@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 import fewtok
 from fewtok.certificate import Certificate
-from fewtok.certificate.check import check
+from fewtok.certificate.check import check, issue
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Ragged
 
@@ -37,3 +38,15 @@ def test_a_header_that_does_not_fit_is_refused(tmp_path, change):
     (tmp_path / "odd").write_bytes(store.pack("certificate", 1, header | change, arrays))
     with pytest.raises(store.DamagedFile, match="odd is not a valid certificate"):
         Certificate.load(tmp_path / "odd")
+
+
+@pytest.mark.parametrize(
+    "words", [{"split": "gpt2"}, {"unit": "characters"}, {"conditions": ("It holds for any corpus.",)}]
+)
+def test_a_file_cannot_choose_the_words_of_its_scope(words):
+    counts = fewtok.Counts.from_mapping({b"banana": 5, b"bandana": 3, b"nab": 2}, split="words")
+    vocabulary = Ragged.of_bytes([*(bytes([byte]) for byte in range(256)), b"banana", b"bandana"])
+    certificate = issue(counts, vocabulary, 14, Certificate.load(FIXTURE).prices)
+    check(certificate, counts, vocabulary, 14)
+    with pytest.raises(fewtok.CheckFailed, match=r"split rule|conditions"):
+        check(replace(certificate, **words), counts, vocabulary, 14)

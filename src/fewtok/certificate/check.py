@@ -30,6 +30,7 @@ def check(
             "The certificate is for another corpus: the counts of the pieces differ. "
             "Give the inputs and reading options that it was made from."
         )
+    _check_wording(certificate, counts)
     if certificate.tokens != tokens:
         raise CheckFailed(
             f"The certificate claims {certificate.tokens:,} tokens, but the tokenizer takes {tokens:,}."
@@ -38,6 +39,24 @@ def check(
     if not 0 <= certificate.lower_bound <= proved:
         raise CheckFailed(
             f"The certificate claims a bound of {certificate.lower_bound:,}, but its prices prove {proved:,}."
+        )
+
+
+def _check_wording(certificate: Certificate, counts: Counts) -> None:
+    """The scope is printed as verified, so a file may not choose its words.
+
+    Counts without a split rule are another library's pieces; whoever made them words the scope afresh.
+    """
+    if counts.split is None:
+        return
+    if certificate.split != str(counts.split):
+        raise CheckFailed(
+            f"The certificate names another split rule than {counts.split}, which cut these pieces. "
+            "Use the one made with this tokenizer."
+        )
+    if certificate.conditions or certificate.unit not in ("symbols", "bytes"):
+        raise CheckFailed(
+            "The certificate states conditions that this tokenizer does not have. Certify again."
         )
 
 
