@@ -10,7 +10,7 @@ from fewtok.runtime.lanes import WIDTH
 from fewtok.runtime.work import Workers
 from fewtok.training.convex import passes
 from fewtok.training.convex.edges import Stripe
-from fewtok.training.convex.fragments import LONGEST_FRAGMENT
+from fewtok.training.convex.fragments import FULL_FRAGMENT
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.polish import Polish
 from fewtok.training.convex.pricing import LOWEST_PRICE, price, price_unit
@@ -197,8 +197,9 @@ def polish_of(case, share):
     return Polish(case.layout, case.suffixes.match(case.all_keys, case.workers), chosen, case.workers)
 
 
-def test_worth_is_what_a_flip_changes():
-    case = Case(random_counts(2, pieces=30, letters=4), 5, Workers(1))
+@pytest.mark.parametrize("longest", [7, 20])
+def test_worth_is_what_a_flip_changes(longest):
+    case = Case(random_counts(2, pieces=30, letters=4, longest=longest), 5, Workers(1))
     polish, tokens = polish_of(case, 0.3), case.spelled(case.all_keys)
     polish.descend(25.0, 2000)  # worths must stay true as the vocabulary moves
     homes = defaultdict(list)
@@ -232,10 +233,16 @@ def test_moves_never_lose_and_settling_reaches_the_size(case):
         assert polish.chosen.sum() == size
 
 
-def test_a_long_piece_is_cut_into_fragments_that_bound_its_tokens():
+def test_a_long_piece_is_cut_between_the_tokens_in_use():
     case = Case(random_counts(3, pieces=2, letters=2, longest=3000, most=1), 6, Workers(1))
     polish = polish_of(case, 0.5)
     fragments = polish.graph.fragments
-    assert fragments["size"].max() == LONGEST_FRAGMENT
+    assert FULL_FRAGMENT <= fragments["size"].max() < FULL_FRAGMENT + 6
     true = count_tokens(case.suffixes, case.all_keys[polish.chosen], case.workers)
-    assert true - 2 <= fragments["tokens"].sum() <= true + 2 * len(fragments)
+    assert fragments["tokens"].sum() + case.layout.positions - fragments["size"].sum() == true
+
+
+def test_worths_do_not_depend_on_the_threads():
+    counts = random_counts(4, pieces=200, letters=2, longest=30)
+    one, many = (polish_of(Case(counts, 8, Workers(threads)), 0.1).graph.worth for threads in (1, 40))
+    assert np.array_equal(one, many)

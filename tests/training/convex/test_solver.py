@@ -1,4 +1,5 @@
 import math
+import random
 import time
 from collections import Counter
 
@@ -56,6 +57,15 @@ def test_any_integer_alphabet_is_served():
     solution = solve(counts, 12, max_length=6)
     assert solution.tokens == fewest_tokens(counts, set(rows(solution.learned)))
     assert lower_bound(counts, solution.prices) >= 0.999 * relaxed_optimum(counts, 12, 6)
+
+
+@pytest.mark.parametrize(("length", "max_length"), [(400, 32), (270, 1024)])
+def test_a_long_frequent_piece_keeps_its_tokens(length, max_length):
+    short = random_counts(0, pieces=300, letters=6)
+    pieces = dict(zip(rows(short.pieces), short.counts.tolist(), strict=True))
+    counts = Counts.from_mapping(pieces | {random.Random(0).randbytes(length): 10_000})
+    solution = solve(counts, 50, max_length)
+    assert solution.tokens < 1.1 * lower_bound(counts, solution.prices)
 
 
 def test_threads_change_nothing(words):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewtok.certificate import LONGEST_TOKEN
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.runtime.kernels import inline, kernel
 from fewtok.runtime.machine import advance, pointer, subroutine, trailing_zeros
@@ -11,8 +12,10 @@ from fewtok.runtime.work import Workers
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 
-# A longer stretch that tokens join without a break is cut here, so that no move costs a whole chromosome.
-LONGEST_FRAGMENT = 256
+# A stretch that edges join without a break is cut after this many symbols, so that no move costs a whole
+# chromosome. The cut waits for the end of a token in use, which would otherwise seem worthless.
+FULL_FRAGMENT = 256
+LONGEST_FRAGMENT = FULL_FRAGMENT + LONGEST_TOKEN
 ON, OFF = 1, 1 << 12  # what an edge adds to the length of a path
 
 _FRAGMENT = np.dtype([("first", "i8"), ("count", "i8"), ("edges", "i4"), ("size", "u2"), ("tokens", "u2")])
@@ -52,7 +55,11 @@ def cut_fragments(layout: Layout, matches: Matches, chosen: Array, workers: Work
     cost = np.where(np.append(chosen, True), ON, OFF).astype(np.int32)
     found = np.empty(layout.positions, _FRAGMENT)
     tables = matches.longest, matches.shorter, matches.length
-    count = _find(layout.blocks, layout.block_counts, *tables, np.zeros(slots, np.int32), found)
+    token_length = np.zeros(layout.positions + 1, np.uint16)
+    _mark_tokens(
+        layout.offsets, *tables, cost, np.zeros(np.diff(layout.offsets).max() + 1, np.int32), token_length
+    )
+    count = _find(layout.blocks, layout.block_counts, token_length, *tables, np.zeros(slots, np.int32), found)
     fragments = found[:count]
     first = offsets_of(fragments["edges"])
     edges, credit = np.empty(first[-1], np.int64), np.zeros(first[-1], np.int8)
@@ -82,9 +89,35 @@ def _unpack(edge: int) -> tuple[int, int, int]:
 
 
 @kernel
+def _mark_tokens(
+    offsets: Array, longest: Array, shorter: Array, length: Array, cost: Array, remaining: Array, marks: Array
+) -> None:
+    """In pieces that may need a cut, leave the length of each token in use at its start, and 0 elsewhere."""
+    for piece in range(len(offsets) - 1):
+        base, size = offsets[piece], offsets[piece + 1] - offsets[piece]
+        if size <= FULL_FRAGMENT:
+            continue
+        remaining[size] = 0
+        for at in range(size - 1, -1, -1):
+            best, slot = 1, longest[base + at]
+            while length[slot]:
+                if cost[slot] == ON and remaining[at + length[slot]] < remaining[at + best]:
+                    best = length[slot]
+                slot = shorter[slot]
+            remaining[at], marks[base + at] = remaining[at + best] + 1, best
+        end = 0
+        for at in range(size):
+            if at == end:
+                end += marks[base + at]
+            else:
+                marks[base + at] = 0
+
+
+@kernel
 def _find(
     blocks: Array,
     block_counts: Array,
+    token_length: Array,
     longest: Array,
     shorter: Array,
     length: Array,
@@ -100,7 +133,9 @@ def _find(
         for position in range(blocks[block], blocks[block + 1]):
             slot = np.uint32(longest[np.uint64(position)])
             reach, edges = max(reach, position + length[slot]), edges + depth[slot] + 1
-            if reach <= position + 1 or position + 1 - start == LONGEST_FRAGMENT:
+            if reach <= position + 1 or (
+                position + 1 - start >= FULL_FRAGMENT and token_length[position + 1]
+            ):
                 fragment = found[count]
                 fragment.first, fragment.count = start, block_counts[block]
                 fragment.edges, fragment.size, fragment.tokens = edges, position + 1 - start, 0
@@ -169,7 +204,8 @@ def weigh(graph: Fragments, scratch: Scratch, index: int) -> int:
     before, cover, until = pointer(scratch.paths), pointer(scratch.cover), pointer(scratch.credited_until)
     after = advance(before, LONGEST_FRAGMENT + 1)
     touched, is_touched = pointer(scratch.touched), pointer(scratch.is_touched)
-    clock = until[len(graph.cost)] = until[len(graph.cost)] + size
+    clock = until[len(graph.cost)]
+    until[len(graph.cost)] = clock + size
     for at in range(size + 1):
         before[at], after[at], cover[at] = at, size - at, 0
     for i in range(count):
