@@ -26,7 +26,7 @@ def measure(corpus: str, specs: list[str], by: str | None) -> dict[str, float]:
     from fewtok.tokenizer.foreign import open_tokenizer
 
     tokenizers = [open_tokenizer(spec) for spec in specs]
-    compare(texts=["Load the kernels."], tokenizers=tokenizers, by="file", threads=1)
+    compare(texts=["Load the kernels: 1, 2, 3. " * 40], tokenizers=tokenizers, by="file", threads=1)
 
     started = time.process_time()
     result = compare([corpus], tokenizers, by=by, threads=1)

@@ -5,13 +5,16 @@ from collections import Counter
 from itertools import accumulate, pairwise
 
 import numpy as np
+import regex
 from compared import Greedy, id_rows, utf8_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fewtok.measure.batches import utf8_of
 from fewtok.measure.group_counts import GroupCounts
 from fewtok.measure.ids import CUT_CODES, IdScanner
 from fewtok.measure.text import count_text
+from fewtok.measure.word_bands import count_words
 from fewtok.tokenizer.foreign import Kind, Vocabulary
 
 PARTS = ["a", " ", "\t", "\n", "\r\n", "1", "23", "é", "世", "🦉", ";", "\x0b", "\xa0", "a long stretch"]
@@ -37,10 +40,24 @@ def scanner_and_ids(rows):
     )
 
 
-@given(TEXTS)
-def test_characters_words_and_lines(texts):
+@given(TEXTS, st.sampled_from([str, np.str_]))
+def test_texts_become_utf8(texts, kind):
+    assert utf8_of([kind(text) for text in texts]).to_bytes() == [text.encode() for text in texts]
+
+
+@given(TEXTS, st.integers(1, 9))
+def test_characters_words_and_lines(texts, repeats):
+    texts = [text * repeats for text in texts]  # past the 64 bytes that are read at once
     slow = [[len(t), len(t.encode().split()), len(re.findall(r"[^\n]*\n|[^\n]+", t))] for t in texts]
     assert count_text(utf8_rows(texts)).T.tolist() == slow
+
+
+@given(st.lists(st.lists(st.sampled_from([*PARTS, "e\u0301", "𝐀", "x" * 23])).map("".join), unique=True))
+def test_words_are_runs_of_up_to_24_letters(texts):
+    counted = count_words(texts)
+    for text in texts:
+        slow = Counter(word for word in regex.findall(r"[\p{L}\p{M}]+", text) if len(word) <= 24)
+        assert list(zip(*counted[text], strict=True)) == list(slow.items())
 
 
 def slow_scan(text, tokens):

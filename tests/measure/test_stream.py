@@ -7,8 +7,9 @@ import pytest
 from compared import Greedy, learned, plain, sentences, write_records
 from small_tokenizers import tiny
 
+from fewtok.corpus import Corpus
 from fewtok.measure import batches, compare, sample
-from fewtok.measure.finding import finding, remarks
+from fewtok.measure.finding import finding, percent, remarks
 from fewtok.measure.result import short_names
 from fewtok.runtime.errors import FewtokWarning, InputError
 
@@ -115,6 +116,22 @@ def test_the_sample_spans_an_ordered_mix(tmp_path):
     assert {passage["group"] for passage in result.passages[:3]} == {"quiet", "LOUD", "tiny"}
 
 
+@pytest.mark.parametrize(("most", "sizes"), [(1_024, range(250, 350)), (200, [200])])
+def test_the_sample_is_a_share_up_to_its_limit_in_any_order(monkeypatch, most, sizes):
+    monkeypatch.setattr(sample, "MOST_PASSAGES", most)
+    texts = [f"word {i}" for i in range(20_000)]
+
+    def drawn(texts):
+        kept, grouping = sample.Sample(grouped=False), batches.Grouping(None, "id", by_position=False, seed=0)
+        for batch in grouping.batches(Corpus(texts=texts).documents()):
+            kept.add(batch)
+        return [passage.text for passage in kept.rows()[0]]
+
+    forward = drawn(texts)
+    assert len(forward) in sizes and drawn(texts[::-1]) == forward
+    assert len(drawn(texts[:1_000])) == 128
+
+
 def test_one_huge_document_is_sampled_all_along():
     text = "".join(f"{word} {i}\n" for word in ("quiet", "LOUD") for i in range(8_000))
     assert (
@@ -153,6 +170,11 @@ def test_findings():
     assert "cannot be told apart" in finding(
         compare(texts=close, tokenizers=[Greedy("a", "ab"), Greedy("c", "cd")])
     )
+
+
+def test_a_small_percentage_keeps_two_digits():
+    changes = (-12.34, 0.5, -0.0567, 0.00002, 0)
+    assert list(map(percent, changes)) == ["12.3%", "0.50%", "0.057%", "0.000020%", "0%"]
 
 
 def test_csv_holds_every_group_and_no_formula(tmp_path):

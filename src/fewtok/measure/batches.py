@@ -14,6 +14,9 @@ from fewtok.corpus import Document, to_utf8
 from fewtok.measure.resample import mix
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import advance, pointer
+from fewtok.tokenizer.encoder.texts import most_bytes, rows_of_strings, write_utf8
 
 BATCH_CHARACTERS = 1 << 20
 BATCH_DOCUMENTS = 1 << 13
@@ -74,13 +77,14 @@ class Grouping:
                 break
         if not texts:
             return None
-        encoded = list(map(str.encode, texts))
-        content = list(map(crc32, encoded))
+        utf8 = utf8_of(texts)
+        data = utf8.values.data
+        content = [crc32(data[start:end]) for start, end in itertools.pairwise(utf8.offsets.tolist())]
         units = [
             own if segment is None else crc32(str(segment).encode(errors="replace"))
             for segment, own in zip(segments, content, strict=True)
         ]
-        utf8, numbers = Ragged.of_bytes(encoded), np.array(groups, np.int64)
+        numbers = np.array(groups, np.int64)
         return Batch(texts, sources, lines, utf8, numbers, self._keys(content), self._keys(units))
 
     def _keys(self, hashes: list[int]) -> Array:
@@ -102,6 +106,21 @@ class Grouping:
             )
         segment = _lookup(document.fields, self.align)
         return group, next(self._seen[group]) if segment is None and self.by_position else segment
+
+
+def utf8_of(texts: list[str]) -> Ragged:
+    """By the encoder's transcoder, which is several times as fast as `str.encode` on mostly ASCII text."""
+    rows, offsets = rows_of_strings(texts), np.zeros(len(texts) + 1, np.int64)
+    values = np.empty(most_bytes(rows).sum() + 32, np.uint8)
+    _transcode(rows, values, offsets)
+    return Ragged(values[: offsets[-1]], offsets)
+
+
+@kernel
+def _transcode(rows: Array, values: Array, offsets: Array) -> None:
+    for index in range(len(rows)):
+        row, text = advance(pointer(rows), index * rows.shape[1]), advance(pointer(values), offsets[index])
+        offsets[index + 1] = offsets[index] + write_utf8(row, text)
 
 
 def _lookup(record: Mapping[str, Any], field: str) -> Any:

@@ -1,5 +1,7 @@
 """A comparison in words: the finding, and what a reader must know beside it."""
 
+import math
+
 from fewtok.measure.catalogue import METRICS
 from fewtok.measure.result import Comparison, Record
 
@@ -20,7 +22,7 @@ def finding(result: Comparison) -> str:
     difference = _difference(result, best, other)
     if difference["interval"] and difference["interval"][1] >= 0:
         return f"{name} and {rival} cannot be told apart on this text."
-    saving = f"needs {_percent(difference['percent'])} fewer tokens than {rival}"
+    saving = f"needs {percent(difference['percent'])} fewer tokens than {rival}"
     if any(row["tokens"] < best["tokens"] for row in others):
         return f"Of the lossless tokenizers {name} is best: it {saving}."
     return f"{name} {saving} for this text."
@@ -64,6 +66,12 @@ def amount(size: int) -> str:
     return f"{size / scale:,.1f} {unit}" if unit else f"{size} B"
 
 
+def percent(change: float) -> str:
+    """The size of a percentage, to two digits at least, so that a small one does not read as none."""
+    decimals = 1 - min(math.floor(math.log10(abs(change))), 0) if change else 0
+    return f"{abs(change):.{decimals}f}%"
+
+
 def _ranked(result: Comparison) -> list[Record]:
     return sorted(result.measured, key=lambda row: (not row["lossless"], row["tokens"]))
 
@@ -76,10 +84,6 @@ def _rival(result: Comparison) -> Record:
 
 def _difference(result: Comparison, a: Record, b: Record) -> Record:
     return next(pair for pair in result.differences if (pair["a"], pair["b"]) == (a["name"], b["name"]))
-
-
-def _percent(change: float) -> str:
-    return f"{abs(change):.1f}%" if abs(change) >= 1 else f"{abs(change):.2g}%"
 
 
 def _listed(names: list[str]) -> str:

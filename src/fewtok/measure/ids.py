@@ -4,6 +4,8 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import advance, copy_16_bytes, copy_bytes, pointer
+from fewtok.split.rule import padded
 from fewtok.tokenizer.foreign import Kind, Vocabulary
 
 SPENT_ON = ("unknown", "cut_characters", "indentation")
@@ -20,15 +22,15 @@ _ENDS_INDENTED = 16  # in a space or a tab
 _OPENS_LINE = 32  # has a line feed with only white space after it
 _HAS_DIGIT = 64
 
-_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+_PLAIN = _STARTS_A_CHARACTER  # all that most tokens have
 
 
 class IdScanner:
-    """The tables of one vocabulary that the passes look ids up in."""
+    """The tables of one vocabulary that the passes look ids up in. The ids must lie within it."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._bytes, self._offsets = vocabulary.tokens.values, vocabulary.tokens.offsets.view(np.uint64)
-        self._words = _words_at_every_byte(self._bytes)
+        self._bytes, self._offsets = padded(vocabulary.tokens.values), vocabulary.tokens.offsets
+        self._longest = int(vocabulary.tokens.lengths.max())
         self._traits = np.zeros(len(vocabulary.kinds), np.uint8)
         _find_traits(self._bytes, self._offsets, self._traits)
         self._traits[~vocabulary.ordinary] = 0
@@ -37,23 +39,27 @@ class IdScanner:
     def scan(self, ids: Ragged, groups: Array, counts: Array, number_cuts: Array) -> Array:
         """Add to `counts` [id] and `number_cuts` [group, cut code]; return [SPENT_ON, document]."""
         spent = np.zeros((len(SPENT_ON), len(ids)), np.int64)
-        rows = ids.offsets.view(np.uint64)
-        _scan(ids.values, rows, groups, self._traits, self._bytes, self._offsets, counts, number_cuts, spent)
+        notable = np.empty(ids.lengths.max(initial=0), np.int64)
+        tables = self._traits, self._bytes, self._offsets
+        _scan(
+            np.ascontiguousarray(ids.values),
+            ids.offsets,
+            groups,
+            *tables,
+            notable,
+            counts,
+            number_cuts,
+            spent,
+        )
         return spent
 
     def spell_exactly(self, ids: Ragged, utf8: Ragged, *, after_space: bool) -> Array:
         """For each document, whether its tokens join to its bytes, or to a space and its bytes."""
         exact = np.zeros(len(ids), np.bool_)
-        text, rows = _words_at_every_byte(utf8.values), ids.offsets.view(np.uint64)
-        starts, skip = utf8.offsets.view(np.uint64), np.uint64(after_space)
-        _spell_exactly(ids.values, rows, text, starts, self._words, self._offsets, skip, exact)
+        spelled = np.empty(utf8.lengths.max(initial=0) + 2 + max(self._longest, 16), np.uint8)
+        rows = np.ascontiguousarray(ids.values), ids.offsets, np.ascontiguousarray(utf8.values), utf8.offsets
+        _spell_exactly(*rows, self._bytes, self._offsets, int(after_space), spelled, exact)
         return exact
-
-
-def _words_at_every_byte(data: Array) -> Array:
-    """Item i is the 8 bytes from `data[i]` on as one integer, so that one step compares most tokens."""
-    padded = np.concatenate([data, np.zeros(16, np.uint8)])
-    return np.ndarray((len(data) + 8,), "<u8", padded, strides=(1,))
 
 
 @kernel
@@ -80,72 +86,85 @@ def _find_traits(data: Array, offsets: Array, traits: Array) -> None:
 
 @kernel
 def _scan(
-    ids: Array,
+    ids_: Array,
     rows: Array,
     groups: Array,
-    traits: Array,
+    traits_: Array,
     data: Array,
     offsets: Array,
-    counts: Array,
+    notable_: Array,
+    counts_: Array,
     number_cuts: Array,
     spent: Array,
 ) -> None:
+    """Counts every token and lists those that are not plain, without a branch; then reads only those."""
+    ids, traits, notable, counts = pointer(ids_), pointer(traits_), pointer(notable_), pointer(counts_)
     for row in range(len(groups)):
+        found = 0
+        for place in range(rows[row], rows[row + 1]):
+            token = np.int64(ids[place])
+            counts[token] += 1
+            notable[found] = place
+            found += traits[token] != _PLAIN
+        cuts, previous = number_cuts[groups[row]], rows[row] - 1
         unknown = cut = indentation = before = number = 0
         in_indent = False
-        for place in range(rows[row], rows[row + 1]):
-            token = ids[place]
-            counts[token] += 1
-            now = traits[token]
+        for index in range(found):
+            place = notable[index]
+            token = np.int64(ids[place])
+            now, adjacent = traits[token], place == previous + 1
+            before = before if adjacent else _PLAIN
             unknown += now & _UNKNOWN
             cut += ((now & _STARTS_INSIDE_CHARACTER) != 0) & ((before & _STARTS_A_CHARACTER) != 0)
-            in_indent = ((now & _OPENS_LINE) != 0) | (in_indent & ((now & _BLANK) != 0))
+            in_indent = ((now & _OPENS_LINE) != 0) | (in_indent & adjacent & ((now & _BLANK) != 0))
             indentation += in_indent & ((now & (_BLANK | _ENDS_INDENTED)) == (_BLANK | _ENDS_INDENTED))
-            before = now
+            before, previous = now, place
+            if number and not (adjacent and now & _HAS_DIGIT):
+                cuts[number % CUT_CODES] += 1
+                number = 0
             if now & _HAS_DIGIT:
-                for i in range(offsets[token], offsets[token + np.uint32(1)]):
+                for i in range(offsets[token], offsets[token + 1]):
                     if not 48 <= data[i] <= 57:
-                        number_cuts[groups[row], number % CUT_CODES] += 1
+                        cuts[number % CUT_CODES] += 1
                         number = 0
                     elif number == 0:
                         number = 1
                     else:  # a number that is too long sticks at CUT_CODES, and is filed under 0
                         number = min(2 * number + (i == offsets[token]), CUT_CODES)
-            elif number:
-                number_cuts[groups[row], number % CUT_CODES] += 1
-                number = 0
-        number_cuts[groups[row], number % CUT_CODES] += 1
-        number_cuts[groups[row], 0] = 0
+        cuts[number % CUT_CODES] += 1
+        cuts[0] = 0
         spent[0, row], spent[1, row], spent[2, row] = unknown, cut, indentation
 
 
 @kernel
 def _spell_exactly(
-    ids: Array,
+    ids_: Array,
     rows: Array,
-    text: Array,
+    text_: Array,
     starts: Array,
-    tokens: Array,
-    offsets: Array,
-    skip: np.uint64,
+    tokens_: Array,
+    offsets_: Array,
+    spaces: int,
+    spelled_: Array,
     exact: Array,
 ) -> None:
-    eight = np.uint64(8)
+    """`spelled` has room for the longest text, a space, and one token too many."""
+    ids, tokens, offsets, spelled = pointer(ids_), pointer(tokens_), pointer(offsets_), pointer(spelled_)
     for row in range(len(exact)):
-        at, end, pending, differs = starts[row], starts[row + 1], skip, np.uint64(0)
+        text, size, at = advance(pointer(text_), starts[row]), starts[row + 1] - starts[row], 0
         for place in range(rows[row], rows[row + 1]):
-            start, stop = offsets[ids[place]], offsets[ids[place] + np.uint32(1)]
-            if pending and start < stop:
-                differs |= (tokens[start] ^ np.uint64(32)) & _LOW_BYTES[1]
-                start += pending
-                pending = np.uint64(0)
-            if at + (stop - start) > end:
-                differs = eight
+            token = np.int64(ids[place])
+            start, length = offsets[token], offsets[token + 1] - offsets[token]
+            copy_16_bytes(spelled, at, tokens, start)
+            if length > 16:
+                copy_bytes(advance(spelled, at), advance(tokens, start), length)
+            at += length
+            if at > spaces + size:
                 break
-            while stop - start > eight:
-                differs |= tokens[start] ^ text[at]
-                start += eight
-                at += eight
-            differs |= (tokens[start] ^ text[at]) & _LOW_BYTES[stop - start]
-            at += stop - start
-        exact[row] = differs == 0 and at == end
+        if at == spaces + size and (not spaces or spelled[0] == 32):
+            differs = False
+            for i in range(size):
+                differs |= spelled[spaces + i] != text[i]
+            exact[row] = not differs
+        else:
+            exact[row] = at == size == 0

@@ -65,11 +65,11 @@ class Resampler:
     def __init__(self, documents: Array, seed: int) -> None:
         """`documents` is [row, bucket], with the whole corpus in row 0."""
         filled = np.flatnonzero(documents[0])
-        draws = np.random.default_rng(seed % 2**64).multinomial(
-            len(filled), np.full(len(filled), 1 / len(filled)), RESAMPLES
-        )
-        self._weights = np.zeros((BUCKETS, RESAMPLES))
-        self._weights[filled] = draws.T
+        draws = filled[
+            np.random.default_rng(seed % 2**64).integers(len(filled), size=(len(filled), RESAMPLES))
+        ]
+        cells = np.bincount((draws * RESAMPLES + np.arange(RESAMPLES)).ravel(), minlength=BUCKETS * RESAMPLES)
+        self._weights = cells.reshape(BUCKETS, RESAMPLES).astype(np.float64)
         self.enough = np.count_nonzero(documents, axis=1) >= MIN_FILLED_BUCKETS
 
     def totals(self, sums: Array) -> Array:

@@ -14,7 +14,7 @@ PASSAGE_CHARACTERS = 1_000
 MOST_PASSAGES = 1_024
 
 # Of a small corpus only a share is used, so that the sample stays cheap beside encoding.
-_SHARE = 0.015
+_SHARE_OF_KEYS = int(0.015 * 2**64)
 _FEWEST_PASSAGES = 128
 _FEWEST_PER_GROUP = 6
 
@@ -31,22 +31,26 @@ class Passage(NamedTuple):
 
 
 class _Lowest:
-    """The passages with the lowest keys. `bar` is the key that a new one must be under."""
+    """The passages with the lowest keys: `fewest` of them, and any more that are within the share.
+
+    `bar` is the key that a new one must be under.
+    """
 
     def __init__(self) -> None:
         self.bar = _ALL_KEYS
         self._heap: list[tuple[int, Passage]] = []
         self._keys: set[int] = set()
 
-    def offer(self, passage: Passage, capacity: int) -> None:
-        """`capacity` may shrink from call to call, but not grow."""
+    def offer(self, passage: Passage, fewest: int, most: int) -> None:
+        """The limits may shrink from call to call, but not grow."""
         if passage.key >= self.bar or passage.key in self._keys:
             return
-        heapq.heappush(self._heap, (-passage.key, passage))
+        heap = self._heap
+        heapq.heappush(heap, (-passage.key, passage))
         self._keys.add(passage.key)
-        while len(self._heap) > capacity:
-            self._keys.remove(heapq.heappop(self._heap)[1].key)
-            self.bar = self._heap[0][1].key
+        while len(heap) > (most if heap[0][1].key < _SHARE_OF_KEYS else fewest):
+            self._keys.remove(heapq.heappop(heap)[1].key)
+            self.bar = heap[0][1].key if len(heap) >= most else max(heap[0][1].key, _SHARE_OF_KEYS)
 
     def first(self, count: int) -> list[Passage]:
         return sorted(passage for _, passage in self._heap)[:count]
@@ -61,14 +65,13 @@ class Sample:
         self._overall = _Lowest()
         self._groups: dict[int, _Lowest] = defaultdict(_Lowest)
         self._bars = np.full(MAX_GROUPS, _ALL_KEYS if grouped else 0, np.uint64)
-        self._grouped, self._seen = grouped, 0
+        self._grouped = grouped
 
     def add(self, batch: Batch) -> None:
         counts = -(-np.fromiter(map(len, batch.texts), np.int64) // PASSAGE_CHARACTERS)
         rows = np.repeat(np.arange(len(counts)), counts)
         places = np.arange(len(rows)) - offsets_of(counts)[rows]
         keys, groups = mix(batch.content_keys[rows] + places.astype(np.uint64)), batch.groups[rows]
-        self._seen += len(rows)
         wanted = np.flatnonzero(keys < np.maximum(self._bars[groups], np.uint64(self._overall.bar)))
         wanted = wanted[np.argsort(keys[wanted])]
         columns = (values[wanted].tolist() for values in (keys, groups, rows, places))
@@ -78,19 +81,20 @@ class Sample:
             passage = Passage(
                 key, _passage(batch.texts[row], place), group, batch.sources[row], batch.lines[row]
             )
-            self._overall.offer(passage, MOST_PASSAGES)
+            self._overall.offer(passage, _FEWEST_PASSAGES, MOST_PASSAGES)
             if self._grouped:
                 lowest = self._groups[group]
-                lowest.offer(passage, self._per_group(MOST_PASSAGES))
+                each = self._per_group(MOST_PASSAGES)
+                lowest.offer(passage, each, each)
                 self._bars[group] = lowest.bar
 
     def rows(self) -> list[list[Passage]]:
         """Row 0 samples the whole corpus, and row 1 + g samples group g."""
-        count = min(MOST_PASSAGES, max(_FEWEST_PASSAGES, int(self._seen * _SHARE)))
+        overall = self._overall.first(MOST_PASSAGES)
         if not self._grouped:
-            return [self._overall.first(count)] * 2
-        each = self._per_group(count)
-        return [self._overall.first(count), *(self._groups[g].first(each) for g in range(len(self._groups)))]
+            return [overall] * 2
+        each = self._per_group(max(_FEWEST_PASSAGES, len(overall)))
+        return [overall, *(self._groups[g].first(each) for g in range(len(self._groups)))]
 
     def _per_group(self, total: int) -> int:
         return max(_FEWEST_PER_GROUP, total // len(self._groups))

@@ -5,7 +5,9 @@ import numpy as np
 from fewtok.measure.batches import Batch
 from fewtok.measure.resample import BUCKETS, GroupTable, buckets_of
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.kernels import inline, kernel
+from fewtok.runtime.kernels import kernel
+from fewtok.runtime.machine import bytes_between, count_ones, pointer
+from fewtok.split.rule import padded
 
 SIZES = ("documents", "bytes", "characters", "words", "lines")
 
@@ -28,26 +30,23 @@ class TextTally:
 def count_text(utf8: Ragged) -> Array:
     """[3, document]: characters, words between ASCII white space, and lines (the last needs no line feed)."""
     counts = np.zeros((3, len(utf8)), np.int64)
-    _count_text(utf8.values, utf8.offsets.view(np.uint64), counts)
+    _count_text(padded(utf8.values), utf8.offsets, counts)
     return counts
-
-
-@inline
-def _is_space(byte: np.uint8) -> bool:
-    return bool((byte == 32) | (np.uint8(byte - 9) < 5))
 
 
 @kernel
 def _count_text(data: Array, offsets: Array, counts: Array) -> None:
-    one = np.uint64(1)
+    """Takes 64 bytes at a time, a bit for each."""
+    text, one = pointer(data), np.uint64(1)
     for row in range(len(offsets) - 1):
         start, end = offsets[row], offsets[row + 1]
-        if start == end:
-            continue
-        characters, words, lines = 1, 0 if _is_space(data[start]) else 1, 1
-        for i in range(start + one, end):
-            before, byte = data[i - one], data[i]
-            characters += (byte & 0xC0) != 0x80
-            words += _is_space(before) & ~_is_space(byte)
-            lines += before == 10
+        characters, words, lines, after_space = 0, 0, 0, one
+        for at in range(start, end, 64):
+            inside = ~np.uint64(0) >> np.uint64(max(at + 64 - end, 0))
+            spaces = bytes_between(text, at, 9, 13) | bytes_between(text, at, 32, 32)
+            characters += count_ones(inside & ~bytes_between(text, at, 0x80, 0xBF))
+            words += count_ones(inside & ~spaces & (spaces << one | after_space))
+            lines += count_ones(inside & bytes_between(text, at, 10, 10))
+            after_space = spaces >> np.uint64(63)
+        lines += start < end and text[end - 1] != 10
         counts[0, row], counts[1, row], counts[2, row] = characters, words, lines

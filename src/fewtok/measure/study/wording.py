@@ -3,18 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fewtok.measure.finding import percent
 from fewtok.measure.result import Record
 from fewtok.measure.study.sweep_result import Sweep
 from fewtok.training.figures import RARE, change_percent
 
 _CLOSE = 1.0  # percent of the least FLOPs
 _MANY_RARE = 0.1  # of the vocabulary
-
-
-def percent(value: float) -> str:
-    """The size of a percentage, to as many digits as tell something."""
-    size = abs(value)
-    return f"{size:.1f}%" if size >= 1 else f"{size:.2f}%" if size >= 0.1 else f"{size:.3f}%"
 
 
 def signed(value: float) -> str:
