@@ -13,11 +13,12 @@ from fewtok.learn.bench import Bench, Entrant, Trained, checkpoint_folder
 from fewtok.learn.designs import Specs, open_designs
 from fewtok.learn.device import pick_device, running
 from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
-from fewtok.learn.result import Evaluation, Record
+from fewtok.learn.result import Evaluation
 from fewtok.learn.settings import Settings, check_seed
 from fewtok.learn.tasks import TASKS, Task, check_tasks
 from fewtok.learn.tasks.blimp import MinimalPairs
 from fewtok.learn.verdict import judge
+from fewtok.measure.result import Record
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokWarning, InputError

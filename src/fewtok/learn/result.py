@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from fewtok.measure.result import short_names
+from fewtok.measure.result import Record, short_names
 from fewtok.runtime.files import StrPath
-
-Record = dict[str, Any]
 
 
 def rounded(value: float) -> str:

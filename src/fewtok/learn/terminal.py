@@ -1,20 +1,16 @@
 """An evaluation as a table for a terminal."""
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from fewtok.learn.result import COSTS, SCORES, TASKS, Evaluation
+from fewtok.measure.terminal import print_finding, table_console
 from fewtok.runtime.display import printable
-
-_UNWRAPPED = 10_000  # a file or a pipe has no width to fit
 
 
 def print_evaluation(result: Evaluation) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = _UNWRAPPED
+    console = table_console()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     seeds = result.settings["seeds"]
     table.add_column(f"{result.budget_name}, {seeds} seed{'s' * (seeds > 1)}", overflow="fold")
@@ -28,6 +24,4 @@ def print_evaluation(result: Evaluation) -> None:
             table.add_row(f"  {figure.label}{cases}", *map(figure.text, result.models))
     console.print(table)
     console.print()
-    console.print(Text(printable(result.finding()), "bold"))
-    for remark in result.remarks():
-        console.print(Text(printable(remark)))
+    print_finding(console, result.finding(), result.remarks())

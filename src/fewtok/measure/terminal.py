@@ -32,9 +32,7 @@ def check_group_metrics(keys: Iterable[str], by: str | None) -> None:
 
 def print_comparison(result: Comparison, group_metrics: Iterable[str] = ()) -> None:
     """The finding comes last, where a terminal leaves it in view."""
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = _UNWRAPPED
+    console = table_console()
     documents = result.corpus["documents"]
     title = f"{documents:,} document{'s' * (documents > 1)}, {amount(result.corpus['bytes'])}"
     _print_table(console, title, result, _overall(result))
@@ -45,9 +43,20 @@ def print_comparison(result: Comparison, group_metrics: Iterable[str] = ()) -> N
         _print_table(console, f"{METRICS[key].label}{against}, by {result.by}", result, lines)
         if any("*" in cell for _, cells in lines for cell in cells):
             console.print(f"* Over {MANY_UNKNOWN:g}% unknown tokens: text was dropped.\n")
-    console.print(Text(printable(finding(result)), "bold"))
-    for remark in remarks(result):
-        console.print(Text(printable(remark)))
+    print_finding(console, finding(result), remarks(result))
+
+
+def table_console() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
+    return console
+
+
+def print_finding(console: Console, headline: str, notes: Iterable[str]) -> None:
+    console.print(Text(printable(headline), "bold"))
+    for note in notes:
+        console.print(Text(printable(note)))
 
 
 def _print_table(console: Console, title: str, result: Comparison, lines: list[_Line]) -> None:
