@@ -36,7 +36,7 @@ def certify(
 
     Example: fewtok certify openai-community/gpt2 corpus.jsonl.zst
     """
-    from fewtok.corpus import ReadOptions, expand
+    from fewtok.corpus import expand
     from fewtok.measure.certify import solving
 
     sources = expand(inputs)
@@ -49,9 +49,17 @@ def certify(
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
 
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     result = solving.certify(
-        tokenizer, sources, gap=gap, time_limit=time_limit, options=reading, threads=threads, progress=True
+        tokenizer,
+        sources,
+        gap=gap,
+        time_limit=time_limit,
+        text_field=text_field,
+        on_error=on_error,
+        encoding=encoding,
+        format=format,
+        threads=threads,
+        progress=True,
     )
     if output:
         result.save(output, overwrite=overwrite)

@@ -9,7 +9,7 @@ from typer.models import OptionInfo
 
 from fewtok.cli import options
 from fewtok.cli.output import print_json
-from fewtok.corpus import ReadOptions, expand
+from fewtok.corpus import expand
 from fewtok.runtime import progress
 from fewtok.runtime.files import check_distinct, check_file_output
 
@@ -81,7 +81,6 @@ def compare(
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
 
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     with progress.shown():
         result = measure(
             sources,
@@ -92,7 +91,10 @@ def compare(
             context=context,
             passages=passages,
             seed=seed,
-            options=reading,
+            text_field=text_field,
+            on_error=on_error,
+            encoding=encoding,
+            format=format,
             threads=threads,
         )
         for path, save in ((csv, result.save_csv), (report, result.save_report)):

@@ -7,7 +7,7 @@ from typer import Option
 
 from fewtok.cli import options
 from fewtok.cli.output import print_fields, print_json
-from fewtok.corpus import ReadOptions, expand
+from fewtok.corpus import expand
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import check_file_output
@@ -37,9 +37,16 @@ def count(
         raise InputError(f"{output} is one of the inputs, and would be lost. Choose another path.")
     sources = [source for source in sources if source.named or source not in same]
 
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     with progress.shown():
-        counts = count_pieces(sources, split=split, options=reading, threads=threads)
+        counts = count_pieces(
+            sources,
+            split=split,
+            text_field=text_field,
+            on_error=on_error,
+            encoding=encoding,
+            format=format,
+            threads=threads,
+        )
     if not len(counts):
         raise InputError("The inputs hold no text. Check the paths and --text-field.")
     counts.save(output, overwrite)

@@ -54,14 +54,12 @@ def sweep(
 
     Example: fewtok sweep corpus.jsonl.zst --sizes 16k,32k,64k,128k --width 2048 --holdout 5%
     """
-    from fewtok.corpus import ReadOptions
     from fewtok.measure.study.sizes import sweep as run
     from fewtok.measure.study.terminal import print_sweep
 
     for name in inputs:
         if re.fullmatch(r"[0-9]+[kK]?,?", name) and not Path(name).exists():
             raise InputError(f"{name} is no file. Join the --sizes with commas and no spaces: 8k,16k,32k.")
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     sources, held = training_sources(inputs, output), read_holdout(holdout)
     if report:
         check_report(report, output, sources, held, overwrite)
@@ -79,7 +77,10 @@ def sweep(
             context=context,
             output=output,
             overwrite=overwrite,
-            options=reading,
+            text_field=text_field,
+            on_error=on_error,
+            encoding=encoding,
+            format=format,
             threads=threads,
         )
         if report:

@@ -41,14 +41,21 @@ def verify(
     json: options.Json = False,
 ) -> None:
     """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails."""
-    from fewtok.corpus import ReadOptions
     from fewtok.measure.certify.verification import verify as check
 
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     with progress.shown():
-        checked = check(tokenizer, inputs, certificate=certificate, options=reading, threads=threads)
+        checked = check(
+            tokenizer,
+            inputs,
+            certificate=certificate,
+            text_field=text_field,
+            on_error=on_error,
+            encoding=encoding,
+            format=format,
+            threads=threads,
+        )
     if json:
         print_json(checked.summary() | {"scope": checked.scope, "conditions": checked.conditions})
     else:

@@ -11,7 +11,8 @@ from fewtok.corpus import Corpus, Inputs, ReadOptions, ReadStats, Source, expand
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.table import Counts
 from fewtok.counts.tally import Tally
-from fewtok.runtime import progress, store
+from fewtok.runtime import progress as log
+from fewtok.runtime import store
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.work import Workers
@@ -25,10 +26,28 @@ def count(
     *,
     texts: Iterable[str | bytes] | None = None,
     split: SplitRule | str | None = None,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    text_field: str | None = None,
+    on_error: str = "stop",
+    encoding: str | None = None,
+    format: str | None = None,
     threads: int | None = None,
+    progress: bool = False,
 ) -> Counts:
     """Count the pieces of a corpus. Counts files among the inputs are added in, and give the split rule."""
+    options = ReadOptions(text_field, on_error, encoding, format)
+    with log.shown(progress):
+        return count_corpus(inputs, texts=texts, split=split, options=options, threads=threads)
+
+
+def count_corpus(
+    inputs: Inputs,
+    *,
+    texts: Iterable[str | bytes] | None,
+    split: SplitRule | str | None,
+    options: ReadOptions,
+    threads: int | None,
+) -> Counts:
+    """`count`, for callers that hold their reading options as one value."""
     rule = SplitRule.of(split)
     sources = expand(inputs)
     stored = {source: None for source in sources if store.is_stored(source)}
@@ -55,7 +74,7 @@ def count(
             )
         parts, rule = [saved], wanted
 
-    with progress.task("Counting", corpus.size) as task, Workers(threads) as workers:
+    with log.task("Counting", corpus.size) as task, Workers(threads) as workers:
         counted = count_batches(_reported(corpus, task), rule, workers)
         task.status = f"{_amount(corpus.stats)}, {len(counted):,} distinct pieces"
     counted = replace(counted, stats=corpus.stats, inputs=tuple(corpus.manifest()))
@@ -102,7 +121,7 @@ def _sections(batch: Ragged, rule: SplitRule) -> Iterator[Ragged]:
 def _load_all(sources: list[Source], threads: int | None) -> Counts:
     """Files wait to be merged until they outweigh the sum so far, which bounds both memory and work."""
     parts: list[Counts] = []
-    with progress.task("Reading counts", len(sources)) as task:
+    with log.task("Reading counts", len(sources)) as task:
         for done, source in enumerate(sources, 1):
             part = Counts.load(source.path)
             if parts and (difference := parts[0].difference(part.split, part.alphabet_size)):
@@ -128,7 +147,7 @@ def _noting_repeats(counts: Counts) -> Counts:
     return counts
 
 
-def _reported(corpus: Corpus, task: progress.Task) -> Iterator[Ragged]:
+def _reported(corpus: Corpus, task: log.Task) -> Iterator[Ragged]:
     for batch in corpus.batches():
         yield batch
         task.update(corpus.position, _amount(corpus.stats))

@@ -15,7 +15,7 @@ from fewtok.measure.sample import Sample
 from fewtok.measure.summary import Pass, summarise
 from fewtok.measure.tally import Tally
 from fewtok.measure.text import TextTally
-from fewtok.runtime import progress
+from fewtok.runtime import progress as log
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.work import Workers, thread_count
 from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
@@ -34,8 +34,12 @@ def compare(
     context: int = 8192,
     passages: int = 6,
     seed: int = 0,
-    options: ReadOptions | None = None,
+    text_field: str | None = None,
+    on_error: str = "stop",
+    encoding: str | None = None,
+    format: str | None = None,
     threads: int | None = None,
+    progress: bool = False,
 ) -> Comparison:
     """Measure tokenizers on a corpus, overall and for each value of the field `by`.
 
@@ -48,8 +52,9 @@ def compare(
     if reference is not None and by is None:
         raise InputError("--reference names one of the groups of --by. Give --by too, such as --by lang.")
     threads = thread_count(threads)
-    corpus = Corpus(inputs, texts=texts, options=options or ReadOptions())
-    opened = _open_all(tokenizers)
+    corpus = Corpus(inputs, texts=texts, options=ReadOptions(text_field, on_error, encoding, format))
+    with log.shown(progress):
+        opened = _open_all(tokenizers)
 
     started = time.perf_counter()
     grouped = by is not None
@@ -57,7 +62,7 @@ def compare(
     grouping = Grouping(by, align, by_position=reference is not None, seed=seed)
     text, sample = TextTally(), Sample(grouped=grouped)
     documents = size = 0
-    with progress.task("Comparing", corpus.size) as task, Workers(threads) as workers:
+    with log.shown(progress), log.task("Comparing", corpus.size) as task, Workers(threads) as workers:
         for batch in grouping.batches(corpus.documents()):
             # One tokenizer encodes at a time, so that each is timed on idle cores. The sums run side by side.
             encoded = [(tally, tally.encode(batch, threads)) for tally in _working(tallies)]
@@ -66,7 +71,7 @@ def compare(
             documents, size = documents + len(batch.texts), size + len(batch.utf8.values)
             task.update(corpus.position, f"{documents:,} documents, {size / 1e6:,.1f} MB")
     if not documents:
-        raise InputError("The input holds no text. Check the paths and --text-field.")
+        raise InputError("The inputs hold no text. Check the paths and --text-field.")
 
     probes, probed = Probes(sample.rows()), {}
     for tally in _working(tallies):
@@ -93,7 +98,7 @@ def _open_all(tokenizers: Tokenizers) -> dict[str, AnyTokenizer]:
             "There is no tokenizer to measure. Name one or more with -t (tokenizers= in Python)."
         )
     opened: dict[str, AnyTokenizer] = {}
-    with progress.task("Opening tokenizers", len(named)) as task:
+    with log.task("Opening tokenizers", len(named)) as task:
         for given, spec in named:
             tokenizer = open_tokenizer(spec)
             name, copies = given or tokenizer.name, 1

@@ -10,7 +10,8 @@ import numpy as np
 from fewtok.certificate import Certificate
 from fewtok.certificate.check import check
 from fewtok.corpus import Inputs, ReadOptions
-from fewtok.counts import Counts, count
+from fewtok.counts import Counts
+from fewtok.counts.counting import count_corpus
 from fewtok.counts.holdout import count_without
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
@@ -51,7 +52,7 @@ def verify(
         raise CheckFailed(str(error)) from error
     if certificate is None:
         raise InputError(f"{name} has no certificate. Make one with `fewtok certify`.")
-    recount = partial(count_without, share) if (share := _held_out_share(tokenizer, name)) else count
+    recount = partial(count_without, share) if (share := _held_out_share(tokenizer, name)) else count_corpus
     counts = recount(inputs, texts=texts, split=tokenizer.split, options=options, threads=threads)
     with progress.task("Checking the certificate"):
         tokens = int(token_counts(tokenizer.encoder, counts, threads).sum())

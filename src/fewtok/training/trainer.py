@@ -9,7 +9,8 @@ import numpy as np
 
 from fewtok.certificate.check import issue
 from fewtok.corpus import Inputs, ReadOptions
-from fewtok.counts import Counts, count
+from fewtok.counts import Counts
+from fewtok.counts.counting import count_corpus
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import FewtokWarning, InputError
@@ -87,7 +88,7 @@ def count_and_train(
     started = time.monotonic()
     settings.specials.check_split(SplitRule.of(split))
     if not isinstance(inputs, Counts):
-        inputs = count(inputs, texts=texts, split=split, options=reading, threads=threads)
+        inputs = count_corpus(inputs, texts=texts, split=split, options=reading, threads=threads)
     elif texts is not None or (split is not None and str(SplitRule.of(split)) != str(inputs.split)):
         raise InputError("Counts are already split, and stand alone. Leave out `texts` and `split`.")
     with Workers(threads) as workers:

@@ -29,7 +29,10 @@ def certify(
     texts: Iterable[str | bytes] | None = None,
     gap: float = 0.1,
     time_limit: float | None = None,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    text_field: str | None = None,
+    on_error: str = "stop",
+    encoding: str | None = None,
+    format: str | None = None,
     threads: int | None = None,
     progress: bool = False,
 ) -> Certification:
@@ -42,6 +45,7 @@ def certify(
         raise InputError(f"--gap is {gap}; give a percentage of 0 or more, such as 0.1.")
     if time_limit is not None and not 0 <= time_limit < math.inf:
         raise InputError(f"--time-limit is {time_limit}; give a number of seconds.")
+    options = ReadOptions(text_field, on_error, encoding, format)
     with Workers(threads) as workers, log.shown(progress):
         opened = open_tokenizer(tokenizer)
         found = survey(opened, inputs, texts, options, threads)

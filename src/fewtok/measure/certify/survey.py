@@ -8,7 +8,8 @@ import numpy as np
 
 from fewtok.certificate import LONGEST_TOKEN
 from fewtok.corpus import Corpus, Document, Inputs, ReadOptions, expand
-from fewtok.counts import Counts, count
+from fewtok.counts import Counts
+from fewtok.counts.counting import count_corpus
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.table import symbol_type
 from fewtok.counts.tally import Tally
@@ -64,7 +65,7 @@ def survey(
 ) -> Survey:
     if isinstance(tokenizer, OwnTokenizer):
         ours = tokenizer.native
-        counts = count(inputs, texts=texts, split=ours.split, options=options, threads=threads)
+        counts = count_corpus(inputs, texts=texts, split=ours.split, options=options, threads=threads)
         tokens = int(token_counts(ours.encoder, counts, threads).sum())
         slots = int(np.count_nonzero(ours.tokens.lengths > 1))
         found = Survey(tokens, counts, ours.tokens, slots, str(ours.split), "bytes", counts, ours.tokens)

@@ -8,7 +8,7 @@ from fewtok.certificate import Certificate
 from fewtok.certificate.check import check
 from fewtok.corpus import Inputs, ReadOptions
 from fewtok.measure.certify.survey import Survey, survey
-from fewtok.runtime import progress
+from fewtok.runtime import progress as log
 from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.store import DamagedFile
@@ -23,24 +23,37 @@ def verify(
     *,
     texts: Iterable[str | bytes] | None = None,
     certificate: Certificate | StrPath | None = None,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    text_field: str | None = None,
+    on_error: str = "stop",
+    encoding: str | None = None,
+    format: str | None = None,
     threads: int | None = None,
+    progress: bool = False,
 ) -> Certificate:
     """Encode the corpus again, and work the bound out from the prices. Raises `CheckFailed`.
 
     Without `certificate`, the tokenizer must be one of ours, and the certificate from training is checked.
     """
-    if certificate is None:
-        return verification.verify(_ours(tokenizer), inputs, texts=texts, options=options, threads=threads)
-    if not isinstance(certificate, Certificate):
-        try:
-            certificate = Certificate.load(certificate)
-        except DamagedFile as error:
-            raise CheckFailed(str(error)) from error
-    found = survey(open_tokenizer(tokenizer), inputs, texts, options, threads)
+    options = ReadOptions(text_field, on_error, encoding, format)
+    with log.shown(progress):
+        if certificate is None:
+            return verification.verify(
+                _ours(tokenizer), inputs, texts=texts, options=options, threads=threads
+            )
+        if not isinstance(certificate, Certificate):
+            try:
+                certificate = Certificate.load(certificate)
+            except DamagedFile as error:
+                raise CheckFailed(str(error)) from error
+        return _checked(
+            certificate, survey(open_tokenizer(tokenizer), inputs, texts, options, threads), threads
+        )
+
+
+def _checked(certificate: Certificate, found: Survey, threads: int | None) -> Certificate:
     if found.obstacle:
         raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
-    with progress.task("Checking the certificate"):
+    with log.task("Checking the certificate"):
         check(certificate, found.counts, found.vocabulary, found.tokens, threads)
     if certificate.prices.slots < found.slots:
         raise CheckFailed(

@@ -8,7 +8,8 @@ from numbers import Real
 from typing import Any
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions, Source, expand
-from fewtok.counts import Counts, count
+from fewtok.counts import Counts
+from fewtok.counts.counting import count_corpus
 from fewtok.counts.holdout import count_without
 from fewtok.measure.study.excerpts import Excerpts
 from fewtok.measure.study.spool import Spool
@@ -47,7 +48,9 @@ def gathered(
     reading: dict[str, Any] = {"texts": texts, "split": split, "options": options, "threads": threads}
     if holdout is None:
         counts = count_without(0, sources, on_kept=excerpts.add, **reading) if passages else None
-        yield Material(count(sources, **reading) if counts is None else counts, None, excerpts.texts, {})
+        yield Material(
+            count_corpus(sources, **reading) if counts is None else counts, None, excerpts.texts, {}
+        )
         return
 
     with Spool() as spool:
@@ -69,7 +72,7 @@ def gathered(
                     task.update(corpus.position, f"{spool.documents:,} documents")
             if not spool.documents:
                 raise InputError("The inputs of --holdout hold no text. Check the paths and --text-field.")
-            origin, counts = {"inputs": corpus.manifest()}, count(sources, **reading)
+            origin, counts = {"inputs": corpus.manifest()}, count_corpus(sources, **reading)
             _check_no_copy(origin["inputs"], counts)
         sizes = {"documents": spool.documents, "bytes": spool.bytes}
         yield Material(counts, spool, excerpts.texts, {HOLDOUT: origin | sizes})

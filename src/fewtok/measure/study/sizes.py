@@ -44,7 +44,10 @@ def sweep(
     context: int | None = None,
     output: StrPath | None = None,
     overwrite: bool = False,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    text_field: str | None = None,
+    on_error: str = "stop",
+    encoding: str | None = None,
+    format: str | None = None,
     threads: int | None = None,
     progress: bool = False,
 ) -> Sweep:
@@ -58,6 +61,7 @@ def sweep(
     specials.check_split(SplitRule.of(split))
     wanted = _checked(parse_sizes(sizes) if isinstance(sizes, str) else sizes, BYTES + len(specials))
     largest = Settings(vocab_size=wanted[-1], specials=specials, max_token_length=max_token_length, gap=gap)
+    options = ReadOptions(text_field, on_error, encoding, format)
     model = Model.of(width, depth, context)
     folders = {size: Path(output) / str(size) for size in wanted} if output is not None else {}
     for folder in folders.values():
