@@ -1,7 +1,6 @@
 """`fewtok inspect`: how a text is cut, and what a vocabulary holds."""
 
 import codecs
-import io
 import os
 import sys
 from contextlib import nullcontext
@@ -72,8 +71,6 @@ def inspect(
     if json:
         print_json(result | tables)
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     if data is not None:
         _print_text(tokenizer, result, _on_colour_terminal() if color is None else color)
     elif result:
@@ -87,7 +84,7 @@ def _text(text: str | None, file: Path | None, *, may_be_piped: bool) -> bytes |
         raise InputError("Both TEXT and --file are given. Give one of them.")
     if text is not None:
         return os.fsencode(text)
-    if file is None and (not may_be_piped or sys.stdin is None or sys.stdin.isatty()):
+    if file is None and (not may_be_piped or sys.stdin.isatty()):
         return None
     piped = file in (None, Path("-"))
     name = "standard input" if piped else file

@@ -1,86 +1,12 @@
-"""The `fewtok` command: finds the subcommand, and turns errors into messages and exit codes."""
-
-import functools
-import importlib
-import os
-import sys
-import warnings
-from collections.abc import Callable
-from typing import Annotated, Any
-
-import typer
-
-from fewtok.runtime.display import printable
-from fewtok.runtime.errors import FewtokError, FewtokWarning
-from fewtok.version import __version__
-
-# Each is a function of that name in the module of that name. They import Numba only when they run.
-COMMANDS: tuple[str, ...] = (
-    "train",
-    "verify",
-    "sweep",
-    "certify",
-    "compare",
-    "evaluate",
-    "count",
-    "inspect",
-    "export",
-    "demo",
-)
-# Each is a module whose SUBCOMMANDS are such functions.
-GROUPS: tuple[str, ...] = ("word-pooled",)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"fewtok {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Train the tokenizer with the fewest tokens for a corpus, and prove how little is left to gain."""
-
-
-def _say(label: str, message: object) -> None:
-    print(f"{label}:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
-
-
-def _guarded(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("always", FewtokWarning)
-                warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-                command(*args, **kwargs)
-            sys.stdout.flush()
-        except FewtokError as error:
-            _say("error", error)
-            raise typer.Exit(error.exit_code) from None
-        except BrokenPipeError:
-            # The reader has seen enough, as `head` does. Python flushes stdout again on exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-    return run
-
-
-def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(_root)
-    for name in COMMANDS:
-        app.command(name)(_guarded(getattr(importlib.import_module(f"fewtok.cli.{name}"), name)))
-    for name in GROUPS:
-        module = importlib.import_module(f"fewtok.cli.{name.replace('-', '_')}")
-        group = typer.Typer(no_args_is_help=True, help=module.__doc__)
-        for command in module.SUBCOMMANDS:
-            group.command()(_guarded(command))
-        app.add_typer(group, name=name)
-    return app
+"""The entry point. It imports nothing until it can answer Ctrl-C without a traceback."""
 
 
 def main() -> None:
-    build_app()(prog_name="fewtok")
+    try:
+        from fewtok.cli.app import build_app
+        from fewtok.cli.streams import prepare_streams
+
+        prepare_streams()
+        build_app()(prog_name="fewtok")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
+from fewtok.cli.streams import exact
 from fewtok.runtime.display import printable
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ _PLAIN = "\x1b[0m"
 def escaped(token: bytes, delimiter: str = "") -> str:
     r"""A token on one line. `\xe2` is a byte that is only part of a character, and `\\` a backslash."""
     token = token.replace(b"\\", b"\\\\")
-    text = printable(token.decode(errors="backslashreplace"))
+    text = exact(printable(token.decode(errors="backslashreplace")))
     return text.replace(delimiter, "\\" + delimiter) if delimiter else text
 
 
