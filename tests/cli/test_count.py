@@ -36,7 +36,7 @@ def test_a_counts_file_grows_in_place(cli, corpus, tmp_path):
 
 def test_an_input_is_never_replaced(cli, corpus):
     before = corpus.read_bytes()
-    assert "one of the inputs" in cli("count", corpus, "-o", corpus, "--overwrite").stderr
+    assert "also an input" in cli("count", corpus, "-o", corpus, "--overwrite").stderr
     assert corpus.read_bytes() == before
 
 

@@ -8,8 +8,8 @@ from typer import Option
 
 from fewtok.cli import options
 from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.paths import check_apart, find_sources
 from fewtok.cli.verify import AnyTokenizer, print_scope
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import check_file_output
 
 if TYPE_CHECKING:
@@ -36,16 +36,12 @@ def certify(
 
     Example: fewtok certify openai-community/gpt2 corpus.jsonl.zst
     """
-    from fewtok.corpus import expand
     from fewtok.measure.certify import solving
 
-    sources = expand(inputs)
+    sources = find_sources(inputs, besides=output)
+    check_apart([output], sources, [tokenizer])
     if output:
         check_file_output(output, overwrite=overwrite)
-        # An earlier run's output is no part of the folder or glob that it lies in.
-        sources = [s for s in sources if s.named or Path(s).resolve() != output.resolve()]
-        if output.resolve() in {Path(path).resolve() for path in [*map(os.fspath, sources), tokenizer]}:
-            raise InputError(f"{output} is also an input, and would be lost. Choose another path.")
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
 

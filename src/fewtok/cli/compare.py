@@ -9,9 +9,10 @@ from typer.models import OptionInfo
 
 from fewtok.cli import options
 from fewtok.cli.output import print_json
+from fewtok.cli.paths import check_apart
 from fewtok.corpus import expand
 from fewtok.runtime import progress
-from fewtok.runtime.files import check_distinct, check_file_output
+from fewtok.runtime.files import check_file_output
 
 _GROUPS, _OUTPUT = "Groups", "Output"
 
@@ -77,7 +78,7 @@ def compare(
     if csv:
         check_file_output(csv, overwrite=overwrite)
     sources = expand(inputs)
-    check_distinct([path for path in (report, csv) if path], sources)
+    check_apart([report, csv], sources, tokenizer)
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
 

@@ -7,7 +7,7 @@ from typer import Option
 
 from fewtok.cli import options
 from fewtok.cli.output import print_fields, print_json
-from fewtok.corpus import expand
+from fewtok.cli.paths import check_apart, find_sources
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import check_file_output
@@ -30,12 +30,9 @@ def count(
     from fewtok.runtime.store import is_stored
 
     check_file_output(output, overwrite=overwrite)
-    sources = expand(inputs)
-    # An earlier run's output is no part of the folder or glob that it lies in.
-    same = [source for source in sources if Path(source).resolve() == output.resolve()]
-    if same and not is_stored(output):
-        raise InputError(f"{output} is one of the inputs, and would be lost. Choose another path.")
-    sources = [source for source in sources if source.named or source not in same]
+    sources = find_sources(inputs, besides=output)
+    if not is_stored(output):  # a counts file may grow in place
+        check_apart([output], sources)
 
     with progress.shown():
         counts = count_pieces(

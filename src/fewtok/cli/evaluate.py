@@ -7,9 +7,9 @@ from typer import Option
 
 from fewtok.cli import learning, options
 from fewtok.cli.output import print_json
+from fewtok.cli.paths import check_apart
 from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
-from fewtok.runtime.files import check_distinct
 
 
 def evaluate(
@@ -74,7 +74,7 @@ def evaluate(
     sources = expand([*train, *test, *(blimp or [])])
     if report:
         check_report_output(report, overwrite=overwrite)
-        check_distinct([report], sources)
+        check_apart([report], sources, tokenizer)
     with progress.shown():
         result = learn.evaluate(
             tokenizer,

@@ -1,9 +1,9 @@
-"""Reading `--holdout`, and keeping outputs apart from inputs, for the commands that train."""
+"""Reading `--holdout` and checking `--report`, for the commands that train."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
+from fewtok.cli.paths import check_apart
 from fewtok.corpus import Source, expand
 from fewtok.runtime.errors import InputError
 
@@ -23,15 +23,6 @@ def read_holdout(values: list[str] | None) -> float | list[Source] | None:
     return float(number.replace(",", ".")) / (100 if percent else 1)
 
 
-def training_sources(inputs: Iterable[str], output: Path | None) -> list[Source]:
-    """An earlier run's output is no part of the folder or glob that it lies in."""
-    return [
-        source
-        for source in expand(inputs)
-        if source.named or not (output and Path(source).resolve().is_relative_to(output.resolve()))
-    ]
-
-
 def check_report(
     report: Path,
     output: Path | None,
@@ -42,9 +33,8 @@ def check_report(
     """Refuse a report that could not be written, or that would take the place of something else."""
     from fewtok.measure.report import check_report_output
 
-    place, read = report.resolve(), sources + (holdout if isinstance(holdout, list) else [])
-    if any(place == Path(source).resolve() for source in read):
-        raise InputError(f"{report} is also an input, and would be lost. Choose another path for --report.")
+    check_apart([report], sources + (holdout if isinstance(holdout, list) else []))
+    place = report.resolve()
     if output and output.resolve().is_relative_to(place):
         raise InputError(f"{report} is in the way of the folder {output}. Choose another path for --report.")
     if output and place.is_relative_to(output.resolve()) and place.suffix.lower() not in (".html", ".htm"):

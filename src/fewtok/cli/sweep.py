@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from fewtok.cli import options, specials
-from fewtok.cli.judging import check_report, read_holdout, training_sources
+from fewtok.cli.judging import check_report, read_holdout
 from fewtok.cli.output import print_json
+from fewtok.corpus import expand
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
 
@@ -60,7 +61,7 @@ def sweep(
     for name in inputs:
         if re.fullmatch(r"[0-9]+[kK]?,?", name) and not Path(name).exists():
             raise InputError(f"{name} is no file. Join the --sizes with commas and no spaces: 8k,16k,32k.")
-    sources, held = training_sources(inputs, output), read_holdout(holdout)
+    sources, held = expand(inputs), read_holdout(holdout)
     if report:
         check_report(report, output, sources, held, overwrite)
     with progress.shown():

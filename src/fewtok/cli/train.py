@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fewtok.cli import options, specials
-from fewtok.cli.judging import check_report, read_holdout, training_sources
+from fewtok.cli.judging import check_report, read_holdout
 from fewtok.cli.output import gap_fields, print_fields, print_json
 from fewtok.cli.tokens import runtime_fields
+from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ def train(
     Example: fewtok train corpus.jsonl.zst -o my-tokenizer --vocab-size 32768
     """
     started = time.monotonic()
-    from fewtok.corpus import ReadOptions
     from fewtok.tokenizer import check_output
     from fewtok.training.figures import figures
     from fewtok.training.settings import Settings
@@ -70,7 +70,7 @@ def train(
     )
     reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
     check_output(output, overwrite)
-    sources, held = training_sources(inputs, output), read_holdout(holdout)
+    sources, held = expand(inputs), read_holdout(holdout)
     if report:
         check_report(report, output, sources, held, overwrite)
     with progress.shown():

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from fewtok.cli import options
 from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.paths import find_sources
 from fewtok.runtime import progress
 from fewtok.runtime.display import printable
 
@@ -45,10 +46,11 @@ def verify(
 
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
+    sources = find_sources(inputs, besides=certificate)
     with progress.shown():
         checked = check(
             tokenizer,
-            inputs,
+            sources,
             certificate=certificate,
             text_field=text_field,
             on_error=on_error,

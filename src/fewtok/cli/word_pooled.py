@@ -8,10 +8,11 @@ from typer import Argument, Option
 
 from fewtok.cli import learning, options
 from fewtok.cli.output import print_fields, print_json
-from fewtok.corpus import ReadOptions, expand
+from fewtok.cli.paths import check_apart, find_sources
+from fewtok.corpus import ReadOptions
 from fewtok.runtime import progress
 from fewtok.runtime.display import printable
-from fewtok.runtime.files import check_distinct, check_file_output
+from fewtok.runtime.files import check_file_output
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that word-pooled train wrote.")]
 
@@ -49,10 +50,11 @@ def train(
     from fewtok import learn
 
     check_file_output(output, overwrite=overwrite)
-    check_distinct([output], expand(inputs))
+    sources = find_sources(inputs, besides=output)
+    check_apart([output], sources)
     with progress.shown():
         model = learn.train_word_pooled(
-            inputs,
+            sources,
             preset=preset,
             pooling=pooling,
             seed=seed,

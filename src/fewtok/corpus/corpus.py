@@ -119,13 +119,10 @@ class Corpus:
         reading.seekable = reading.stream is stored and source.size is not None
         if not reading.stream.peek(1):
             yield 1, None, NO_FIELDS
-        elif reader := formats.choose(reading):
+        elif not _is_stored(source) and (reader := formats.choose(reading)):
             yield from reader(reading)
         elif source.named:
-            raise InputError(
-                f"{source} is a binary file, not text. Unpack an archive, save a spreadsheet as CSV, "
-                "or give --format and --encoding if it is text after all."
-            )
+            raise _not_text(source)
         else:
             self._entries[source] = None
             self._finished_bytes, self._open = self._finished_bytes + (source.size or 0), None
@@ -159,6 +156,23 @@ class Corpus:
         if source in self._spent:
             raise InputError(f"{source} can be read only once, and this job reads it again. {remedy}")
         self._spent.add(source)
+
+
+def _is_stored(source: Source) -> bool:
+    from fewtok.runtime.store import is_stored  # loads NumPy
+
+    return is_stored(source)
+
+
+def _not_text(source: Source) -> InputError:
+    if _is_stored(source):
+        return InputError(
+            f"{source} holds counts or other data of fewtok's, and no text. Give the text itself."
+        )
+    return InputError(
+        f"{source} is a binary file, not text. Unpack an archive, save a spreadsheet as CSV, "
+        "or give --format and --encoding if it is text after all."
+    )
 
 
 def _entry(source: Source, size: int, sha256: str) -> dict[str, Any]:

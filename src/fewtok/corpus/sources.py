@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fewtok.corpus.outputs import is_own_output
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.files import StrPath
 
@@ -36,12 +37,13 @@ class Source:
 def expand(inputs: Inputs) -> list[Source]:
     """The files that the inputs name, sorted, each once."""
     left_out: list[str] = []
+    outputs: list[str] = []
     sources: dict[str, Source] = {}
     for item in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
         if not isinstance(item, str | os.PathLike):
             raise InputError(f"An input is a {type(item).__name__}, not a path. Pass text as texts=.")
         try:
-            found = [item] if isinstance(item, Source) else _find(os.fspath(item), left_out)
+            found = [item] if isinstance(item, Source) else _find(os.fspath(item), left_out, outputs)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
         for source in found:
@@ -49,6 +51,7 @@ def expand(inputs: Inputs) -> list[Source]:
             if key not in sources or source.named:
                 sources[key] = source
     warn_left_out(left_out, "hidden or special", "Name one as an input to read it.")
+    warn_left_out(outputs, "tokenizer or report", "Name one as an input to read it.")
     return _with_unique_names([sources[key] for key in sorted(sources)])
 
 
@@ -59,7 +62,7 @@ def warn_left_out(paths: Sequence[str], kind: str, remedy: str) -> None:
         warnings.warn(f"Left out {len(paths):,} {kind} {noun} ({shown}). {remedy}", FewtokWarning, 3)
 
 
-def _find(text: str, left_out: list[str]) -> list[Source]:
+def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
     if text == STDIN:
         return [Source(STDIN, "<stdin>", None)]
     if not text or "\0" in text:
@@ -73,7 +76,8 @@ def _find(text: str, left_out: list[str]) -> list[Source]:
         paths, named = [Path(p) for p in sorted(glob.glob(pattern, recursive=True))], False  # noqa: PTH207
     if not paths:
         problem = "matches no file" if set(text) & set("*?[") else "does not exist"
-        raise InputError(f"{text[:300]} {problem}. Check the path.")
+        remedy = "Check the path (in Python, text itself goes in texts=)" if " " in text else "Check the path"
+        raise InputError(f"{text[:300]} {problem}. {remedy}.")
     found: list[Source] = []
     seen: set[Path] = set()
     for path in paths:
@@ -85,7 +89,14 @@ def _find(text: str, left_out: list[str]) -> list[Source]:
             found.extend(_walk(path, seen, left_out))
     if not found:
         raise InputError(f"{text} holds no files, hidden ones aside. Check the path.")
-    return found
+    ours = {source.path for source in found if not source.named and is_own_output(Path(source.path))}
+    if all(source.path in ours for source in found):
+        raise InputError(
+            f"{text} holds a tokenizer or a report, and no corpus. "
+            "Check the order of the arguments, and that each tokenizer of compare has its own -t."
+        )
+    outputs.extend(sorted(ours))
+    return [source for source in found if source.path not in ours]
 
 
 def _walk(root: Path, seen: set[Path], left_out: list[str]) -> Iterator[Source]:
