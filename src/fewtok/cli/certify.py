@@ -1,6 +1,5 @@
 """`fewtok certify`: what any tokenizer wastes on a corpus, with a proof."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ from typer import Option
 from fewtok.cli import options
 from fewtok.cli.output import gap_fields, print_fields, print_json
 from fewtok.cli.paths import check_apart, find_sources
-from fewtok.cli.verify import AnyTokenizer, print_scope
+from fewtok.cli.verify import print_scope
 from fewtok.runtime.files import check_file_output
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def certify(
-    tokenizer: AnyTokenizer,
+    tokenizer: options.AnyTokenizer,
     inputs: options.Inputs,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the certificate.")
@@ -42,8 +41,6 @@ def certify(
     check_apart([output], sources, [tokenizer])
     if output:
         check_file_output(output, overwrite=overwrite)
-    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
-        os.environ["RAYON_NUM_THREADS"] = str(threads)
 
     result = solving.certify(
         tokenizer,

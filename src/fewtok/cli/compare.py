@@ -1,24 +1,19 @@
 """`fewtok compare`: any number of tokenizers on any corpus."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
-from typer.models import OptionInfo
 
 from fewtok.cli import options
+from fewtok.cli.options import option
 from fewtok.cli.output import print_json
 from fewtok.cli.paths import check_apart
 from fewtok.corpus import expand
 from fewtok.runtime import progress
 from fewtok.runtime.files import check_file_output
 
-_GROUPS, _OUTPUT = "Groups", "Output"
-
-
-def _option(metavar: str, help: str, panel: str) -> OptionInfo:
-    return Option(metavar=metavar, help=help, rich_help_panel=panel)
+_GROUPS = "Groups"
 
 
 def compare(
@@ -29,34 +24,29 @@ def compare(
             "--tokenizer",
             "-t",
             metavar="TOKENIZER",
-            help="A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
-            "a tiktoken name or file. Repeat it; the first is the baseline.",
+            help=f"{options.ANY_TOKENIZER} Repeat it; the first is the baseline.",
         ),
     ],
     by: Annotated[
         str | None,
-        _option("FIELD", "Also measure each value of a field, such as lang, or each file.", _GROUPS),
+        option("FIELD", "Also measure each value of a field, such as lang, or each file.", _GROUPS),
     ] = None,
     reference: Annotated[
         str | None,
-        _option("GROUP", "On parallel text, what costs are set against; English unasked.", _GROUPS),
+        option("GROUP", "On parallel text, what costs are set against; English unasked.", _GROUPS),
     ] = None,
     align: Annotated[
-        str, _option("FIELD", "On parallel text, the field that translations share.", _GROUPS)
+        str, option("FIELD", "On parallel text, the field that translations share.", _GROUPS)
     ] = "id",
     metric: Annotated[
         list[str] | None,
-        _option("KEY", "A metric to print for each group, such as fertility. Repeat it.", _GROUPS),
+        option("KEY", "A metric to print for each group, such as fertility. Repeat it.", _GROUPS),
     ] = None,
-    report: Annotated[
-        Path | None, _option("FILE.html", "Write the report, one offline HTML file.", _OUTPUT)
-    ] = None,
+    report: options.Report = None,
     csv: Annotated[
-        Path | None, _option("FILE.csv", "Write every metric, for all groups, as CSV.", _OUTPUT)
+        Path | None, option("FILE.csv", "Write every metric, for all groups, as CSV.", options.JUDGING)
     ] = None,
-    passages: Annotated[
-        int, _option("N", "Passages of the corpus to show in the report; with 0 it quotes none.", _OUTPUT)
-    ] = 6,
+    passages: options.Passages = 6,
     context: Annotated[int, Option(min=1, metavar="TOKENS", help="The context window's size.")] = 8192,
     seed: Annotated[int, Option(metavar="N", help="Seeds the intervals and the sample of passages.")] = 0,
     text_field: options.TextField = None,
@@ -67,7 +57,10 @@ def compare(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Measure tokenizers on a corpus: compression, fairness, fidelity and speed, overall and by any field."""
+    """Measure tokenizers on a corpus: compression, fairness, fidelity and speed, overall and by any field.
+
+    Example: fewtok compare corpus.jsonl.zst -t openai-community/gpt2 -t my-tokenizer --report report.html
+    """
     from fewtok.measure import compare as measure
     from fewtok.measure.report import check_report_output
     from fewtok.measure.terminal import check_group_metrics, print_comparison
@@ -79,8 +72,6 @@ def compare(
         check_file_output(csv, overwrite=overwrite)
     sources = expand(inputs)
     check_apart([report, csv], sources, tokenizer)
-    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
-        os.environ["RAYON_NUM_THREADS"] = str(threads)
 
     with progress.shown():
         result = measure(

@@ -25,7 +25,10 @@ def count(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Count a corpus once, to train from the counts many times. Counts files given as inputs are merged."""
+    """Count a corpus once, to train from the counts many times. Counts files given as inputs are merged.
+
+    Example: fewtok count corpus.jsonl.zst -o corpus.counts
+    """
     from fewtok.counts import count as count_pieces
     from fewtok.runtime.store import is_stored
 

@@ -3,9 +3,6 @@
 import sysconfig
 import time
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from fewtok.cli import options
 from fewtok.cli.output import print_fields, print_json
@@ -15,11 +12,14 @@ _LEFT_OUT = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 
 
 def demo(
-    vocab_size: Annotated[int, Option(metavar="N", help="All ids, as in train.")] = 16384,
+    vocab_size: options.VocabSize = 16384,
     threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
-    """Train on this machine's Python standard library, beside BPE. Downloads and writes nothing."""
+    """Train on this machine's Python standard library, beside BPE. Downloads and writes nothing.
+
+    Example: fewtok demo --vocab-size 8k
+    """
     from fewtok.certificate import gap_percent
     from fewtok.counts import count
     from fewtok.runtime.work import Workers

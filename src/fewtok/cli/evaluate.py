@@ -66,7 +66,10 @@ def evaluate(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Train the same small model with each tokenizer, and compare held-out bits per byte."""
+    """Train the same small model with each tokenizer, and compare held-out bits per byte.
+
+    Example: fewtok evaluate -t my-bpe -t my-tokenizer --train train.jsonl --test test.jsonl
+    """
     from fewtok import learn
     from fewtok.learn.terminal import print_evaluation
     from fewtok.measure.report import check_report_output

@@ -4,9 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from fewtok.cli.options import Json, Overwrite
+from fewtok.cli.options import Folder, Json, Overwrite
 from fewtok.cli.output import print_fields, print_json
 from fewtok.cli.tokens import runtime_fields
 
@@ -17,13 +17,16 @@ class Format(StrEnum):
 
 
 def export(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `fewtok train` wrote.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    folder: Folder,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     format: Annotated[Format, Option(help="tiktoken takes BPE tokenizers only.")] = Format.huggingface,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a tokenizer in Hugging Face's or tiktoken's format."""
+    """Write a tokenizer in Hugging Face's or tiktoken's format.
+
+    Example: fewtok export my-tokenizer -o for-hub
+    """
     from fewtok.tokenizer import load
 
     tokenizer = load(folder)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fewtok.cli.options import Json
+from fewtok.cli.options import Folder, Json, option
 from fewtok.cli.output import print_fields, print_json
 from fewtok.cli.tokens import escaped, print_cut, print_tokens, runtime_fields
 from fewtok.runtime.errors import InputError
@@ -24,27 +24,28 @@ _TITLES = {"top": "Most used", "rarest": "Rarest", "longest": "Longest", "search
 _LISTS = "Listing tokens"
 
 
-def _limit(help: str) -> Any:
-    return Option(min=1, metavar="N", help=help, rich_help_panel=_LISTS)
-
-
 def inspect(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `fewtok train` wrote.")],
-    text: Annotated[str | None, Argument(help="A text to cut; or pipe one in, or give --file.")] = None,
+    folder: Folder,
+    text: Annotated[
+        str | None, Argument(metavar="TEXT", help="A text to cut; or pipe one in, or give --file.")
+    ] = None,
     file: Annotated[Path | None, Option(help="A text file to cut; - is standard input.")] = None,
     allow_special: Annotated[
         bool, Option("--allow-special", help="Read a special token's spelling as that token.")
     ] = False,
     color: Annotated[bool | None, Option(help="Colour the tokens.", show_default="on a terminal")] = None,
-    top: Annotated[int | None, _limit("The tokens used most in the training corpus.")] = None,
-    rarest: Annotated[int | None, _limit("The learned tokens used least.")] = None,
-    longest: Annotated[int | None, _limit("The tokens with the most bytes.")] = None,
-    search: Annotated[
-        str | None, Option(metavar="TEXT", help="The tokens that hold this text.", rich_help_panel=_LISTS)
+    top: Annotated[
+        int | None, option("N", "The tokens used most in the training corpus.", _LISTS, min=1)
     ] = None,
+    rarest: Annotated[int | None, option("N", "The learned tokens used least.", _LISTS, min=1)] = None,
+    longest: Annotated[int | None, option("N", "The tokens with the most bytes.", _LISTS, min=1)] = None,
+    search: Annotated[str | None, option("TEXT", "The tokens that hold this text.", _LISTS)] = None,
     json: Json = False,
 ) -> None:
-    """Show how a text is cut into tokens, or list tokens with their counts."""
+    """Show how a text is cut into tokens, or list tokens with their counts.
+
+    Example: fewtok inspect my-tokenizer "How is this cut?"
+    """
     from fewtok.tokenizer import listing, load
 
     tokenizer = load(folder)

@@ -1,9 +1,11 @@
 """Arguments that the commands which train a model share."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import BadParameter, Option
+
+from fewtok.cli.options import option
 
 _MODEL, _RUNNING = "Model and training (each changes the preset)", "Running"
 
@@ -19,23 +21,26 @@ def byte_count(text: str | int) -> int:
     return round(float(match[1]) * base ** " kmgt".index(match[2] or " "))
 
 
-def _size(help: str) -> Any:
-    return Option(metavar="SIZE", parser=byte_count, help=help, rich_help_panel=_MODEL)
-
-
-def _count(help: str) -> Any:
-    return Option(metavar="N", help=help, rich_help_panel=_MODEL)
-
-
 Preset = Annotated[str, Option(metavar="NAME", help="tiny or small for a CPU; d8, d12 or d24 for a GPU.")]
-Depth = Annotated[int | None, _count("Layers of the core.")]
-Width = Annotated[int | None, _count("Width of the core, a multiple of the preset's head size.")]
-Context = Annotated[int | None, _size("The context, in bytes.")]
-TrainBytes = Annotated[int | None, _size("How much text a model trains on, such as 50MB.")]
-TestBytes = Annotated[int | None, _size("The most held-out text to score; more is sampled.")]
-BatchBytes = Annotated[int | None, _size("The text in one optimizer step.")]
-PassBytes = Annotated[int | None, _size("The text in one forward pass; lower it to save memory.")]
-Seeds = Annotated[int | None, _count("Runs of each model; a verdict needs 2, and 3 or more are better.")]
+Depth = Annotated[int | None, option("N", "Layers of the core.", _MODEL)]
+Width = Annotated[int | None, option("N", "Width of the core, a multiple of the preset's head size.", _MODEL)]
+Context = Annotated[int | None, option("SIZE", "The context, in bytes.", _MODEL, parser=byte_count)]
+TrainBytes = Annotated[
+    int | None, option("SIZE", "How much text a model trains on, such as 50MB.", _MODEL, parser=byte_count)
+]
+TestBytes = Annotated[
+    int | None, option("SIZE", "The most held-out text to score; more is sampled.", _MODEL, parser=byte_count)
+]
+BatchBytes = Annotated[
+    int | None, option("SIZE", "The text in one optimizer step.", _MODEL, parser=byte_count)
+]
+PassBytes = Annotated[
+    int | None,
+    option("SIZE", "The text in one forward pass; lower it to save memory.", _MODEL, parser=byte_count),
+]
+Seeds = Annotated[
+    int | None, option("N", "Runs of each model; a verdict needs 2, and 3 or more are better.", _MODEL)
+]
 Rates = Annotated[
     list[float] | None,
     Option(

@@ -1,10 +1,37 @@
 """Arguments that several commands share, so that each has one spelling and one help text."""
 
+import os
+import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def option(metavar: str, help: str, panel: str | None = None, default: str | bool = True, **more: Any) -> Any:
+    """An option that takes a value. `default` words the default for --help."""
+    return Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=default, **more)
+
+
+def _id_count(text: str | int) -> int:
+    match = re.fullmatch(r"([0-9]{1,3}(?:[,_][0-9]{3}){1,3}|[0-9]{1,12})([kK]?)", str(text).strip())
+    if not match:
+        raise BadParameter("give a whole number, such as 50000 or 32k (32,768).")
+    return int(re.sub("[,_]", "", match[1])) * (1024 if match[2] else 1)
+
+
+def _percent(text: str | float) -> float:
+    try:
+        return float(str(text).removesuffix("%"))
+    except ValueError:
+        raise BadParameter("give a percentage, such as 0.1 or 0.1%.") from None
+
+
+def _tell_libraries(threads: int | None) -> int | None:
+    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
+    return threads
 
 
 class OnError(StrEnum):
@@ -12,96 +39,74 @@ class OnError(StrEnum):
     skip = "skip"
 
 
-_READING = "Reading"
+ANY_TOKENIZER = (
+    "A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
+    "a tiktoken name or file."
+)
 
+AnyTokenizer = Annotated[str, Argument(metavar="TOKENIZER", help=ANY_TOKENIZER)]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that `fewtok train` wrote.")]
 Inputs = Annotated[
-    list[str], Argument(metavar="INPUT...", help="Files, folders or globs; - reads standard input.")
+    list[str], Argument(metavar="INPUT", help="Files, folders or globs; - reads standard input.")
 ]
-TextField = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="The field or column with the text. The usual names are found unasked.",
-        rich_help_panel=_READING,
-    ),
-]
-OnErrorOption = Annotated[
-    OnError,
-    Option("--on-error", help="Stop at a bad record, or skip and count it.", rich_help_panel=_READING),
-]
-Encoding = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="The encoding of files that are not UTF-8 or UTF-16, such as cp1252; auto guesses it.",
-        rich_help_panel=_READING,
-    ),
-]
-Format = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="text, jsonl, json, csv, tsv or parquet.",
-        show_default="by name and content",
-        rich_help_panel=_READING,
-    ),
+VocabSize = Annotated[
+    int, option("N", "All ids: bytes, learned tokens and specials. 32k is 32,768.", parser=_id_count)
 ]
 Split = Annotated[
     str | None,
-    Option(
-        metavar="NAME",
-        help="The split rule: words, nanochat, gpt2, gpt4, o200k, or a regular expression.",
-        show_default="words",
+    option(
+        "NAME",
+        "The split rule: words, nanochat, gpt2, gpt4, o200k, or a regular expression.",
+        default="words",
     ),
 ]
-Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")]
+Threads = Annotated[
+    int | None, option("N", "Threads to use.", default="all cores", min=1, callback=_tell_libraries)
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else on stdout.")]
 
-_SOLVING = "Solving"
+_READING = "Reading"
 
-MaxTokenLength = Annotated[
-    int | None,
-    Option(
-        metavar="BYTES", help="The longest token.", show_default="32; 1024 for bpe", rich_help_panel=_SOLVING
+TextField = Annotated[
+    str | None,
+    option("NAME", "The field or column with the text. The usual names are found unasked.", _READING),
+]
+OnErrorOption = Annotated[
+    OnError, option("stop|skip", "Stop at a bad record, or skip and count it.", _READING)
+]
+Encoding = Annotated[
+    str | None,
+    option(
+        "NAME",
+        "The encoding of files that are not UTF-8 or UTF-16, such as cp1252; auto guesses it.",
+        _READING,
     ),
 ]
-Gap = Annotated[
-    float, Option(metavar="PERCENT", help="Stop this close to the lower bound.", rich_help_panel=_SOLVING)
-]
-Rounding = Annotated[
-    str,
-    Option(metavar="NAME", help="dive, or one of ConvexTok's: det, bias, int.", rich_help_panel=_SOLVING),
-]
-TimeLimit = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="Start no new work after this long.", rich_help_panel=_SOLVING),
-]
-MaxPasses = Annotated[
-    int | None,
-    Option(metavar="N", help="Replay a run that a time limit cut at this pass.", rich_help_panel=_SOLVING),
+Format = Annotated[
+    str | None, option("NAME", "text, jsonl, json, csv, tsv or parquet.", _READING, "by name and content")
 ]
 
-_JUDGING = "Judging the result"
+_SOLVING = "Solving"
+
+MaxTokenLength = Annotated[int | None, option("BYTES", "The longest token.", _SOLVING, "32; 1024 for bpe")]
+Gap = Annotated[float, option("PERCENT", "Stop this close to the lower bound.", _SOLVING, parser=_percent)]
+Rounding = Annotated[str, option("NAME", "dive, or one of ConvexTok's: det, bias, int.", _SOLVING)]
+TimeLimit = Annotated[float | None, option("SECONDS", "Start no new work after this long.", _SOLVING)]
+MaxPasses = Annotated[int | None, option("N", "Replay a run that a time limit cut at this pass.", _SOLVING)]
+
+JUDGING = "Judging the result"
 
 Holdout = Annotated[
     list[str] | None,
-    Option(
-        metavar="SHARE|INPUT",
-        help="Test beside BPE on unseen text: a share of the documents, such as 0.05 or 5%, "
+    option(
+        "SHARE|INPUT",
+        "Test beside BPE on unseen text: a share of the documents, such as 0.05 or 5%, "
         "or other inputs (repeat it).",
-        rich_help_panel=_JUDGING,
+        JUDGING,
     ),
 ]
-Report = Annotated[
-    Path | None,
-    Option(metavar="FILE.html", help="Write a report, one offline HTML file.", rich_help_panel=_JUDGING),
-]
+Report = Annotated[Path | None, option("FILE.html", "Write a report, one offline HTML file.", JUDGING)]
 Passages = Annotated[
-    int,
-    Option(
-        metavar="N",
-        help="Passages of the corpus to show in the report; with 0 it quotes none.",
-        rich_help_panel=_JUDGING,
-    ),
+    int, option("N", "Passages of the corpus to show in the report; with 0 it quotes none.", JUDGING)
 ]

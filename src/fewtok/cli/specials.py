@@ -1,10 +1,11 @@
 """The options that name special tokens, shared by the commands that train."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from fewtok.cli.options import option
 from fewtok.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,18 +13,15 @@ if TYPE_CHECKING:
 
 _PANEL = "Special tokens"
 
-
-def _option(help: str, metavar: str = "TEXT") -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel=_PANEL)
-
-
-Special = Annotated[list[str] | None, _option("A special token in place of <|endoftext|>; repeats.")]
+Special = Annotated[
+    list[str] | None, option("TEXT", "A special token in place of <|endoftext|>; repeats.", _PANEL)
+]
 NoSpecial = Annotated[bool, Option("--no-special", help="Leave <|endoftext|> out.", rich_help_panel=_PANEL)]
-Bos = Annotated[str | None, _option("The token that starts a sequence.")]
-Eos = Annotated[str | None, _option("The token that ends a sequence.")]
-Pad = Annotated[str | None, _option("The padding token.")]
-Reserved = Annotated[int, _option("Ids to keep free for later use.", "N")]
-ChatTemplate = Annotated[Path | None, _option("A Jinja chat template to carry along.", "FILE")]
+Bos = Annotated[str | None, option("TEXT", "The token that starts a sequence.", _PANEL)]
+Eos = Annotated[str | None, option("TEXT", "The token that ends a sequence.", _PANEL)]
+Pad = Annotated[str | None, option("TEXT", "The padding token.", _PANEL)]
+Reserved = Annotated[int, option("N", "Ids to keep free for later use.", _PANEL)]
+ChatTemplate = Annotated[Path | None, option("FILE", "A Jinja chat template to carry along.", _PANEL)]
 
 
 def chosen(

@@ -2,20 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from fewtok.cli import options, specials
 from fewtok.cli.judging import check_report, read_holdout
+from fewtok.cli.options import option
 from fewtok.cli.output import print_json
 from fewtok.corpus import expand
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
 
-
-def _model(help: str, default: str | bool = False) -> Any:
-    return Option(metavar="N", help=help, show_default=default, rich_help_panel="The model")
+_MODEL = "The model"
 
 
 def sweep(
@@ -28,10 +27,10 @@ def sweep(
     ] = None,
     split: options.Split = None,
     width: Annotated[
-        int | None, _model("Its hidden size. Names the size that takes the fewest FLOPs.")
+        int | None, option("N", "Its hidden size. Names the size that takes the fewest FLOPs.", _MODEL)
     ] = None,
-    depth: Annotated[int | None, _model("Its layers.", "width / 128")] = None,
-    context: Annotated[int | None, _model("The tokens in a training sequence.", "2048")] = None,
+    depth: Annotated[int | None, option("N", "Its layers.", _MODEL, "width / 128")] = None,
+    context: Annotated[int | None, option("N", "The tokens in a training sequence.", _MODEL, "2048")] = None,
     holdout: options.Holdout = None,
     report: options.Report = None,
     special: specials.Special = None,

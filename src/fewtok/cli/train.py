@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def train(
     inputs: options.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The tokenizer folder to write.")],
-    vocab_size: Annotated[int, Option(metavar="N", help="All ids: bytes, learned tokens and specials.")],
+    vocab_size: options.VocabSize,
     method: Annotated[str, Option(metavar="NAME", help="convex (fewest tokens) or bpe.")] = "convex",
     split: options.Split = None,
     certify: Annotated[bool, Option("--certify", help="Give a bpe tokenizer a certificate too.")] = False,
@@ -68,7 +68,7 @@ def train(
         max_passes=max_passes,
         certify=certify,
     )
-    reading = ReadOptions(text_field=text_field, on_error=on_error.value, encoding=encoding, format=format)
+    reading = ReadOptions(text_field=text_field, on_error=on_error, encoding=encoding, format=format)
     check_output(output, overwrite)
     sources, held = expand(inputs), read_holdout(holdout)
     if report:

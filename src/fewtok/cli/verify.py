@@ -1,10 +1,9 @@
 """`fewtok verify`: check a certificate against the corpus."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from fewtok.cli import options
 from fewtok.cli.output import gap_fields, print_fields, print_json
@@ -15,18 +14,9 @@ from fewtok.runtime.display import printable
 if TYPE_CHECKING:
     from fewtok.certificate import Certificate
 
-AnyTokenizer = Annotated[
-    str,
-    Argument(
-        metavar="TOKENIZER",
-        help="A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
-        "a tiktoken name or file.",
-    ),
-]
-
 
 def verify(
-    tokenizer: AnyTokenizer,
+    tokenizer: options.AnyTokenizer,
     inputs: options.Inputs,
     certificate: Annotated[
         Path | None,
@@ -41,11 +31,12 @@ def verify(
     threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
-    """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails."""
+    """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails.
+
+    Example: fewtok verify my-tokenizer corpus.jsonl.zst
+    """
     from fewtok.measure.certify.verification import verify as check
 
-    if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
-        os.environ["RAYON_NUM_THREADS"] = str(threads)
     sources = find_sources(inputs, besides=certificate)
     with progress.shown():
         checked = check(

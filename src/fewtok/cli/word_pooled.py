@@ -46,7 +46,10 @@ def train(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Train a word-pooled model on a corpus."""
+    """Train a word-pooled model on a corpus.
+
+    Example: fewtok word-pooled train train.jsonl -o model.safetensors
+    """
     from fewtok import learn
 
     check_file_output(output, overwrite=overwrite)
@@ -95,7 +98,10 @@ def score(
     threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
-    """Give a model's bits per byte on a corpus."""
+    """Give a model's bits per byte on a corpus.
+
+    Example: fewtok word-pooled score model.safetensors test.jsonl
+    """
     from fewtok import learn
 
     loaded, reading = (
@@ -133,7 +139,10 @@ def generate(
     threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
-    """Continue a prompt."""
+    """Continue a prompt.
+
+    Example: fewtok word-pooled generate model.safetensors "The history of"
+    """
     from fewtok import learn
     from fewtok.learn.device import running
 
