@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 def test_off_a_terminal_bars_part_the_tokens(cli, folder):
     lines = cli("inspect", folder, "the ok\n|\\🦉").stdout.splitlines()
     assert lines[:2] == [r"|the| ok|\n|", r"|\||\\|\xf0\x9f|\xa6|\x89|"]
-    assert lines[-1].split() == ["ids", "257", "260", "10", "124", "92", "261", "166", "137"]
+    assert lines[-1].split() == ["Ids", "257", "260", "10", "124", "92", "261", "166", "137"]
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
@@ -76,7 +76,7 @@ def test_lists(cli, folder):
 
 def test_with_nothing_asked_there_is_an_overview(cli, folder):
     shown = cli("inspect", folder).stdout
-    for part in ("263 ids", "<|endoftext|> (id 262)", "does not run in", '" the"'):
+    for part in ("263 ids", "<|endoftext|> (id 262)", "Does not run in", '" the"'):
         assert part in shown
     assert json.loads(cli("inspect", folder, "--json").stdout)["vocab_size"] == 263
 

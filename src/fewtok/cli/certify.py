@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from fewtok.cli import options
-from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.output import amount, gap_fields, print_fields, print_folded, print_json
 from fewtok.cli.paths import check_apart, find_sources
 from fewtok.cli.verify import print_scope
 from fewtok.runtime.files import check_file_output
@@ -63,8 +63,9 @@ def certify(
     if result.certificate:
         print_scope(result.certificate)
     if result.small_corpus and result.best_tokens != result.resegmented_tokens:
-        print(
-            "\nThis corpus is small for a vocabulary of this size: the best one has room for pieces that are "
+        print()
+        print_folded(
+            "This corpus is small for a vocabulary of this size: the best one has room for pieces that are "
             "seen a few times. On new text it would save less. Give more text to measure that."
         )
 
@@ -75,7 +76,7 @@ def _fields(result: "Certification") -> list[tuple[str, str]]:
 
     fields = [
         ("Tokenizer", f"{result.name}: {result.vocab_size:,} ids, run by {result.library}"),
-        ("Corpus", f"{result.stats.documents:,} documents, {result.stats.bytes:,} bytes"),
+        ("Corpus", amount(result.stats.to_json())),
     ]
     certificate, fewest, best = result.certificate, result.resegmented_tokens, result.best_tokens
     if not (certificate and fewest and best and result.stop):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from fewtok.cli import options
-from fewtok.cli.output import print_fields, print_json
+from fewtok.cli.output import amount, print_fields, print_json
 from fewtok.cli.paths import check_apart, find_sources
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
@@ -56,16 +56,12 @@ def count(
     if json:
         print_json(result | {"split": rule, "output": str(output)})
     else:
-        numbers = [(_LABELS[key], f"{value:,}") for key, value in result.items() if value]
-        print_fields([*numbers, ("Split rule", rule or "none"), ("Saved to", str(output))])
-
-
-_LABELS = {
-    "documents": "Documents",
-    "bytes": "Bytes",
-    "empty": "Empty records",
-    "skipped": "Bad records skipped",
-    "surrogates": "Lone surrogates replaced",
-    "pieces": "Pieces",
-    "distinct_pieces": "Distinct pieces",
-}
+        print_fields(
+            [
+                ("Corpus", amount(result)),
+                ("Pieces", f"{counts.total:,}"),
+                ("Distinct pieces", f"{len(counts):,}"),
+                ("Split rule", rule or "none"),
+                ("Saved to", str(output)),
+            ]
+        )

@@ -35,4 +35,4 @@ def export(
     if json:
         print_json({"format": format, "files": files, "runtimes": [each._asdict() for each in runtimes]})
     else:
-        print_fields([*(("wrote", file) for file in files), *runtime_fields(runtimes)])
+        print_fields([*(("Saved to", file) for file in files), *runtime_fields(runtimes)])

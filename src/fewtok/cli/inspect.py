@@ -21,6 +21,7 @@ MAX_TEXT_BYTES = 4 << 20
 _MAX_IDS_SHOWN = 200
 _OVERVIEW_TOKENS = 10
 _TITLES = {"top": "Most used", "rarest": "Rarest", "longest": "Longest", "search": "Found"}
+_ROLES = {"bos": "Start token", "eos": "End token", "pad": "Pad token"}
 _LISTS = "Listing tokens"
 
 
@@ -125,11 +126,11 @@ def _cut(tokenizer: "Tokenizer", data: bytes, allow_special: bool) -> dict[str, 
 def _print_text(tokenizer: "Tokenizer", result: dict[str, Any], colour: bool) -> None:
     ids = result["ids"]
     print_cut(map(tokenizer.token_bytes, ids), colour=colour)
-    fields = [("tokens", f"{len(ids):,}"), ("bytes", f"{result['bytes']:,}")]
+    fields = [("Tokens", f"{len(ids):,}"), ("Bytes", f"{result['bytes']:,}")]
     if ids:
         more = " ... (--json has all)" if len(ids) > _MAX_IDS_SHOWN else ""
-        fields.append(("bytes per token", f"{result['bytes'] / len(ids):.2f}"))
-        fields.append(("ids", " ".join(map(str, ids[:_MAX_IDS_SHOWN])) + more))
+        fields.append(("Bytes per token", f"{result['bytes'] / len(ids):.2f}"))
+        fields.append(("Ids", " ".join(map(str, ids[:_MAX_IDS_SHOWN])) + more))
         print()
     print_fields(fields)
 
@@ -147,10 +148,10 @@ def _overview(tokenizer: "Tokenizer") -> dict[str, Any]:
 
 def _print_overview(tokenizer: "Tokenizer") -> None:
     fields = [
-        ("vocabulary", f"{tokenizer.vocab_size:,} ids, {len(tokenizer.specials):,} special"),
-        ("segmentation", "fewest tokens" if tokenizer.merges is None else "merge ranks (BPE)"),
-        ("split", str(tokenizer.split)),
+        ("Vocabulary", f"{tokenizer.vocab_size:,} ids, {len(tokenizer.specials):,} special"),
+        ("Segmentation", "fewest tokens" if tokenizer.merges is None else "merge ranks (BPE)"),
+        ("Split rule", str(tokenizer.split)),
     ]
     for role, text in tokenizer.specials.roles.items():
-        fields.append((role, f"{escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
+        fields.append((_ROLES[role], f"{escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
     print_fields(fields + runtime_fields(tokenizer.runtimes()))

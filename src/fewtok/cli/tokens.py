@@ -45,8 +45,8 @@ def print_tokens(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
 def runtime_fields(runtimes: Sequence["Runtime"]) -> list[tuple[str, str]]:
     """Lines for `print_fields` that say where a tokenizer runs."""
     fields = []
-    for label, works in (("runs in", True), ("may differ in", None), ("does not run in", False)):
+    for label, works in (("Runs in", True), ("May differ in", None), ("Does not run in", False)):
         if names := [runtime.name for runtime in runtimes if runtime.works is works]:
             fields.append((label, ", ".join(names)))
     doubts = dict.fromkeys(runtime.note for runtime in runtimes if runtime.works is None)
-    return fields + [("because", doubt) for doubt in doubts]
+    return fields + [("Because", doubt) for doubt in doubts]

@@ -8,7 +8,7 @@ from typer import Option
 
 from fewtok.cli import options, specials
 from fewtok.cli.judging import check_report, read_holdout
-from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.output import amount, gap_fields, print_fields, print_json
 from fewtok.cli.tokens import runtime_fields
 from fewtok.corpus import ReadOptions, expand
 from fewtok.runtime import progress
@@ -90,7 +90,7 @@ def train(
             appraisal.save_report(report, overwrite=overwrite)
 
     result = trained.counts.stats.to_json() | result
-    result["runtimes"] = {runtime.name: runtime.works for runtime in trained.tokenizer.runtimes()}
+    result["runtimes"] = [runtime._asdict() for runtime in trained.tokenizer.runtimes()]
     result |= {"seconds": time.monotonic() - started, "output": str(output), "report": report and str(report)}
     if json:
         print_json(result)
@@ -101,16 +101,9 @@ def train(
 def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]:
     from fewtok.training.figures import RARE
 
-    corpus = "{documents:,} documents, {bytes:,} bytes".format(**result)
-    for key, what in (
-        ("empty", "empty records"),
-        ("skipped", "bad records"),
-        ("surrogates", "lone surrogates"),
-    ):
-        corpus += f"; {result[key]:,} {what}" if result[key] else ""
     size = f"{result['vocab_size']:,} ids"
     size += f"; {result['rare_tokens']:,} are used fewer than {RARE} times" if result["rare_tokens"] else ""
-    fields = [("Corpus", corpus), ("Vocabulary", size)]
+    fields = [("Corpus", amount(result)), ("Vocabulary", size)]
     if solution := trained.solution:
         replay = f"; --max-passes {solution.passes} replays this run" if solution.stop == "time-limit" else ""
         fields += gap_fields(result["tokens"], result["lower_bound"], result["gap_percent"])
@@ -122,10 +115,8 @@ def _fields(trained: "Trained", result: dict[str, Any]) -> list[tuple[str, str]]
     if held_out := result["holdout"]:
         from fewtok.measure.study.wording import held_out_verdict
 
-        fields.append(("Held out", "{documents:,} documents, {bytes:,} bytes".format(**held_out)))
+        fields.append(("Held out", amount(held_out)))
         fields.append(("", held_out_verdict(held_out)))
     fields.append(("Saved to", "{output}, after {seconds:.1f} s".format(**result)))
     fields += [("Report", result["report"])] if result["report"] else []
-    return fields + [
-        (label.capitalize(), text) for label, text in runtime_fields(trained.tokenizer.runtimes())
-    ]
+    return fields + runtime_fields(trained.tokenizer.runtimes())

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from fewtok.cli import options
-from fewtok.cli.output import gap_fields, print_fields, print_json
+from fewtok.cli.output import gap_fields, print_fields, print_folded, print_json
 from fewtok.cli.paths import find_sources
 from fewtok.runtime import progress
-from fewtok.runtime.display import printable
 
 if TYPE_CHECKING:
     from fewtok.certificate import Certificate
@@ -57,6 +56,7 @@ def verify(
 
 
 def print_scope(certificate: "Certificate", lead: str = "") -> None:
-    print(f"\n{lead}{printable(certificate.scope)}")
+    print()
+    print_folded(lead + certificate.scope)
     for condition in certificate.conditions:
-        print(f"- {condition}")
+        print_folded(condition, "- ")
