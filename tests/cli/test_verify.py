@@ -96,3 +96,22 @@ def test_no_certificate_is_bad_input(cli, trained, folder):
     result = cli("verify", folder, trained / "corpus.txt")
     assert result.exit_code == 2
     assert "no certificate" in result.stderr
+
+
+def test_another_corpus_is_traced_to_its_files_or_its_options(cli, tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    for name in "abc":
+        (data / f"{name}.jsonl").write_text(json.dumps({"text": f"the {name}", "title": name}))
+    cli("train", data, "-o", tmp_path / "out", "--vocab-size", 258)
+    assert "have not changed" in cli("verify", tmp_path / "out", data, "--text-field", "title").stderr
+    (data / "a.jsonl").write_text('{"text": "edited"}')
+    (data / "b.jsonl").unlink()
+    (data / "README.md").write_text("Notes")
+    run = cli("verify", tmp_path / "out", data)
+    assert run.exit_code == 1
+    assert run.stderr.splitlines()[-3:] == [
+        "Changed since training: a.jsonl",
+        "Missing: b.jsonl",
+        "Not trained on: README.md",
+    ]

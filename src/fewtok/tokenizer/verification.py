@@ -56,8 +56,32 @@ def verify(
     counts = recount(inputs, texts=texts, split=tokenizer.split, options=options, threads=threads)
     with progress.task("Checking the certificate"):
         tokens = int(token_counts(tokenizer.encoder, counts, threads).sum())
-        check(certificate, counts, tokenizer.tokens, tokens, threads)
+        try:
+            check(certificate, counts, tokenizer.tokens, tokens, threads)
+        except CheckFailed as error:
+            if certificate.counts_sha256 == counts.digest():
+                raise
+            raise CheckFailed(f"{error}{_input_changes(tokenizer, counts)}") from None
     return certificate
+
+
+def _input_changes(tokenizer: Tokenizer, counts: Counts) -> str:
+    """Where to look when the corpus differs, going by the manifest, which may be absent or edited."""
+    try:
+        then = {entry["sha256"]: str(entry["name"]) for entry in tokenizer.manifest["inputs"]}
+        now = {entry["sha256"]: str(entry["name"]) for entry in counts.inputs}
+    except (KeyError, TypeError):
+        return ""
+    if not then or not now:
+        return ""
+    gone, new = {then[key] for key in then.keys() - now}, {now[key] for key in now.keys() - then}
+    changes = {"Changed since training": gone & new, "Missing": gone - new, "Not trained on": new - gone}
+    lines = [
+        f"\n{label}: {', '.join(sorted(names)[:3])}{f' and {len(names) - 3:,} more' * (len(names) > 3)}"
+        for label, names in changes.items()
+        if names
+    ]
+    return "".join(lines) or "\nThe files have not changed. Check --text-field, --format and --encoding."
 
 
 def _held_out_share(tokenizer: Tokenizer, name: str) -> float:
