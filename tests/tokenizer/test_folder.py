@@ -235,3 +235,9 @@ def test_a_wrong_path_is_explained(folder):
     ]:
         with pytest.raises(InputError, match=message):
             load(path)
+
+
+def test_a_folder_with_only_hugging_faces_files_is_explained(tmp_path):
+    tiny().export(tmp_path)
+    with pytest.raises(InputError, match="save_pretrained"):
+        load(tmp_path)

@@ -115,6 +115,11 @@ def read(path: StrPath, build: Callable[..., "Tokenizer"]) -> tuple["Tokenizer",
 def _locate(path: Path) -> Path:
     if not path.exists():
         raise InputError(f"{path}: no such tokenizer. Give the folder that `fewtok train` wrote.")
+    if (path / huggingface.TOKENIZER).is_file() and not (path / DESCRIPTION).is_file():
+        raise InputError(
+            f"{path} has no {DESCRIPTION}, which `save_pretrained` and `fewtok export` do not write. "
+            "Give the folder that `fewtok train` wrote; `compare` and `certify` take this one as it is."
+        )
     if path.is_dir() and not (path / DESCRIPTION).is_file():
         raise InputError(f"{path} has no {DESCRIPTION}. Give the folder that `fewtok train` wrote.")
     if not path.is_dir() and (path.suffix != ".json" or path.name in _OWNED - {DESCRIPTION}):
