@@ -84,6 +84,13 @@ def test_the_page_fits_and_is_legible(reports, visit, name, width):
     assert page.evaluate(smallest) >= 11
 
 
+def test_passages_of_many_lines_fold_between_words(visit, tmp_path):
+    text = "\n".join(["wonderful " * 9] * 6)
+    compare(texts=[text], tokenizers=Greedy("words", "wonderful")).save_report(tmp_path / "r.html")
+    words = visit(tmp_path / "r.html", 390).locator(".cut p.lines span", has_text="wonderful")
+    assert set(words.evaluate_all("spans => spans.map(span => span.getClientRects().length)")) == {1}
+
+
 def test_light_and_dark(reports, visit):
     def brightness(scheme, part):
         page = visit(reports["single"][1], color_scheme=scheme)
