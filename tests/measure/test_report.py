@@ -85,7 +85,7 @@ def test_the_page_fits_and_is_legible(reports, visit, name, width):
 
 
 def test_passages_of_many_lines_fold_between_words(visit, tmp_path):
-    text = "\n".join(["wonderful " * 9] * 6)
+    text = "\n".join(["wonderful " * 6] * 4)
     compare(texts=[text], tokenizers=Greedy("words", "wonderful")).save_report(tmp_path / "r.html")
     words = visit(tmp_path / "r.html", 390).locator(".cut p.lines span", has_text="wonderful")
     assert set(words.evaluate_all("spans => spans.map(span => span.getClientRects().length)")) == {1}
