@@ -150,7 +150,8 @@ class Trainer:
         if self._solver is None or self._solver.max_length != max_length:
             self._solver = Solver(self.counts, max_length, self._workers)
         deadline = None if settings.time_limit is None else started + settings.time_limit
-        goal = Goal(settings.gap, settings.rounding, deadline, settings.max_passes)
+        for_bound = settings.method != "convex"
+        goal = Goal(settings.gap, settings.rounding, deadline, settings.max_passes, for_bound=for_bound)
         return self._solver.solve(settings.slots, goal)
 
     def _commonest_first(self, learned: Ragged) -> tuple[Ragged, Array]:

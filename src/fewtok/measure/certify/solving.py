@@ -49,7 +49,8 @@ def certify(
     with Workers(threads) as workers, log.shown(progress):
         opened = open_tokenizer(tokenizer)
         found = survey(opened, inputs, texts, options, threads)
-        goal = Goal(gap, deadline=None if time_limit is None else time.monotonic() + time_limit)
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        goal = Goal(gap, deadline=deadline, for_bound=True)
         result = Certification(
             opened.name, opened.library, opened.vocabulary.size, found.counts.stats, found.tokens, ()
         )

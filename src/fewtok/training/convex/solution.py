@@ -32,6 +32,7 @@ class Goal:
     rounding: str = "dive"
     deadline: float | None = None
     max_passes: int | None = None
+    for_bound: bool = False  # the bound will judge another tokenizer, so it is worth a few more passes
 
 
 class Step(NamedTuple):

@@ -105,7 +105,8 @@ class _Run:
             gap = self.gap
 
     def _relax_first(self) -> Iterator[None]:
-        settled = _SETTLED * max(self.goal.gap, _FINEST_GAP) / 100
+        gap = self.goal.gap / 2 if self.goal.for_bound else self.goal.gap
+        settled = _SETTLED * max(gap, _FINEST_GAP) / 100
         for done, passes in enumerate(chain(_FIRST_ROUNDS, repeat(_ROUND)), 1):
             best = self.bound
             bound = self._relax(passes)
