@@ -61,9 +61,9 @@ def test_any_integer_alphabet_is_served():
 
 @pytest.mark.parametrize(("length", "max_length"), [(400, 32), (270, 1024)])
 def test_a_long_frequent_piece_keeps_its_tokens(length, max_length):
-    short = random_counts(0, pieces=300, letters=6)
-    pieces = dict(zip(rows(short.pieces), short.counts.tolist(), strict=True))
-    counts = Counts.from_mapping(pieces | {random.Random(0).randbytes(length): 10_000})
+    rng = random.Random(0)
+    short = {bytes(rng.choices(b"abcdefgh", k=rng.randint(2, 8))): rng.randint(1, 50) for _ in range(300)}
+    counts = Counts.from_mapping(short | {bytes(rng.choices(range(128, 200), k=length)): 10_000})
     solution = solve(counts, 50, max_length)
     assert solution.tokens < 1.1 * lower_bound(counts, solution.prices)
 

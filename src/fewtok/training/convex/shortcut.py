@@ -4,7 +4,7 @@ import numpy as np
 
 from fewtok.certificate import PRICE_SCALE, Prices
 from fewtok.counts import Counts
-from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.training.convex.solution import Solution, Step, Stop
 
 
@@ -16,7 +16,7 @@ def plain_bound(counts: Counts, max_length: int) -> int:
 def plain_prices(counts: Counts, slots: int, max_length: int) -> Prices:
     """The proof of `plain_bound`: a price of 1 at each cut, since no token covers two."""
     values = np.zeros(len(counts.pieces.values), np.int32)
-    values[_cuts(counts.pieces, max_length)] = PRICE_SCALE
+    values[cut_evenly(counts.pieces, max_length).offsets[:-1]] = PRICE_SCALE
     return Prices(values, 0, slots, max_length)
 
 
@@ -31,7 +31,7 @@ def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | No
     if np.count_nonzero((lengths > 1) & (lengths <= max_length)) > slots:
         return None
 
-    chunks = Ragged(pieces.values, np.append(_cuts(pieces, max_length), len(pieces.values)))
+    chunks = cut_evenly(pieces, max_length)
     distinct: dict[bytes, int] = {}
     for row in np.flatnonzero(chunks.lengths > 1).tolist():
         distinct.setdefault(chunks[row].tobytes(), row)
@@ -41,10 +41,11 @@ def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | No
     return _optimal(learned, plain_bound(counts, max_length), plain_prices(counts, slots, max_length))
 
 
-def _cuts(pieces: Ragged, max_length: int) -> Array:
+def cut_evenly(pieces: Ragged, max_length: int) -> Ragged:
+    """The pieces, cut each `max_length` symbols."""
     parts = -(-pieces.lengths // max_length)
     starts = np.repeat(pieces.offsets[:-1] - offsets_of(parts)[:-1] * max_length, parts)
-    return starts + np.arange(len(starts)) * max_length
+    return Ragged(pieces.values, np.append(starts + np.arange(len(starts)) * max_length, len(pieces.values)))
 
 
 def _optimal(learned: Ragged, tokens: int, prices: Prices) -> Solution:

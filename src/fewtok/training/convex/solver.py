@@ -14,9 +14,9 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.work import Workers
 from fewtok.training.convex.layout import Layout
-from fewtok.training.convex.relaxation import Relaxation
+from fewtok.training.convex.relaxation import Relaxation, merged
 from fewtok.training.convex.rounding import WHOLE_SHARE, count_tokens, polished, round_by_share
-from fewtok.training.convex.shortcut import plain_bound, plain_prices, solve_at_sight
+from fewtok.training.convex.shortcut import cut_evenly, plain_bound, plain_prices, solve_at_sight
 from fewtok.training.convex.solution import Goal, Solution, Step, Stop
 from fewtok.training.convex.suffixes import Suffixes
 from fewtok.training.merges import train_merges
@@ -93,7 +93,7 @@ class _Run:
             yield from self._relax_further() if attempt else self._relax_first()
             dive_passes = _DIVES[min(attempt, len(_DIVES) - 1)]
             self.passes += dive_passes if self.goal.rounding == "dive" else 0
-            for keys in chain(self._roundings(dive_passes), () if attempt else self._from_merges()):
+            for keys in chain(self._roundings(dive_passes), () if attempt else self._other_starts()):
                 self.passes += 1
                 self._offer(keys)
                 yield
@@ -137,15 +137,22 @@ class _Run:
         start = relaxation.dive(dive_passes) if dive_passes else round_by_share(relaxation, "det")
         return polished(relaxation, start, self.workers)
 
-    def _from_merges(self) -> Iterator[Array]:
-        """On near-random sequences the relaxation is loose and rounds badly, and BPE is the better start."""
-        if self.goal.rounding == "dive" and self.gap > _WIDE_GAP:
-            suffixes = self.relaxation.suffixes
-            merges = train_merges(self.counts, self.relaxation.slots, max_length=suffixes.layout.max_length)
-            start = suffixes.find(merges.tokens)
-            if len(start) == self.relaxation.slots:
-                yield start
-            yield from polished(self.relaxation, start, self.workers)
+    def _other_starts(self) -> Iterator[Array]:
+        """For a wide gap, which means that the relaxation has stayed fractional and rounds badly."""
+        if self.goal.rounding != "dive" or self.gap <= _WIDE_GAP:
+            return
+        counts, relaxation, suffixes = self.counts, self.relaxation, self.relaxation.suffixes
+        longest = suffixes.layout.max_length
+        # On near-random sequences BPE is the better start.
+        start = suffixes.find(train_merges(counts, relaxation.slots, max_length=longest).tokens)
+        if len(start) == relaxation.slots:
+            yield start
+        yield from polished(relaxation, start, self.workers)
+        # A frequent piece of many tokens needs them end to end, which no single move arranges.
+        overlong = np.flatnonzero((counts.pieces.lengths > longest) & (counts.counts > relaxation.slot_price))
+        if len(overlong):
+            parts = suffixes.find(cut_evenly(counts.pieces.take(overlong), longest))
+            yield from polished(relaxation, merged(self.keys, parts), self.workers)
 
     def _take_bound(self) -> float:
         relaxation = self.relaxation
