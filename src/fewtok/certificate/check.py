@@ -16,7 +16,8 @@ def issue(
     if tokens < bound:
         raise CheckFailed(f"The tokenizer takes {tokens:,} tokens, which is below the bound of {bound:,}.")
     split = str(counts.split or "a rule of its own")
-    return Certificate(tokens, bound, prices, counts.digest(), vocabulary_digest(vocabulary), split)
+    unit = "bytes" if counts.split else "symbols"
+    return Certificate(tokens, bound, prices, counts.digest(), vocabulary_digest(vocabulary), split, unit)
 
 
 def check(

@@ -82,8 +82,7 @@ class Certificate:
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in _CLAIMS}
         header |= {name: getattr(self.prices, name) for name in _SCOPE}
-        if self.conditions:
-            header |= {"unit": self.unit, "conditions": list(self.conditions)}
+        header |= {"unit": self.unit, "conditions": list(self.conditions)}
         # All the lowest bytes, then all the next ones: the low ones are mostly zero, and pack to nothing.
         planes = self.prices.values.astype("<i4").view(np.uint8).reshape(-1, 4).T
         header["positions"] = len(self.prices.values)

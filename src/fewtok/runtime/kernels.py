@@ -21,7 +21,12 @@ _COMPILED = re.compile(r"^from fewtok.runtime.(kernels|machine|lanes) import", r
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and run without the GIL."""
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    compile_with = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        compiled = compile_with(cache=True)
+    except RuntimeError:  # neither the installation nor the user's cache folder can be written
+        _CompileNotice.advice = "Set NUMBA_CACHE_DIR to a writable folder, or every run waits for this."
+        return cast(F, compile_with())
     # Numba renews a cached kernel when its own file changes, but the code also holds subroutines and
     # constants from other files. After an update, a stale copy of those would write out of bounds.
     if not numba.config.DISABLE_JIT:
@@ -52,11 +57,12 @@ class _CompileNotice(event.Listener):
     """Explains the pause the first time that one of our kernels is not in the cache."""
 
     said = False
+    advice = "Only the first run waits for this."
 
     def on_start(self, started: event.Event) -> None:
         if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("fewtok."):
             self.said = True
-            progress.note("Compiling kernels for this machine. Only the first run waits for this.")
+            progress.note(f"Compiling kernels for this machine. {self.advice}")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -21,12 +21,13 @@ class _Screen:
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+            from rich.table import Column
 
             self.bars = Progress(
-                TextColumn("{task.description}", markup=False),
-                BarColumn(bar_width=24),
+                TextColumn("{task.description}", markup=False, table_column=Column(min_width=12)),
+                BarColumn(bar_width=16),
                 TimeElapsedColumn(),
-                TextColumn("{task.fields[status]}", markup=False),
+                TextColumn("{task.fields[status]}", markup=False, table_column=Column(overflow="fold")),
                 console=Console(stderr=True),
                 transient=True,
                 redirect_stdout=False,

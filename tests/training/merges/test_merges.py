@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from train.merges import slow_merges
+from training.merges import slow_merges
 
 from fewtok.counts import Counts, count
 from fewtok.runtime.errors import InputError
