@@ -10,9 +10,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_cast, models, overload, register_model
 
-from fewtok.runtime.machine import I1, I32, call_llvm, in_every_lane, place
+from fewtok.runtime.machine import I1, I32, call_llvm, in_every_lane, place, typed_operation
 
 WIDTH = 16
 
@@ -40,35 +40,9 @@ def _indices(values: Any) -> Any:
     return ir.Constant(_INTS.vector, list(values))
 
 
-def _operation(typing: Callable[..., tuple[Any, ...]]) -> Callable[[Callable[..., Any]], Any]:
-    """Turn `emit(builder, *values)` into a function for kernels.
-
-    `typing(*given)` returns the result's type, then the type that each argument is converted to.
-    """
-
-    def wrap(emit: Callable[..., Any]) -> Any:
-        def typed(_: Any, *given: Any) -> Any:
-            result, *wanted = typing(*given)
-
-            def convert(context: Any, builder: Any, value: Any, have: Any, want: Any) -> Any:
-                if isinstance(want, _LanesType) and not isinstance(have, _LanesType):
-                    return in_every_lane(builder, context.cast(builder, value, have, want.scalar), WIDTH)
-                return context.cast(builder, value, have, want)
-
-            def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-                values = [
-                    convert(context, builder, builder.extract_value(packed[0], i), have, want)
-                    for i, (have, want) in enumerate(zip(given, wanted, strict=True))
-                ]
-                value = emit(builder, *values)
-                return context.get_dummy_value() if result is types.none else value
-
-            return result(types.StarArgTuple.from_types(given)), generate
-
-        typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
-        return intrinsic(typed)
-
-    return wrap
+@lower_cast(types.Number, _LanesType)
+def _broadcast(context: Any, builder: Any, have: Any, want: _LanesType, value: Any) -> Any:
+    return in_every_lane(builder, context.cast(builder, value, have, want.scalar), WIDTH)
 
 
 def _alike(*given: Any) -> tuple[Any, ...]:
@@ -89,7 +63,7 @@ def _less(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _define(symbol: Any, emit: Callable[..., Any], typing: Callable[..., tuple[Any, ...]] = _alike) -> None:
-    function = _operation(typing)(emit)
+    function = typed_operation(typing)(emit)
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
         if isinstance(left, _LanesType) or isinstance(right, _LanesType):
@@ -111,45 +85,45 @@ _define(operator.lt, _less, _compared)
 _define(operator.gt, lambda builder, left, right: _less(builder, right, left), _compared)
 
 
-@_operation(_alike)
+@typed_operation(_alike)
 def least(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(_less(builder, left, right), left, right)
 
 
-@_operation(_alike)
+@typed_operation(_alike)
 def most(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(_less(builder, right, left), left, right)
 
 
-@_operation(lambda _, value: (value, _TRUTHS, value))
+@typed_operation(lambda _, value: (value, _TRUTHS, value))
 def only_where(builder: Any, truths: Any, value: Any) -> Any:
     """`value` in the lanes that are true, zero in the others."""
     return builder.select(truths, value, ir.Constant(value.type, None))
 
 
-@_operation(lambda _: (types.uint16, _TRUTHS))
+@typed_operation(lambda _: (types.uint16, _TRUTHS))
 def bits(builder: Any, truths: Any) -> Any:
     """Bit i says whether lane i is true."""
     return builder.bitcast(truths, ir.IntType(WIDTH))
 
 
-@_operation(lambda: (_INTS,))
+@typed_operation(lambda: (_INTS,))
 def lane_numbers(_: Any) -> Any:
     return _indices(range(WIDTH))
 
 
-@_operation(lambda _: (_FLOATS, _INTS))
+@typed_operation(lambda _: (_FLOATS, _INTS))
 def as_floats(builder: Any, value: Any) -> Any:
     return builder.sitofp(value, _FLOATS.vector)
 
 
-@_operation(lambda _: (_INTS, _FLOATS))
+@typed_operation(lambda _: (_INTS, _FLOATS))
 def as_ints(builder: Any, value: Any) -> Any:
     """Rounded toward zero; the caller keeps the values in range."""
     return builder.fptosi(value, _INTS.vector)
 
 
-@_operation(_alike)
+@typed_operation(_alike)
 def running_sum(builder: Any, value: Any) -> Any:
     """Each lane plus all the lanes before it."""
     zero = ir.Constant(value.type, None)
@@ -159,13 +133,13 @@ def running_sum(builder: Any, value: Any) -> Any:
     return value
 
 
-@_operation(_alike)
+@typed_operation(_alike)
 def last_lane(builder: Any, value: Any) -> Any:
     """The last lane, in every lane."""
     return builder.shuffle_vector(value, value, _indices([WIDTH - 1] * WIDTH))
 
 
-@_operation(lambda base, _: (_holding(base.dtype), base, types.int64))
+@typed_operation(lambda base, _: (_holding(base.dtype), base, types.int64))
 def load(builder: Any, base: Any, index: Any) -> Any:
     """`base[index:index + 16]`, from a pointer to float32, or to integers of at most 32 bits."""
     element = base.type.pointee
@@ -173,12 +147,12 @@ def load(builder: Any, base: Any, index: Any) -> Any:
     return builder.zext(value, _INTS.vector) if getattr(element, "width", 32) < 32 else value
 
 
-@_operation(lambda base, *_: (types.none, base, types.int64, _holding(base.dtype)))
+@typed_operation(lambda base, *_: (types.none, base, types.int64, _holding(base.dtype)))
 def store(builder: Any, base: Any, index: Any, value: Any) -> None:
     builder.store(value, place(builder, base, index, value.type), align=1)
 
 
-@_operation(lambda base, *_: (types.none, base, types.int64, _FLOATS, _TRUTHS))
+@typed_operation(lambda base, *_: (types.none, base, types.int64, _FLOATS, _TRUTHS))
 def store_where(builder: Any, base: Any, index: Any, value: Any, truths: Any) -> None:
     """Write the true lanes and leave the memory of the others alone, as another thread may own it."""
     target = place(builder, base, index, value.type)
@@ -193,7 +167,7 @@ class _Addresses(ir.Instruction):
         text.append(f"getelementptr i32, {base}, {indices}\n")
 
 
-@_operation(lambda base, _: (_holding(base.dtype), base, _INTS))
+@typed_operation(lambda base, _: (_holding(base.dtype), base, _INTS))
 def gather(builder: Any, base: Any, indices: Any) -> Any:
     """`base[indices]`, from a pointer to 32-bit numbers."""
     addresses = _Addresses(builder.block, ir.VectorType(base.type, WIDTH), "getelementptr", [base, indices])

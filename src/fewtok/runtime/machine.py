@@ -39,17 +39,25 @@ def expanded(function: F) -> F:
 
 
 def operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn `emit(builder, *values)` into a function for kernels. Plain integers arrive as 64 bits wide."""
+    """A `typed_operation` with one type of result. Plain integers arrive as 64 bits wide."""
+    return typed_operation(
+        lambda *given: (result, *(types.int64 if isinstance(kind, types.Integer) else kind for kind in given))
+    )
+
+
+def typed_operation(typing: Callable[..., tuple[Any, ...]]) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(builder, *values)` into a function for kernels.
+
+    `typing(*given)` returns the result's type, then the type that each argument is converted to.
+    """
 
     def wrap(emit: Callable[..., Any]) -> Any:
         def typed(_: Any, *given: Any) -> Any:
+            result, *wanted = typing(*given)
+
             def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-                values = [
-                    context.cast(builder, value, kind, types.int64)
-                    if isinstance(kind, types.Integer)
-                    else value
-                    for value, kind in zip(cgutils.unpack_tuple(builder, packed[0]), given, strict=True)
-                ]
+                arguments = zip(cgutils.unpack_tuple(builder, packed[0]), given, wanted, strict=True)
+                values = [context.cast(builder, value, have, want) for value, have, want in arguments]
                 value = emit(builder, *values)
                 return context.get_dummy_value() if result is types.none else value
 
