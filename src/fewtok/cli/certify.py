@@ -71,6 +71,7 @@ def certify(
 
 
 def _fields(result: "Certification") -> list[tuple[str, str]]:
+    from fewtok.certificate import gap_percent
     from fewtok.measure.certify.solving import STORED
     from fewtok.training.convex import Stop
 
@@ -95,6 +96,6 @@ def _fields(result: "Certification") -> list[tuple[str, str]]:
         *gap_fields(result.tokens, bound, certificate.gap_percent),
         ("  Segmentation", part(result.tokens - fewest) + segmentation),
         ("  Vocabulary", part(fewest - bound) + vocabulary),
-        ("Best found", f"{best:,} tokens, {100 * (best / max(bound, 1) - 1):.3f}% above the bound"),
+        ("Best found", f"{best:,} tokens, {gap_percent(best, bound):.3f}% above the bound"),
         ("Stopped", f"because {stop}"),
     ]

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from fewtok.certificate import FILE_NAME as CERTIFICATE
+from fewtok.certificate import Certificate
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.files import StrPath, atomic_folder, check_folder_output
 from fewtok.tokenizer import description
 from fewtok.tokenizer.export import huggingface
 
 if TYPE_CHECKING:
-    from fewtok.certificate import Certificate
     from fewtok.tokenizer.model import Tokenizer
 
 DESCRIPTION = "fewtok.json"
 MANIFEST = "manifest.json"
-CERTIFICATE = "certificate.safetensors"
 MAX_JSON_BYTES = 1 << 30
 
 _MANIFEST_HEAD = {"format": "fewtok-manifest", "version": 1}
@@ -48,8 +48,6 @@ class CertificateFile:
         return self.find(self.path.parent) == self
 
     def load(self) -> "Certificate":
-        from fewtok.certificate import Certificate
-
         self._check_unchanged()
         return Certificate.load(self.path)
 

@@ -30,7 +30,7 @@ from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.vocabulary import BYTES
 from fewtok.training.convex import Solution
-from fewtok.training.figures import RARE, rare_tokens
+from fewtok.training.figures import RARE, change_percent, rare_tokens
 
 OURS, BPE, BOUND = 0, 1, 9  # colours
 
@@ -162,7 +162,7 @@ def _compression(entries: list[_Entry], size: int, held_out: HeldOut | None) -> 
         labels = ["Tokens", *["Against BPE"] * (len(entries) - 1), "Bytes per token", "Ids used"]
         rows = []
         for entry, total, ids in zip(entries, tokens, used, strict=False):
-            change, share = 100 * (total / tokens[-1] - 1), ids / entry.tokenizer.vocab_size
+            change, share = change_percent(total, tokens[-1]), ids / entry.tokenizer.vocab_size
             versus = Cell(signed(change), change, ends) if entry is entries[0] else Cell("–", 0)
             rows.append(
                 [
