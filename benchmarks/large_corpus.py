@@ -21,6 +21,7 @@ from peers import corpus_path
 from fewtok.corpus import Corpus
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.files import atomic_folder
+from fewtok.runtime.folders import FolderKind
 
 DICTIONARIES = ["deu-eng", "fin-eng", "jpn-eng", "pol-eng"]
 PACKAGES = ["linux-source-6.1", "dict-wn", *(f"dict-freedict-{pair}" for pair in DICTIONARIES)]
@@ -58,7 +59,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.packages.mkdir(parents=True, exist_ok=True)
     seen, size = set(), 0
-    with atomic_folder(arguments.output, marker="00.jsonl.zst") as folder, ExitStack() as stack:
+    with atomic_folder(arguments.output, FolderKind("00.jsonl.zst")) as folder, ExitStack() as stack:
         files = [
             stack.enter_context(zstd.open(folder / f"{i:02}.jsonl.zst", "wb", level=1)) for i in range(FILES)
         ]

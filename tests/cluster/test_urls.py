@@ -10,6 +10,7 @@ from benchmarks.loopback import SECRET
 from fewtok.corpus import expand
 from fewtok.runtime import uploads
 from fewtok.runtime.files import atomic_folder
+from fewtok.runtime.folders import FolderKind
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_nothing_is_replaced_unasked_and_a_users_files_stay(protocol, cli, s3, c
 def test_a_folder_is_unfinished_until_its_marker_is_there(s3, stored, monkeypatch):
     order, put = [], uploads._put
     monkeypatch.setattr(uploads, "_put", lambda path, url: (order.append(path.name), put(path, url)))
-    with atomic_folder("s3://bucket/whole", marker="a.json") as folder:
+    with atomic_folder("s3://bucket/whole", FolderKind("a.json")) as folder:
         for name in ("a.json", "early", "late"):
             (folder / name).write_text(name)
         uploads.send_early(folder / "early")
@@ -95,7 +96,7 @@ def test_a_folder_is_unfinished_until_its_marker_is_there(s3, stored, monkeypatc
 
 def test_a_failed_run_leaves_nothing_and_keeps_what_was_there(s3, stored):
     def write(fails):
-        with atomic_folder("s3://bucket/failed", overwrite=True, marker="m") as folder:
+        with atomic_folder("s3://bucket/failed", FolderKind("m"), overwrite=True) as folder:
             (folder / "m").write_text(str(fails))
             uploads.send_early(folder / "m")
             if fails:
@@ -104,7 +105,7 @@ def test_a_failed_run_leaves_nothing_and_keeps_what_was_there(s3, stored):
     with pytest.raises(KeyboardInterrupt):
         write(True)
     assert not stored("bucket/failed")
-    with atomic_folder("s3://bucket/failed", marker="m") as folder:
+    with atomic_folder("s3://bucket/failed", FolderKind("m")) as folder:
         (folder / "m").write_text("first")
     with pytest.raises(KeyboardInterrupt):
         write(True)

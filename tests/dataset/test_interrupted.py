@@ -16,6 +16,7 @@ from fewtok.corpus import corpus
 from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.runtime import interrupts
 from fewtok.runtime.files import atomic_file, atomic_folder
+from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.scratch import locked
 
 MOST_STEPS = 100
@@ -160,7 +161,7 @@ def test_other_files_and_other_runs_are_left_alone():
 
 def test_a_killed_replacement_keeps_the_users_files():
     def replace():
-        with atomic_folder("out", overwrite=True, marker="ours", owned={"ours"}) as new:
+        with atomic_folder("out", FolderKind("ours"), overwrite=True) as new:
             (new / "ours").touch()
 
     for step in range(MOST_STEPS):

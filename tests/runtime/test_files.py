@@ -8,6 +8,7 @@ import pytest
 from fewtok import InputError
 from fewtok.runtime import store
 from fewtok.runtime.files import atomic_file, atomic_folder, check_distinct
+from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.shapes import DamagedFile
 
 
@@ -38,7 +39,7 @@ def test_replacing_a_folder_drops_our_files_and_keeps_the_rest(tmp_path):
     folder.mkdir()
     for name in "marker", "stale", "theirs":
         (folder / name).write_text("old")
-    with atomic_folder(folder, overwrite=True, marker="marker", owned=frozenset({"stale"})) as scratch:
+    with atomic_folder(folder, FolderKind("marker", lambda _: {"stale"}), overwrite=True) as scratch:
         (scratch / "marker").write_text("new")
     assert {name: (folder / name).read_text() for name in names(folder)} == {"marker": "new", "theirs": "old"}
     assert names(tmp_path) == ["out"]
@@ -59,7 +60,7 @@ def test_a_swap_that_fails_loses_no_file_of_the_users(failing, tmp_path, monkeyp
     monkeypatch.setattr(Path, "rename", rename)
     with (
         pytest.raises(InputError, match="in use") as caught,
-        atomic_folder(folder, overwrite=True, marker="marker") as scratch,
+        atomic_folder(folder, FolderKind("marker"), overwrite=True) as scratch,
     ):
         (scratch / "marker").write_text("new")
     with atomic_file(tmp_path / "later") as later:  # which sweeps
@@ -70,7 +71,7 @@ def test_a_swap_that_fails_loses_no_file_of_the_users(failing, tmp_path, monkeyp
 
 def test_a_folder_that_finder_has_looked_at_is_still_empty(tmp_path):
     (tmp_path / ".DS_Store").touch()
-    with atomic_folder(tmp_path, marker="marker") as scratch:
+    with atomic_folder(tmp_path, FolderKind("marker")) as scratch:
         (scratch / "marker").touch()
     assert names(tmp_path) == [".DS_Store", "marker"]
 
@@ -86,7 +87,7 @@ def test_a_folder_of_other_files_is_never_replaced(tmp_path):
     (tmp_path / "thesis.tex").write_text("years")
     with (
         pytest.raises(InputError, match="did not write"),
-        atomic_folder(tmp_path, overwrite=True, marker="m"),
+        atomic_folder(tmp_path, FolderKind("m"), overwrite=True),
     ):
         pass
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fewtok.runtime.files import atomic_folder
+from fewtok.runtime.folders import FolderKind
 
 WRITING = """
 import ctypes, sys
@@ -82,7 +83,10 @@ def test_ctrl_c_while_folders_are_swapped_loses_none_of_the_users_files(rename, 
     monkeypatch.setattr(Path, "rename", interrupted)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt), atomic_folder(folder, overwrite=True, marker="marker") as new:
+        with (
+            pytest.raises(KeyboardInterrupt),
+            atomic_folder(folder, FolderKind("marker"), overwrite=True) as new,
+        ):
             (new / "marker").write_text("new")
     finally:
         signal.signal(signal.SIGINT, before)

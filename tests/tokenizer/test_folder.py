@@ -53,7 +53,7 @@ def test_the_bytes_alone_with_no_merges_survive(tmp_path):
 
 def test_the_bytes_depend_on_neither_hash_seed_nor_place(folder, tmp_path):
     script = "import sys, test_folder; test_folder.full().save(sys.argv[1])"
-    path = os.pathsep.join([str(TESTS), str(TESTS / "tokenizer")])
+    path = os.pathsep.join([str(TESTS), str(TESTS / "tokenizer"), *sys.path])
     environment = os.environ | {"PYTHONHASHSEED": "123", "PYTHONPATH": path}
     subprocess.run([sys.executable, "-c", script, tmp_path / "other"], env=environment, check=True)
     assert contents(tmp_path / "other") == contents(folder)
@@ -106,7 +106,8 @@ def test_nothing_is_replaced_unasked(folder, tmp_path):
 def test_overwriting_drops_the_old_certificate_and_keeps_other_files(folder):
     (folder / "model.safetensors").write_bytes(b"weights")
     (folder / "certificate.safetensors").write_bytes(b"of the old vocabulary")
-    tiny().save(folder, overwrite=True)
+    with pytest.warns(UserWarning, match="kept as certificate.safetensors~"):
+        tiny().save(folder, overwrite=True)
     assert (load(folder).vocab_size, load(folder).certificate) == (263, None)
     assert contents(folder)["model.safetensors"] == b"weights"
 

@@ -4,9 +4,12 @@ import hashlib
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
+from fewtok.runtime import remote
+from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.json_files import LFS_POINTER, JsonFormat
 
 SHARDS, MIX, CURATION = "shards.json", "mix.json", "curation.json"
@@ -32,6 +35,18 @@ def stays_inside(name: Any) -> bool:
 
 
 FILES_SHAPE = [{"name": stays_inside, "size": int, "sha256": str}]
+
+
+def listed_files(kind: str, folder: Path) -> list[str]:
+    """What a run wrote beside its manifest. Nothing else of the manifest need be sound."""
+    files = {"files": [{"name": stays_inside}]}
+    shape = files if kind == CURATION else {"parts": [files]}
+    with remote.local_file(folder / kind) as file, FORMATS[kind].reading(file, shape) as manifest:
+        parts = [manifest] if kind == CURATION else manifest["parts"]
+    return [entry["name"] for part in parts for entry in part["files"]] + [REPORT] * (kind == CURATION)
+
+
+FOLDERS = {kind: FolderKind(kind, partial(listed_files, kind)) for kind in FORMATS}
 
 
 def file_entry(path: Path, name: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from fewtok.runtime.errors import InputError
 P = TypeVar("P", bound=PurePath)
 
 TOKENIZER_MARK = "fewtok.json"
+MARKERS = (CURATION, MIX, SHARDS, TOKENIZER_MARK)  # a folder of ours gets its own last
 REPORT_MARK = '<meta name="generator" content="fewtok">'
 SHARD_SUFFIXES = (".bin", ".idx", ".ds", ".index", ".metadata")  # a test holds these to the layouts
 START_BYTES = 256  # as much of a file as tells whose it is

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from fewtok.corpus.own_files import START_BYTES, is_clutter, is_own_output, is_page, set_aside
+from fewtok.corpus.own_files import MARKERS, START_BYTES, is_clutter, is_own_output, is_page, set_aside
 from fewtok.corpus.values import Source
 from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.uploads import UNFINISHED
+from fewtok.runtime.uploads import PROBE, UNFINISHED
 
 MOST_PAGES = 100  # in a folder with more, none is opened to see whether it is a report
 
@@ -53,11 +53,15 @@ def _in_folder(root: str, files: dict[str, int], left_out: list[str], outputs: l
     }
     for path, name in paths.items():
         url = f"{root}/{name}"
-        if path.name == UNFINISHED:
+        if path.name == UNFINISHED and entries[path.parent].isdisjoint(MARKERS):
             raise InputError(
                 f"{url.rpartition('/')[0]} is unfinished. Wait for the run that writes it, or run it again."
             )
-        if not aside.isdisjoint((path, *path.parents)):
+        if (
+            path.name == UNFINISHED
+            or PROBE.fullmatch(path.name)
+            or not aside.isdisjoint((path, *path.parents))
+        ):
             continue
         if any(map(is_clutter, path.parts)):
             left_out.append(url)

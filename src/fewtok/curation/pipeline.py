@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from fewtok.corpus import Corpus, Inputs, expand, listed
 from fewtok.corpus.apart import sources_outside
 from fewtok.corpus.keywords import ReadKeywords, read_options
-from fewtok.corpus.manifests import CURATION, KEPT, REMOVED, REPORT
+from fewtok.corpus.manifests import CURATION, FOLDERS, REPORT
 from fewtok.corpus.ranks import Rank
 from fewtok.curation import judging
 from fewtok.curation.examining import Examiner, Surveyor, batches
@@ -39,8 +39,6 @@ from fewtok.runtime.work import Mapper, stream_beside
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec
-
-_OWNED = frozenset({KEPT, REMOVED, CURATION, REPORT})
 
 
 @public
@@ -106,8 +104,7 @@ def curate(
         counter = _open_tokenizer(tokenizer)
         scratch = writer = None
         if folder:
-            atomic = atomic_folder(folder, overwrite=overwrite, marker=CURATION, owned=_OWNED)
-            scratch = stack.enter_context(atomic)
+            scratch = stack.enter_context(atomic_folder(folder, FOLDERS[CURATION], overwrite=overwrite))
             writer = Writer(scratch, compress=compress)
             stack.callback(writer.close)
         with cluster.or_local(Processes(threads)) as processes:
@@ -134,7 +131,7 @@ def _check_outputs(folder: Path | None, report: StrPath | None, overwrite: bool)
     if folder or report:
         require("jinja2", extra="curate", purpose="`fewtok curate`")
     if folder:
-        check_folder_output(folder, overwrite=overwrite, marker=CURATION)
+        check_folder_output(folder, FOLDERS[CURATION], overwrite=overwrite)
     if report:
         if folder and Path(report).resolve().is_relative_to(folder.resolve()):
             raise InputError(

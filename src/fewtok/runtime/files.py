@@ -1,13 +1,15 @@
 """Outputs that appear whole or not at all, and replace nothing unasked. `uploads` serves those at URLs."""
 
 import errno
+import filecmp
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fewtok.runtime import interrupts, uploads
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.folders import OVERWRITE, FolderKind, backup_name, not_ours, warn_renamed
 from fewtok.runtime.scratch import REPLACED, scratch_folder
 from fewtok.runtime.urls import spelled, url_of
 
@@ -15,8 +17,6 @@ StrPath = str | os.PathLike[str]
 
 # What Finder and Explorer leave in a folder that was only looked at.
 _DESKTOP_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
-
-_OVERWRITE = uploads.OVERWRITE
 
 
 def check_file_output(path: StrPath, *, overwrite: bool) -> None:
@@ -30,31 +30,30 @@ def check_file_output(path: StrPath, *, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. {_OVERWRITE}")
+        raise InputError(f"{path} already exists. {OVERWRITE}")
     _check_parent(path)
 
 
-def check_folder_output(path: StrPath, *, overwrite: bool, marker: str) -> None:
+def check_folder_output(path: StrPath, kind: FolderKind, *, overwrite: bool) -> set[str]:
     """Refuse an output folder that cannot be written, before any work is spent on it.
 
-    Even `overwrite` replaces only a folder that holds the file `marker`, which shows that it is ours.
+    Returns the files that the output would replace. Even `overwrite` takes only a folder of this kind.
     """
     if url := url_of(path):
-        uploads.check_folder(url, overwrite, marker)
-        return
+        return uploads.check_folder(url, kind, overwrite)
     path = Path(path)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
     if path.resolve() == Path.cwd():
         raise InputError(f"{path} is the current folder. Give the name of a folder to create in it.")
-    if path.is_dir() and any(file.name not in _DESKTOP_FILES for file in path.iterdir()):
-        if not (path / marker).exists():
-            raise InputError(
-                f"{path} holds files that this command did not write. Choose a new or empty folder."
-            )
-        if not overwrite:
-            raise InputError(f"{path} already exists. {_OVERWRITE}")
     _check_parent(path)
+    if not path.is_dir() or all(file.name in _DESKTOP_FILES for file in path.iterdir()):
+        return set()
+    if not (path / kind.marker).exists():
+        raise not_ours(path)
+    if not overwrite:
+        raise InputError(f"{path} already exists. {OVERWRITE}")
+    return kind.files_of(path)
 
 
 def check_distinct(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
@@ -92,34 +91,36 @@ def atomic_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(
-    path: StrPath, *, overwrite: bool = False, marker: str, owned: frozenset[str] = frozenset()
-) -> Iterator[Path]:
+def atomic_folder(path: StrPath, kind: FolderKind, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield an empty scratch folder that becomes `path` if the block succeeds.
 
-    Of a folder that is replaced, the files named in `owned` go. Others, such as a model saved beside
-    its tokenizer, move to the new folder unless it has a file of that name.
+    Of a folder that is replaced, only the files that its manifest lists go. Others, such as a model saved
+    beside its tokenizer, move to the new folder.
     """
     if url := url_of(path):
-        with uploads.folder(url, overwrite, marker, owned) as local:
+        with uploads.folder(url, kind, overwrite) as local:
             yield local
         return
-    check_folder_output(path, overwrite=overwrite, marker=marker)
-    with _scratch_beside(path, owned) as (scratch, target):
+    replaced = check_folder_output(path, kind, overwrite=overwrite)
+    if os.path.ismount(Path(path).resolve()):
+        raise InputError(f"{path} is a mount point, which cannot be replaced. Give a folder to create in it.")
+    with _scratch_beside(path, replaced) as (scratch, target):
         (new := scratch / "new").mkdir()
         yield new
         for file in new.rglob("*"):
             if file.is_file():
                 _flush(file)
-        check_folder_output(path, overwrite=overwrite, marker=marker)
+        replaced = check_folder_output(path, kind, overwrite=overwrite)
         with interrupts.deferred():
-            _swap(new, target, scratch / REPLACED, owned)
+            renamed = _swap(new, target, scratch / REPLACED, kind, replaced)
+    warn_renamed(path, renamed)
 
 
-def _swap(new: Path, target: Path, old: Path, owned: frozenset[str]) -> None:
+def _swap(new: Path, target: Path, old: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
+    """Returns the new names of the user's files that were in the way."""
     if not target.exists():
         new.rename(target)
-        return
+        return {}
     target.rename(old)
     try:
         try:
@@ -127,10 +128,9 @@ def _swap(new: Path, target: Path, old: Path, owned: frozenset[str]) -> None:
         except OSError:
             old.rename(target)
             raise
-        for file in old.iterdir():
-            if file.name not in owned and not (target / file.name).exists():
-                file.rename(target / file.name)
+        renamed = _carry_over(old, target, kind, replaced)
         old.rename(new)  # what is left goes with the scratch
+        return renamed
     except OSError as error:
         if not old.exists():
             raise
@@ -138,6 +138,32 @@ def _swap(new: Path, target: Path, old: Path, owned: frozenset[str]) -> None:
             f"Cannot finish replacing {target}: {error.strerror or error}. "
             f"Files that it held are in {old}; move those that you need back by hand."
         ) from error
+
+
+def _carry_over(old: Path, new: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
+    entered = {
+        str(folder) for name in (*replaced, *kind.misleading) for folder in PurePosixPath(name).parents
+    }
+    renamed, waiting = {}, list(old.iterdir())
+
+    def is_taken(name: str) -> bool:
+        return os.path.lexists(old / name) or os.path.lexists(new / name)
+
+    while waiting:
+        name = (file := waiting.pop()).relative_to(old).as_posix()
+        place, is_folder = new / name, file.is_dir() and not file.is_symlink()
+        if is_folder and (place.is_dir() or name in entered):
+            waiting += file.iterdir()
+        elif is_folder or not (name in replaced or _is_copy(file, place)):
+            if os.path.lexists(place) or kind.misleads(name):
+                renamed[name] = backup_name(name, is_taken)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            file.rename(new / renamed.get(name, name))
+    return renamed
+
+
+def _is_copy(file: Path, other: Path) -> bool:
+    return not file.is_symlink() and other.is_file() and filecmp.cmp(file, other, shallow=False)
 
 
 @contextmanager

@@ -77,4 +77,6 @@ def _sweep(mark: Path) -> None:
 
 def _holds_others(folder: Path, owned: set[str]) -> bool:
     """Whether a swap stopped halfway, with a user's own files still in the folder that it replaces."""
-    return any(file.name not in owned for file in folder.glob(f"{REPLACED}/*"))
+    old = folder / REPLACED
+    files = (file for file in old.rglob("*") if file.is_symlink() or not file.is_dir())
+    return any(file.relative_to(old).as_posix() not in owned for file in files)

@@ -1,51 +1,62 @@
 """Outputs at storage URLs: written to local scratch, then uploaded.
 
-Object stores show an object whole or not at all, but cannot rename a folder. So a folder holds the file
-UNFINISHED for as long as it changes, and its marker arrives after all else.
+Object stores show an object whole or not at all, but cannot rename a folder. So before a folder changes it
+gets the file UNFINISHED, which lists the files that are ours, and its marker arrives after all else. The
+marker decides, since a role may not be allowed to remove UNFINISHED.
 """
 
+import filecmp
 import functools
+import json
+import re
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fewtok.runtime import interrupts, progress, remote
 from fewtok.runtime.errors import FewtokError, InputError
+from fewtok.runtime.folders import OVERWRITE, FolderKind, backup_name, not_ours, unknown_files, warn_renamed
+from fewtok.runtime.json_files import read_json
 from fewtok.runtime.scratch import scratch_folder
+from fewtok.runtime.shapes import checked
 
 UNFINISHED = ".fewtok-unfinished"
+PROBE = re.compile(r"\.fewtok-[0-9a-f]{32}")  # an empty file that tested a folder, and could not be removed
 WITHDRAW_SECONDS = 60.0
-OVERWRITE = "Choose another path, or pass --overwrite (overwrite=True in Python)."
 
 
 def check_file(url: str, overwrite: bool) -> None:
-    if remote.size_of(url) is not None:
+    if exists := remote.size_of(url) is not None:
         if not overwrite:
             raise InputError(f"{url} already exists. {OVERWRITE}")
     elif url.count("/") < 3 or remote.files_under(url, depth=1):
         raise InputError(f"{url} is a folder. Give the name of a file to write.")
-    _check_writable(url.rpartition("/")[0])
+    if (probe := _left_probe(url.rpartition("/")[0])) and exists:
+        _write(probe, b"", named=url)  # to Google's storage, replacing an object is removing it
 
 
-def check_folder(url: str, overwrite: bool, marker: str) -> set[str]:
-    """Returns the files that are there."""
+def check_folder(url: str, kind: FolderKind, overwrite: bool) -> set[str]:
+    """Returns the files that the output would replace."""
     url = url.rstrip("/")
     if remote.size_of(url) is not None:
         raise InputError(f"{url} is a file. Give the name of a folder to write.")
-    if present := set(remote.files_under(url)):
-        if not present & {marker, UNFINISHED}:
-            raise InputError(
-                f"{url} holds files that this command did not write. Choose a new or empty folder."
-            )
+    replaced: set[str] = set()
+    if present := {name for name in remote.files_under(url) if not PROBE.fullmatch(name)}:
+        if not present & {kind.marker, UNFINISHED}:
+            raise not_ours(url)
         if not overwrite:
-            state = "is being written, or its run was killed" if UNFINISHED in present else "already exists"
+            state = "already exists" if kind.marker in present else "is being written, or its run was killed"
             raise InputError(f"{url} {state}. {OVERWRITE}")
-    _check_writable(url)
-    return present
+        replaced = kind.files_of(Path(url)) if kind.marker in present else _unfinished_files(url)
+    if _left_probe(url) and present:
+        raise InputError(
+            f"Cannot replace {url}: these credentials may not remove its files. "
+            "Choose a new folder, or use a role that may delete objects."
+        )
+    return replaced
 
 
 @contextmanager
@@ -59,28 +70,30 @@ def file(url: str, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
-def folder(url: str, overwrite: bool, marker: str, owned: frozenset[str]) -> Iterator[Path]:
+def folder(url: str, kind: FolderKind, overwrite: bool) -> Iterator[Path]:
     """`atomic_folder` for a URL. An earlier output stays until the new one is complete in scratch."""
-    upload = _Upload(url.rstrip("/"))
-    is_new = not check_folder(url, overwrite, marker)
+    upload = _Upload(url := url.rstrip("/"))
+    is_new = not check_folder(url, kind, overwrite)
     with _scratch(url) as scratch:
         (local := scratch / "new").mkdir()
         try:
-            if is_new:
+            if is_new and not _left_probe(url):
                 _early[local] = upload
             with interrupts.undone(lambda: _attempt(upload.withdraw)) if is_new else nullcontext():
                 yield local
-                earlier = set() if upload.sent else check_folder(url, overwrite, marker)
-                upload.finish(local, marker, {name for name in earlier if _is_owned(name, owned)})
+                replaced = set() if upload.sent else check_folder(url, kind, overwrite)
+                renamed = upload.finish(local, kind, replaced)
         finally:
             _early.pop(local, None)
+    warn_renamed(url, renamed)
 
 
 def send_early(path: Path) -> None:
     """If a finished file lies in the scratch of a new folder at a URL, move it there, to free the disk."""
     for local, upload in list(_early.items()):
         if path.is_relative_to(local):
-            upload.send(path, path.relative_to(local).as_posix())
+            upload.announce([name := path.relative_to(local).as_posix()])
+            upload.send(path, name)
             path.unlink()
 
 
@@ -90,21 +103,37 @@ class _Upload:
         self.sent: list[str] = []
         self._withdrawing = threading.Lock()
 
+    def announce(self, names: Iterable[str]) -> None:
+        """List files before they change, so that after a kill `--overwrite` knows which are ours."""
+        self.sent = self.sent or [UNFINISHED]
+        _write(f"{self.url}/{UNFINISHED}", json.dumps(sorted({*self.sent[1:], *names})).encode())
+
     def send(self, path: Path, name: str) -> None:
-        self._begin()
         self.sent.append(name)
         _put(path, f"{self.url}/{name}")
 
-    def finish(self, local: Path, marker: str, replaced: set[str]) -> None:
+    def finish(self, local: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
+        """Returns the new names of the user's files that were in the way."""
         files = {path.relative_to(local).as_posix(): path for path in local.rglob("*") if path.is_file()}
-        self._begin()
-        for name in [marker, *sorted(replaced - files.keys())]:
+        present = remote.files_under(self.url)
+        renamed = {
+            name: backup_name(name, present.__contains__)
+            for name in sorted(present.keys() - replaced - set(self.sent))
+            if (not self._holds(name, present[name], files[name]) if name in files else kind.misleads(name))
+        }
+        for name, backup in renamed.items():
+            _rename(f"{self.url}/{name}", f"{self.url}/{backup}")
+        stale = ((replaced - files.keys() - {UNFINISHED}) | {kind.marker}) & present.keys()
+        self.announce([*files, *stale])
+        for name in sorted(stale, key=lambda name: (name != kind.marker, name)):
             _remove(f"{self.url}/{name}")
         with progress.task("Uploading", len(files)) as task:
-            for done, name in enumerate(sorted(files, key=lambda name: (name == marker, name)), 1):
+            for done, name in enumerate(sorted(files, key=lambda name: (name == kind.marker, name)), 1):
                 self.send(files[name], name)
                 task.update(done, self.url)
-        _remove(f"{self.url}/{UNFINISHED}")
+        with suppress(InputError):
+            _remove(f"{self.url}/{UNFINISHED}")
+        return renamed
 
     def withdraw(self) -> None:
         """UNFINISHED goes last, so it stays if anything else does."""
@@ -113,13 +142,22 @@ class _Upload:
                 _remove(f"{self.url}/{self.sent[-1]}")
                 self.sent.pop()
 
-    def _begin(self) -> None:
-        if not self.sent:
-            self.sent.append(UNFINISHED)
-            _touch(f"{self.url}/{UNFINISHED}")
+    def _holds(self, name: str, size: int, file: Path) -> bool:
+        if size != file.stat().st_size:
+            return False
+        with remote.local_file(f"{self.url}/{name}") as copy:
+            return filecmp.cmp(copy, file, shallow=False)
 
 
 _early: dict[Path, _Upload] = {}
+
+
+def _unfinished_files(url: str) -> set[str]:
+    with remote.local_file(f"{url}/{UNFINISHED}") as copy:
+        try:
+            return {UNFINISHED, *checked(read_json(copy, ""), [str])}
+        except ValueError as error:
+            raise unknown_files(url, UNFINISHED) from error
 
 
 def _attempt(remove: Callable[[], None]) -> None:
@@ -131,11 +169,6 @@ def _attempt(remove: Callable[[], None]) -> None:
 
     (thread := threading.Thread(target=quietly, daemon=True)).start()
     thread.join(WITHDRAW_SECONDS)
-
-
-def _is_owned(name: str, owned: frozenset[str]) -> bool:
-    """`owned` names files or folders at the top, or gives patterns for whole paths."""
-    return name.partition("/")[0] in owned or any(fnmatchcase(name, pattern) for pattern in owned)
 
 
 @contextmanager
@@ -151,21 +184,31 @@ def _scratch(url: str) -> Iterator[Path]:
 
 
 @functools.cache
-def _check_writable(folder_url: str) -> None:
-    """Only a write shows that the bucket exists and takes writes."""
+def _left_probe(folder_url: str) -> str | None:
+    """Write a file, which alone shows that the bucket takes writes. Returns it if it cannot be removed."""
     probe = f"{folder_url}/.fewtok-{uuid.uuid4().hex}"
     with interrupts.undone(lambda: _attempt(lambda: _remove(probe))):
-        _touch(probe, named=folder_url)
-        with suppress(InputError):
+        _write(probe, b"", named=folder_url)
+        try:
             _remove(probe)
+        except InputError:
+            return probe
+    return None
 
 
-def _touch(url: str, named: str | None = None) -> None:
+def _write(url: str, content: bytes, named: str | None = None) -> None:
     with remote.blaming("write", named or url):
         system, inner = remote.locate(url)
         if url.startswith("file:"):
             Path(inner).parent.mkdir(parents=True, exist_ok=True)
-        system.pipe_file(inner, b"")
+        system.pipe_file(inner, content)
+
+
+def _rename(url: str, new_url: str) -> None:
+    with remote.blaming("rename", url):
+        system, inner = remote.locate(url)
+        system.cp_file(inner, remote.locate(new_url)[1])
+    _remove(url)
 
 
 def _put(path: Path, url: str) -> None:

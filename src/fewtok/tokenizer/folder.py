@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from fewtok.certificate import FILE_NAME as CERTIFICATE
 from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath, atomic_folder, check_folder_output
+from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.json_files import JsonFormat
 from fewtok.runtime.urls import url_of
 from fewtok.tokenizer import certificates, description
@@ -27,6 +29,7 @@ TUNING = "tuning.json"
 # The manifest's entries for the text that was kept from training, and for `Domain.to_json`.
 HOLDOUT, DOMAIN = "holdout", "domain"
 
+_FILES = "files"  # in the manifest's file alone: what was written with it, and so may be replaced
 _FETCHED = (".json", ".model", ".tiktoken", ".jinja")
 _MANIFEST = JsonFormat("format", "fewtok-manifest", 1, "Restore it from a copy.")
 _OWNED = frozenset(
@@ -34,9 +37,23 @@ _OWNED = frozenset(
 )
 
 
+def _listed(folder: Path) -> list[str]:
+    """Where the manifest lists nothing, only the files that every tokenizer has are known to be ours."""
+    with (
+        suppress(InputError),
+        remote.local_file(folder / MANIFEST) as file,
+        _MANIFEST.reading(file, {_FILES: [str]}) as manifest,
+    ):
+        return list(manifest[_FILES])
+    return [MANIFEST, huggingface.TOKENIZER, huggingface.CONFIG]
+
+
+_FOLDER = FolderKind(DESCRIPTION, _listed, (*_OWNED, certificates.file_name("*"), *huggingface.OUTRANKING))
+
+
 def check_output(path: StrPath, overwrite: bool = False) -> None:
     """Refuse a folder that `Tokenizer.save` would refuse, before training is spent on it."""
-    check_folder_output(path, overwrite=overwrite, marker=DESCRIPTION)
+    check_folder_output(path, _FOLDER, overwrite=overwrite)
 
 
 def write(
@@ -52,7 +69,6 @@ def write(
     files = {
         **beside,
         DESCRIPTION: description.describe(tokenizer),
-        MANIFEST: _manifest_bytes(tokenizer.manifest),
         **huggingface.files(tokenizer),
     }
     for stage, certificate in kept.items():
@@ -60,9 +76,8 @@ def write(
             files[certificates.file_name(stage)] = certificate.to_bytes()
         except InputError as error:
             warn(f"Saving {path} without a certificate. {error}")
-    owned = _OWNED | {file.path.name for file in certificates.files_in(Path(path)).values()}
-    owned |= {certificates.file_name("*")} if url_of(path) else set()
-    with atomic_folder(path, overwrite=overwrite, marker=DESCRIPTION, owned=owned) as folder:
+    files[MANIFEST] = _manifest_bytes(tokenizer.manifest | {_FILES: sorted({*files, MANIFEST})})
+    with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
         for name, content in files.items():
             (folder / name).write_bytes(content)
     for stage, file in certificates.files_in(Path(path)).items():
@@ -114,7 +129,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         return {}
     try:
         with _MANIFEST.reading(path) as fields:
-            return {name: value for name, value in fields.items() if name not in _MANIFEST.heading}
+            return {name: value for name, value in fields.items() if name not in (*_MANIFEST.heading, _FILES)}
     except InputError as error:
         warn(f"{error} The tokenizer is loaded without it.")
         return {}

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import Any
 
 from fewtok.corpus.apart import sources_outside
 from fewtok.corpus.json_lines import LinesFile
-from fewtok.corpus.manifests import MIX, VALIDATION
+from fewtok.corpus.manifests import FOLDERS, MIX, VALIDATION
 from fewtok.corpus.settings_file import blaming
-from fewtok.dataset.manifests import Record, manifest_bytes, read_manifest
+from fewtok.dataset.manifests import Record, manifest_bytes
 from fewtok.dataset.mix import shuffling
 from fewtok.dataset.mix.plan import Planner
 from fewtok.dataset.mix.recipe import Recipe, SourceRecipe, read_recipe
@@ -56,7 +56,7 @@ def mix(
             f'{asked.place} weighs in tokens. Add tokenizer = "..." at its top, or give --tokenizer.'
         )
     if output is not None:
-        check_folder_output(output, overwrite=overwrite, marker=MIX)
+        check_folder_output(output, FOLDERS[MIX], overwrite=overwrite)
         asked = replace(asked, sources=[_outside(source, output, asked.place) for source in asked.sources])
     with log.shown(progress):
         opened = open_tokenizer(spec)
@@ -108,10 +108,7 @@ def _workplace(output: StrPath | None, overwrite: bool) -> Iterator[tuple[Path |
         with _plan_folder() as scratch:
             yield None, scratch
         return
-    owned = {MIX}
-    with suppress(InputError):
-        owned |= {part["name"] for part in read_manifest(Path(output), MIX)["parts"]}
-    with atomic_folder(output, overwrite=overwrite, marker=MIX, owned=frozenset(owned)) as folder:
+    with atomic_folder(output, FOLDERS[MIX], overwrite=overwrite) as folder:
         yield folder, folder.parent
 
 

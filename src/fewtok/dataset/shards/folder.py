@@ -6,18 +6,20 @@ When all are done, the manifest takes the journal's place.
 
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fewtok.corpus.manifests import FILES_SHAPE, FORMATS, JOURNAL, REMEDY, SHARDS
+from fewtok.corpus.manifests import FILES_SHAPE, FOLDERS, FORMATS, JOURNAL, REMEDY, SHARDS
 from fewtok.dataset.manifests import SHARD_SHAPE, Record, manifest_bytes, read_manifest
 from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.runtime import interrupts, json_files
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import atomic_folder, check_folder_output, making
+from fewtok.runtime.folders import FolderKind, not_ours
 from fewtok.runtime.scratch import locked
 from fewtok.runtime.shapes import blaming, checked
 from fewtok.runtime.urls import url_of
@@ -26,12 +28,7 @@ SCRATCH = ".partial"
 _REPLACING = "new"  # in SCRATCH
 AFRESH = "Choose another folder, or pass --overwrite (overwrite=True in Python) to start afresh."
 
-_SHARD_NAMES = frozenset(
-    f"{folder}{part}{rest}"
-    for folder in ("", "*/")
-    for part in ("train", "val")
-    for rest in (*(layout.suffix for layout in LAYOUTS.values() if layout.one_file), f"_{'[0-9]' * 6}.*")
-)
+_SCRATCH_NAME = re.compile(rf".*\.ids|idx|dsindex|dsmetadata|notes|{_REPLACING}")
 _JOB = {"format": lambda name: name in tuple(LAYOUTS), "id_bytes": range(2, 5, 2)}
 _LINE = SHARD_SHAPE | {"part": str, "number": int, "files": FILES_SHAPE}
 _DIFFERENCES = {
@@ -181,16 +178,18 @@ def _check_files(job: Record, shards: list[Record]) -> None:
 def check_output(path: Path, overwrite: bool = False) -> None:
     """Whether local shards that are already there may stay or go is for `ShardFolder` to say."""
     if url_of(path):
-        check_folder_output(path, overwrite=overwrite, marker=SHARDS)
+        check_folder_output(path, FOLDERS[SHARDS], overwrite=overwrite)
         return
     marker = next((name for name in (JOURNAL, SCRATCH) if (path / name).exists()), SHARDS)
-    check_folder_output(path, overwrite=True, marker=marker)
+    check_folder_output(path, FolderKind(marker), overwrite=True)
+    if not all(_SCRATCH_NAME.fullmatch(file.name) for file in (path / SCRATCH).glob("[!.]*")):
+        raise not_ours(path / SCRATCH)
 
 
 @contextmanager
 def open_folder(path: Path, job: Record, overwrite: bool) -> Iterator[ShardFolder]:
     if url_of(path):  # where no run resumes
-        with atomic_folder(path, overwrite=overwrite, marker=SHARDS, owned=_SHARD_NAMES) as scratch:
+        with atomic_folder(path, FOLDERS[SHARDS], overwrite=overwrite) as scratch:
             (scratch / SCRATCH).mkdir()
             yield ShardFolder(scratch, job, overwrite)
         return

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from fewtok.runtime.files import StrPath, atomic_folder
+from fewtok.runtime.folders import FolderKind
 from fewtok.tokenizer.byte_characters import spell
 from fewtok.tokenizer.export import charsets, pattern
 
@@ -17,7 +18,15 @@ if TYPE_CHECKING:
 
 TOKENIZER = "tokenizer.json"
 CONFIG = "tokenizer_config.json"
+# What transformers reads beside those two, and lets change their template, roles or ids.
+OUTRANKING = (
+    "chat_template.jinja",
+    "additional_chat_templates/*.jinja",
+    "special_tokens_map.json",
+    "added_tokens.json",
+)
 
+_FOLDER = FolderKind(TOKENIZER, lambda folder: [CONFIG], OUTRANKING)
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 _ADDED = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
 _NEVER_CHOSEN = -1e6
@@ -28,7 +37,7 @@ _BASES = (("a", "A"), ("c", "C"), ("g", "G"), ("[tuU]", "T"), ("[^ACGTN]", "N"))
 def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
     """Write a folder with Hugging Face's two files alone."""
     contents = files(tokenizer)
-    with atomic_folder(path, overwrite=overwrite, marker=TOKENIZER) as folder:
+    with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
         for name, content in contents.items():
             (folder / name).write_bytes(content)
     return [Path(path) / name for name in contents]

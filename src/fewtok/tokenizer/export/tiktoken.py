@@ -9,6 +9,7 @@ import orjson
 
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath, atomic_folder
+from fewtok.runtime.folders import FolderKind
 from fewtok.tokenizer.export import charsets, pattern
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> 
     lines = (
         b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.tokens.to_bytes())
     )
-    with atomic_folder(path, overwrite=overwrite, marker=RANKS) as folder:
+    with atomic_folder(path, FolderKind(RANKS, lambda folder: [ARGUMENTS]), overwrite=overwrite) as folder:
         (folder / RANKS).write_bytes(b"".join(lines))
         (folder / ARGUMENTS).write_bytes(orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n")
     return [Path(path) / RANKS, Path(path) / ARGUMENTS]
