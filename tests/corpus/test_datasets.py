@@ -68,7 +68,7 @@ def test_columns_that_a_format_hides_stay_hidden(dataset):
 
 
 def test_only_text_takes_no_python_object_per_row(dataset, monkeypatch):
-    monkeypatch.setattr(columns, "_rows", None)
+    monkeypatch.setattr(columns, "_record", None)
     (batch,) = Corpus(dataset).batches()
     assert batch.to_bytes() == [text.encode() for text in ALL]
 

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap is set 
 MIB = 1 << 20
 RECORD, EXPANSION, REAL = {"RECORD_BYTES": 4 * MIB}, {"EXPANSION_FREE_BYTES": 16 * MIB}, {}
 TOO_LARGE, EXPANDS = "a record is larger than 4 MiB", "expands to more than 1,000 times"
+FEW_VALUES, VALUES = {"RECORD_VALUES": 100_000}, "a record has more than [0-9,]+ values"
 BAM = b"BAM\1" + bytes(8)
 WARC = b"WARC/1.0\r\nWARC-Type: response\r\nContent-Type: application/http\r\nContent-Length: %d\r\n\r\n"
 
@@ -105,6 +106,10 @@ def cases():
         "page.warc": (crawl(zstd.compress(bytes(128 * MIB))), page, "larger than 4 MiB"),
         "header.warc.zst": (endless(b"WARC/1.0\r\n"), REAL, "header is larger than 1 MiB"),
         "header.tar.zst": (tar_with_a_long_name(), REAL, "header is larger than 1 MiB"),
+        "values.jsonl.zst": (endless(b'{"text":"a","b":[', b"{},", 16), REAL, VALUES),
+        "values.json.zst": (endless(b'[{"text":"a","b":[', b"{},", 16), FEW_VALUES, VALUES),
+        "values.csv.zst": (endless(b"id,text\n1,a\n1,a", b"ab, ", 4), FEW_VALUES, VALUES),
+        "values.parquet": (parquet(pa.array([[None] * 200_000], pa.list_(pa.string()))), FEW_VALUES, VALUES),
         "deep.jsonl.zst": (endless(b'{"text":', b"[", 1), REAL, "nested too deeply"),
         "deep.json.zst": (endless(b"", b"["), REAL, "nested too deeply"),
         "deep.html": (b"<html>" + b"<div>" * 100_000, REAL, "nest"),

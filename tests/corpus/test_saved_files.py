@@ -66,8 +66,7 @@ def test_a_star_joins_the_turns_of_a_chat(tmp_path):
     assert read(path, text_field="messages.*.content") == ["hi\n\nyes"]
     with pytest.raises(InputError, match="there is no field"):
         read(path, text_field="messages.*.value")
-    with pytest.raises(InputError, match="holds an object"):
-        read(path, text_field="messages.*")
+    assert read(path, text_field="messages.*") == ["hi\n\nyes"]
 
 
 @pytest.mark.parametrize("pattern", ["", "*"])

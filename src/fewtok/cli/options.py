@@ -175,7 +175,13 @@ class Threaded(TypedDict, total=False):
 
 class RecordFlags(Threaded, total=False):
     text_field: Annotated[
-        str, option("FIELD", "The field or column with the text.", READING, "found among the usual names")
+        list[str],
+        option(
+            "FIELD",
+            "The field, column or path with the text, such as 'messages.*.content'. Repeat it for several.",
+            READING,
+            "found among the usual names",
+        ),
     ]
     on_error: Annotated[
         str, option("stop|skip", "Stop at a bad record, or skip and count it.", READING, "stop")

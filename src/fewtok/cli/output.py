@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from fewtok.corpus.fields import quoted_names
 from fewtok.runtime.urls import spelled
 from fewtok.runtime.wording import counted, printable
 
@@ -50,9 +51,12 @@ def print_scope(scope: str, conditions: Iterable[str]) -> None:
 def amount_read(stats: Mapping[str, Any], domain: str = "text") -> str:
     """How much was read, and the records that needed care."""
     odd = {"empty": "empty record", "skipped": "bad record", "surrogates": "lone surrogate"}
+    odd["empty_turns"] = "empty turn"
     document, unit = _NOUNS[domain]
     symbols = stats["bytes"] if domain == "text" else stats.get("symbols", stats["bytes"])
     size = f"{counted(stats['documents'], document)}, {counted(symbols, unit)}"
+    if names := stats.get("text_fields"):
+        size += f" in {quoted_names(names)}"
     return "; ".join([size, *(counted(stats[key], noun) for key, noun in odd.items() if stats.get(key))])
 
 

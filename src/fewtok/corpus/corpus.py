@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fewtok.corpus import formats, in_memory, opening, spans
 from fewtok.corpus.encodings import mend_surrogates, to_utf8
 from fewtok.corpus.reading import Item, Reading, Record
+from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.sources import Inputs, expand, source_of_texts, warn_left_out
 from fewtok.corpus.streams import RawFile, suffix_of
 from fewtok.corpus.values import Document, ReadOptions, ReadStats, Source
@@ -39,12 +40,14 @@ class Corpus:
         self.options = options
         self.stats = ReadStats()
         self.on_read: Callable[[Reading], None] | None = None  # is shown each input, in place of warnings
+        self.is_part = False  # of a corpus whose other parts may have the named fields that this one lacks
         self._texts = [] if texts is None else [source_of_texts(texts)]
         self._paths = {source.path for source in self.sources}
         self._entries: dict[Source, dict[str, Any] | None] = {}  # None for a file that was left out
         self._spent: set[Source] = set()
         self._finished_bytes = 0
         self._open: RawFile | None = None
+        self._reading: Reading | None = None
 
     @property
     def size(self) -> int | None:
@@ -61,9 +64,9 @@ class Corpus:
         for item in self.read_pass(wants_fields=True):
             assert isinstance(item, tuple)
             data, source, (line, text, fields) = item
-            yield Document(
-                text if isinstance(text, str) else data.decode(errors="replace"), source, line, fields
-            )
+            paths = self._reading.paths if self._reading and fields else ()
+            text = text if isinstance(text, str) else data.decode(errors="replace")
+            yield Document(text, source, line, fields, paths)
 
     def batches(self) -> Iterator["Ragged"]:
         """The documents' bytes, about a megabyte at a time, one row per document."""
@@ -107,7 +110,7 @@ class Corpus:
         first_fault = ""
         wants_texts = wants_blocks and not wants_fields and type(self) is Corpus  # subclasses check each
         for source in [*self.sources, *self._texts]:
-            reading = Reading(
+            self._reading = reading = Reading(
                 source,
                 self.options,
                 wants_fields=wants_fields,
@@ -135,7 +138,10 @@ class Corpus:
                 stats.documents += 1
                 stats.bytes += len(data)
                 yield data, reading.source.name, record
+            reading.check_choice()
             stats.skipped += reading.skipped
+            stats.empty_turns += reading.empty_turns
+            stats.text_fields = tuple(sorted({*stats.text_fields, *map(str, reading.met_paths)}))
             first_fault = first_fault or reading.first_fault
             if self.on_read:
                 self.on_read(reading)
@@ -149,6 +155,8 @@ class Corpus:
         if stats.skipped:
             noun = "record" if stats.skipped == 1 else "records"
             warn(f"Skipped {stats.skipped:,} bad {noun}. The first: {first_fault}")
+        if not self.is_part:
+            check_named_fields(self.options, stats)
 
     def records(self, reading: Reading) -> Iterator[Item]:
         """Those of one input, which is not open yet."""
@@ -197,6 +205,14 @@ class Corpus:
         if source in self._spent:
             raise InputError(f"{source} can be read only once, and this job reads it again. {remedy}")
         self._spent.add(source)
+
+
+def check_named_fields(options: ReadOptions, stats: ReadStats) -> None:
+    """A record may lack some of several named fields, but a name that none has is a mistake."""
+    absent = [path for path in options.text_fields if path not in stats.text_fields]
+    if absent and stats.text_fields:
+        flag = options.remedies.text_field
+        raise NoTextField(f"No record has the field {absent[0]!r}. Mend its name in {flag}, or leave it out.")
 
 
 def manifest_entry(source: Source, size: int, sha256: str) -> dict[str, Any]:

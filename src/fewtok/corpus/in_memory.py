@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus.encodings import to_utf8
+from fewtok.corpus.fields import WEIGHED_RECORDS
 from fewtok.corpus.formats import columns
 from fewtok.corpus.objects import is_a, is_dataset, refuse_mapping
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
@@ -44,9 +45,10 @@ def read(reading: Reading, data: Any) -> Iterator[Item]:
     if is_a(data, "datasets", "Dataset", "IterableDataset", "Column", "IterableColumn"):
         return _hugging_face(reading, data)
     if is_a(data, "pandas", "DataFrame", "Series"):
-        return _items(reading, _frame_rows(data))
+        return _items(reading, _frame_rows(reading, data))
     if is_a(data, "pyarrow", "Table", "RecordBatch"):
         chosen = columns.text_columns(reading, data.schema.names)
+        columns.weigh(reading, data.schema, chosen, data.select)
         table = data if reading.wants_fields else data.select(chosen)
         return columns.records(reading, [table], chosen)
     if is_a(data, "pyarrow", "Array", "ChunkedArray"):
@@ -85,6 +87,9 @@ def _hugging_face(reading: Reading, data: Any) -> Iterator[Item]:
         return _items(reading, _cells(data.with_format(None, columns=path[:1]), path))
     names = path or (data.column_names if shown["output_all_columns"] else shown["columns"])
     chosen = None if path else columns.text_columns(reading, names)
+    if chosen and reading.is_weighing:
+        first = data.with_format("arrow")[:WEIGHED_RECORDS].select(names)
+        columns.weigh(reading, first.schema, chosen, first.select)
     needed = chosen if chosen and not reading.wants_fields else names
     rows = columns.rows_per_batch(data.data.num_rows, data.data.nbytes)
     tables = (table.select(needed) for table in data.with_format("arrow").iter(rows))
@@ -98,8 +103,9 @@ def _cells(rows: Iterable[Any], path: list[str]) -> Iterator[Any]:
         yield value
 
 
-def _frame_rows(frame: Any) -> Iterator[Any]:
+def _frame_rows(reading: Reading, frame: Any) -> Iterator[Any]:
     """pandas marks a missing value as NaN, NaT or NA, by its column's type."""
+    reading.check_names(names := [str(name) for name in frame.columns] if frame.ndim > 1 else [])
     for start in range(0, len(frame), _FRAME_ROWS):
         part = frame.iloc[start : start + _FRAME_ROWS]
         values = part.to_numpy(dtype=object, copy=True)
@@ -107,5 +113,4 @@ def _frame_rows(frame: Any) -> Iterator[Any]:
         if part.ndim == 1:
             yield from values
         else:
-            names = [str(name) for name in part.columns]
             yield from (dict(zip(names, row, strict=True)) for row in values)

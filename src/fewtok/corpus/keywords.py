@@ -1,5 +1,6 @@
 """The keywords of every function that reads a corpus."""
 
+from collections.abc import Sequence
 from typing import TypedDict
 
 from fewtok.corpus.values import ReadOptions
@@ -9,7 +10,7 @@ from fewtok.runtime.keywords import given
 class RecordKeywords(TypedDict, total=False):
     """`encode` takes these alone, since its `format` is that of the shards."""
 
-    text_field: str | None
+    text_field: str | Sequence[str] | None
     on_error: str
     encoding: str | None
 

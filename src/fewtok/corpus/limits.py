@@ -1,6 +1,7 @@
 """What reading refuses. docs/inputs.md states each limit."""
 
 RECORD_BYTES = 256 << 20
+RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes
 COMPRESSION_LAYERS = 3
 # An archive may expand freely up to EXPANSION_FREE_BYTES, and past that by at most EXPANSION_RATIO.
 EXPANSION_FREE_BYTES = 1 << 30

@@ -1,9 +1,9 @@
 """What a format's reader is given: one open input, and the rules for its faults and its text field."""
 
 import codecs
-import math
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from fewtok.corpus import fields, limits
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
+from fewtok.corpus.paths import folded, texts_at
 from fewtok.corpus.remedies import NoTextField, Remedies
 from fewtok.corpus.streams import BLOCK, RawFile, Stream, unpack
 from fewtok.corpus.values import ReadOptions, Source
@@ -47,12 +48,16 @@ class Reading:
     skipped: int = 0
     first_fault: str = ""
     undecodable: bool = False  # whether `text_blocks` has met bytes that are not UTF-8
-    key: str | None = None  # the field that held the last record's text
+    key: str | None = None  # the field that was chosen for the last record's text, or else the first named
+    paths: tuple[str, ...] = ()  # lead to the last record's text in its fields; none if it is not among them
+    met_paths: set[str] = field(default_factory=set)  # all that some record had
+    empty_turns: int = 0
     lines_before: Callable[[], int] = int  # for a span of a file, whose own lines count from 1
     line_feeds: int = 0  # in a span, so far
     _sure_key: str | None = field(default=None, init=False)  # `key`, if no other field can outrank it
     _no_rivals: set[str] = field(default_factory=set, init=False)  # names that do not outrank `key`
     _paced: int = field(default=0, init=False)  # bytes that `keep_pace` has passed over
+    _sizes: fields.FieldSizes | None = field(default_factory=fields.FieldSizes, init=False)
 
     def open(self, *, check_expansion_first: bool = True) -> RawFile:
         """Start on the source's bytes, under any compression. Returns `raw`.
@@ -67,10 +72,12 @@ class Reading:
         return raw
 
     def turn_to(self, source: Source, stream: Stream) -> None:
-        """Go on with another file of an archive. Only the count of faults carries over."""
+        """Go on with another file of an archive. Only the counts carry over."""
+        self.check_choice()
         self.source, self.stream, self.seekable, self.raw = source, stream, False, None
         self.unit, self.undecodable = "line", False
         self.key, self._sure_key, self._no_rivals = None, None, set()
+        self.paths, self._sizes = (), fields.FieldSizes()
 
     @contextmanager
     def whole_file(self) -> Iterator[tuple[BinaryIO, int]]:
@@ -111,6 +118,10 @@ class Reading:
     def too_large(self, line: int, remedy: str = "Divide it") -> InputError:
         problem = f"a record is larger than {limits.RECORD_BYTES >> 20} MiB"
         return self.error(line, f"{problem}. {remedy}, or check {self.remedies.format}")
+
+    def too_many_values(self, line: int) -> InputError:
+        problem = f"a record has more than {limits.RECORD_VALUES:,} values"
+        return self.error(line, f"{problem}. Divide it, as into JSON Lines with a document on each line")
 
     def reject(self, line: int, problem: str, kind: type[InputError] = InputError) -> None:
         """Stop at a bad record, or count it. `problem` ends with its remedy."""
@@ -156,8 +167,12 @@ class Reading:
             text = value.get(self._sure_key)
             if type(text) is str:
                 return line, text, value
+            if not self.needs_text:
+                return line, None, value
+            if wanted := self.options.text_fields:
+                return self._take(line, value, wanted)
             text = value.get(self.key)
-            if type(text) is str and (self._no_rivals.issuperset(value) or self._keeps_key(value)):
+            if type(text) is str and self._keeps_key(value):
                 return line, text, value
             return self._search(line, value)
         if value is None or isinstance(value, str):
@@ -172,34 +187,83 @@ class Reading:
             raise self.error(line, f"{problem}. {remedy}", NoTextField)
         return names[0]
 
+    def check_names(self, columns: list[str]) -> None:
+        """A record has room for only one of two columns with the same name."""
+        if self.options.verbatim and len(set(columns)) < len(columns):
+            twice = fields.quoted_names([Counter(columns).most_common(1)[0][0]])
+            raise InputError(f"{self.source}: two columns are named {twice}. Rename one.")
+
+    def choose(self, key: str) -> None:
+        """Take the text from a field that nobody named."""
+        self.key, self.paths = key, (key,)
+        self.met_paths.add(key)
+
+    @property
+    def is_weighing(self) -> bool:
+        """Whether `weigh` still wants records: the first of a file whose text field nobody named."""
+        is_later_span = self.source.span and self.source.span.start
+        return self._sizes is not None and not self.options.text_fields and not is_later_span
+
+    def weigh(self, record: Mapping[str, Any]) -> None:
+        if self._sizes and self.is_weighing:
+            self._sizes.add(record, str(self.key))
+            if self._sizes.records == fields.WEIGHED_RECORDS:
+                self.check_choice()
+
+    def check_choice(self) -> None:
+        """Refuse a chosen field that the weighed records put in doubt, and weigh no more."""
+        sizes, self._sizes = self._sizes, None
+        if sizes and (doubt := sizes.doubt(str(self.key))):
+            remedy = self.remedies.wanted or f"Name the right one, or both, in {self.remedies.text_field}"
+            raise NoTextField(f"{self.source}: {doubt}. {remedy}.")
+
     def _keeps_key(self, record: dict[str, Any]) -> bool:
-        key = str(self.key)
-        if self.options.text_field is not None or not fields.outranks(fields.USUAL_NAMES[0][0], key):
+        key, known = str(self.key), self._no_rivals
+        if not known.issuperset(record):
+            if any(fields.outranks(name, key) for name in record):
+                return False
+            self._no_rivals = {*record, *known} if len(known) < _MOST_NAMES else {*record}
+        if self.is_weighing:
+            self.weigh(record)
+        elif folded(key) in fields.USUAL_NAMES[0]:
             self._sure_key = key
-            return True
-        if any(fields.outranks(name, key) for name in record):
-            return False
-        self._no_rivals = {*record, *self._no_rivals} if len(self._no_rivals) < _MOST_NAMES else {*record}
         return True
 
     def _search(self, line: int, record: dict[str, Any]) -> Record | None:
-        if not self.needs_text:
-            return line, None, record
-        wanted, self._sure_key, self._no_rivals = self.options.text_field, None, set()
-        if names := fields.text_fields(record, wanted):
-            self.key = self.only_match(line, names)
-        elif self.key is None and wanted is None and [type(value) for value in record.values()] == [str]:
-            self.key = next(iter(record))
-        elif self.key not in record:
-            self.reject(line, fields.no_text_field(record, wanted, self.remedies), NoTextField)
+        self._sure_key, self._no_rivals = None, set()
+        if names := fields.usual_fields(record):
+            key = self.only_match(line, names)
+        elif self.key is None and [type(value) for value in record.values()] == [str]:
+            key = next(iter(record))
+        elif self.key is not None and self.key in record:
+            key = self.key
+        else:
+            self.reject(line, fields.no_text_field(record, (), self.remedies), NoTextField)
             return None
-        text = fields.look_up(record, str(self.key))
-        if text is None or isinstance(text, str):
-            return line, text, record
-        if isinstance(text, float) and math.isnan(text):  # a missing value, to pandas
-            return line, None, record
-        remedy = fields.remedy(str(self.key), text, self.remedies)
-        self.reject(line, f"{self.key!r} holds {_kind(text)}, not text. {remedy}", NoTextField)
+        self.choose(key)
+        if taken := self._take(line, record, self.paths):
+            self.weigh(record)
+        return taken
+
+    def _take(self, line: int, record: dict[str, Any], paths: tuple[str, ...]) -> Record | None:
+        texts = texts_at(record, paths)
+        self.key, self.paths = paths[0], paths
+        self.met_paths.update(texts.found)
+        for path in paths if len(texts.found) < len(paths) else ():
+            self.only_match(line, fields.matching(record, path) or [path])
+        if not texts.found:
+            problem = fields.no_text_field(record, paths, self.remedies)
+        elif texts.not_text:
+            name, value = texts.not_text
+            problem = f"{name!r} holds {_kind(value)}, not text. {fields.remedy(name, value, self.remedies)}"
+        elif texts.missed:
+            problem = fields.missed_turn(texts.missed, self.remedies)
+        else:
+            self.empty_turns += texts.empty_turns
+            if len(self.options.text_fields) == 1 and all(len(place) == 1 for place in texts.by_place):
+                self._sure_key = next((str(place[0]) for place in texts.by_place), self._sure_key)
+            return line, texts.joined, record
+        self.reject(line, problem, NoTextField)
         return None
 
 

@@ -71,6 +71,8 @@ def open_span(reading: Reading) -> tuple[RawFile, Iterator[Item]]:
             start, end = _line_start(file, start), _line_start(file, end)
     raw = RawFile(source, (start, end))
     reading.stream, reading.key = Stream(_counting_lines(raw, reading)), span.key
+    if span.key is not None and not reading.options.text_fields:
+        reading.choose(span.key)
     reading.lines_before = functools.cache(
         lambda: _lines_in(RawFile(source, (0, start))) if span.lines_before is None else span.lines_before
     )

@@ -1,8 +1,8 @@
 """The plain values that reading takes and gives."""
 
 import codecs
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, astuple, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from dataclasses import fields as dataclass_fields
 from typing import Any
 
@@ -49,24 +49,48 @@ class Source:
         return "standard input" if self.path == STDIN else self.path
 
 
+class WrittenNumber(float):
+    """A number of JSON whose float would be written with other digits, such as 1e400 or 0.10."""
+
+    __slots__ = ("written",)
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return WrittenNumber, (self.written,)
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     text: str
     source: str  # the input's name in the manifest
     line: int  # where the record starts, from 1; the row in Parquet, the position among Python texts
     fields: Mapping[str, Any]  # the whole record as it was read; empty for bare text
+    text_fields: tuple[str, ...] = ()  # the paths that lead to `text` in `fields`, if it is there
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    text_field: str | None = None
+    text_field: str | Sequence[str] | None = None
     on_error: str = "stop"
     encoding: str | None = None
     format: str | None = None
     extract_html: bool = False  # whether an HTML file gives its main text, and not its markup
     remedies: Remedies = field(default=Remedies(), compare=False, repr=False)
+    # For records that will be written again: numbers keep their digits, and a repeated name is refused.
+    verbatim: bool = field(default=False, compare=False)
+    text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        given = () if self.text_field is None else self.text_field
+        names = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(name, str) for name in names):
+            raise InputError(f"{self.remedies.text_field} is {given!r}; give a name, or a list of names.")
+        paths = tuple(dict.fromkeys(names))
+        # One spelling for each meaning, since checkpoints are known by their options.
+        object.__setattr__(self, "text_field", paths[0] if len(paths) == 1 else paths or None)
+        object.__setattr__(self, "text_fields", paths)
         if self.on_error not in ("stop", "skip"):
             raise InputError(f"{self.remedies.on_error} is {self.on_error!r}; give stop or skip.")
         if self.encoding not in (None, "auto"):
@@ -79,7 +103,8 @@ class ReadOptions:
                 ) from None
 
     def to_json(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in dataclass_fields(self) if each.compare}
+        values = {each.name: getattr(self, each.name) for each in dataclass_fields(self) if each.compare}
+        return {name: list(value) if type(value) is tuple else value for name, value in values.items()}
 
 
 @dataclass
@@ -89,13 +114,21 @@ class ReadStats:
     empty: int = 0  # records and files without text
     skipped: int = 0  # bad records passed over
     surrogates: int = 0  # lone surrogates that became U+FFFD
+    empty_turns: int = 0  # items under a `*` that hold no text, such as a chat's tool calls
+    text_fields: tuple[str, ...] = field(default=(), compare=False)  # where the text was found, sorted
+
+    @property
+    def numbers(self) -> dict[str, int]:
+        return {name: value for name, value in asdict(self).items() if name != "text_fields"}
 
     def __add__(self, other: "ReadStats") -> "ReadStats":
-        return ReadStats(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        sums: dict[str, Any] = {name: value + getattr(other, name) for name, value in self.numbers.items()}
+        return ReadStats(**sums, text_fields=tuple(sorted({*self.text_fields, *other.text_fields})))
 
-    def to_json(self) -> dict[str, int]:
-        return asdict(self)
+    def to_json(self) -> dict[str, Any]:
+        return {**self.numbers, "text_fields": list(self.text_fields)}
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "ReadStats":
-        return cls(**{each.name: int(values.get(each.name, 0)) for each in dataclass_fields(cls)})
+        numbers: dict[str, Any] = {name: int(values.get(name, 0)) for name in cls().numbers}
+        return cls(**numbers, text_fields=tuple(values.get("text_fields", ())))

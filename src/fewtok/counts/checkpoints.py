@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import Corpus, Source
+from fewtok.corpus.corpus import check_named_fields
 from fewtok.counts.adding import add_up
 from fewtok.counts.left_out import MemoryLimit, Table
 from fewtok.counts.sorting import sum_sorted
@@ -49,16 +50,23 @@ def count_in_groups(
         taken = min(int(np.searchsorted(sizes, wanted)) + 1, len(waiting))
         progress.note(f"Counting {taken:,} of the {len(waiting):,} files that are left")
         group, waiting, started = waiting[:taken], waiting[taken:], time.monotonic()
-        counts = count(Corpus(group, options=corpus.options))
+        counts = count(_as_part(Corpus(group, options=corpus.options)))
         seconds = max(time.monotonic() - started, 1e-6)
         with folder.saving():
             groups.save(group, counts, limit.symbols if limit else np.inf)
         del counts
         wanted = max(least, sizes[taken - 1] * min(folder.interval / seconds, _MOST_GROWTH))
     rest = Corpus([s for s in corpus.sources if s.size is None], texts=texts, options=corpus.options)
-    unsaved = [rest] if rest.sources or texts is not None or not files else []
+    unsaved = [_as_part(rest)] if rest.sources or texts is not None or not files else []
     with progress.task("Adding up the saved counts"):
-        return add_up(chain(map(count, unsaved), map(Counts.load, groups.parts)), limit, threads)
+        whole = add_up(chain(map(count, unsaved), map(Counts.load, groups.parts)), limit, threads)
+    check_named_fields(corpus.options, whole.stats)
+    return whole
+
+
+def _as_part(corpus: Corpus) -> Corpus:
+    corpus.is_part = True
+    return corpus
 
 
 class _Groups:

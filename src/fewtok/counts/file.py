@@ -22,6 +22,7 @@ _HEADER = {
     "alphabet": Maybe({"type": lambda name: name in ("dna", "market")}),
     "split": Maybe(dict),
     "stats": {str: int},
+    "text_fields": Maybe([str]),
     "inputs": [{"name": str, "size": Maybe(int), "sha256": Maybe(str)}],
     "columns": {"symbols": _COLUMN, "lengths": _COLUMN, "counts": _COLUMN},
 }
@@ -37,7 +38,8 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
     header: dict[str, Any] = {
         "alphabet_size": counts.alphabet_size,
         "split": counts.split and counts.split.to_json(),
-        "stats": counts.stats.to_json(),
+        "stats": counts.stats.numbers,
+        "text_fields": list(counts.stats.text_fields),
         "inputs": [dict(entry) for entry in counts.inputs],
         "columns": shapes,
     }
@@ -88,7 +90,7 @@ def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
         raise ValueError("its pieces are repeated or out of order")
     if (split := _split(header)) and alphabet_size != 256:
         raise ValueError("it has a split rule, and an alphabet other than the bytes")
-    stats = ReadStats.from_json(header["stats"])
+    stats = ReadStats.from_json(header["stats"] | {"text_fields": header.get("text_fields") or ()})
     inputs, alphabet = tuple(header["inputs"]), header.get("alphabet")
     return Counts(pieces, counts.astype(np.int64), alphabet_size, split, stats, inputs, alphabet)
 

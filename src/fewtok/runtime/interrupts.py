@@ -94,6 +94,6 @@ def _watch(listener: socket.socket) -> None:
 def _leave(number: int) -> NoReturn:
     with _changing:
         for tidy in reversed([*_tidiers.values()]):
-            with suppress(OSError):
+            with suppress(Exception):  # such as a MemoryError, which must not keep the program alive
                 tidy()
         os._exit(128 + number)

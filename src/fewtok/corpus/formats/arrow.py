@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 from fewtok.corpus.formats import columns
@@ -27,8 +28,7 @@ def read(reading: Reading) -> Iterator[Item]:
                 _check_end(file, size)
                 batches = reader = arrow.ipc.open_stream(file, options=options)
             chosen = columns.text_columns(reading, reader.schema.names)
-            needed = None if reading.wants_fields else chosen
-            yield from columns.records(reading, _checked(reading, batches, needed, file, size), chosen)
+            yield from columns.records(reading, _checked(reading, batches, chosen, file, size), chosen)
         except (arrow.ArrowException, OSError, EOFError, UnicodeDecodeError, OverflowError) as error:
             raise InputError(
                 f"{reading.source} cannot be read as Arrow ({str(error).strip()}). Download or copy it again."
@@ -43,14 +43,18 @@ def _check_end(file: BinaryIO, size: int) -> None:
     file.seek(0)
 
 
-def _checked(
-    reading: Reading, batches: Any, needed: list[str] | None, file: BinaryIO, size: int
-) -> Iterator[Any]:
+def _checked(reading: Reading, batches: Any, chosen: list[str], file: BinaryIO, size: int) -> Iterator[Any]:
     expanded = 0
     for whole in batches:
-        batch = whole.select(needed) if needed else whole
-        batch.validate(full=True)  # pyarrow trusts a file's offsets, and a wrong one would crash it
+        columns.weigh(reading, whole.schema, chosen, partial(_valid, whole))
+        batch = _valid(whole, None if reading.wants_fields else chosen)
         expanded += whole.get_total_buffer_size()
         check_expansion(reading.source, expanded, size)
         reading.keep_pace(file.tell() / size)
         yield batch
+
+
+def _valid(whole: Any, names: list[str] | None) -> Any:
+    batch = whole.select(names) if names else whole
+    batch.validate(full=True)  # pyarrow trusts a file's offsets, and a wrong one would crash it
+    return batch

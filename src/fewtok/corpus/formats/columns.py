@@ -1,7 +1,8 @@
 """Records from Arrow's columns, whether they come from Parquet, an Arrow file or a dataset in memory."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import fields, limits
@@ -10,6 +11,7 @@ from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.wording import reason_of
 
 if TYPE_CHECKING:
     from fewtok.corpus.sequences import Sequences
@@ -21,13 +23,32 @@ _JSON = "extension<arrow.json>"
 
 def text_columns(reading: Reading, names: list[str]) -> list[str]:
     """The columns that the text could be in."""
-    wanted = reading.options.text_field
-    found = fields.matching(names, wanted) or fields.matching(names, wanted and wanted.partition(".")[0])
-    if not found and (wanted is not None or len(names) != 1):
+    wanted = reading.options.text_fields
+    found = fields.holding(names, wanted)
+    if not found and (wanted or len(names) != 1):
         raise NoTextField(f"{reading.source}: {fields.no_text_field(names, wanted, reading.remedies)}.")
-    if len(set(found)) < len(found):
-        raise InputError(f"{reading.source}: two columns are named {found[0]!r}. Rename one.")
+    if twice := [name for name in found if names.count(name) > 1]:
+        raise InputError(f"{reading.source}: two columns are named {twice[0]!r}. Rename one.")
+    reading.check_names(names)
     return found or names
+
+
+def weigh(reading: Reading, schema: Any, chosen: list[str], first_rows: Callable[[list[str]], Any]) -> None:
+    """Check an unnamed choice against the other columns of strings, which are otherwise not read."""
+    if not reading.is_weighing:
+        return
+    strings = [column.name for column in schema if re.search("string|json", str(column.type))]
+    if len(chosen) == 1 and chosen[0] in strings and len(set(strings)) == len(strings) > 1:
+        import pyarrow
+
+        reading.choose(chosen[0])
+        first = first_rows(strings)
+        rows = (
+            () if first is None else _rows(reading, pyarrow.table(first.slice(0, fields.WEIGHED_RECORDS)), 0)
+        )
+        for row in rows:
+            reading.weigh(row)
+    reading.check_choice()
 
 
 def rows_per_batch(rows: int, size: int) -> int:
@@ -40,15 +61,17 @@ def records(
 ) -> Iterator[Item]:
     """From tables or record batches. With no `chosen` columns, the cells of the only one are the records."""
     reading.unit = "row"
-    wanted = reading.options.text_field
-    is_whole_cell = not chosen or (len(chosen) == 1 and (wanted is None or fields.matching(chosen, wanted)))
+    wanted = reading.options.text_fields
+    is_one = chosen is not None and len(chosen) == 1 and len(wanted) < 2
+    is_whole_cell = not chosen or (is_one and all(fields.matching(chosen, path) for path in wanted))
     for table in _evened(batches):
         stop_if_cancelled()
         cells = table.column(chosen[0] if chosen else 0)
         if reading.wants_texts and is_whole_cell and str(cells.type) in _STRINGS:
+            reading.met_paths.update((wanted or chosen) if chosen else ())
             yield _texts(reading, cells, before)
         else:
-            for number, row in enumerate(_rows(table), before + 1):
+            for number, row in enumerate(_rows(reading, table, before), before + 1):
                 if record := _record(reading, number, row, chosen):
                     yield record
         before += len(table)
@@ -90,12 +113,66 @@ def _texts(reading: Reading, cells: Any, before: int) -> "Sequences":
     return Sequences(reading.source.name, before + np.arange(1, len(ends)), no_titles, texts)
 
 
-def _rows(table: Any) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = table.to_pylist()
-    for column in table.schema:
-        for row in rows if _JSON in str(column.type) else ():
-            row[column.name] = _parsed(row[column.name], column.type)
-    return rows
+def _rows(reading: Reading, table: Any, before: int) -> Iterator[dict[str, Any]]:
+    if sum(_values(chunk) for column in table.columns for chunk in column.chunks) > limits.RECORD_VALUES:
+        if not (half := len(table) // 2):
+            raise reading.too_many_values(before + 1)
+        yield from _rows(reading, table.slice(0, half), before)
+        yield from _rows(reading, table.slice(half), before + half)
+        return
+    cells = [_cells(reading, *column) for column in zip(table.column_names, table.columns, strict=True)]
+    yield from (dict(zip(table.column_names, row, strict=True)) for row in zip(*cells, strict=True))
+
+
+def _values(array: Any) -> int:
+    """At any depth. Nulls and repeats take no room until they are Python objects."""
+    import pyarrow
+
+    if isinstance(array, pyarrow.MapArray):
+        return len(array) + 2 * (array.offsets[-1].as_py() - array.offsets[0].as_py())
+    if not array.type.num_fields or not hasattr(array, "flatten"):
+        return len(array)
+    inner = array.flatten()
+    return len(array) + sum(map(_values, inner if isinstance(inner, list) else [inner]))
+
+
+def _cells(reading: Reading, name: str, column: Any) -> list[Any]:
+    try:
+        try:
+            cells: list[Any] = _times_as_text(column, only_nanoseconds=True).to_pylist()
+        except OverflowError:  # a year past 9999, as databases write "never"
+            cells = _times_as_text(column, only_nanoseconds=False).to_pylist()
+    except UnicodeDecodeError:
+        raise
+    except (ValueError, KeyError, OverflowError, NotImplementedError) as error:
+        raise InputError(
+            f"{reading.source}: the column {name!r} cannot be read ({reason_of(error)}). "
+            "Convert it to strings, or drop it."
+        ) from error
+    return [_parsed(cell, column.type) for cell in cells] if _JSON in str(column.type) else cells
+
+
+def _times_as_text(column: Any, *, only_nanoseconds: bool) -> Any:
+    """For what Python's own dates cannot hold."""
+    import pyarrow
+    from pyarrow import types
+
+    def changed(field: Any) -> Any:
+        kind = field.type
+        if types.is_temporal(kind) and (getattr(kind, "unit", None) == "ns" or not only_nanoseconds):
+            kind = pyarrow.string()
+        elif types.is_struct(kind):
+            kind = pyarrow.struct(map(changed, kind))
+        elif types.is_map(kind):
+            kind = pyarrow.map_(changed(kind.key_field), changed(kind.item_field))
+        elif hasattr(kind, "value_field") and (item := changed(kind.value_field)) != kind.value_field:
+            kind = pyarrow.large_list(item)
+        elif types.is_dictionary(kind) and types.is_temporal(kind.value_type):
+            kind = changed(field.with_type(kind.value_type)).type
+        return field.with_type(kind)
+
+    kind = changed(pyarrow.field("", column.type)).type
+    return column if kind == column.type else column.cast(kind)
 
 
 def _parsed(value: Any, kind: Any) -> Any:

@@ -8,10 +8,11 @@ from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
 
-import orjson
+import msgspec
 
 from fewtok.corpus import fields, limits
-from fewtok.corpus.formats.json_values import DECODER, describe, read_values
+from fewtok.corpus.formats.json_values import DECODER, decoder_for, describe, has_too_many_values, read_values
+from fewtok.corpus.paths import texts_at
 from fewtok.corpus.reading import Reading, Record
 from fewtok.corpus.streams import BLOCK
 
@@ -34,7 +35,8 @@ def sniff(reading: Reading) -> bool:
         first, _ = DECODER.raw_decode(_head(reading).lstrip("[ \t\r\n"))
     except (ValueError, RecursionError):
         return bare
-    return bare or bool(fields.text_fields(first, reading.options.text_field))
+    wanted = reading.options.text_fields
+    return bare or bool(texts_at(first, wanted).found if wanted else fields.usual_fields(first))
 
 
 def _head(reading: Reading) -> str:
@@ -55,15 +57,9 @@ def is_line_by_line(reading: Reading) -> bool:
 def _unwrapped(reading: Reading, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     """The records inside, if the whole file is one object around one list of them: {"data": [...]}."""
     first = list(islice(values, 1))
-    wanted = reading.options.text_field
-    outermost = wanted and wanted.partition(".")[0]
-    if (
-        first
-        and type(top := first[0][1]) is dict
-        and not any(fields.matching(top, n) for n in (wanted, outermost))
-    ):
+    if first and type(top := first[0][1]) is dict and not fields.holding(top, reading.options.text_fields):
         lists = [v for v in top.values() if type(v) is list and v and type(v[0]) is dict]
-        if len(lists) == 1:
+        if len(lists) == 1 and (reading.options.text_fields or "role" not in lists[0][0]):  # else a chat
             first += islice(values, 1)
             if len(first) == 1:
                 reading.unit = "record"
@@ -72,7 +68,7 @@ def _unwrapped(reading: Reading, values: Iterator[tuple[int, Any]]) -> Iterator[
 
 
 def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
-    number = 0
+    number, verbatim, parse = 0, reading.options.verbatim, msgspec.json.Decoder().decode
     unfinished = bytearray()
     for chunk in chain(reading.stream, [b"\n"]):
         if not unfinished and chunk.isspace():
@@ -88,21 +84,27 @@ def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
         unfinished += rest
         for line in lines:
             number += 1
+            if len(line) > limits.RECORD_VALUES and _has_too_many_values(line):
+                raise reading.too_many_values(number)
             try:
-                value = orjson.loads(line)
-            except orjson.JSONDecodeError:
+                value = _parse_leniently(reading, number, line) if verbatim else parse(line)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 value = _parse_leniently(reading, number, line)
-                if value is fields.MISSING:
-                    continue
-            yield number, value
+            if value is not fields.MISSING:
+                yield number, value
+
+
+def _has_too_many_values(line: bytes) -> bool:
+    marks = sum(map(line.count, b",[{"))
+    return marks > limits.RECORD_VALUES and has_too_many_values(line.decode("latin-1"))
 
 
 def _parse_leniently(reading: Reading, number: int, line: bytes) -> Any:
-    """Python's parser takes what orjson refuses and other tools write: lone surrogates, NaN, raw tabs."""
+    """Python's parser takes what msgspec refuses and other tools write: lone surrogates, NaN, raw tabs."""
     try:
         # Files joined by `cat` leave their byte-order marks at the starts of lines.
         if text := line.decode().lstrip("\ufeff").rstrip(" \t\r\n\x1a"):
-            return DECODER.decode(text)
+            return decoder_for(reading).decode(text)
     except UnicodeDecodeError:
         reading.reject_encoding(number, bytes(line))
     except (ValueError, RecursionError) as error:

@@ -2,17 +2,58 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from fewtok.corpus import limits
+from fewtok.corpus.fields import quoted_names
 from fewtok.corpus.reading import Reading
+from fewtok.corpus.values import WrittenNumber
 
 DECODER = json.JSONDecoder(strict=False)
 
 _SPACE = re.compile("[ \t\r\n\ufeff\x1a]*")
 # A fault or an end this near the end of the text may only be a cut token, such as -Infinity or \ud83e\udd89.
 _MARGIN = 16
+# Up to the next comma or bracket, past strings and empty containers.
+_TO_MARK = re.compile(r'(?:[^"\[\]{},]++|"(?:[^"\\]++|\\.)*+"?|[\[{]\s*+[\]}])*+(.?)', re.DOTALL)
+_DEPTHS = {"[": 1, "{": 1, "]": -1, "}": -1, ",": 0}
+
+
+class _RepeatedName(ValueError):
+    pass
+
+
+def _number(written: str) -> float:
+    value = float(written)
+    return value if "e" not in written and repr(value) == written else WrittenNumber(written)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise _RepeatedName(Counter(name for name, _ in pairs).most_common(1)[0][0])
+    return record
+
+
+_VERBATIM = json.JSONDecoder(strict=False, parse_float=_number, object_pairs_hook=_object)
+
+
+def decoder_for(reading: Reading) -> json.JSONDecoder:
+    return _VERBATIM if reading.options.verbatim else DECODER
+
+
+def has_too_many_values(text: str, start: int = 0) -> bool:
+    """Of the value at `start`, which may be unfinished. A parser would build them all before it told."""
+    if len(text) - start <= limits.RECORD_VALUES:
+        return False
+    depth = values = 0
+    for match in _TO_MARK.finditer(text, start):
+        change = _DEPTHS.get(match[1], -depth)
+        depth, values = depth + change, values + (change >= 0)
+        if depth <= 0 or values > limits.RECORD_VALUES:
+            break
+    return values > limits.RECORD_VALUES
 
 
 def read_values(reading: Reading) -> Iterator[tuple[int, Any]]:
@@ -37,6 +78,8 @@ def read_values(reading: Reading) -> Iterator[tuple[int, Any]]:
 def describe(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
+    if isinstance(error, _RepeatedName):
+        return f"an object has two fields named {quoted_names(error.args)}, and one would be lost"
     if isinstance(error, json.JSONDecodeError):
         if error.doc.startswith(("//", "/*", "#"), error.pos):
             return "not valid JSON (it has a comment)"
@@ -71,8 +114,10 @@ class _Cursor:
     def value(self) -> Iterator[tuple[int, Any]]:
         """The next value, or nothing if it is rejected."""
         while True:
+            if has_too_many_values(self.text, self.at):
+                raise self.reading.too_many_values(self.line)
             try:
-                value, end = DECODER.raw_decode(self.text, self.at)
+                value, end = decoder_for(self.reading).raw_decode(self.text, self.at)
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(self.text) - _MARGIN
                 if not (cut and self._grow()):

@@ -60,6 +60,12 @@ def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
         if span
         else (0, len(groups))
     )
+    columns.weigh(
+        reading,
+        file.schema_arrow,
+        chosen,
+        lambda names: next(_batches(reading, file, range(first, end), names, 0, size), None),
+    )
     before = sum(group.num_rows for group in groups[:first])
     batches = _batches(
         reading, file, range(first, end), None if reading.wants_fields else chosen, before, size
@@ -83,6 +89,10 @@ def _batches(
         stated = [chunk.total_uncompressed_size for chunk in chunks]
         if max(stated, default=0) > limits.RECORD_BYTES * max(1, group.num_rows) + BLOCK:
             raise reading.too_large(before + done + 1)
+        if max((chunk.num_values for chunk in chunks), default=0) > limits.RECORD_VALUES * max(
+            1, group.num_rows
+        ):
+            raise reading.too_many_values(before + done + 1)
         # Every row may repeat a dictionary's longest entry, which the stated sizes count once.
         most = max(1, limits.RECORD_BYTES // 4 // max([1, *map(_dictionary_size, chunks)]))
         rows = min(most, columns.rows_per_batch(group.num_rows, sum(stated)))

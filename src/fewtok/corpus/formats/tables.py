@@ -12,6 +12,7 @@ from pathlib import PurePath
 
 from fewtok.corpus import fields, limits
 from fewtok.corpus.encodings import without_end_mark
+from fewtok.corpus.paths import SEPARATOR
 from fewtok.corpus.reading import NO_FIELDS, Reading, Record
 from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
@@ -38,25 +39,44 @@ def read(reading: Reading) -> Iterator[Record]:
     if header is None:
         raise _no_header(reading)
     names, width = header.names, len(header.names)
-    column = names.index(reading.only_match(header.line, fields.matching(names, reading.options.text_field)))
+    columns = _text_columns(reading, header)
+    reading.check_names([name for name in names if name])
+    unnamed = [place for place, name in enumerate(names) if not name][:-1] if reading.options.verbatim else []
+    fewest = max(*columns, min(1, width - 1)) + 1
     for line, row in _rows(reading, header):
         if not "".join(row).strip():
             continue
         if row[0].lstrip("\ufeff").strip() == names[0] and [cell.strip() for cell in row[1:]] == names[1:]:
             continue  # the header again, in files joined by `cat`
         # Some writers drop the empty cells at the end of a row, or add some.
-        if len(row) <= max(column, min(1, width - 1)) or any(cell.strip() for cell in row[width:]):
+        if len(row) < fewest or any(cell.strip() for cell in row[width:]):
             reading.reject(
                 line,
                 f"the header has {width} cells and this row has {len(row)}. "
                 f"Put double quotes around cells that hold {header.delimiter!r} or a line break",
             )
+            continue
+        if unnamed and any(row[place].strip() for place in unnamed if place < len(row)):
+            raise reading.error(header.line, "two columns have no name, and one would be lost. Name them")
+        weighing = reading.is_weighing
+        record = dict(zip(names, row, strict=False)) if reading.wants_fields or weighing else NO_FIELDS
+        if weighing:
+            reading.weigh(record)
+        if len(columns) == 1:
+            yield line, row[columns[0]], record
         else:
-            yield (
-                line,
-                row[column],
-                dict(zip(names, row, strict=False)) if reading.wants_fields else NO_FIELDS,
-            )
+            yield line, SEPARATOR.join(filter(None, (row[column] for column in columns))), record
+
+
+def _text_columns(reading: Reading, header: _Header) -> list[int]:
+    names, wanted = header.names, reading.options.text_fields
+    if not wanted:
+        reading.choose(name := reading.only_match(header.line, fields.matching(names, None)))
+        return [names.index(name)]
+    found = {path: same for path in wanted if (same := fields.matching(names, path))}
+    reading.paths = tuple(dict.fromkeys(reading.only_match(header.line, same) for same in found.values()))
+    reading.met_paths.update(found)
+    return [names.index(name) for name in reading.paths]
 
 
 def sniff(reading: Reading) -> bool:
@@ -83,7 +103,8 @@ def _find_header(reading: Reading) -> _Header | None:
     for delimiter in DELIMITERS:
         rows = sample_rows(reading, delimiter)
         for index, (line, row) in enumerate(rows):
-            if not fields.matching([cell for cell in row if len(cell) < 200], reading.options.text_field):
+            cells = [cell for cell in row if len(cell) < 200]
+            if not any(fields.matching(cells, name) for name in reading.options.text_fields or [None]):
                 continue
             if index and rows[index - 1][0] == line - 1 and _filled(rows[index - 1][1]) >= _filled(row) > 1:
                 break  # a row of data, since a title is narrower than its table
@@ -102,7 +123,7 @@ def _no_header(reading: Reading) -> Exception:
     line, row = max(
         (row for rows in samples for row in rows), key=lambda r: _filled(r[1][1:]), default=(1, [])
     )
-    problem = fields.no_text_field(row, reading.options.text_field, reading.remedies)
+    problem = fields.no_text_field(row, reading.options.text_fields, reading.remedies)
     return reading.error(line, f"{problem}, or add a header row if there is none", NoTextField)
 
 
@@ -128,7 +149,7 @@ def _filled(row: list[str]) -> int:
 
 def _rows(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, with their lines."""
-    lines = _Lines(reading)
+    lines = _Lines(reading, header.delimiter)
     for _ in islice(lines, header.line - 1):
         pass
     # "a, b" in the header shows a writer that puts a space after each delimiter.
@@ -155,8 +176,9 @@ def _rows(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
 class _Lines:
     """Lines for `csv.reader`. Those of the current row are kept, to be read again if it proves broken."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, delimiter: str) -> None:
+        self._reading, self._delimiter = reading, delimiter
+        self._delimiters = 0  # in a long row, quoted or not, since its cells were last counted
         self._blocks = reading.text_blocks()
         self._ready: deque[str] = deque()
         self._unfinished: list[str] = []
@@ -166,7 +188,7 @@ class _Lines:
 
     def start_row(self) -> int:
         self._row_line += len(self.taken)
-        self.taken, self._row_size = [], 0
+        self.taken, self._row_size, self._delimiters = [], 0, 0
         return self._row_line
 
     def put_back(self, last: list[str]) -> None:
@@ -186,7 +208,17 @@ class _Lines:
         self._row_size += len(line)
         if self._row_size > limits.RECORD_BYTES:
             raise self._reading.too_large(self._row_line)
+        if self._row_size > BLOCK:
+            self._check_cells(line)
         return line
+
+    def _check_cells(self, line: str) -> None:
+        self._delimiters += line.count(self._delimiter)
+        if self._delimiters > limits.RECORD_VALUES:
+            self._delimiters, mark = 0, re.escape(self._delimiter)
+            cells = re.finditer(f'(?:"(?:[^"]++|"")*+"?)?[^{mark}]*+{mark}?', "".join(self.taken))
+            if next(islice(cells, limits.RECORD_VALUES + 1, None), None):
+                raise self._reading.too_many_values(self._row_line)
 
     def _find_quote(self) -> None:
         """See that a long cell ends before `csv` is given more of it, which takes four bytes a character."""

@@ -124,7 +124,7 @@ def _source(name: str | None, table: Table, base: Path, epochs: float) -> Source
     if text and "text_field" in table:
         raise table.error("template and text_field both say where the text is. Leave one out.")
     weight = _weight(table, "weight", table.raw("weight")) if "weight" in table else None
-    options = table.text("text_field"), table.text("on_error") or "stop", table.text("encoding"), format
+    options = table.texts("text_field"), table.text("on_error") or "stop", table.text("encoding"), format
     turn, by = table.text("turn"), table.text("by")
     with blaming(table.place):
         formats.check_name(reading := ReadOptions(*options, remedies=_IN_KEYS))

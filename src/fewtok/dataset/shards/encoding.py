@@ -151,7 +151,7 @@ def encode(
             "vocab_size": ids,
             "shard_tokens": size,
             "tokenizer": identity(opened),
-            "reading": {name: getattr(reading, name) for name in ("text_field", "encoding", "format")},
+            "reading": {name: reading.to_json()[name] for name in ("text_field", "encoding", "format")},
             "sources": {part.name: [[source.name, source.size] for source in part.sources] for part in parts},
         }
         unknown = tuple(np.flatnonzero(opened.vocabulary.kinds == Kind.UNKNOWN).tolist())

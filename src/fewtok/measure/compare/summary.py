@@ -51,7 +51,7 @@ def summarise(run: Pass, *, reference: str | None, passages: int, started: float
         for g, name in sorted(enumerate(names), key=lambda pair: pair[1])
     ]
     return Comparison(
-        corpus=sizes[0] | {key: getattr(run.stats, key) for key in ("empty", "skipped", "surrogates")},
+        corpus=sizes[0] | {key: value for key, value in run.stats.to_json().items() if key not in sizes[0]},
         tokenizers=[_overall(tally, rows.get(tally.name), sizes[0]["bytes"]) for tally in run.tallies],
         groups=groups,
         by=run.grouping.by,
