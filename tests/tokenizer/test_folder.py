@@ -58,6 +58,7 @@ def test_the_bytes_depend_on_neither_hash_seed_nor_place(folder, tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path / "other"], env=environment, check=True)
     assert contents(tmp_path / "other") == contents(folder)
     assert sorted(contents(folder)) == [
+        "chat_template.jinja",
         "fewtok.json",
         "manifest.json",
         "tokenizer.json",

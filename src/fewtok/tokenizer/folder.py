@@ -16,6 +16,7 @@ from fewtok.runtime.urls import url_of
 from fewtok.tokenizer import certificates, description
 from fewtok.tokenizer.certificates import CertificateFile, LazyCertificate
 from fewtok.tokenizer.export import huggingface
+from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.model import Tokenizer
@@ -32,9 +33,7 @@ HOLDOUT, DOMAIN = "holdout", "domain"
 _FILES = "files"  # in the manifest's file alone: what was written with it, and so may be replaced
 _FETCHED = (".json", ".model", ".tiktoken", ".jinja")
 _MANIFEST = JsonFormat("format", "fewtok-manifest", 1, "Restore it from a copy.")
-_OWNED = frozenset(
-    {DESCRIPTION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, huggingface.TOKENIZER, huggingface.CONFIG}
-)
+_OWNED = frozenset({DESCRIPTION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, TOKENIZER, CONFIG})
 
 
 def _listed(folder: Path) -> list[str]:
@@ -45,7 +44,7 @@ def _listed(folder: Path) -> list[str]:
         _MANIFEST.reading(file, {_FILES: [str]}) as manifest,
     ):
         return list(manifest[_FILES])
-    return [MANIFEST, huggingface.TOKENIZER, huggingface.CONFIG]
+    return [MANIFEST, TOKENIZER, CONFIG]
 
 
 _FOLDER = FolderKind(DESCRIPTION, _listed, (*_OWNED, certificates.file_name("*"), *huggingface.OUTRANKING))
@@ -106,7 +105,7 @@ def _locate(path: Path) -> Path:
             f"{path}: no such tokenizer. Give the folder that `fewtok train` wrote; "
             "it is `compare` and `certify` that take other people's."
         )
-    if (path / huggingface.TOKENIZER).is_file() and not (path / DESCRIPTION).is_file():
+    if (path / TOKENIZER).is_file() and not (path / DESCRIPTION).is_file():
         raise InputError(
             f"{path} has no {DESCRIPTION}, which `save_pretrained` and `fewtok export` do not write. "
             "Give the folder that `fewtok train` wrote; `compare` and `certify` take this one as it is."

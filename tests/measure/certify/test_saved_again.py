@@ -37,12 +37,13 @@ def test_a_copy_that_was_changed_fails(folders, tmp_path):
     grown = AutoTokenizer.from_pretrained(theirs)
     grown.add_tokens(["zebra"])
     grown.save_pretrained(tmp_path)
+    proof = fewtok.load(ours).certificate
     with pytest.raises(CheckFailed, match="another vocabulary"):
-        fewtok.verify(tmp_path, texts=TEXTS, certificate=ours / FILE_NAME)
+        fewtok.verify(tmp_path, texts=TEXTS, certificate=proof)
 
     config = json.loads((theirs / "tokenizer.json").read_bytes())
     split = config["pre_tokenizer"].get("pretokenizers", [config["pre_tokenizer"]])[0]
     split["pattern"]["Regex"] = "...."
     (tmp_path / "tokenizer.json").write_text(json.dumps(config))
     with pytest.raises(CheckFailed, match="the counts of the pieces differ"):
-        fewtok.verify(tmp_path, texts=TEXTS, certificate=ours / FILE_NAME)
+        fewtok.verify(tmp_path, texts=TEXTS, certificate=proof)

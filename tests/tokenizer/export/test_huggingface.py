@@ -1,7 +1,7 @@
 import pytest
 import tokenizers
 from small_tokenizers import CHAT, tiny
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AddedToken, AutoTokenizer
 
 from fewtok.tokenizer import Specials, Tokenizer
 
@@ -122,10 +122,14 @@ def test_the_end_token_can_pad(tmp_path):
     assert theirs(["the ok", "the"], padding=True)["input_ids"] == [[257, 260], [257, 262]]
 
 
-def test_the_plain_class_ignores_a_models_config(tmp_path):
-    tiny().save(tmp_path)
-    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
-    assert PreTrainedTokenizerFast.from_pretrained(tmp_path).encode("the ok") == [257, 260]
+@pytest.mark.parametrize("segmentation", SEGMENTATIONS)
+def test_added_tokens_obey_their_flags_unless_normalized(segmentation, tmp_path):
+    tiny(segmentation).save(tmp_path)
+    theirs = AutoTokenizer.from_pretrained(tmp_path)
+    theirs.add_tokens([AddedToken("zork", single_word=True, lstrip=True, normalized=False), "São Paulo"])
+    assert [theirs.encode(text) for text in ("a zork ok", "a\nzork.")] == [[97, 263, 260], [97, 263, 46]]
+    assert 263 not in theirs.encode("ézork")
+    assert theirs.decode(theirs.encode("in São Paulo")) == "in São Paulo"
 
 
 def test_no_specials(tmp_path):

@@ -7,6 +7,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.tokenizer import Specials, Tokenizer
+from fewtok.tokenizer.foreign import open_tokenizer
 
 
 @pytest.fixture
@@ -44,7 +45,19 @@ def test_a_special_that_starts_another_is_warned_of(tmp_path):
         tiny("merges", specials=Specials.of(["<a><b>", "<c>", "<a>"])).export(tmp_path, format="tiktoken")
 
 
-def test_tiktoken_drops_what_a_custom_pattern_skips_and_we_say_so(exported):
-    tok = tiny("merges", split=r"\S+")
-    assert (exported(tok).encode("the ok"), tok.encode("the ok")) == ([257, 259], [257, 32, 259])
-    assert tok.runtimes()[-1] == ("tiktoken", None, "tiktoken drops text that the pattern skips")
+@pytest.mark.parametrize("split", [r"\S+", r"\p{Han}|\d{1,2}+|[a-z]+", r"the|th(?=a)|\s$", r"(?i:q)[^\n]*?x"])
+def test_text_that_a_custom_pattern_skips_is_kept(split, texts, merges, exported, tmp_path):
+    tok = Tokenizer(split, merges.tokens, merges=merges.pairs)
+    theirs, texts = exported(tok), [*texts, "." * 100_000 + " the"]
+    ids = tok.encode_batch(texts).tolist()
+    assert [theirs.encode_ordinary(text) for text in texts] == ids
+    assert open_tokenizer(tmp_path).encode_batch(texts).tolist() == ids
+    assert tok.runtimes()[-1][:2] == ("tiktoken", True)
+
+
+@pytest.mark.parametrize("split", [r"\w*", r"(?<=a)[a-z]+", r"(.)\1+"])
+def test_a_pattern_that_cannot_be_rewritten_is_refused(split, tmp_path):
+    tok = tiny("merges", split=split)
+    with pytest.raises(InputError, match="might drop text"):
+        tok.export(tmp_path / "out", format="tiktoken")
+    assert tok.runtimes()[-1][:2] == ("tiktoken", False)

@@ -1,6 +1,7 @@
 """What a mistaken name or a bad file is met with. The Hub here is a stand-in."""
 
 import sys
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -18,13 +19,13 @@ def asked(monkeypatch, tmp_path):
     tiny().save("models/mine")
     requests = []
 
-    def download(repository, name, *, revision, local_files_only):
+    def download(repository, name, *, revision):
         requests.append((repository, name, revision))
         if repository == "far/away":
             raise errors.LocalEntryNotFoundError("no connection")
         if repository not in ("owner/tok", "owner/empty"):
             raise OSError("404 Client Error")
-        if repository == "owner/empty":
+        if repository == "owner/empty" or not Path("models/mine", name).exists():
             raise errors.EntryNotFoundError("404")
         return f"models/mine/{name}"
 
@@ -41,9 +42,9 @@ def test_a_mistyped_path_makes_no_request(spec, asked):
     assert not asked
 
 
-def test_a_hub_name_fetches_one_data_file(asked):
+def test_a_hub_name_fetches_only_data_files(asked):
     assert open_tokenizer("hf:owner/tok@v2").vocabulary.size == tiny().vocab_size
-    assert asked == [("owner/tok", "tokenizer.json", "v2")]
+    assert asked == [("owner/tok", name, "v2") for name in ("tokenizer.json", "tokenizer_config.json")]
 
 
 @pytest.mark.parametrize(

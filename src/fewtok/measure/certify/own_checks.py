@@ -1,9 +1,6 @@
 """Checking the certificates that came with training, against a fresh count of the corpus."""
 
 from collections.abc import Iterable
-from pathlib import Path
-
-import orjson
 
 from fewtok.certificate import Certificate
 from fewtok.certificate.check import check
@@ -18,11 +15,9 @@ from fewtok.domains import Domain, DomainOptions, open_domain
 from fewtok.measure.certify.stage_checks import check_balance, check_phrases, count_for_balance
 from fewtok.runtime import progress
 from fewtok.runtime.errors import CheckFailed, InputError
-from fewtok.runtime.json_files import read_json
 from fewtok.runtime.wording import reason_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
-from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.folder import DOMAIN, HOLDOUT, MANIFEST
 from fewtok.tokenizer.model import Tokenizer
 from fewtok.tokenizer.proofs.recounting import limit_of, refitted, token_counts
@@ -163,14 +158,3 @@ def _held_out_share(tokenizer: Tokenizer) -> float:
     if share:
         progress.note(f"The bound does not cover the {100 * share:g}% of documents that training held out.")
     return share
-
-
-def check_export(tokenizer: Tokenizer, path: Path) -> None:
-    """The file that models load must hold the vocabulary that the certificate speaks of."""
-    remedy = "Write it again with `fewtok export`."
-    found, written = read_json(path, remedy, orjson.loads), huggingface.files(tokenizer)
-    expected = orjson.loads(written[huggingface.TOKENIZER])["model"] if written else None
-    model = found.get("model") if isinstance(found, dict) else None
-    parts = ("type", "vocab", "merges")
-    if not (expected and isinstance(model, dict) and all(model.get(p) == expected.get(p) for p in parts)):
-        raise CheckFailed(f"{path.name} is damaged, or holds another vocabulary than its folder. {remedy}")

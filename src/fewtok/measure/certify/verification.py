@@ -11,7 +11,8 @@ from fewtok.certificate.check import check
 from fewtok.corpus import Inputs
 from fewtok.corpus.apart import find_sources
 from fewtok.corpus.keywords import ReadKeywords, read_options
-from fewtok.measure.certify.own_checks import check_export, check_own
+from fewtok.measure.certify.export_checks import check_export, rebuilt
+from fewtok.measure.certify.own_checks import check_own
 from fewtok.measure.certify.result import Survey
 from fewtok.measure.certify.survey import survey
 from fewtok.runtime import progress as log
@@ -20,15 +21,16 @@ from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
 from fewtok.runtime.shapes import DamagedFile
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.urls import spelled
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.checks import checked_tokens
-from fewtok.tokenizer.export import huggingface
-from fewtok.tokenizer.folder import DESCRIPTION, HOLDOUT, fetch
+from fewtok.tokenizer.folder import DESCRIPTION, HOLDOUT
 from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.proofs.stages import BALANCE, PHRASES, stage_figures
+from fewtok.tokenizer.transformers_files import files_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +89,7 @@ def verify(
     """Encode the corpus again, and work the bound out from the prices. Raises `CheckFailed`.
 
     Without `certificate`, the tokenizer must be one of ours, and the certificate from training is checked.
+    So are the files for Hugging Face in its folder, or in a copy of them that is given with that certificate.
     """
     options = read_options(reading)
     sources = find_sources(inputs, besides=None if isinstance(certificate, Certificate) else certificate)
@@ -100,26 +103,51 @@ def verify(
             with _damage_fails():
                 file, certificate = certificate, Certificate.load(certificate)
         opened = open_tokenizer(tokenizer)
+        if isinstance(opened, OwnTokenizer):
+            _check_files(opened.native, opened)
+        elif origin := _origin(file, certificate):
+            _check_files(origin, opened)
+            with _naming(file):
+                return Verified.of(check_own(origin, sources, texts, options, threads), origin)
         _check_portable(certificate, opened)
-        found = _as_trained(survey(opened, sources, texts, options, threads), opened, certificate)
+        found = survey(opened, sources, texts, options, threads)
+        as_trained = _as_trained(found, opened, certificate)
         with _naming(file):
-            return Verified.of(_checked(certificate, found, threads))
+            checked = _checked(certificate, as_trained or found, threads)
+        if as_trained and isinstance(opened, HuggingFaceTokenizer):
+            with _naming(opened.name):
+                original = rebuilt(opened, as_trained.vocabulary, certificate.split)
+            _check_files(original, opened)
+        return Verified.of(checked)
 
 
-def _as_trained(found: Survey, tokenizer: AnyTokenizer, certificate: Certificate) -> Survey:
+def _check_files(original: Tokenizer, opened: AnyTokenizer) -> None:
+    with _damage_fails(), _naming(opened.name):
+        check_export(original, opened.files)
+
+
+def _origin(file: StrPath | None, certificate: Certificate) -> Tokenizer | None:
+    """The tokenizer that this certificate was saved with, if it still lies in that folder."""
+    if file is None or not files_in(Path(file).parent)(DESCRIPTION):
+        return None
+    own = load(Path(file).parent)
+    with _damage_fails():
+        proofs = [own.certificate, *own.stage_certificates.values()]
+    is_its_own = certificate.vocabulary or certificate.vocabulary_sha256 == vocabulary_digest(own.tokens)
+    return own if is_its_own and any(p and p.to_bytes() == certificate.to_bytes() for p in proofs) else None
+
+
+def _as_trained(found: Survey, tokenizer: AnyTokenizer, certificate: Certificate) -> Survey | None:
     """The certificate from training fits an export too, which is still counted by its own library.
 
     Only the vocabulary is written otherwise: a survey has a mark for each special, and training has nothing.
     """
     if isinstance(tokenizer, OwnTokenizer):
-        return found
+        return None
     rows, ordinary = tokenizer.vocabulary.tokens, tokenizer.vocabulary.ordinary
     tokens = checked_tokens(gather(rows.values, rows.offsets[:-1], rows.lengths * ordinary), BYTES)
-    return (
-        replace(found, vocabulary=tokens)
-        if vocabulary_digest(tokens) == certificate.vocabulary_sha256
-        else found
-    )
+    is_same = vocabulary_digest(tokens) == certificate.vocabulary_sha256
+    return replace(found, vocabulary=tokens) if is_same else None
 
 
 def _check_portable(certificate: Certificate, tokenizer: AnyTokenizer) -> None:
@@ -174,13 +202,11 @@ def _ours(given: TokenizerSpec) -> tuple[Tokenizer, str | None]:
 def _loaded(given: StrPath) -> Tokenizer:
     """From a folder or its description, here or at a URL. The export in that folder is checked."""
     place = Path(given).parent if Path(given).name == DESCRIPTION else given
-    folder = fetch(url) if (url := url_of(place)) else Path(place)
-    if not (folder / DESCRIPTION).exists():
+    if not (files := files_in(place))(DESCRIPTION):
         raise _not_ours(spelled(given))
-    own = load(folder)
-    if (export := folder / huggingface.TOKENIZER).is_file():
-        with _damage_fails(), _naming(place):
-            check_export(own, export)
+    own = load(place)
+    with _damage_fails(), _naming(place):
+        check_export(own, files)
     return own
 
 

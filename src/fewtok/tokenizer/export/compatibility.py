@@ -29,13 +29,11 @@ def runtimes(tokenizer: "Tokenizer") -> list[Runtime]:
     doubt = f"the split pattern is passed on as written, since it holds {obstacle}" if obstacle else ""
     found = [Runtime(name, works, doubt) for name in _HUGGING_FACE]
     if not fewest:
-        if tokenizer.split.name:
-            return [
-                *found,
-                Runtime("tiktoken", True, "after `fewtok export --format tiktoken`"),
-                Runtime("gigatoken", False, "refuses a split pattern that it does not know by its spelling"),
-            ]
-        return [*found, Runtime("tiktoken", None, doubt or "tiktoken drops text that the pattern skips")]
+        if obstacle:
+            return [*found, Runtime("tiktoken", False, f"no export: the split pattern holds {obstacle}")]
+        found.append(Runtime("tiktoken", True, "after `fewtok export --format tiktoken`"))
+        refusal = Runtime("gigatoken", False, "refuses a split pattern that it does not know by its spelling")
+        return [*found, refusal] if tokenizer.split.name else found
     if obstacle:
         found[-1] = Runtime("tokenizers 1.0", False, f"refuses the file: {doubt}")
     return [

@@ -1,55 +1,72 @@
-"""`tokenizer.json` and `tokenizer_config.json`.
+"""`tokenizer.json`, `tokenizer_config.json` and `chat_template.jinja`.
 
 They are written by hand: `tokenizers` 1.0 saves a form that 0.23 cannot read, and both read this one.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath, atomic_folder
 from fewtok.runtime.folders import FolderKind
+from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.byte_characters import spell
 from fewtok.tokenizer.export import charsets, pattern
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.model import Tokenizer
 
-TOKENIZER = "tokenizer.json"
-CONFIG = "tokenizer_config.json"
-# What transformers reads beside those two, and lets change their template, roles or ids.
+# What transformers reads beside our files, and lets change their template, roles or ids.
 OUTRANKING = (
-    "chat_template.jinja",
+    hf.TEMPLATE,
     "additional_chat_templates/*.jinja",
-    "special_tokens_map.json",
-    "added_tokens.json",
+    hf.PROCESSOR_TEMPLATE,
+    hf.SPECIALS_MAP,
+    hf.ADDED_TOKENS,
+    hf.TEKKEN,
 )
 
-_FOLDER = FolderKind(TOKENIZER, lambda folder: [CONFIG], OUTRANKING)
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-_ADDED = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+_ADDED = {**hf.NO_FLAGS, "special": True}
+# Beside some models' config.json, AutoTokenizer takes that model's class, which rebuilds the tokenizer around
+# its own pattern. Such a class has a callable `model`, and so refuses a setting of that name. The generic
+# class has none, and keeps the setting through `save_pretrained`.
+_ONLY_GENERIC = {"model": "Load with PreTrainedTokenizerFast. A model's own class would give wrong ids."}
 _NEVER_CHOSEN = -1e6
 # In this order. Where fewtok refuses a character, Hugging Face reads N: its models cannot refuse.
 _BASES = (("a", "A"), ("c", "C"), ("g", "G"), ("[tuU]", "T"), ("[^ACGTN]", "N"))
 
 
 def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
-    """Write a folder with Hugging Face's two files alone."""
+    """Write a folder with Hugging Face's files alone."""
     contents = files(tokenizer)
-    with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
+    with atomic_folder(path, FolderKind(hf.TOKENIZER, _exported, OUTRANKING), overwrite=overwrite) as folder:
         for name, content in contents.items():
             (folder / name).write_bytes(content)
     return [Path(path) / name for name in contents]
+
+
+def _exported(folder: Path) -> list[str]:
+    """A template's file is ours if the config repeats it."""
+    found = hf.files_in(folder)
+    with suppress(InputError):
+        if hf.read_template(found, hf.TEMPLATE) == hf.read_object(found, hf.CONFIG).get("chat_template"):
+            return [hf.CONFIG, hf.TEMPLATE]
+    return [hf.CONFIG]
 
 
 def files(tokenizer: "Tokenizer") -> dict[str, bytes]:
     """There are none for a market, whose input is not text."""
     if tokenizer.alphabet.name == "market":
         return {}
+    template = tokenizer.specials.chat_template
     return {
-        TOKENIZER: orjson.dumps(_definition(tokenizer), option=orjson.OPT_APPEND_NEWLINE),
-        CONFIG: orjson.dumps(_config(tokenizer), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2),
+        hf.TOKENIZER: orjson.dumps(_definition(tokenizer), option=orjson.OPT_APPEND_NEWLINE),
+        hf.CONFIG: orjson.dumps(_config(tokenizer), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2),
+        **({} if template is None else {hf.TEMPLATE: template.encode()}),
     }
 
 
@@ -119,9 +136,11 @@ def _config(tokenizer: "Tokenizer") -> dict[str, Any]:
     specials = tokenizer.specials
     config: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
+        **_ONLY_GENERIC,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **{f"{role}_token": text for role, text in specials.roles.items()},
+        hf.DECODER: {str(id): {"content": text, **_ADDED} for text, id in tokenizer.special_ids.items()},
     }
     if others := [text for text in specials if text not in specials.roles.values()]:
         config["additional_special_tokens"] = others

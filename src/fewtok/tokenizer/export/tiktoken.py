@@ -10,6 +10,7 @@ import orjson
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath, atomic_folder
 from fewtok.runtime.folders import FolderKind
+from fewtok.split import SplitRule
 from fewtok.tokenizer.export import charsets, pattern
 
 if TYPE_CHECKING:
@@ -27,14 +28,11 @@ def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> 
             "tiktoken merges by rank, so it would cut text into far more tokens than this fewest-token "
             "tokenizer does. Export to huggingface, or train with --method bpe."
         )
+    expression = _pattern(tokenizer.split)
     for short, long in pairwise(sorted(tokenizer.specials)):
         if long.startswith(short):
             message = f"tiktoken may read the special token {long!r} as {short!r} followed by text."
             warn(message)
-    try:
-        expression = pattern.translate(tokenizer.split, charsets.as_characters)
-    except pattern.Untranslatable:
-        expression = tokenizer.split.pattern
     arguments = {
         "name": "fewtok",
         "explicit_n_vocab": tokenizer.vocab_size,
@@ -48,3 +46,15 @@ def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> 
         (folder / RANKS).write_bytes(b"".join(lines))
         (folder / ARGUMENTS).write_bytes(orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n")
     return [Path(path) / RANKS, Path(path) / ARGUMENTS]
+
+
+def _pattern(split: SplitRule) -> str:
+    """tiktoken drops what its pattern skips, so a last alternative matches up to the next match."""
+    try:
+        expression = pattern.translate(split, charsets.as_characters)
+    except pattern.Untranslatable as error:
+        raise InputError(
+            f"The split pattern holds {error}, so tiktoken might drop text or cut it otherwise. "
+            "Export to huggingface, or train with a pattern that does without."
+        ) from None
+    return expression if split.name else rf"{expression}|(?s:.)+?(?={expression}|\z)"

@@ -8,8 +8,6 @@ import numpy as np
 
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import as_utf8, read_whole
-from fewtok.runtime.shapes import blaming
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Specials, Tokenizer
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind
@@ -18,6 +16,7 @@ from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.foreign.splitting import rule_of
 from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer
 from fewtok.tokenizer.specials import END_OF_TEXT, ROLES
+from fewtok.tokenizer.transformers_files import Files, no_files, read_chat_template, read_settings
 
 _BYTE_LEVEL = "Give a fewtok folder, or a byte-level tokenizer such as GPT-2's or Llama 3's."
 # Hugging Face's model classes know these unasked, so older repositories do not name them.
@@ -53,7 +52,6 @@ def adopt(original: AnyTokenizer, split: SplitRule | str | None = None) -> Adopt
 
 def _adopt_foreign(original: AnyTokenizer, rule: SplitRule | None) -> Adopted:
     spellings, kinds = original.vocabulary.tokens.to_bytes(), original.vocabulary.kinds.copy()
-    settings: dict[str, Any] = {}
     notes: list[str] = []
     kinds[original.vocabulary.tokens.lengths == 0] = Kind.ABSENT
     if isinstance(original, TiktokenTokenizer):
@@ -70,7 +68,6 @@ def _adopt_foreign(original: AnyTokenizer, rule: SplitRule | None) -> Adopted:
                 f"Added tokens that the split rule would cut, such as {spellings[walled[0]].decode()!r}, "
                 f"become special tokens ({len(walled):,} in all)."
             )
-        settings = _settings(original)
     else:
         raise InputError(f"It is a SentencePiece model, whose tokens are not bytes. {_BYTE_LEVEL}")
     if rule.name is None:
@@ -94,7 +91,7 @@ def _adopt_foreign(original: AnyTokenizer, rule: SplitRule | None) -> Adopted:
         rows[id] = b""
     if missing := sorted({bytes([byte]) for byte in range(256)} - set(rows)):
         notes.append(f"The base has no token for {len(missing)} of the 256 bytes, so each is given an id.")
-    specials = _specials(texts, settings)
+    specials = _specials(texts, original.files if isinstance(original, HuggingFaceTokenizer) else no_files)
     tokenizer = Tokenizer(rule, Ragged.of_bytes(rows + missing), specials=specials, retired=retired)
     return Adopted(original, tokenizer, len(rows), tuple(notes))
 
@@ -134,26 +131,11 @@ def _added_across_pieces(config: dict[str, Any], rule: SplitRule) -> list[int]:
     return [token["id"] for token in plain if len(rule.pieces(token["content"].encode())) > 1]
 
 
-def _settings(tokenizer: HuggingFaceTokenizer) -> dict[str, Any]:
-    """What the files beside a `tokenizer.json` say of roles and the chat template."""
-    settings = tokenizer.settings()
-    if not settings.get("chat_template") and (path := tokenizer.file_beside("chat_template.jinja")):
-        content = read_whole(path)
-        # transformers reads it as text, so without git's carriage returns
-        with blaming(path, "Correct or remove it."):
-            settings["chat_template"] = as_utf8(content).decode().replace("\r\n", "\n") or None
-    return settings
-
-
-def _specials(texts: tuple[str, ...], settings: dict[str, Any]) -> Specials:
-    roles = {}
+def _specials(texts: tuple[str, ...], files: Files) -> Specials:
+    roles, settings = {}, read_settings(files)
     for role in ROLES:
         named = settings.get(f"{role}_token")
         named = named.get("content") if isinstance(named, dict) else named
         wanted = (named,) if f"{role}_token" in settings else _USUAL_ROLES[role]
         roles[role] = next((text for text in wanted if text in texts), None)
-    template = settings.get("chat_template")
-    if isinstance(template, list):  # several, by name
-        default = (each for each in template if isinstance(each, dict) and each.get("name") == "default")
-        template = next(default, {}).get("template")
-    return Specials(texts, **roles, chat_template=template)
+    return Specials(texts, **roles, chat_template=read_chat_template(files))

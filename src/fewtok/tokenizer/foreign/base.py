@@ -6,17 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import read_json
-from fewtok.runtime.shapes import blaming, checked
 from fewtok.runtime.wording import reason_of, shown
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
+from fewtok.tokenizer.transformers_files import Files, no_files, read_settings
 
 # Tables are indexed by id, so one stray huge id in a file must not size them.
 MAX_IDS, MOST_UNUSED = 1 << 24, 1 << 18
@@ -81,7 +79,7 @@ class AnyTokenizer(ABC):
     library: str
     vocabulary: Vocabulary
     alphabet: Alphabet = BYTES
-    beside: Callable[[str], Path | None] | None = None  # another file of its folder or repository, by name
+    files: Files = staticmethod(no_files)  # of its folder or repository
 
     @abstractmethod
     def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
@@ -125,23 +123,10 @@ class AnyTokenizer(ABC):
         specials = self.vocabulary.specials
         if usual := next((text for text in _USUAL_ENDS if text in specials), None):
             return specials[usual]
-        named = self.settings().get("eos_token")
+        named = read_settings(self.files).get("eos_token")
         return (
             specials.get(str(named.get("content") if isinstance(named, dict) else named)) if named else None
         )
-
-    def file_beside(self, name: str) -> Path | None:
-        path = self.beside(name) if self.beside else None
-        return path if path and path.is_file() else None
-
-    def settings(self) -> dict[str, Any]:
-        """The tokenizer_config.json beside it, if there is one."""
-        if not (path := self.file_beside("tokenizer_config.json")):
-            return {}
-        settings = read_json(path, remedy := "Correct or remove it.")
-        with blaming(path, remedy):
-            checked(settings, dict)
-        return settings
 
     @cached_property
     def adds_space(self) -> bool:

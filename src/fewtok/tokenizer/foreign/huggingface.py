@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,28 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, require
 from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
+from fewtok.tokenizer.transformers_files import Files, added_tokens, no_files
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 class HuggingFaceTokenizer(AnyTokenizer):
-    """`config` is the parsed file, for callers that need its normaliser or split rule."""
+    """`config` is the parsed file, for callers that need its normaliser or split rule.
+
+    It also has the tokens that `AutoTokenizer` would add from the other `files`.
+    """
 
     library = "tokenizers"
 
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str, files: Files = no_files) -> None:
         tokenizers = require("tokenizers", extra="compare", purpose="A Hugging Face tokenizer")
         self.name, self.config = name, orjson.loads(text)
         if not isinstance(self.config, dict) or not isinstance(self.config.get("model"), dict):
             raise InputError("it has no 'model', so it is not a tokenizer.json")
         if self.config["model"].get("dropout"):  # random merges are for training, and would blur the counts
             self.config["model"]["dropout"] = None
+            text = json.dumps(self.config)
+        if _add_tokens(self.config, files):
             text = json.dumps(self.config)
         self.native = tokenizers.Tokenizer.from_str(text)
         self._compiled = hasattr(self.native, "compile")
@@ -77,6 +83,21 @@ class HuggingFaceTokenizer(AnyTokenizer):
         if unknown is not None:
             unusual[unknown] = Kind.UNKNOWN
         return Vocabulary.of(spellings, unusual)
+
+
+def _add_tokens(config: dict[str, Any], files: Files) -> bool:
+    """Whether any was added or changed. A new one takes the next id, whatever it claims."""
+    own = config.get("added_tokens") or []
+    if (tokens := added_tokens(files, own)) == own:
+        return False
+    vocab = config["model"]["vocab"]
+    ids = vocab if isinstance(vocab, dict) else {entry[0]: id for id, entry in enumerate(vocab)}
+    following = count(max([len(vocab), *(token["id"] + 1 for token in own)]))
+    for token in tokens:
+        if "id" not in token:
+            token["id"] = ids[token["content"]] if token["content"] in ids else next(following)
+    config["added_tokens"] = tokens
+    return True
 
 
 def stages(config: dict[str, Any]) -> Iterator[dict[str, Any]]:

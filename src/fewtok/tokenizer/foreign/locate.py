@@ -3,7 +3,10 @@
 import difflib
 import os
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from fewtok.runtime.errors import InputError, require
 from fewtok.runtime.wording import reason_of
@@ -17,6 +20,10 @@ _CONVERT = (
     "If it has only vocab.txt, or vocab.json and merges.txt, write a tokenizer.json with transformers: "
     "AutoTokenizer.from_pretrained(...).save_pretrained(FOLDER)."
 )
+
+
+class HubError(InputError):
+    """The Hub did not say whether it has a file."""
 
 
 def file_in_folder(folder: Path) -> Path:
@@ -42,38 +49,76 @@ def could_be_hub_name(spec: str) -> bool:
 def file_on_hub(spec: str) -> Path:
     if path := hub_file(spec, *FILE_NAMES):
         return path
-    raise InputError(f"{spec} on the Hugging Face Hub has none of {', '.join(FILE_NAMES)}. {_CONVERT}")
+    raise InputError(
+        f"{spec} is no file or folder here, and on the Hugging Face Hub it has none of "
+        f"{', '.join(FILE_NAMES)}.{_suggestion(spec)} Check the spelling. {_CONVERT}"
+    )
 
 
-def hub_file(spec: str, *names: str, extra: str = "compare", optional: bool = False) -> Path | None:
+def hub_file(spec: str, *names: str, extra: str = "compare") -> Path | None:
     """The first of `names` that `owner/name[@revision]` has, fetched into the Hub client's own cache.
 
-    Where the Hub is out of reach, that cache serves; an `optional` file that it lacks counts as absent.
+    Where the Hub is out of reach, that cache serves. A file is absent only if the Hub has said so.
     """
     purpose = f"{spec} is no file or folder.{_suggestion(spec)} A name on the Hub"
     hub = require("huggingface_hub", extra=extra, purpose=purpose)
     errors = require("huggingface_hub.errors", extra=extra, purpose="A Hub name")
     repository, _, revision = spec.partition("@")
-    unreachable = False
+    cache, found, absent = _HubCache(hub, repository, revision or None), None, []
     for name in names:
         try:
-            return Path(
-                hub.hf_hub_download(repository, name, revision=revision or None, local_files_only=unreachable)
-            )
-        except errors.LocalEntryNotFoundError:
-            unreachable = True
+            if not cache.lacks(name):
+                found = Path(hub.hf_hub_download(repository, name, revision=revision or None))
+                break
+        except errors.LocalEntryNotFoundError as error:
+            # So the client reports any failure, and also the bare 404 of a mirror.
+            if getattr(getattr(error.__cause__, "response", None), "status_code", None) != 404:
+                what = f"could not be reached or refused its {name}, which is not in the cache"
+                raise _not_found(spec, what, "the connection, or give a folder with its files") from error
+            absent.append(name)
         except errors.EntryNotFoundError:
             continue
         except errors.GatedRepoError as error:
-            raise InputError(
+            raise HubError(
                 f"{spec} is gated on the Hugging Face Hub. Accept its terms there, then set HF_TOKEN."
             ) from error
         except Exception as error:
             reason = reason_of(error)
             raise _not_found(spec, f"did not give it ({reason})", "set HF_TOKEN if it is private") from error
-    if unreachable and not optional:
-        raise _not_found(spec, "could not be reached or refused it", "the connection")
-    return None
+    cache.note_absent(absent)
+    return found
+
+
+@dataclass(frozen=True)
+class _HubCache:
+    """What the client's cache knows of the commit that it last fetched from."""
+
+    hub: ModuleType
+    repository: str
+    revision: str | None
+
+    def lacks(self, name: str) -> bool:
+        """By an earlier 404, or by the list of files that `hf download` keeps in later versions."""
+        if self._look_up(name) is self.hub._CACHED_NO_EXIST:  # public, despite its name
+            return True
+        if not hasattr(self.hub, "get_cached_repo_tree"):
+            return False
+        with suppress(self.hub.errors.CachedRepoTreeNotFoundError):
+            listed = self.hub.get_cached_repo_tree(self.repository, revision=self.revision)
+            return all(file.path != name for file in listed)
+        return False
+
+    def note_absent(self, names: list[str]) -> None:
+        """As the client does for the Hub's own 404, so that the next run can be offline."""
+        if names and (file := next((f for f in map(self._look_up, FILE_NAMES) if isinstance(f, str)), None)):
+            snapshot = Path(file).parent
+            for mark in (snapshot.parents[1] / ".no_exist" / snapshot.name / name for name in names):
+                with suppress(OSError):
+                    mark.parent.mkdir(parents=True, exist_ok=True)
+                    mark.touch()
+
+    def _look_up(self, name: str) -> object:
+        return self.hub.try_to_load_from_cache(self.repository, name, revision=self.revision)
 
 
 def no_such_path(spec: str) -> InputError:
@@ -83,8 +128,8 @@ def no_such_path(spec: str) -> InputError:
     )
 
 
-def _not_found(spec: str, what: str, remedy: str) -> InputError:
-    return InputError(
+def _not_found(spec: str, what: str, remedy: str) -> HubError:
+    return HubError(
         f"{spec} is no file or folder here, and the Hugging Face Hub {what}.{_suggestion(spec)} "
         f"Check the spelling, and {remedy}."
     )

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -23,6 +23,7 @@ from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.foreign.sentencepiece import SentencePieceTokenizer
 from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer, is_encoding_name
+from fewtok.tokenizer.transformers_files import Files, files_in, no_files
 
 TokenizerSpec = StrPath | Tokenizer | AnyTokenizer
 TokenizerSpecs = TokenizerSpec | Iterable[TokenizerSpec] | Mapping[str, TokenizerSpec]
@@ -51,7 +52,7 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
         return _open_path(name, path)
     file, _, split = name.partition("#")
     if url := url_of(file):
-        return _open_path(spelled(name), fetch(url), split or None)
+        return _open_path(spelled(name), fetch(url), split or None, url)
     if split and (path := _existing(file)):
         return _open_path(name, path, split)
     if not isinstance(spec, str):
@@ -105,22 +106,29 @@ def _existing(text: str) -> Path | None:
 
 
 def _open_on_hub(name: str, repository: str) -> AnyTokenizer:
-    tokenizer = _open_path(name, locate.file_on_hub(repository))
-    tokenizer.beside = partial(locate.hub_file, repository, optional=True)
+    file, files = locate.file_on_hub(repository), cache(partial(locate.hub_file, repository))
+    return _with_files(_open_file(name, file, None, files), files)
+
+
+def _open_path(name: str, path: Path, split: str | None = None, url: str | None = None) -> AnyTokenizer:
+    """`url` is what `path` is a copy of."""
+    if path.name == DESCRIPTION and (path.parent / DESCRIPTION).is_file():
+        path, url = path.parent, None
+    files = files_in(url or path) if path.is_dir() else files_in(path.parent)
+    if split is None and (path / DESCRIPTION).is_file():
+        return _with_files(OwnTokenizer(name, load(path)), files)
+    if path.is_dir():
+        return _with_files(_open_file(name, locate.file_in_folder(path), split, files), files)
+    return _with_files(_open_file(name, path, split, no_files), files)
+
+
+def _with_files(tokenizer: AnyTokenizer, files: Files) -> AnyTokenizer:
+    tokenizer.files = files
     return tokenizer
 
 
-def _open_path(name: str, path: Path, split: str | None = None) -> AnyTokenizer:
-    folder = path.parent if path.name == DESCRIPTION else path
-    if split is None and (folder / DESCRIPTION).is_file():
-        return OwnTokenizer(name, load(folder))
-    file = locate.file_in_folder(path) if path.is_dir() else path
-    tokenizer = _open_file(name, file, split)
-    tokenizer.beside = file.with_name
-    return tokenizer
-
-
-def _open_file(name: str, file: Path, split: str | None) -> AnyTokenizer:
+def _open_file(name: str, file: Path, split: str | None, files: Files) -> AnyTokenizer:
+    """`files` may add tokens. A file that is named itself is taken alone, as `AutoTokenizer` takes it."""
     remedy = "Give a tokenizer.json, a SentencePiece model or a tiktoken file, whole and unchanged."
     content = read_whole(file)
     with _blaming(str(file), remedy):
@@ -130,9 +138,9 @@ def _open_file(name: str, file: Path, split: str | None) -> AnyTokenizer:
         if split:
             raise InputError("only a tiktoken file takes #RULE")
         if re.match(rb'\s*\{\s*"', content):
-            return HuggingFaceTokenizer(name, content.decode())
+            return HuggingFaceTokenizer(name, content.decode(), files)
         if content.startswith(b"\n"):  # a protocol buffer that opens with field 1, the pieces
-            return SentencePieceTokenizer(name, content)
+            return SentencePieceTokenizer(name, content, files)
         raise InputError("it is in none of the known formats")
 
 
@@ -143,7 +151,7 @@ def _blaming(source: str, remedy: str) -> Iterator[None]:
         yield
     except BaseException as error:
         is_the_files = is_failure(error) or isinstance(error, MemoryError)
-        if isinstance(error, MissingExtra | DamagedFile) or not is_the_files:
+        if isinstance(error, MissingExtra | DamagedFile | locate.HubError) or not is_the_files:
             raise
         reason = reason_of(error)
         raise InputError(f"Cannot open {source} as a tokenizer: {reason}. {remedy}") from error

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import require
+from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.wording import shown
 from fewtok.runtime.work import thread_count
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
+from fewtok.tokenizer.transformers_files import Files, added_tokens, no_files
 
 
 class SentencePieceTokenizer(AnyTokenizer):
     library = "sentencepiece"
 
-    def __init__(self, name: str, model: bytes) -> None:
+    def __init__(self, name: str, model: bytes, files: Files = no_files) -> None:
         sentencepiece = require("sentencepiece", extra="compare", purpose="A SentencePiece model")
         self.name, self.native = name, sentencepiece.SentencePieceProcessor(model_proto=model)
         spellings, unusual = {}, {self.native.unk_id(): Kind.UNKNOWN}
@@ -22,6 +24,12 @@ class SentencePieceTokenizer(AnyTokenizer):
             if self.native.is_control(i):
                 unusual[i] = Kind.SPECIAL
         self.vocabulary = Vocabulary.of(spellings, unusual)
+        for token in added_tokens(files, []):
+            if not token["special"] and self.native.piece_to_id(token["content"]) == self.native.unk_id():
+                raise InputError(
+                    f"the files beside it add the token {shown(token['content'])}, which its library cannot "
+                    "do. Write a tokenizer.json with `save_pretrained`, or name the model's file alone"
+                )
 
     def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
         if not texts:
