@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import sys
 import time
@@ -8,6 +9,7 @@ import pytest
 
 import fewtok
 from fewtok.runtime import cluster
+from fewtok.runtime.cluster.client import Cluster
 
 
 def test_a_scheduler_that_does_not_answer(cli, corpus, tmp_path, monkeypatch):
@@ -114,3 +116,34 @@ def test_ctrl_c_stops_running_tasks_and_drops_the_rest(client, address):
         assert client.submit(add, 1, 2, workers=[worker], pure=False).result(60) == 3
     assert not [name for name in client.cluster.scheduler.worker_plugins if name.startswith("fewtok")]
     assert not [key for key in client.cluster.scheduler.tasks if str(key).startswith("run")]
+
+
+@pytest.mark.parametrize("given", ["cluster", "client"])
+def test_the_tls_settings_of_a_cluster_or_a_client_are_used(given, corpus):
+    from distributed import Client, LocalCluster
+
+    places = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with (
+        LocalCluster(
+            n_workers=1, processes=False, security=True, protocol="tls://", host="127.0.0.1", **places
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        counts = fewtok.count(corpus / "big.jsonl", scheduler=cluster if given == "cluster" else client)
+    assert counts.stats.documents == 400
+
+
+@pytest.mark.parametrize("size", [0, -1], ids=["as long", "cut"])
+def test_an_input_that_changes_while_workers_read_it(size, client, corpus, tmp_path, monkeypatch):
+    lines = (corpus / "big.jsonl").read_bytes().splitlines(True)
+    (path := tmp_path / "a.jsonl").write_bytes(b"".join(lines))
+    os.utime(path, (0, 0))
+    fold = Cluster.fold
+
+    def changing(*args):
+        path.write_bytes(b"".join(reversed(lines[: size or None])))
+        return fold(*args)
+
+    monkeypatch.setattr(Cluster, "fold", changing)
+    with pytest.raises(fewtok.InputError, match=r"a\.jsonl.*(changed|unchanged)"):
+        fewtok.count(path, scheduler=client)

@@ -2,6 +2,7 @@ import gzip
 import json
 import subprocess
 import sys
+from pathlib import PureWindowsPath
 
 import pytest
 
@@ -11,6 +12,7 @@ from fewtok.corpus import expand
 from fewtok.runtime import uploads
 from fewtok.runtime.files import atomic_folder
 from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.urls import url_of
 
 
 @pytest.fixture
@@ -157,3 +159,40 @@ def test_a_missing_storage_package_is_installed_into_this_interpreter(monkeypatc
     with pytest.raises(ImportError, match=r"needs the package 'gcsfs'.* gcsfs$") as caught:
         expand("gs://bucket/a.txt")
     assert sys.executable in str(caught.value)
+
+
+@pytest.mark.parametrize("url", ["s3://bucket/a/b.jsonl", "file:///C:/a/b.jsonl"])
+def test_a_url_survives_a_windows_path(url, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.sep", "\\")
+        path = PureWindowsPath(url).parent / "b.jsonl"
+        found = [url_of(path), url_of(str(path)), url_of(PureWindowsPath("C:/s3/b"))]
+    assert found == [url, url, None]
+
+
+def test_a_dataset_dict_at_a_url_is_refused_as_on_disk(s3, tmp_path):
+    import datasets
+
+    rows = datasets.Dataset.from_dict({"text": ["an otter"]})
+    datasets.DatasetDict(train=rows, test=rows).save_to_disk(tmp_path)
+    s3.put(str(tmp_path), "bucket/saved", recursive=True)
+    for given in "s3://bucket/saved", "s3://bucket/saved/*/*.arrow":
+        with pytest.raises(
+            fewtok.InputError, match=r"splits test, train .* as in s3://bucket/saved/train\.$"
+        ):
+            expand(given)
+    assert fewtok.count("s3://bucket/saved/train").stats.documents == 1
+
+
+def test_an_object_that_is_replaced_after_it_was_listed(s3):
+    s3.pipe("bucket/live/a.txt", b"an otter")
+    sources = expand("s3://bucket/live")
+    s3.pipe("bucket/live/a.txt", b"a  heron")
+    with pytest.raises(fewtok.InputError, match=r"s3://bucket/live/a\.txt changed"):
+        fewtok.count(sources)
+
+
+def test_s3_gives_an_object_with_a_content_encoding_whole(s3, corpus):
+    content = gzip.compress((corpus / "big.jsonl").read_bytes())
+    s3.pipe("bucket/encoded.jsonl", content, ContentEncoding="gzip")
+    assert fewtok.count("s3://bucket/encoded.jsonl").stats.documents == 400

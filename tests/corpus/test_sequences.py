@@ -187,6 +187,13 @@ def test_fasta_drops_comments_and_the_gaps_of_an_alignment(tmp_path):
         ("a.fastq", fasta(READS), "give --format fasta"),
         ("a.fastq", "@a\nT0123\n+\nIIIII\n", "colour space"),
         ("a.sam", "@HD\tVN:1.6\n", "samtools view -b"),
+        ("a.sam", "@PG\tID:bwa\n", "is a SAM file"),
+        ("reads.sam", "r0\t4\t*\t0\t0\t*\t*\t0\t0\tACGTTGCAAC\tIIIIIIIIII\n", "is a SAM file"),
+        ("a.tsv", "r/1\t99\tchr1\t7\t30\t2M1I1M\t=\t37\t-39\tTTAG\t*\tNM:i:1\r\n", "is a SAM file"),
+        pytest.param("long", "r\t0\tc\t7\t30\t" + "12M1I" * 20_000, "is a SAM file", id="a long CIGAR"),
+        pytest.param(
+            "long", "r\t4\t*\t0\t0\t*\t*\t0\t0\t" + "ACGT" * 20_000, "is a SAM file", id="a long read"
+        ),
         ("a.cram", "CRAM\3\0\0\0", "samtools view -b"),
         ("a.bam", fasta(READS), "not a BAM file"),
     ],
@@ -256,3 +263,11 @@ def test_the_formats_can_be_named(tmp_path):
     assert {"fastq", "fasta", "bam"} <= formats.FORMATS.keys()
     assert read(tmp_path / "a.json", ">a\nAC\n", format="fasta") == [("a", "AC", None)]
     assert read(tmp_path / "a.fasta", ">a\nAC\n", format="text") == [(None, ">a\nAC\n", None)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_what_samtools_prints_without_a_header_is_not_trained_on_as_text(encoding, data, cli, tmp_path):
+    printed = pysam.view(str(data / "dna" / "ex1.bam"))
+    (path := tmp_path / "reads.txt.gz").write_bytes(gzip.compress(printed[:20_000].encode(encoding)))
+    result = cli("train", path, "-o", tmp_path / "out", "--vocab-size", 270)
+    assert (result.exit_code, "is a SAM file" in result.stderr) == (2, True)

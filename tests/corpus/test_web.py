@@ -5,6 +5,7 @@ import zlib
 import brotli
 import pytest
 from corpus.samples import opened, read, save
+from fastwarc import stream_io
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from fewtok.corpus import limits
@@ -208,3 +209,37 @@ def test_sloppy_markup_is_not_deep(unit):
 )
 def test_markup_that_would_take_quadratic_time_is_refused(markup, problem):
     assert problem in excess(markup)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_zstd_archive_with_a_dictionary_frame(compressed, tmp_path):
+    texts = [f"Otter {number} swims by the heron. " * 9 for number in range(200)]
+
+    def archive(texts):
+        records = [record(text.encode(), "conversion", "text/plain") for text in texts]
+        dictionary = stream_io.zstd_train_dictionary_from_samples(records, 2000)
+        file = (path := tmp_path / "part").open("wb")
+        with (
+            file,
+            stream_io.ZstdWriter(file, dictionary=dictionary, compress_dictionary_frame=compressed) as writer,
+        ):
+            for each in records:
+                writer.write(each)
+                writer.finish()
+        return path.read_bytes()
+
+    joined = archive(texts[:100]) + archive(texts[100:])
+    assert joined.startswith(b"\x5d\x2a\x4d\x18")
+    assert read(save(tmp_path / "a.warc.zst", joined)) == texts
+    for end in 6, 100, -5:
+        with pytest.raises(InputError, match="cut short"):
+            read(save(tmp_path / "a.warc.zst", joined[:end]))
+
+
+@pytest.mark.parametrize("kind", ["conversion", "request"])
+def test_a_wrong_length_or_a_cut_in_a_large_record_is_an_error(kind, tmp_path):
+    large = record(b"an otter\r\n" * 30_000, kind, "text/plain")
+    with pytest.raises(InputError, match="record 2: this web archive is cut short"):
+        read(save(tmp_path / "a.warc", large + large[:-104]))
+    with pytest.raises(InputError, match="record 2: this is no WARC record"):
+        read(save(tmp_path / "a.warc", large.replace(b": 300000", b": 299000") + large))

@@ -7,7 +7,7 @@ from itertools import count, islice
 import pytest
 
 from fewtok.runtime import kernels, progress
-from fewtok.runtime.work import Workers
+from fewtok.runtime.work import Workers, _cgroup_limits
 
 MODULE = """
 from fewtok.runtime.kernels import kernel
@@ -85,3 +85,21 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     run = run_sample(package, 3, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), NUMBA_CACHE_DIR="")
     assert int(run.stdout) == 3
     assert "Set NUMBA_CACHE_DIR" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        ("0::/slurm/job_7/step_0", {"slurm/job_7/memory.max": 5, "slurm/job_7/step_0/memory.max": "max"}),
+        ("0::/user.slice/run.scope", {"memory.max": 9, "user.slice/run.scope/memory.high": 5}),
+        ("5:cpu:/a\n4:memory:/slurm/job_7\n0::/", {"memory/slurm/job_7/memory.limit_in_bytes": 5}),
+        ("4:cpu,memory:/docker/unseen", {"memory/memory.limit_in_bytes": 5}),
+        ("0::/mine", {"memory.max": 5, "other/memory.max": 1}),
+    ],
+)
+def test_the_memory_limit_is_the_least_of_the_own_cgroup_and_its_parents(own, limits, tmp_path):
+    files = {f"sys/fs/cgroup/{name}": limit for name, limit in limits.items()} | {"proc/self/cgroup": own}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    assert min(_cgroup_limits(tmp_path)) == 5

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import typer
 
 from fewtok.cli.help import example
+from fewtok.runtime.credentials import without_secrets
 from fewtok.runtime.wording import nearest, printable
 
 # Click's, which Typer keeps private in the releases that bring their own copy of Click.
@@ -47,7 +48,8 @@ _OTHER_COMMANDS = {
 
 
 def say(label: str, message: object) -> None:
-    print(f"{label}:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+    lines = without_secrets(str(message)).split("\n")
+    print(f"{label}:", "\n".join(map(printable, lines)), file=sys.stderr)
 
 
 @contextmanager

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fewtok.corpus.sources import Inputs, expand
+from fewtok.corpus.copies import refuse_copies
+from fewtok.corpus.sources import Inputs, expand, found_in
 from fewtok.corpus.values import STDIN, Source
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath, check_distinct, identity_of
@@ -21,9 +22,12 @@ def find_sources(inputs: Inputs, besides: StrPath | None) -> list[Source]:
     return [source for source in expand(inputs) if source.named or not own or Path(source).resolve() != own]
 
 
-def sources_outside(inputs: Inputs, output: StrPath) -> list[Source]:
+def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
     """The files to read. An earlier run's folder may lie inside an input folder, and is then left out."""
-    found, folder, identity = expand(inputs), identity_of(output), functools.cache(identity_of)
+    if output is None:
+        refuse_copies(found := found_in(inputs))
+        return found
+    found, folder, identity = found_in(inputs), identity_of(output), functools.cache(identity_of)
     files = (source for source in found if source.data is None and source.path != STDIN)
     inside = {file for file in files if folder in map(identity, Path(file).resolve().parents)}
     for source in found:
@@ -31,7 +35,8 @@ def sources_outside(inputs: Inputs, output: StrPath) -> list[Source]:
             raise InputError(
                 f"The input {source} lies in the output folder {spelled(output)}. Choose another folder."
             )
-    return [source for source in found if source not in inside]
+    refuse_copies(outside := [source for source in found if source not in inside])
+    return outside
 
 
 def check_apart(

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import formats, in_memory, opening, spans
+from fewtok.corpus import changes, formats, in_memory, opening, spans
 from fewtok.corpus.encodings import mend_surrogates, to_utf8
+from fewtok.corpus.listing import warn_left_out
 from fewtok.corpus.reading import Item, Reading, Record
 from fewtok.corpus.remedies import NoTextField
-from fewtok.corpus.sources import Inputs, expand, source_of_texts, warn_left_out
+from fewtok.corpus.sources import Inputs, expand, source_of_texts
 from fewtok.corpus.streams import RawFile, suffix_of
 from fewtok.corpus.values import Document, ReadOptions, ReadStats, Source
 from fewtok.runtime.errors import InputError, require, warn
@@ -183,7 +184,7 @@ class Corpus:
     def _finish(self, reading: Reading, raw: RawFile) -> None:
         for _ in reading.stream:  # the hash and the archive's own check cover what a reader did not need
             pass
-        self._entries[raw.source] = manifest_entry(raw.source, raw.position, raw.digest.hexdigest())
+        self._enter(raw.source, raw.position, raw.digest.hexdigest())
         self._finished_bytes, self._open = self.position, None
 
     def _object_records(self, reading: Reading) -> Iterator[Item]:
@@ -192,7 +193,15 @@ class Corpus:
             self.spend(source, "Pass a list, or an object whose __iter__ starts afresh.")
         reading.unit = "item"
         yield from texts.passing(in_memory.read(reading, source.data))
-        self._entries[source] = manifest_entry(source, texts.size, texts.digest.hexdigest())
+        self._enter(source, texts.size, texts.digest.hexdigest())
+
+    def _enter(self, source: Source, size: int, sha256: str) -> None:
+        """Every pass must meet what the first did. Texts in memory may come in another order."""
+        if (first := self._entries.get(source)) and (
+            first["size"] != size or (source.data is None and first["sha256"] != sha256)
+        ):
+            raise changes.changed(source)
+        self._entries[source] = manifest_entry(source, size, sha256)
 
     def meet_sequences(self, source: Source) -> None:
         """A file's domain is found before it is read, but a pipe or an archive is not looked into."""

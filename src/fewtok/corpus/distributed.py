@@ -1,19 +1,18 @@
 """Reading a corpus on a cluster. Workers open the files themselves; the client sees only their reports."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from fewtok.corpus import spans
+from fewtok.corpus import changes, spans
 from fewtok.corpus.corpus import Corpus, manifest_entry
 from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import RawFile
 from fewtok.corpus.values import ReadOptions, ReadStats, Source
 from fewtok.runtime import cluster as clusters
-from fewtok.runtime import progress, remote
+from fewtok.runtime import progress
 from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.urls import url_of
 
@@ -81,8 +80,7 @@ class SharedCorpus:
 
     def __init__(self, cluster: "Cluster", corpus: Corpus) -> None:
         self._cluster, self.corpus = cluster, corpus
-        # Workers have their own current folders.
-        self._files = [replace(s, path=url_of(s.path) or str(Path(s).absolute())) for s in corpus.sources]
+        self._files = list(map(_for_workers, corpus.sources))
         self._given = {file.name: source for file, source in zip(self._files, corpus.sources, strict=True)}
         samples = [self._files[0], self._files[-1]]
         for worker, problem in sorted(cluster.on_every_worker(_first_problem, samples).items()):
@@ -178,6 +176,9 @@ class SharedCorpus:
             value = self._cluster.fold(reader, self._parts, merge, watch)
             entries += hashed()
             task.status += f", in {len(seen):,} parts"
+        for source in self.corpus.sources:
+            if not url_of(source.path):
+                changes.check_unchanged(source)
         if not self._is_known:
             self.corpus.adopt(entries, stats, first_fault)
         self._parts, self._is_known = seen, True
@@ -187,6 +188,11 @@ class SharedCorpus:
         for source in part.sources if message else ():
             message = message.replace(source.path, self._given[source.name].path)
         return message
+
+
+def _for_workers(source: Source) -> Source:
+    """Workers have their own current folders, and may have their own copies, with other times."""
+    return source if url_of(source.path) else replace(source, path=str(Path(source).absolute()), stamp=None)
 
 
 def _placed(source: Source, lines_before: int) -> Source:
@@ -205,15 +211,13 @@ def _hashed(source: Source) -> dict[str, Any]:
 def _first_problem(sources: Iterable[Source]) -> str | None:
     """What keeps this machine from seeing the files that the client saw."""
     for source in sources:
-        expected = source.span.file_size if source.span else source.size
+        expected = changes.stored_size(source)
         try:
-            size = remote.size_of(url) if (url := url_of(source.path)) else os.stat(source).st_size  # noqa: PTH116
+            state = changes.state_of(source.path)
         except FewtokError as error:
             return f"fails: {error}"
-        except OSError:
-            size = None
-        if size is None:
+        if state is None:
             return f"cannot see {source}. Put the inputs where every worker finds them under the same path."
-        if size != expected:
+        if (size := state.size) != expected:
             return f"finds {size:,} bytes in {source}, not {expected:,}. Give files that all share unchanged."
     return None

@@ -7,6 +7,7 @@ COMPRESSION_LAYERS = 3
 EXPANSION_FREE_BYTES = 1 << 30
 EXPANSION_RATIO = 1000
 WINDOW_BYTES = 2 << 30  # what zstd or xz must remember; `zstd --long=31` needs this much
+DICTIONARY_BYTES = 64 << 20  # of a .warc.zst
 
 # Web pages, each as it is after decompression.
 PAGE_BYTES = 32 << 20

@@ -4,17 +4,22 @@ import copy
 from collections.abc import Callable, Container, Generator
 from pathlib import PurePath, PurePosixPath
 
-from fewtok.corpus import archives, formats
+from fewtok.corpus import archives, formats, hub_folders
 from fewtok.corpus.formats.sequence_files import SequenceReader
+from fewtok.corpus.listing import Listing, entries_by_folder, warn_left_out
+from fewtok.corpus.manifests import MIX
 from fewtok.corpus.own_files import is_clutter
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
 from fewtok.corpus.signatures import foreign_kind
-from fewtok.corpus.sources import warn_left_out
 from fewtok.corpus.streams import RawFile, unpack
 from fewtok.corpus.values import Source
+from fewtok.runtime.credentials import unsigned
 from fewtok.runtime.errors import InputError, warn
 
 OnSequences = Callable[[Source], None]
+
+_TELLING = (hub_folders.CARD, MIX)  # by their content, what kind of folder they lie in
+_DESCRIBING = (hub_folders.INFOS, hub_folders.SAVED_SPLITS)
 
 
 def read_file(
@@ -64,11 +69,19 @@ def _read_members(
     archive = outer.source
     hidden, binary, twins = [], [], []
     with_sequences: list[Source] = []
+    starts: dict[str, bytes] = {}
+    described: set[str] = set()
     has_text = False
     for name, content in archives.members(outer):
-        member = Source(f"{archive}/{name}", f"{archive.name}/{name}", None, named=False)
+        member = Source(f"{archive}/{name}", unsigned(f"{archive.name}/{name}"), None, named=False)
         if content is None or any(map(is_clutter, name.parts)):
             hidden.append(member.path)
+            continue
+        starts[str(name)] = content.peek(hub_folders.CARD_BYTES) if name.name in _TELLING else b""
+        if name.name in _DESCRIBING or (
+            name.name == hub_folders.CARD and hub_folders.front_matter(starts[str(name)])
+        ):
+            described.add(str(name))
             continue
         reading.turn_to(member, unpack(content, raw, member=member))
         if (yield from _read_format(reading, with_sequences.append)):
@@ -79,6 +92,7 @@ def _read_members(
         else:
             binary.append(member.path)
     reading.turn_to(archive, outer.stream)
+    _check_layout(archive, starts, described)
     if with_sequences:
         on_sequences(with_sequences[0])
     if has_text:
@@ -88,6 +102,16 @@ def _read_members(
         message = f"{twins[0]} is also in {archive}, so its text is read twice. Choose one, with a glob."
         warn(message)
     return has_text
+
+
+def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]) -> None:
+    """A tar shows what it holds only at its end, when what a folder would leave out has been read."""
+    entries, remedy = entries_by_folder(starts), "Unpack it, and give the folder or one split of it"
+    listing = Listing(
+        str(archive), entries.__getitem__, lambda name, size: starts[name][:size], remedy=remedy
+    )
+    if others := starts.keys() - described - listing.corpus_among(starts.keys() - described):
+        raise InputError(f"{archive} holds {min(others)}, which is no part of its corpus. {remedy}.")
 
 
 def _unpacked_places(archive: Source, name: PurePosixPath) -> list[str]:

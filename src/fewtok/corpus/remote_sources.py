@@ -1,10 +1,11 @@
 """From the URL of a file, a folder or a glob to a list of files, by the rules for local ones."""
 
-from collections import defaultdict
+import functools
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from fewtok.corpus.own_files import MARKERS, START_BYTES, is_clutter, is_own_output, is_page, set_aside
+from fewtok.corpus.listing import Listing, entries_by_folder, literal_parts
+from fewtok.corpus.own_files import MARKERS, START_BYTES, is_clutter, is_own_output, is_page
 from fewtok.corpus.values import Source
 from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
@@ -15,57 +16,57 @@ MOST_PAGES = 100  # in a folder with more, none is opened to see whether it is a
 
 def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
     url = url.rstrip("/")
-    is_glob = bool(set(url) & set("*?["))
-    if (size := remote.size_of(url)) is not None:
-        return [Source(url, url.rpartition("/")[2], size)]
-    found: list[Source] = []
-    listed = False
-    for match, size in (remote.matches(url) if is_glob else {url: None}).items():
-        name = match.rpartition("/")[2]
-        if is_glob and is_clutter(name):
-            continue
-        files = {} if size is not None else remote.files_under(match)
-        found += [Source(match, name, size, False)] if size is not None else []
-        found += _in_folder(match, files, left_out, outputs)
-        listed = listed or bool(files)
-    if not found:
-        problem = "holds no corpus" if listed else "matches no file" if is_glob else "does not exist"
-        raise InputError(f"{url} {problem}. Check the URL.")
-    return found
+    if state := remote.state_of(url):
+        return [Source(url, url.rpartition("/")[2], state.size, stamp=state.stamp)]
+    parts = url.split("/")
+    cut = max(literal_parts(parts), 3) if (is_glob := bool(set(url) & set("*?["))) else len(parts)
+    root = "/".join(parts[:cut])
+    if not (found := {source.path[len(root) + 1 :]: source for source in _matches(url, is_glob)}):
+        raise InputError(f"{url} {'matches no file' if is_glob else 'does not exist'}. Check the URL.")
+    listed = entries_by_folder(found)
 
+    @functools.cache
+    def entries_of(folder: str) -> set[str]:
+        """Listing is one request for a thousand files, and opening is one for each."""
+        return remote.entries_of(f"{root}/{folder}") if is_glob else listed[folder]
 
-def _in_folder(root: str, files: dict[str, int], left_out: list[str], outputs: list[str]) -> Iterator[Source]:
-    """Listing is one request for a thousand files, and opening is one for each."""
-    paths = {PurePosixPath(name): name for name in files}
-    opens_pages = sum(map(is_page, paths)) <= MOST_PAGES
+    for folder in listed:
+        if UNFINISHED in entries_of(folder) and entries_of(folder).isdisjoint(MARKERS):
+            raise InputError(
+                f"{f'{root}/{folder}'.rstrip('/')} is unfinished. "
+                "Wait for the run that writes it, or run it again."
+            )
+    opens_pages = sum(is_page(PurePosixPath(name)) for name in found) <= MOST_PAGES
+
+    def is_file(path: PurePosixPath) -> bool:
+        return path.name in entries_of(path.as_posix().removesuffix(path.name))
 
     def start_of(path: PurePosixPath) -> bytes:
         return remote.head(f"{root}/{path}", START_BYTES) if opens_pages or not is_page(path) else b""
 
-    entries: defaultdict[PurePosixPath, set[str]] = defaultdict(set)
-    for path in paths:
-        for step in (path, *path.parents[:-1]):
-            entries[step.parent].add(step.name)
-    aside = {
-        folder / name
-        for folder, names in entries.items()
-        for name in set_aside(names, lambda name: start_of(folder / name))  # noqa: B023 (called at once)
+    shown = {
+        name: source for name, source in found.items() if not any(map(is_clutter, source.name.split("/")))
     }
-    for path, name in paths.items():
-        url = f"{root}/{name}"
-        if path.name == UNFINISHED and entries[path.parent].isdisjoint(MARKERS):
-            raise InputError(
-                f"{url.rpartition('/')[0]} is unfinished. Wait for the run that writes it, or run it again."
-            )
-        if (
-            path.name == UNFINISHED
-            or PROBE.fullmatch(path.name)
-            or not aside.isdisjoint((path, *path.parents))
-        ):
-            continue
-        if any(map(is_clutter, path.parts)):
-            left_out.append(url)
-        elif is_own_output(path, paths.__contains__, start_of):
-            outputs.append(url)
-        else:
-            yield Source(url, name, files[name], named=False)
+    hidden = (source.path for name, source in found.items() if name not in shown)
+    left_out += [path for path in hidden if not _is_bookkeeping(path.rpartition("/")[2])]
+    listing = Listing(root, entries_of, lambda name, size: remote.head(f"{root}/{name}", size), parts[cut:])
+    kept = listing.corpus_among(shown)
+    ours = {name for name in kept if is_own_output(PurePosixPath(name), is_file, start_of)}
+    outputs += sorted(found[name].path for name in ours)
+    if kept == ours:
+        raise InputError(f"{url} holds no corpus. Check the URL.")
+    return [source for name, source in found.items() if name in kept and name not in ours]
+
+
+def _matches(url: str, is_glob: bool) -> Iterator[Source]:
+    for match, state in (remote.matches(url) if is_glob else {url: None}).items():
+        name = match.rpartition("/")[2]
+        if state:
+            yield Source(match, name, state.size, False, stamp=state.stamp)
+        elif not (is_glob and is_clutter(name)):
+            for name, (size, stamp) in remote.files_under(match).items():
+                yield Source(f"{match}/{name}", name, size, False, stamp=stamp)
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name == UNFINISHED or bool(PROBE.fullmatch(name))

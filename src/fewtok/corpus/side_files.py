@@ -11,6 +11,7 @@ from fewtok.corpus.streams import RawFile, Stream, unpack
 from fewtok.corpus.values import Source
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
+from fewtok.runtime.urls import refuse_url
 
 _FENCED = re.compile(r"\s*+```\w*(\r?\n.*\n)```\s*", re.DOTALL)
 
@@ -20,6 +21,7 @@ def read_text(path: StrPath, wanted: str, most_mib: int, *, strict: bool = True)
 
     Unless `strict`, each byte that is not UTF-8 becomes a surrogate.
     """
+    refuse_url(path)
     name = os.path.expanduser(path)  # noqa: PTH111 (Path's raises on odd names)
     if os.path.isdir(name):  # noqa: PTH112
         raise InputError(f"{path} is a folder. Give {wanted}.")

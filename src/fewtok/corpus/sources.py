@@ -3,19 +3,22 @@
 import glob
 import os
 import re
-import stat
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fewtok.corpus import remote_sources
+from fewtok.corpus.changes import local_state
+from fewtok.corpus.copies import refuse_copies
+from fewtok.corpus.listing import Listing, literal_parts, warn_left_out
 from fewtok.corpus.objects import is_dataset, refuse_mapping
 from fewtok.corpus.own_files import START_BYTES, is_clutter, is_own_output, of_all_ranks, set_aside
 from fewtok.corpus.values import STDIN, Source
-from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.credentials import unsigned, without_secrets
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.urls import url_of
 
@@ -40,6 +43,14 @@ def source_of_texts(texts: Iterable[Any]) -> Source:
 
 def expand(inputs: Inputs) -> list[Source]:
     """The files that the inputs name, sorted, and then the datasets as given, each once."""
+    sources = found_in(items := listed(inputs))
+    if not all(isinstance(item, Source) for item in items):
+        refuse_copies(sources)
+    return sources
+
+
+def found_in(inputs: Inputs) -> list[Source]:
+    """`expand`, for a caller that leaves an earlier output out before it refuses copies."""
     left_out: list[str] = []
     outputs: list[str] = []
     repeats: list[str] = []
@@ -74,13 +85,6 @@ def origin_of(name: str) -> str:
     return name.partition("/")[0]
 
 
-def warn_left_out(paths: Sequence[str], kind: str, remedy: str) -> None:
-    if paths:
-        shown = ", ".join(paths[:3]) + (", ..." if len(paths) > 3 else "")
-        noun = "file" if len(paths) == 1 else "files"
-        warn(f"Left out {len(paths):,} {kind} {noun} ({shown}). {remedy}")
-
-
 def _path_like(item: Any) -> StrPath:
     if isinstance(item, str | os.PathLike):
         return item
@@ -93,7 +97,7 @@ def _path_like(item: Any) -> StrPath:
 
 
 def _absent(item: StrPath, *, among_others: bool) -> InputError:
-    text = os.fspath(item)
+    text = without_secrets(os.fspath(item))
     may_be_text = not _PATH_LIKE.fullmatch(text) and (
         among_others or not re.fullmatch(r"[\w-]+", text, re.ASCII)
     )
@@ -124,9 +128,7 @@ def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
         if not named and is_clutter(path.name) and not Path(pattern).name.startswith("."):
             left_out.append(str(path))
         elif not path.is_dir():
-            status = path.stat()
-            size = status.st_size if stat.S_ISREG(status.st_mode) else None
-            found.append(Source(str(path), path.name, size, named))
+            found.append(_source(path, path.name, named))
         else:
             found.extend(_walk(path, seen, left_out))
     if not found:
@@ -138,7 +140,32 @@ def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
             "Check the order of the arguments, and that each tokenizer of compare has its own -t."
         )
     outputs.extend(sorted(ours))
-    return of_all_ranks(text, [source for source in found if source.path not in ours])
+    found = [source for source in found if source.path not in ours]
+    if not found[0].named and not (found := _corpus_among(found, Path(pattern), is_glob=not named)):
+        raise InputError(
+            f"{text} holds no corpus, only files that describe or accompany one. Check the path."
+        )
+    return of_all_ranks(text, found)
+
+
+def _source(path: Path, name: str, named: bool) -> Source:
+    size, stamp = local_state(path.stat()) or (None, None)
+    return Source(str(path), name, size, named, stamp=stamp)
+
+
+def _corpus_among(found: list[Source], given: Path, *, is_glob: bool) -> list[Source]:
+    cut = literal_parts(given.parts) if is_glob else len(given.parts)
+    root = Path(*given.parts[:cut])
+    listing = Listing(
+        str(root),
+        lambda folder: os.listdir(root / folder),  # noqa: PTH208
+        lambda name, size: _start_of(root / name, size),
+        list(given.parts[cut:]),
+    )
+    start = len(str(root / "_")) - 1
+    names = [source.path[start:].replace(os.sep, "/") for source in found]
+    kept = listing.corpus_among(names)
+    return [source for source, name in zip(found, names, strict=True) if name in kept]
 
 
 def _walk(root: Path, seen: set[Path], left_out: list[str]) -> Iterator[Source]:
@@ -149,12 +176,6 @@ def _walk(root: Path, seen: set[Path], left_out: list[str]) -> Iterator[Source]:
             continue
         seen.add(folder.resolve())
         paths = {path.name: path for path in folder.iterdir()}
-        if "dataset_dict.json" in paths:
-            splits = sorted(name for name, path in paths.items() if path.is_dir()) or ["train"]
-            raise InputError(
-                f"{folder} holds the splits {', '.join(splits)} of a dataset. "
-                f"Choose a split, as in {folder / ('train' if 'train' in splits else splits[0])}."
-            )
         aside = set_aside(paths, lambda name: _start_of(paths[name]))  # noqa: B023 (called at once)
         for path in sorted(paths[name] for name in paths.keys() - aside):
             if is_clutter(path.name) or not (path.is_dir() or path.is_file()):
@@ -162,15 +183,15 @@ def _walk(root: Path, seen: set[Path], left_out: list[str]) -> Iterator[Source]:
             elif path.is_dir():
                 folders.append(path)
             else:
-                yield Source(str(path), path.relative_to(root).as_posix(), path.stat().st_size, named=False)
+                yield _source(path, path.relative_to(root).as_posix(), named=False)
 
 
-def _start_of(path: Path) -> bytes:
+def _start_of(path: Path, size: int = START_BYTES) -> bytes:
     """Nothing for a pipe, or for a file whose fault reading will name."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return file.read(START_BYTES)
+                return file.read(size)
     return b""
 
 
@@ -185,8 +206,18 @@ def _with_unique_names(sources: list[Source]) -> list[Source]:
         uses = Counter(source.name for source in sources)
         longer = [_lengthened(source) if uses[source.name] > 1 else source for source in sources]
         if longer == sources:
-            return sources
+            return list(_without_signatures(sources))
         sources = longer
+
+
+def _without_signatures(sources: list[Source]) -> Iterator[Source]:
+    """wget names a download after its whole URL, and names go into manifests and records."""
+    uses = Counter[str]()
+    for source in sources:
+        if (name := unsigned(source.name)) != source.name:
+            uses[name] += 1
+            source = replace(source, name=name + (f" {uses[name]}" if uses[name] > 1 else ""))
+        yield source
 
 
 def _lengthened(source: Source) -> Source:

@@ -7,22 +7,27 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from dataclasses import replace
+from itertools import count
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
 
-from fewtok.corpus import limits
+from fewtok.corpus import changes, limits
 from fewtok.corpus.values import STDIN, Source
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.remote import open_input
+from fewtok.runtime.urls import url_of
 
 BLOCK = 1 << 20
 _EDGE = 32
 PACKED_SUFFIXES = (".gz", ".gzip", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
+_FIRST_READ = 1 << 14  # of a frame, since a crawl has one for each record
+_ZSTD_FRAME, _ZSTD_DICTIONARY = b"\x28\xb5\x2f\xfd", b"\x37\xa4\x30\xec"
+_ZSTD_DICTIONARY_FRAME = b"\x5d\x2a\x4d\x18"
 _UNUSUAL_RATIO = 30  # text rarely compresses by more than 10
 
 _FAULTS: tuple[Any, ...] = (EOFError, OSError, MemoryError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
@@ -48,6 +53,10 @@ class Stream:
         data = self.peek(size)
         self._at += len(data)
         return data
+
+    def unread(self, size: int) -> None:
+        """Take back the end of what the last `read` gave."""
+        self._at -= size
 
     def readinto(self, buffer: memoryview) -> int:
         data = self.read(len(buffer))
@@ -83,19 +92,32 @@ class RawFile:
                 self.digest.update(block)
                 self.head, self.tail = self.head or block[:_EDGE], (self.tail + block[-_EDGE:])[-_EDGE:]
                 yield block
+            # A network file system may go on stating the old size. Files of /proc state none.
+            size = changes.stored_size(self.source)
+            if size and self.position != max(min(self._end, size) - self._start, 0):
+                raise changes.changed(self.source)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
-        path = self.source.path
+        """A file must be as it was listed, before and after: a cut one looks like a shorter one."""
+        source, path = self.source, self.source.path
         if self.source.data is not None:
             raise InputError("This data is read from files, and not from a dataset. Save it as Parquet.")
+        if source.size is not None and not url_of(path):  # at a URL each look is a request
+            if source.stamp is None and (state := changes.state_of(path)):
+                source = replace(source, stamp=state.stamp)
+            changes.check_unchanged(source)
         try:
             with nullcontext(sys.stdin.buffer) if path == STDIN else open_input(path) as file:
                 yield file
-        except OSError as error:
+        except (OSError, InputError) as error:
+            changes.check_unchanged(source)
+            if isinstance(error, InputError):
+                raise
             raise InputError(
-                f"Cannot read {self.source}: {error.strerror or error}. Check the path and its permissions."
+                f"Cannot read {source}: {error.strerror or error}. Check the path and its permissions."
             ) from error
+        changes.check_unchanged(source)
 
 
 def suffix_of(path: str) -> str:
@@ -161,22 +183,21 @@ def _limited(chunks: Iterator[bytes], raw: RawFile, check_expansion_first: bool)
         yield chunk
 
 
-def _frames(new_decompressor: Callable[[], Any], stream: Stream) -> Iterator[bytes]:
+def _frames(decompressors: Iterator[Any], stream: Stream) -> Iterator[bytes]:
     """Decompress frame after frame. `lzma.open` and `bz2.open` would drop a damaged later one silently."""
-    decompressor = None
-    for data in stream:
-        while data or (decompressor and not decompressor.needs_input):
-            if decompressor is None:
-                data = data.lstrip(b"\0")  # padding between frames
-                if not data:
-                    break
-                decompressor = new_decompressor()
-            yield decompressor.decompress(data, BLOCK)
+    while ahead := stream.peek(_FIRST_READ):
+        if padding := len(ahead) - len(ahead.lstrip(b"\0")):
+            stream.read(padding)
+            continue
+        decompressor, size = next(decompressors), _FIRST_READ
+        while not decompressor.eof:
             data = b""
-            if decompressor.eof:
-                data, decompressor = decompressor.unused_data, None
-    if decompressor:
-        raise EOFError
+            if decompressor.needs_input:
+                if not (data := stream.read(size)):
+                    raise EOFError
+                size = min(2 * size, BLOCK)
+            yield decompressor.decompress(data, BLOCK)
+        stream.unread(len(decompressor.unused_data))
 
 
 def _gzip(stream: Stream) -> Iterator[bytes]:
@@ -185,21 +206,46 @@ def _gzip(stream: Stream) -> Iterator[bytes]:
             yield block
 
 
-def _zstd_decompressor() -> Any:
+def _zstd(stream: Stream) -> Iterator[bytes]:
     # Large dumps are often packed with `zstd --long=31`, past the default window.
     window = zstd.DecompressionParameter.window_log_max
-    return zstd.ZstdDecompressor(
-        options={window: min(limits.WINDOW_BYTES.bit_length() - 1, window.bounds()[1])}
-    )
+    options: dict[int, int] = {window: min(limits.WINDOW_BYTES.bit_length() - 1, window.bounds()[1])}
+
+    def decompressors() -> Iterator[Any]:
+        dictionary = None
+        while True:
+            dictionary = _zstd_dictionary(stream) or dictionary
+            yield zstd.ZstdDecompressor(dictionary, options)
+
+    return _frames(decompressors(), stream)
 
 
-def _xz_decompressor() -> Any:
-    return lzma.LZMADecompressor(memlimit=limits.WINDOW_BYTES + BLOCK)
+def _zstd_dictionary(stream: Stream) -> Any:
+    """That of the frames to come, if a .warc.zst's skippable frame with one is next. It may be compressed."""
+    head = stream.peek(8)
+    if not head.startswith(_ZSTD_DICTIONARY_FRAME):
+        return None
+    size = min(int.from_bytes(head[4:], "little"), limits.DICTIONARY_BYTES)
+    if len(content := stream.peek(8 + size)[8:]) < size:
+        raise EOFError
+    if content.startswith(_ZSTD_FRAME):
+        content = zstd.ZstdDecompressor().decompress(content, limits.DICTIONARY_BYTES)
+    if len(content) >= limits.DICTIONARY_BYTES:
+        raise zstd.ZstdError(f"its dictionary is over the limit of {limits.DICTIONARY_BYTES >> 20} MiB")
+    return zstd.ZstdDict(content) if content.startswith(_ZSTD_DICTIONARY) else None
+
+
+def _xz(stream: Stream) -> Iterator[bytes]:
+    return _frames((lzma.LZMADecompressor(memlimit=limits.WINDOW_BYTES + BLOCK) for _ in count()), stream)
+
+
+def _bz2(stream: Stream) -> Iterator[bytes]:
+    return _frames((bz2.BZ2Decompressor() for _ in count()), stream)
 
 
 _CODECS: dict[str, tuple[bytes, Callable[[Stream], Iterator[bytes]]]] = {
     "gzip": (rb"\x1f\x8b", _gzip),
-    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", partial(_frames, _zstd_decompressor)),
-    "xz": (rb"\xfd7zXZ\x00", partial(_frames, _xz_decompressor)),
-    "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", partial(_frames, bz2.BZ2Decompressor)),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd),
+    "xz": (rb"\xfd7zXZ\x00", _xz),
+    "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", _bz2),
 }

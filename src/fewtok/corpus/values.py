@@ -35,6 +35,7 @@ class Source:
     named: bool = True  # False if a folder or a glob led to it
     span: Span | None = None  # if only a part is to be read; `size` is then the part's
     data: Any = field(default=None, compare=False, repr=False)  # a dataset, or any iterable of texts
+    stamp: str | None = field(default=None, compare=False, repr=False)  # of the file as it was listed
 
     @property
     def is_read_once(self) -> bool:

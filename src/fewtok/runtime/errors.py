@@ -7,6 +7,8 @@ import warnings
 from itertools import takewhile
 from types import ModuleType
 
+from fewtok.runtime.credentials import without_secrets
+
 _PASSED_OVER = ("fewtok.", "contextlib", "functools")
 
 
@@ -14,6 +16,9 @@ class FewtokError(Exception):
     """A failure whose message is meant for the user; the command line exits with `exit_code`."""
 
     exit_code = 2
+
+    def __init__(self, *message: object) -> None:
+        super().__init__(*(without_secrets(part) if isinstance(part, str) else part for part in message))
 
 
 class InputError(FewtokError, ValueError):
@@ -42,7 +47,7 @@ def warn(message: str) -> None:
     """A `FewtokWarning` that points at the caller's line, however deep in fewtok it arises."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith(_PASSED_OVER), frames)
-    warnings.warn(message, FewtokWarning, stacklevel=len(list(ours)) + 1)
+    warnings.warn(without_secrets(message), FewtokWarning, stacklevel=len(list(ours)) + 1)
 
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fewtok.runtime import interrupts
+from fewtok.runtime.credentials import without_secrets
 from fewtok.runtime.wording import printable
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def shown(enabled: bool = True) -> Iterator[None]:
 def note(message: str) -> None:
     """One line that stays in the log."""
     if _screen:
-        _screen.write(message)
+        _screen.write(without_secrets(message))
 
 
 class Task:

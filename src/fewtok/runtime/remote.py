@@ -1,24 +1,32 @@
 """Reading from storage URLs, through fsspec. It is loaded when the first one is opened."""
 
 import atexit
+import gzip
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from fewtok.runtime.errors import FewtokError, InputError, MissingExtra, require
 from fewtok.runtime.scratch import scratch_folder
-from fewtok.runtime.urls import PROTOCOLS, url_of, without_secrets
+from fewtok.runtime.urls import PROTOCOLS, url_of
+from fewtok.runtime.wording import reason_of
 
 REQUEST_BYTES = 8 << 20
 
 
-def locate(url: str) -> tuple[Any, str]:
+class FileState(NamedTuple):
+    size: int  # as stored
+    stamp: str  # changes when the file is written
+
+
+def locate(url: str, **options: Any) -> tuple[Any, str]:
     """The file system of a URL that `url_of` gave, and the path in it."""
     fsspec = require("fsspec", extra="cluster", purpose=f"Opening {url}")
     try:
-        return fsspec.core.url_to_fs(url, use_listings_cache=False)
+        return fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
         from fewtok.runtime.installation import install_command  # slow to import
 
@@ -37,8 +45,9 @@ def blaming(action: str, url: str) -> Iterator[None]:
     except (FewtokError, MemoryError):
         raise
     except Exception as error:
-        reason = "there is no such file or bucket" if isinstance(error, FileNotFoundError) else str(error)
-        reason = without_secrets(reason or type(error).__name__).partition("\n")[0][:300].rstrip(".")
+        reason = (
+            "there is no such file or bucket" if isinstance(error, FileNotFoundError) else reason_of(error)
+        )
         raise InputError(
             f"Cannot {action} {url}: {reason}. Check the URL, the endpoint and the credentials."
         ) from None
@@ -51,50 +60,62 @@ def open_input(path: str) -> Iterator[BinaryIO]:
         with Path(path).open("rb") as file:
             yield file
         return
-    with blaming("read", url):
-        system, inner = locate(url)
-        with system.open(inner, "rb", block_size=REQUEST_BYTES, cache_type="readahead") as remote:
-            yield remote
+    with blaming("read", url), _open_stored(url) as remote:
+        yield remote
 
 
 def head(url: str, size: int) -> bytes:
+    """The start of a file, without any Content-Encoding."""
     with blaming("read", url):
         system, inner = locate(url)
-        return bytes(system.cat_file(inner, start=0, end=size)) if size_of(url) else b""
+        if not (about := _about(url)) or not about["size"]:
+            return b""
+        if _coding_of(about) != "gzip":
+            return bytes(system.cat_file(inner, start=0, end=size))
+        with _open_stored(url) as stored, gzip.open(stored) as file:
+            return file.read(size)
+
+
+def state_of(url: str) -> FileState | None:
+    """None unless the URL names a file."""
+    with blaming("read", url):
+        return _state(_about(url))
 
 
 def size_of(url: str) -> int | None:
-    """None unless the URL names a file."""
-    with blaming("read", url):
-        system, inner = locate(url)
-        try:
-            about = system.info(inner)
-        except FileNotFoundError:
-            return None
-        return int(about["size"]) if about["type"] == "file" else None
+    return state.size if (state := state_of(url)) else None
 
 
-def files_under(url: str, depth: int | None = None) -> dict[str, int]:
-    """The size of each file in a folder and its subfolders, by its path from there."""
+def files_under(url: str, depth: int | None = None) -> dict[str, FileState]:
+    """Each file in a folder and its subfolders, by its path from there."""
     with blaming("list", url):
         system, inner = locate(url)
         root = inner.rstrip("/") + "/"
         found = system.find(inner.rstrip("/"), maxdepth=depth, detail=True)
     return {
-        path.removeprefix(root): int(about["size"])
+        path.removeprefix(root): state
         for path, about in sorted(found.items())
-        if path.startswith(root) and not path.endswith("/") and about["type"] == "file"
+        if path.startswith(root) and not path.endswith("/") and (state := _state(about))
     }
 
 
-def matches(pattern: str) -> dict[str, int | None]:
-    """The URLs that a glob matches, each with its size, or None for a folder."""
+def entries_of(url: str) -> set[str]:
+    """The names of a folder's own files and folders."""
+    with blaming("list", url):
+        system, inner = locate(url)
+        return {path.rstrip("/").rpartition("/")[2] for path in system.ls(inner, detail=False)}
+
+
+def matches(pattern: str) -> dict[str, FileState | None]:
+    """The URLs that a glob matches, with None for a folder."""
     with blaming("list", pattern):
         system, inner = locate(pattern)
         found = system.glob(inner, detail=True)
-    bucket = "/".join(pattern.split("/")[:3])
+    # A store's paths start with the bucket. A disk's start with a slash or, on Windows, with a drive.
+    is_disk = pattern.startswith("file:")
+    root = "file://" if is_disk else "/".join(pattern.split("/")[:3])
     return {
-        f"{bucket}/{path.partition('/')[2]}": int(about["size"]) if about["type"] == "file" else None
+        f"{root}/{path.lstrip('/') if is_disk else path.partition('/')[2]}": _state(about)
         for path, about in sorted(found.items())
         if not path.endswith("/")
     }
@@ -130,5 +151,58 @@ def fetch(url: str, is_wanted: Callable[[str], bool]) -> Path:
 def _download(url: str, target: Path) -> Path:
     with blaming("read", url):
         system, inner = locate(url)
-        system.get_file(inner, str(target))
+        if _coding_of(_about(url)) != "gzip":
+            system.get_file(inner, str(target))
+            return target
+        with _open_stored(url) as stored, gzip.open(stored) as file, target.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
     return target
+
+
+def _about(url: str) -> dict[str, Any]:
+    """Empty if nothing is there."""
+    system, inner = locate(url)
+    try:
+        return dict(system.info(inner))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+
+
+def _state(about: dict[str, Any]) -> FileState | None:
+    if about.get("type") != "file":
+        return None
+    stamps = (about.get(key) for key in ("generation", "ETag", "etag", "mtime"))  # Google, S3, Azure, a disk
+    return FileState(int(about["size"]), str(next(filter(None, stamps), "")).strip('"'))
+
+
+def _coding_of(about: dict[str, Any]) -> str | None:
+    """The Content-Encoding, where the store's client undoes it. S3's does not."""
+    return about.get("contentEncoding") or (about.get("content_settings") or {}).get("content_encoding")
+
+
+def _open_stored(url: str) -> Any:
+    """A client that undoes a Content-Encoding gives more bytes than the size, at which fsspec cuts them."""
+    system, inner = locate(url)
+    from fsspec.spec import AbstractBufferedFile
+
+    options = {"block_size": REQUEST_BYTES, "cache_type": "readahead"}
+    file = system.open(inner, "rb", **options)
+    if _coding_of(getattr(file, "details", {})) in (None, "identity"):
+        return file
+    file.close()
+    if hasattr(system, "session_kwargs"):  # gcsfs
+        system, _ = locate(url, session_kwargs=system.session_kwargs | {"auto_decompress": False})
+
+    class Stored(AbstractBufferedFile):
+        def _fetch_range(self, start: int, end: int) -> bytes:
+            end = min(end, self.size)
+            if len(data := system.cat_file(inner, start=start, end=end) if start < end else b"") == max(
+                end - start, 0
+            ):
+                return data
+            raise InputError(
+                f"{url} is served decompressed, so it cannot be read in parts. "
+                "Clear its Content-Encoding, or download it first."
+            )
+
+    return Stored(system, inner, size=file.size, **options)

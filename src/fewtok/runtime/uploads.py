@@ -119,7 +119,11 @@ class _Upload:
         renamed = {
             name: backup_name(name, present.__contains__)
             for name in sorted(present.keys() - replaced - set(self.sent))
-            if (not self._holds(name, present[name], files[name]) if name in files else kind.misleads(name))
+            if (
+                not self._holds(name, present[name].size, files[name])
+                if name in files
+                else kind.misleads(name)
+            )
         }
         for name, backup in renamed.items():
             _rename(f"{self.url}/{name}", f"{self.url}/{backup}")

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from fewtok.runtime.credentials import without_secrets
+
 _LONGEST, _MOST_CHOICES = 60, 200
 
 
@@ -17,11 +19,11 @@ def printable(text: str) -> str:
 
 def reason_of(error: BaseException) -> str:
     """The start of another library's message, to go inside one of ours."""
-    return str(error).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__
+    return without_secrets(str(error)).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__
 
 
 def shown(value: Any) -> str:
-    text = "a table" if isinstance(value, Mapping) else repr(value)
+    text = "a table" if isinstance(value, Mapping) else without_secrets(repr(value))
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 

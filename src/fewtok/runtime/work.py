@@ -1,11 +1,13 @@
 """Mapping a function over units of work. Kernels release the GIL, so threads run them side by side."""
 
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
@@ -26,7 +28,7 @@ def thread_count(threads: int | None = None) -> int:
 
 
 def machine_memory() -> int:
-    """In bytes: the machine's, or its container's if that is less. 16 GB where the system does not say."""
+    """In bytes: the machine's, or a container's or job's if less. 16 GB where the system does not say."""
     limits = []
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -36,10 +38,26 @@ def machine_memory() -> int:
         kibibytes = ctypes.c_ulonglong()
         if ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes)):
             limits.append(kibibytes.value << 10)
-    for name in "memory.max", "memory/memory.limit_in_bytes":
-        with suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits, default=16 * 10**9)
+    return min([*limits, *_cgroup_limits()], default=16 * 10**9)
+
+
+def _cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
+    """Those of this process's own group and of its parents, in both versions of cgroups.
+
+    A container may see its group at the top, whatever path /proc gives, so every level is tried.
+    """
+    own = ""
+    with suppress(OSError):
+        own = (root / "proc/self/cgroup").read_text(errors="replace")
+    for controller, folder, names in (
+        ("", "sys/fs/cgroup", ("memory.max", "memory.high")),
+        (r"(?:[^:]*,)?memory(?:,[^:]*)?", "sys/fs/cgroup/memory", ("memory.limit_in_bytes",)),
+    ):
+        found = re.search(rf"^\d+:{controller}:/(.*)", own, re.MULTILINE)
+        group = Path(found[1] if found else "")
+        for level, name in product((group, *group.parents), names):
+            with suppress(ValueError, OSError):  # "max" is no limit
+                yield int((root / folder / level / name).read_text())
 
 
 class Mapper(Protocol):

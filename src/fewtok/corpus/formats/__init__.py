@@ -87,6 +87,8 @@ def choose(reading: Reading) -> Reader | None:
     if chosen and chosen.magic:
         return chosen.read
     reading.stream = as_utf8(reading.stream, options.encoding)
+    if options.format != "text":  # again, since PowerShell saves a program's output with a byte-order mark
+        refuse_alignments(reading)
     # A file that is named as a corpus is never left out: if it is binary, its reader says so.
     insisted = options.format if reading.source.named else chosen and not options.format
     if not insisted and looks_binary(reading.stream):

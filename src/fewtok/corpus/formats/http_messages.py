@@ -13,18 +13,17 @@ from fewtok.runtime.errors import require
 
 Headers = dict[str, str]  # by lower-case name
 
-_STATUS = re.compile(rb"\s*HTTP/[\d.]+ +(\d{3})")
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_MOST_INTERIM = 10
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[ \t]*(?:;[^\r\n]*)?\r?\n")
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
 _LISTS = ("content-encoding", "transfer-encoding")
 
 
-def parse_headers(head: bytes) -> Headers:
+def lowered(parsed: Any) -> Headers:
+    """From FastWARC's `HeaderMap`."""
     headers: Headers = {}
-    for line in re.sub(r"\r?\n[ \t]+", " ", head.decode(errors="replace")).split("\n"):
-        name, _, value = line.partition(":")
-        name, value = name.strip().lower(), value.strip()
+    for key, value in parsed.items():
+        name = key.lower()
         headers[name] = f"{headers[name][:200]},{value}" if name in _LISTS and name in headers else value
     return headers
 
@@ -38,13 +37,19 @@ def content_type(headers: Headers) -> tuple[str, str | None]:
 
 def split_response(message: bytes) -> tuple[int | None, Headers, bytes]:
     """The status, the headers and the body as it was sent. Interim responses (1xx) are passed over."""
-    at = 0
-    while (status := _STATUS.match(message, at)) and (
-        end := _END_OF_HEAD.search(message, status.end(), limits.HEADER_BYTES)
-    ):
-        if int(status[1]) >= 200:
-            return int(status[1]), parse_headers(message[at : end.start()]), message[end.end() :]
-        at = end.end()
+    from fastwarc.warc import WarcRecord
+
+    for _ in range(_MOST_INTERIM):
+        record = WarcRecord()
+        record.set_bytes_content(message.lstrip())
+        record.is_http = True
+        try:
+            record.parse_http("none", limits.HEADER_BYTES, quirks_mode=True)
+        except OSError as error:
+            raise BadPage(f"the page's HTTP header cannot be read ({error})") from error
+        status, message = record.http_headers.status_code, record.reader.read()
+        if not status or status >= 200:
+            return status, lowered(record.http_headers), message
     return None, {}, b""
 
 
@@ -52,7 +57,7 @@ def decoded_body(headers: Headers, body: bytes) -> bytes:
     """The body without its transfer and content codings. One past the limit is cut, but stays past it.
 
     Crawlers cut long bodies, so one that ends early gives what it holds. Many also undo a coding and keep
-    its header, and servers name codings that do not exist.
+    its header, and servers name codings that do not exist. FastWARC's own decoding refuses all of those.
     """
     codings = re.findall(r"[^\s,]+", ",".join(headers.get(name, "") for name in _LISTS).lower())
     if len(codings) > limits.COMPRESSION_LAYERS + 1:

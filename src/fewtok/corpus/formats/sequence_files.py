@@ -27,7 +27,14 @@ _FASTA = re.compile(
     rb"\s*(?:;[^\r\n]*[\r\n]++)*+>[^\r\n]*[\r\n]++(?=-*+[A-Za-z])"
     rb"(?:[A-Za-z*-]{30,}+|[ACGTUNacgtun-]{8,}+)[ \t]*(?:[\r\n]|\Z)"
 )
-_NOT_READ = {"SAM": re.compile(rb"@HD\tVN:|@SQ\tSN:"), "CRAM": re.compile(rb"CRAM[\x02-\x04][\x00\x01]")}
+# A header line, or the first ten of an alignment's fields (section 1.4 of the specification). A long read's
+# bases, or even its CIGAR, run past what is looked at.
+_SAM = re.compile(
+    rb"\s*(?:@(?:HD|SQ|RG|PG)\t[A-Za-z][A-Za-z0-9]:|@CO\t[^\n]*\n@(?:HD|SQ|RG|PG|CO)\t|(?:@CO\t[^\n]*\n)?"
+    rb"[!-~]{1,254}\t\d+\t[!-~]+\t\d+\t\d+\t(?:\*|(?:\d++[MIDNSHPX=])++)"
+    rb"(?:\t[!-~]+\t\d+\t[-+]?\d+\t(?:\*|[A-Za-z=.]++)(?:\t|\Z)|\d*\Z))"
+)
+_NOT_READ = {"SAM": _SAM, "CRAM": re.compile(rb"CRAM[\x02-\x04][\x00\x01]")}
 
 
 @dataclass(frozen=True)
@@ -56,9 +63,10 @@ def sniff_fasta(reading: Reading) -> bool:
 
 
 def refuse_alignments(reading: Reading) -> None:
-    """SAM would otherwise pass for plain text."""
+    """SAM would otherwise pass for plain text, with or without the header that `samtools view` drops."""
+    head = reading.stream.peek(_HEAD)
     for name, start in _NOT_READ.items():
-        if start.match(reading.stream.peek(8)):
+        if start.match(head):
             raise InputError(
                 f"{reading.source} is a {name} file, which is not read. Convert it with: samtools view -b"
             )

@@ -1,12 +1,9 @@
-"""Web archives (ISO 28500): a document for each page of a WARC file, and for each text of a WET file.
+"""Web archives (ISO 28500): a document for each page of a WARC file, and for each text of a WET file."""
 
-The records are framed here, because fastwarc and warcio take a cut archive for a shorter one.
-"""
-
-import io
+import os
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from fewtok.corpus import limits
 from fewtok.corpus.formats import http_messages, web_pages
@@ -16,7 +13,7 @@ from fewtok.corpus.reading import NO_FIELDS, Reading, Record
 from fewtok.corpus.streams import BLOCK, Stream
 from fewtok.runtime.errors import InputError
 
-_VERSION = re.compile(rb"WARC/\d\.\d+\s*")
+_TAIL = 1 << 12
 _WITH_CONTENT = ("response", "resource", "conversion")
 _MARKUP = ("text/html", "application/xhtml+xml")
 _FIELDS = {
@@ -67,44 +64,38 @@ def _content(reading: Reading, headers: Headers, block: bytes) -> tuple[str | No
 
 
 def _records(reading: Reading) -> Iterator[tuple[int, Headers, bytes]]:
-    """The records that may hold text. Of a block past the limit, only enough is kept to tell so."""
-    file = io.BufferedReader(_Unbuffered(reading.stream), BLOCK)
-    number = 0
-    while line := file.readline(limits.HEADER_BYTES):
-        if line.isspace():
-            continue
-        number += 1
-        if not line.endswith(b"\n") and b"WARC/".startswith(line[:5]):
-            raise _cut(reading, number)
-        if not _VERSION.fullmatch(line):
-            raise _damaged(reading, number, "it does not start with a WARC version")
-        headers = _headers(reading, number, file)
-        if not re.fullmatch("[0-9]{1,18}", headers.get("content-length", "")):
-            raise _damaged(reading, number, "it states no Content-Length")
-        left = int(headers["content-length"])
-        block = file.read(min(left, limits.PAGE_BYTES + 2 * limits.HEADER_BYTES))
-        left -= len(block)
-        while left and (passed := len(file.read(min(left, BLOCK)))):
-            left -= passed
-        # Two line breaks close a record, and some writers leave one out.
-        closing = file.readline(2)
-        if left or closing in (b"", b"\r"):
-            raise _cut(reading, number)
-        if closing not in (b"\r\n", b"\n"):
-            raise _damaged(reading, number, "it does not end where its Content-Length says")
-        if headers.get("warc-type") in _WITH_CONTENT:
-            yield number, headers, block
+    """The records that may hold text. Of a block past the limit, only enough is kept to tell so.
 
+    FastWARC takes a cut archive for a shorter one, so each record's length is checked here.
+    """
+    from fastwarc.warc import ArchiveIterator
 
-def _headers(reading: Reading, number: int, file: IO[bytes]) -> Headers:
-    head = bytearray()
-    while (line := file.readline(limits.HEADER_BYTES)) not in (b"\r\n", b"\n"):
-        head += line
-        if not line:
-            raise _cut(reading, number)
-        if len(head) > limits.HEADER_BYTES:
-            raise _damaged(reading, number, f"its header is larger than {limits.HEADER_BYTES >> 20} MiB")
-    return http_messages.parse_headers(bytes(head))
+    file, number = _Forward(reading.stream), 0
+    try:
+        for record in ArchiveIterator(
+            file, parse_http=False, max_header_len=limits.HEADER_BYTES, stream_detect=False
+        ):
+            number += 1
+            headers = http_messages.lowered(record.headers)
+            if not re.fullmatch("[0-9]{1,18}", headers.get("content-length", "")):
+                if file.is_spent and not re.search(rb"\n\r?\n", file.tail[record.stream_pos - file.tell() :]):
+                    raise _cut(reading, number)
+                raise _damaged(reading, number, "it states no Content-Length")
+            wanted = headers.get("warc-type") in _WITH_CONTENT
+            kept = min(record.content_length, limits.PAGE_BYTES + 2 * limits.HEADER_BYTES) * wanted
+            block = record.reader.read(kept)
+            if len(block) + record.reader.consume() < record.content_length:
+                raise _cut(reading, number)
+            if wanted:
+                yield number, headers, block
+    except OSError as error:
+        if not reading.stream.peek(1) and b"WARC/1.0".startswith(file.tail.rpartition(b"\n")[2][:5] or b"-"):
+            raise _cut(reading, number + 1) from error
+        too_long = f"its header is larger than {limits.HEADER_BYTES >> 20} MiB"
+        problem = too_long if "length exceeded" in str(error) else "it does not start with a WARC version"
+        raise _damaged(reading, number + 1, problem) from error
+    if not file.tail.endswith(b"\n"):  # two line breaks close a record, and some writers leave one out
+        raise _cut(reading, max(number, 1))
 
 
 def _cut(reading: Reading, number: int) -> InputError:
@@ -119,12 +110,28 @@ def _damaged(reading: Reading, number: int, problem: str) -> InputError:
     )
 
 
-class _Unbuffered(io.RawIOBase):
+class _Forward:
+    """As much of a file as FastWARC needs to read it from start to end."""
+
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+        self._stream, self._position = stream, 0
+        self.tail, self.is_spent = b"", False
 
-    def readable(self) -> bool:
-        return True
+    def read(self, size: int = BLOCK) -> bytes:
+        data = self._stream.read(size)
+        self._position += len(data)
+        self.tail, self.is_spent = (self.tail + data[-_TAIL:])[-_TAIL:], not data
+        return data
 
-    def readinto(self, buffer: Any) -> int:
-        return self._stream.readinto(buffer)
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        left = offset - self._position * (whence == os.SEEK_SET)
+        assert left >= 0 and whence != os.SEEK_END
+        while left and (passed := len(self.read(min(left, BLOCK)))):
+            left -= passed
+        return self._position
+
+    def close(self) -> None:
+        """The stream is its reading's."""

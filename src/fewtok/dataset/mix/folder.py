@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewtok.corpus import Source
+from fewtok.corpus.changes import state_of
 from fewtok.corpus.manifests import MIX, VALIDATION, hint_of_git
 from fewtok.dataset.manifests import Record, damaged, read_manifest
-from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.urls import spelled
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class MixFolder:
     def among(cls, inputs: list[StrPath]) -> "MixFolder | None":
         """The mix, if the inputs name one."""
         paths = [os.path.expanduser(item) for item in inputs if isinstance(item, str | os.PathLike)]  # noqa: PTH111
-        mixes = [Path(path) for path in paths if _size_of(Path(path, MIX)) is not None]
+        mixes = [Path(path) for path in paths if state_of(os.fspath(Path(path, MIX)))]
         if mixes and len(inputs) > 1:
             raise InputError(
-                f"{mixes[0]} is a mix, with its own order. Give it alone, or add the rest to its recipe."
+                f"{spelled(mixes[0])} is a mix, with its own order. "
+                "Give it alone, or add the rest to its recipe."
             )
         return cls.open(mixes[0]) if mixes else None
 
@@ -45,15 +46,9 @@ class MixFolder:
 
 def _source(folder: Path, entry: Record) -> Source:
     path = folder / entry["name"]
-    if _size_of(path) != entry["size"]:
+    if (state := state_of(os.fspath(path))) is None or state.size != entry["size"]:
         raise InputError(
-            f"{path} is missing, or has changed since it was mixed{hint_of_git(path)}. "
+            f"{spelled(path)} is missing, or has changed since it was mixed{hint_of_git(path)}. "
             "Copy it again, or mix again with --overwrite."
         )
-    return Source(spelled(path), entry["name"], entry["size"])
-
-
-def _size_of(path: Path) -> int | None:
-    if url := url_of(path):
-        return remote.size_of(url)
-    return path.stat().st_size if os.path.isfile(path) else None  # noqa: PTH113 (Path's raises on odd names)
+    return Source(spelled(path), entry["name"], state.size, stamp=state.stamp)

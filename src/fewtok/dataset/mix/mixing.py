@@ -49,7 +49,7 @@ def mix(
 
     `tokenizer` and `seed` take the place of the recipe's. Without `output`, it is a dry run too.
     """
-    asked, output = read_recipe(recipe), None if dry_run else output
+    asked, named, output = read_recipe(recipe), output, None if dry_run else output
     asked = asked if seed is None else replace(asked, seed=seed)
     if (spec := asked.tokenizer if tokenizer is None else tokenizer) is None:
         raise InputError(
@@ -57,7 +57,7 @@ def mix(
         )
     if output is not None:
         check_folder_output(output, FOLDERS[MIX], overwrite=overwrite)
-        asked = replace(asked, sources=[_outside(source, output, asked.place) for source in asked.sources])
+    asked = replace(asked, sources=[_outside(source, named, asked.place) for source in asked.sources])
     with log.shown(progress):
         opened = open_tokenizer(spec)
         tokenizing = Tokenizing(opened, opened.end_id())
@@ -96,7 +96,7 @@ def _plan(
     return result, [chain.from_iterable(map(Stock.lines, part, part.values())) for part in copies]
 
 
-def _outside(source: SourceRecipe, output: StrPath, place: str) -> SourceRecipe:
+def _outside(source: SourceRecipe, output: StrPath | None, place: str) -> SourceRecipe:
     with blaming(f"{place}, source {source.name!r}"):
         return replace(source, files=sources_outside(source.files, output))
 

@@ -11,9 +11,10 @@ from typing import Any
 
 import regex
 
-from fewtok.corpus import ReadOptions, Source, expand, formats
+from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.remedies import Remedies
 from fewtok.corpus.settings_file import blaming, path_from, read_toml
+from fewtok.corpus.sources import found_in
 from fewtok.dataset.mix.recipe_table import Table
 from fewtok.dataset.mix.records import Condition, Template
 from fewtok.runtime.amounts import as_number, is_percent
@@ -130,7 +131,7 @@ def _source(name: str | None, table: Table, base: Path, epochs: float) -> Source
         formats.check_name(reading := ReadOptions(*options, remedies=_IN_KEYS))
         template = Template(text, turn) if text else None
         conditions = Condition.all_of(table.raw("where", {}))
-        files = expand([path_from(base, path) for path in paths])
+        files = found_in([path_from(base, path) for path in paths])
     return SourceRecipe(
         name or Path(paths[0]).name.partition(".")[0] or paths[0],
         files,

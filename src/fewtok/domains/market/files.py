@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import Inputs, ReadOptions, Source, expand
 from fewtok.corpus.corpus import manifest_entry
+from fewtok.corpus.listing import warn_left_out
 from fewtok.corpus.reading import Reading
-from fewtok.corpus.sources import warn_left_out
 from fewtok.corpus.streams import PACKED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE

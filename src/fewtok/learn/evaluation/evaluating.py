@@ -7,9 +7,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from fewtok.corpus import Corpus, Inputs, expand, listed
+from fewtok.corpus import Corpus, Inputs, listed
 from fewtok.corpus.apart import check_apart
 from fewtok.corpus.keywords import read_options
+from fewtok.corpus.sources import found_in
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
 from fewtok.learn.designs import open_designs
@@ -69,7 +70,7 @@ def evaluate(
     if report:
         check_report_output(report, overwrite=overwrite)
         read = [item for part in (train, test, blimp) if isinstance(part, list) for item in part]
-        check_apart([report], expand(read), tokenizers)
+        check_apart([report], found_in(read), tokenizers)
     target, folder, designs = pick_device(device), checkpoint_folder(checkpoints), open_designs(tokenizers)
     alphabet = common_alphabet({name: design.alphabet for name, design in designs.items() if design.alphabet})
     if (blimp or tasks) and not alphabet.is_bytes:

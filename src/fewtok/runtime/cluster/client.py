@@ -22,7 +22,7 @@ from fewtok.runtime.cluster import jobs
 from fewtok.runtime.cluster.base import Scheduler
 from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.processes import pickled_function
-from fewtok.runtime.urls import without_secrets
+from fewtok.runtime.wording import reason_of
 from fewtok.version import __version__
 
 T = TypeVar("T")
@@ -51,17 +51,22 @@ class Cluster:
     def __init__(self, scheduler: Scheduler) -> None:
         self.count = 1
         self.address = _address_of(scheduler)
+        self._security = getattr(scheduler, "security", None)
         self._jobs: set[str] = set()
 
     def __enter__(self) -> Self:
         try:
+            given = self._security
+            security = given if isinstance(given, distributed.Security) else distributed.Security()
             with ThreadPoolExecutor(1) as thread:  # a notebook's own thread runs an event loop already
-                thread.submit(asyncio.run, _greet(self.address)).result()
-            self._client = distributed.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
+                thread.submit(asyncio.run, _greet(self.address, security)).result()
+            self._client = distributed.Client(
+                self.address, timeout=CONNECT_SECONDS, security=security, set_as_default=False
+            )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            reason = "it does not answer" if isinstance(error, OSError) else without_secrets(str(error))
+            reason = "it does not answer" if isinstance(error, OSError) else reason_of(error)
             raise InputError(
-                f"Cannot reach the scheduler {without_secrets(self.address)}: {reason}. "
+                f"Cannot reach the scheduler {self.address}: {reason}. "
                 "Give --scheduler the address that `dask scheduler` prints, such as tcp://node1:8786."
             ) from None
         try:
@@ -239,11 +244,11 @@ class Cluster:
             ) from error
 
 
-async def _greet(address: str) -> None:
+async def _greet(address: str, security: distributed.Security) -> None:
     """Dask's client would wait for ever at a port that accepts and says nothing, as its dashboard's does."""
-    security = distributed.Security().get_connection_args("client")
+    arguments = security.get_connection_args("client")
     async with asyncio.timeout(CONNECT_SECONDS):
-        connection = await distributed.comm.connect(address, timeout=CONNECT_SECONDS, **security)
+        connection = await distributed.comm.connect(address, timeout=CONNECT_SECONDS, **arguments)
     await connection.close()
 
 

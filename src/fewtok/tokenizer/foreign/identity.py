@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from fewtok.runtime.credentials import unsigned
 from fewtok.runtime.urls import url_of
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Vocabulary
 
@@ -18,7 +19,7 @@ def identity(tokenizer: AnyTokenizer) -> dict[str, Any]:
         name = Path(os.path.abspath(name)).name  # noqa: PTH100 (a link keeps its own name)
     meaning = vocabulary_digest(tokenizer.vocabulary)
     return {
-        "name": name.encode(errors="replace").decode(),
+        "name": unsigned(name).encode(errors="replace").decode(),
         "vocabulary_sha256": meaning,
         "sha256": hashlib.sha256(meaning.encode() + tokenizer.rules()).hexdigest(),
     }

@@ -1,0 +1,86 @@
+"""Refusing inputs that hold both a raw file and what `curate` or `mix` made of it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fewtok.corpus.changes import state_of
+from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
+from fewtok.corpus.values import Source
+from fewtok.runtime import remote
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.urls import spelled
+
+HASHED_BYTES = 64 << 20  # a larger file is known by its name and size
+
+_STAGE = re.compile(r"\d+-.*")
+_INPUTS = {"inputs": [{"name": str, "size": int, "sha256": str}]}
+
+
+def refuse_copies(sources: Sequence[Source]) -> None:
+    """Reading both would count each document twice, and bring back what was redacted or held out."""
+    files = [source for source in sources if source.size and source.data is None]
+    homes = {source: home for source in files if (home := _home_of(source))}
+    made_of: dict[tuple[int, str], list[tuple[Path, str]]] = {}
+    for folder, kind in sorted(set(homes.values())) if len({homes.get(s) for s in files}) > 1 else ():
+        for entry in _inputs_of(folder, kind):
+            made_of.setdefault((entry["size"], entry["sha256"]), []).append((folder, entry["name"]))
+    if not made_of:
+        return
+    sizes = {size for size, _ in made_of}
+    named = {
+        (size, name.rpartition("/")[2]): folder
+        for (size, _), made in made_of.items()
+        for folder, name in made
+    }
+    # `curate raw -o raw/clean` names its inputs from a folder above its own. They may have grown since.
+    beside = {
+        os.path.abspath(parent / name): folder  # noqa: PTH100
+        for made in made_of.values()
+        for folder, name in made
+        for parent in folder.parents[:1]
+    }
+    for source in files:
+        size, own = source.size or 0, homes.get(source, (None, None))[0]
+        found = [] if source.named else [beside.get(os.path.abspath(source))]  # noqa: PTH100
+        if size > HASHED_BYTES:
+            found.append(named.get((size, Path(source).name)))
+        elif size in sizes:
+            found += [folder for folder, _ in made_of.get((size, _sha256(source)), ())]
+        for folder in filter(None, found):
+            if folder != own:
+                raise InputError(
+                    f"{spelled(folder)} was made from {source}, and the inputs hold both. Give "
+                    f"{spelled(folder)} alone, or the raw files without it, with a glob if need be."
+                )
+
+
+def _home_of(source: Source) -> tuple[Path, str] | None:
+    """The folder and the manifest that the file would belong to, by its place."""
+    name = os.path.basename(folder := os.path.dirname(source.path))  # noqa: PTH119, PTH120 (Path is slow)
+    kind = CURATION if name == KEPT else MIX if _STAGE.fullmatch(name) else None
+    return (Path(folder).parent, kind) if kind else None
+
+
+def _inputs_of(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
+    if state_of(spelled(folder / kind)) is None:
+        return
+    shape = _INPUTS if kind == CURATION else {"sources": [_INPUTS]}
+    with (
+        suppress(InputError),
+        remote.local_file(folder / kind) as file,
+        FORMATS[kind].reading(file, shape) as manifest,
+    ):
+        for part in [manifest] if kind == CURATION else manifest["sources"]:
+            yield from part["inputs"]
+
+
+def _sha256(source: Source) -> str:
+    """Empty for a file whose fault reading will name."""
+    with suppress(OSError), remote.open_input(source.path) as file:
+        return hashlib.sha256(file.read()).hexdigest()
+    return ""
