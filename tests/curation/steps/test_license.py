@@ -20,6 +20,13 @@ from fewtok.runtime.errors import InputError
         ("Apache-2.0", "Apache-2.0 WITH LLVM-exception", True),
         ("GPL-2.0-only WITH Classpath-exception-2.0", "GPL-2.0 WITH Classpath-exception-2.0", True),
         ("GPL-2.0-only WITH Classpath-exception-2.0", "GPL-2.0", False),
+        ("permissive", "Apache License v2.0 with LLVM Exceptions", True),
+        ("permissive", "Apache-2.0 WITH Commons-Clause", False),
+        ("permissive", "MIT with no military use", False),
+        ("permissive", "MIT WITH AdditionRef-Ours", False),
+        ("permissive", "MIT OR Apache-2.0 WITH Commons-Clause", True),
+        ("Apache-2.0 WITH Commons-Clause", "Apache-2.0 with commons clause", True),
+        ("Apache-2.0,Commons-Clause", "Apache-2.0 WITH Commons-Clause", True),
         ("GPL-3.0-only", "GPLv2 or later", True),
         ("GPL-3.0-only", "GPL-2.0", False),
         ("GPL-2.0-only", "GPL-3.0-or-later", False),
@@ -67,6 +74,25 @@ def test_a_file_outranks_its_record_and_only_code_can_be_unknown():
     ]
     assert reasons("license", pages) == [None, "not-allowed", "not-allowed", None, None, None]
     assert reasons("license", pages[4:], unknown="remove") == ["unknown", None]
+
+
+@pytest.mark.parametrize(
+    ("head", "fields"),
+    [
+        ("SPDX-License-Identifier: Apache-2.0 WITH Commons-Clause", {}),
+        ("SPDX-License-Identifier: Apache-2.0, Commons-Clause", {}),
+        ("SPDX-License-Identifier: Apache-2.0/Commons-Clause", {}),
+        ('Licensed under the Apache License, Version 2.0\n# "Commons Clause" License Condition v1.0', {}),
+        ("Licensed under the MIT license, with the\n# Commons Clause.", {}),
+        ("", {"license": "MIT with Commons Clause"}),
+        ("SPDX-License-Identifier: MIT", {"license": "MIT WITH Commons-Clause"}),
+        ("", {"license": "MIT", "detected_licenses": ["MIT", "LicenseRef-scancode-commons-clause"]}),
+    ],
+)
+def test_the_commons_clause_holds_wherever_it_is_stated(head, fields):
+    pages = [Page(f"# {head}\nx = 1\n", fields={"path": "a.py"} | fields)]
+    assert reasons("license", pages) == ["not-allowed"]
+    assert reasons("license", [Page("An essay on MIT with the Commons Clause.")]) == [None]
 
 
 def test_the_account_names_licences_and_nothing_else():

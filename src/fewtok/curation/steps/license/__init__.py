@@ -7,7 +7,12 @@ from typing import Any, Literal
 from fewtok.corpus import fields
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
 from fewtok.curation.steps.license import headers
-from fewtok.curation.steps.license.expressions import AllowList, is_stated
+from fewtok.curation.steps.license.expressions import (
+    COMMONS_CLAUSE,
+    AllowList,
+    is_stated,
+    with_commons_clause,
+)
 
 FIELDS = (
     *("license", "licence", "licenses", "license_expression", "spdx", "detected_licenses", "project_license"),
@@ -39,8 +44,13 @@ class License(Step[LicenseOptions]):
         found, evidence = headers.tagged(page.text), "tag"
         if not found and page.kind == "code":
             found, evidence = headers.noticed(page.text), "header"
-        if not found:
-            found, evidence = self._field(page.fields), "field"
+        stated = self._stated(page.fields)
+        if not found and stated:
+            found, evidence = (stated[0], 0), "field"
+        # A project adds this clause without changing its files' notices, so it holds wherever it is stated.
+        is_restricted = any(map(headers.NAMES_COMMONS_CLAUSE.search, stated))
+        if is_restricted or headers.adds_commons_clause(page.text, is_code=page.kind == "code"):
+            found = (with_commons_clause(found[0]), found[1]) if found else (COMMONS_CLAUSE, 0)
         if not found and page.kind != "code":
             return None
         if not found:
@@ -55,7 +65,9 @@ class License(Step[LicenseOptions]):
         )
         return Finding(removal, counts={name: 1}, at=at)
 
-    def _field(self, record: Mapping[str, Any]) -> tuple[str, int] | None:
+    def _stated(self, record: Mapping[str, Any]) -> list[str]:
+        """The expression in each field that has one."""
+        expressions = []
         for name in [self.options.field] if self.options.field else FIELDS:
             value = fields.look_up(record, name)
             values = [
@@ -65,8 +77,9 @@ class License(Step[LicenseOptions]):
                 for each in (value if isinstance(value, list) else [value])
             ]
             if stated := [each.strip() for each in values if isinstance(each, str) and is_stated(each)]:
-                return stated[0] if len(stated) == 1 else " AND ".join(f"({each})" for each in stated), 0
-        return None
+                joined = " AND ".join(f"({each})" for each in stated)
+                expressions.append(stated[0] if len(stated) == 1 else joined)
+        return expressions
 
     def judge(self) -> Judge:
         return _Licences()

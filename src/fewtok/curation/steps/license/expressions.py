@@ -16,8 +16,9 @@ PERMISSIVE = (
     *("MIT-0", "NCSA", "PostgreSQL", "PSF-2.0", "Public-Domain", "Python-2.0", "Unicode-3.0", "Unlicense"),
     *("UPL-1.0", "WTFPL", "X11", "Zlib"),
 )
+COMMONS_CLAUSE = "Commons-Clause"  # forbids selling, and is added to a licence that allows it
 # Names for what a notice states without a version, or that SPDX has no identifier for.
-LOOSE_NAMES = ("AGPL", "BSD", "EPL", "GPL", "LGPL", "MPL", "Proprietary", "Public-Domain")
+LOOSE_NAMES = ("AGPL", "BSD", "EPL", "GPL", "LGPL", "MPL", "Proprietary", "Public-Domain", COMMONS_CLAUSE)
 UNRECOGNISED = "unrecognised"
 LONGEST = 300
 
@@ -28,7 +29,11 @@ _ALIASES = {
     "cc0": "cc0-1.0",
     "unlicensed": "proprietary",
     "boost": "bsl-1.0",
+    "licenseref-scancode-commons-clause": "commons-clause",
+    "llvm-exceptions": "llvm-exception",
+    "runtime-library-exception": "swift-exception",
 }
+_GRANTING = ("Permissive", "Copyleft", "Copyleft Limited")  # ScanCode's categories
 _VERSIONED = re.compile(r"([a-z-]+)-(\d\.\d)(\+)?")
 
 
@@ -52,7 +57,7 @@ class AllowList:
                     f"The allow-list names {shown(name)}, which is no SPDX identifier{hint}. "
                     "Give identifiers such as MIT, patterns such as 'BSD-*', or permissive."
                 )
-            self._allowed.update(f"{key} with {exception.strip()}" if exception else key for key in matches)
+            self._allowed.update(f"{key} with {_key(exception)}" if exception else key for key in matches)
 
     def allows(self, expression: str) -> bool:
         """One side of an OR must be allowed, and both sides of an AND. What does not parse is not allowed."""
@@ -68,11 +73,19 @@ class AllowList:
         if not node.isliteral:
             return (any if node.operator.strip() == "OR" else all)(map(self._satisfied, node.args))
         licence, *exception = (_key(symbol.key) for symbol in node.decompose())
-        # An exception only grants more, so the licence alone is enough.
-        keys = [
-            key for version in _versions(licence) for key in (version, " with ".join([version, *exception]))
-        ]
-        return not self._allowed.isdisjoint(keys)
+        versions = _versions(licence)
+        if any(" with ".join([version, *exception]) in self._allowed for version in versions):
+            return True
+        # What follows WITH may restrict. Only a known exception, which grants more, passes unnamed.
+        is_met = all(key in _exceptions() or key in self._allowed for key in exception)
+        return is_met and not self._allowed.isdisjoint(versions)
+
+
+def with_commons_clause(expression: str) -> str:
+    """The clause is often stated apart from its licence, or joined to it in ways that read as a choice."""
+    if re.search(r"(?i)\bwith (?:the )?commons.clause", expression):
+        return expression
+    return f"({expression}) AND {COMMONS_CLAUSE}"
 
 
 def _versions(key: str) -> list[str]:
@@ -117,6 +130,17 @@ def _identifiers() -> dict[str, str]:
     others = [name for entry in index for name in entry.get("other_spdx_license_keys") or ()]
     names = [*others, *(entry.get("spdx_license_key") for entry in index), *LOOSE_NAMES]
     return {_key(name): name for name in names if name and not name.startswith("LicenseRef")}
+
+
+@functools.cache
+def _exceptions() -> set[str]:
+    """The keys of SPDX's exceptions, and of ScanCode's others that grant more."""
+    return {
+        _key(name)
+        for entry in _library().get_license_index()
+        if entry["is_exception"] and (name := entry["spdx_license_key"])
+        if entry["category"] in _GRANTING or not name.startswith("LicenseRef")
+    }
 
 
 def _library() -> Any:

@@ -33,10 +33,16 @@ _NOTICES = {
     "CDDL-1.0": rf"{_GRANT}common development and distribution licen[cs]e",
     "SSPL-1.0": rf"{_GRANT}server side public licen[cs]e",
     "BUSL-1.1": rf"{_GRANT}business source licen[cs]e",
+    "JSON": r"software shall be used for good not evil",
     "Proprietary": r"proprietary and confidential|confidential and proprietary"
     r"|unauthori[sz]ed copying of this file",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _NOTICES.items()}
+NAMES_COMMONS_CLAUSE = re.compile(r"commons[\W_]{0,8}clause", re.I)
+_COMMONS_NOTICE = re.compile(
+    r"commons\W{1,8}clause\W{1,8}(?:licen[cs]e|restriction|condition)"
+    r"|(?:with|and|under|subject to|modified by|\+)\W{1,8}(?:the\W{1,8})?commons\W{1,8}clause"
+)
 _TELLING = re.compile(r"licen[cs]e|gpl|permission|redistribution|public domain|proprietary|unauthori")
 _CHOICE = re.compile(
     r"dual licen|alternative(?:ly| a )|under either|under \w+ of the following|choose whichever| or the mit "
@@ -51,6 +57,15 @@ def tagged(text: str) -> tuple[str, int] | None:
     if not names:
         return None
     return names[0] if len(names) == 1 else " AND ".join(f"({name})" for name in names), tags[0].start()
+
+
+def adds_commons_clause(text: str, *, is_code: bool) -> bool:
+    """Whether a tag's line names it, or a notice in code."""
+    head = text[:HEAD].lower()
+    if "commons" not in head:
+        return False
+    lines = [head[tag.start() :].partition("\n")[0] for tag in _TAG.finditer(head)]
+    return any(map(NAMES_COMMONS_CLAUSE.search, lines)) or bool(is_code and _COMMONS_NOTICE.search(head))
 
 
 def noticed(text: str) -> tuple[str, int] | None:
