@@ -20,8 +20,11 @@ from typing import Any, NamedTuple
 import curate_planted as planted
 
 from fewtok.corpus import Corpus, ReadOptions
+from fewtok.curation.examining import Examiner
+from fewtok.curation.redaction import Redactor
 from fewtok.curation.registry import step_type
 from fewtok.curation.step import Finding, Page
+from fewtok.redaction.spans import merged
 
 CORPORA = {
     "english": "english.jsonl.zst",
@@ -42,7 +45,7 @@ class Row(NamedTuple):
 @cache
 def records(path: Path, field: str | None = None, most: int | None = None) -> list[Page]:
     documents = islice(Corpus([path], options=ReadOptions(text_field=field)).documents(), most)
-    return [Page(each.text, each.source, each.line, each.fields) for each in documents]
+    return [Page(each.text, each.source, each.line, each.fields, each.text_fields) for each in documents]
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,13 @@ def examine(step: Any, pages: Sequence[Page | str]) -> list[Finding]:
         for batch in batches:
             step.learn(step.survey(batch))
         step.conclude()
-    return [finding or Finding() for batch in batches for finding in step.examine(batch)]
+    if not isinstance(step, Redactor):
+        return [finding or Finding() for batch in batches for finding in step.examine(batch)]
+    rows = (
+        [(page.text, page.source, page.line, page.fields, page.text_fields) for page in each]
+        for each in batches
+    )
+    return [finding or Finding() for batch in rows for finding in Examiner([step])(batch).findings[0]]
 
 
 def make(name: str, **options: Any) -> Any:
@@ -223,9 +232,8 @@ def alarms(name: str, data: Data, corpus: str, show: bool = False) -> tuple[Coun
     speed = sum(len(page.text.encode()) for page in pages) / 1e6 / (time.process_time() - started)
     touched: Counter[str] = Counter()
     for page, finding in zip(pages, findings, strict=True):
-        touched.update(
-            [finding.removal.reason] if finding.removal else list(finding.counts if finding.text else ())
-        )
+        redacted = finding.counts if isinstance(step, Redactor) else None
+        touched.update([finding.removal.reason] if finding.removal else list(redacted or ()))
         for at, end, note in _evidence(step, page, finding) if show else ():
             print(f"{corpus} {page.line} {note}: {page.text[max(0, at - 40) : at]!r} {page.text[at:end]!r}")
     return touched, len(pages), speed
@@ -234,7 +242,7 @@ def alarms(name: str, data: Data, corpus: str, show: bool = False) -> tuple[Coun
 def _evidence(step: Any, page: Page, finding: Finding) -> list[tuple[int, int, str]]:
     if finding.removal:
         return [(finding.at, finding.at + 70, f"{finding.removal.reason} {finding.removal.details}")]
-    return step.spans(page.text) if finding.text else []
+    return merged(step.find(page.text)) if finding.text else []
 
 
 def _cell(touched: Counter[str], seen: int) -> str:

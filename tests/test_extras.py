@@ -34,6 +34,7 @@ EXTRAS = PROJECT["optional-dependencies"]
 CORE = [
     "train corpus.jsonl -o own --vocab-size 300",
     "compare corpus.jsonl -t own",
+    "curate corpus.jsonl --dry-run --steps secrets,pii",
     "encode own corpus.jsonl -o shards --format nanogpt",
     "train reads.fastq -o dna --vocab-size 20 --method quality",
 ]
@@ -57,7 +58,7 @@ FEATURES = {
         "curate corpus.jsonl page.html -o curated",
         *(
             f"curate corpus.jsonl --dry-run --steps {step}"
-            for step in ("repair", "language", "pii", "profanity", "license")
+            for step in ("repair", "language", "profanity", "license")
         ),
         "budget own corpus.jsonl --identify-language",
     ],

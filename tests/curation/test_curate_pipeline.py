@@ -74,7 +74,7 @@ def test_every_document_and_token_is_accounted_for(corpus, cli, tmp_path):
     why = {"step": "exact-dedup", "reason": "exact-duplicate", "input": "raw.jsonl", "line": 3}
     assert exact == RECORDS[2] | {"removed": why | {"duplicate_of": first}}
     assert (near["removed"], near["fewtok_removed"]["duplicate_of"]) == (False, first)
-    assert (short["content"], short["removed"]["reason"]) == (RECORDS[4]["content"], "too-few-words")
+    assert (short["content"], short["removed"]["reason"]) == ("Write to [EMAIL] today.", "too-few-words")
 
     manifest = Curation.load(out).manifest
     assert manifest.items() <= result.items()

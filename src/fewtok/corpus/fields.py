@@ -6,6 +6,7 @@ from typing import Any
 
 from fewtok.corpus.paths import Place, folded, named, texts_at, value_at
 from fewtok.corpus.remedies import Remedies
+from fewtok.redaction.quotes import Quote, redact
 
 # A name of the first rank outranks any of the second; two names of one rank are ambiguous.
 USUAL_NAMES = (
@@ -111,12 +112,15 @@ def remedy(name: str, value: Any, remedies: Remedies) -> str:
 def missed_turn(place: Place, remedies: Remedies) -> str:
     path = ".".join("*" if type(step) is int else str(step) for step in place)
     advice = remedies.wanted or f"Add {path!r} to {remedies.text_field}"
-    return f"the text in {'.'.join(map(str, place))!r} would be left out. {advice}"
+    return redact(f"the text in {'.'.join(map(str, place))!r} would be left out. {advice}")
 
 
 def quoted_names(names: Iterable[str]) -> str:
+    """Redacted, since in a table without a header they are the first row's cells."""
     names = list(names)
-    return ", ".join(repr(str(name)[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
+    return ", ".join(repr(Quote.of(str(name), 0, 40).redacted()) for name in names[:20]) + (
+        ", ..." if len(names) > 20 else ""
+    )
 
 
 def _size(text: str) -> int:

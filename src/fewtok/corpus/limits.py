@@ -2,6 +2,7 @@
 
 RECORD_BYTES = 256 << 20
 RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes
+VERBATIM_DEPTH = 300  # of a record that is written again; a deeper one could overflow the stack on its way
 COMPRESSION_LAYERS = 3
 # An archive may expand freely up to EXPANSION_FREE_BYTES, and past that by at most EXPANSION_RATIO.
 EXPANSION_FREE_BYTES = 1 << 30

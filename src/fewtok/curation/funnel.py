@@ -1,13 +1,12 @@
 """How many documents and tokens each source brought, and where they went."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus.groups import NO_VALUE, OTHERS, group_of, label_of
 from fewtok.corpus.sources import origin_of
 from fewtok.curation.judging import Fate
-from fewtok.curation.step import Page
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.foreign import AnyTokenizer
@@ -47,21 +46,20 @@ class Funnel:
         by: str | None,
         tokenizer: "AnyTokenizer | None",
         threads: int | None,
-        conceal: Callable[[str], str],
     ) -> None:
-        self._steps, self._by, self._conceal = steps, by, conceal
+        self._steps, self._by = steps, by
         self._tokenizer, self._threads = tokenizer, threads
         self._flows: dict[str, tuple[Flow, Flow]] = {}
         self.met_field = False
 
     def add(self, fates: Sequence[Fate]) -> None:
-        changed = [fate for fate in fates if not fate.step and fate.text is not fate.page.text]
-        texts = [fate.page.text for fate in fates] + [fate.text for fate in changed]
+        changed = [fate for fate in fates if _is_rewritten(fate)]
+        texts = [fate.page.text for fate in fates] + [fate.final_text for fate in changed]
         tokens = self._count(texts, [*fates, *changed])
         recounted = iter(tokens[len(fates) :])
         for fate, before in zip(fates, tokens, strict=False):
-            after = next(recounted) if not fate.step and fate.text is not fate.page.text else before
-            name = self._source(fate.page, fate.added)
+            after = next(recounted) if _is_rewritten(fate) else before
+            name = self._source(fate)
             if name not in self._flows and len(self._flows) >= MOST_SOURCES:
                 name = OTHERS
             flows = self._flows.get(name) or self._flows.setdefault(name, (self._flow(), self._flow()))
@@ -70,9 +68,7 @@ class Funnel:
 
     def to_json(self) -> dict[str, Any]:
         whole = [sum((flows[unit] for flows in self._flows.values()), self._flow()) for unit in (0, 1)]
-        sources = [
-            {"name": self._conceal(name), **_as_json(*self._flows[name])} for name in sorted(self._flows)
-        ]
+        sources = [{"name": name, **_as_json(*self._flows[name])} for name in sorted(self._flows)]
         return _as_json(*whole) | {"sources": sources}
 
     def _flow(self) -> Flow:
@@ -86,13 +82,18 @@ class Funnel:
                 return list(self._tokenizer.encode_batch(texts, self._threads).lengths.tolist())
         return [-(-len(text if text.isascii() else text.encode()) // BYTES_PER_TOKEN) for text in texts]
 
-    def _source(self, page: Page, added: dict[str, Any]) -> str:
+    def _source(self, fate: Fate) -> str:
+        page, fields = fate.page, fate.final_fields
         if self._by is None:
-            value = page.fields.get("source")
+            value = fields.get("source")
             return label_of(value if value and isinstance(value, str) else origin_of(page.source)) or NO_VALUE
-        name = group_of(page.fields, page.source, self._by) or label_of(added.get(self._by))
+        name = group_of(fields, page.source, self._by) or label_of(fate.added.get(self._by))
         self.met_field |= name is not None
         return name or NO_VALUE
+
+
+def _is_rewritten(fate: Fate) -> bool:
+    return not fate.step and fate.final_text is not fate.page.text
 
 
 def _as_json(documents: Flow, tokens: Flow) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """The ordered part of a run: from the findings on a batch to each document's fate."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fewtok.curation.examining import Batch
+from fewtok.curation.examining import Batch, Examined
+from fewtok.curation.redaction import Redactor
 from fewtok.curation.step import Finding, Page, Removal, Step
 
 QUOTED_CHARACTERS = 240
@@ -14,9 +15,11 @@ REWRITTEN = "rewritten"
 
 @dataclass(slots=True)
 class Fate:
-    page: Page  # as it was read
-    text: str  # as the steps left it
-    added: dict[str, Any]
+    page: Page  # as it was read, but for its input's name, which is redacted
+    text: str  # as the steps so far have left it
+    final_text: str  # as it is written, whether it is kept or removed
+    final_fields: Mapping[str, Any]
+    added: dict[str, Any] = field(default_factory=dict)
     step: str | None = None  # that removed it
     removal: Removal | None = None
 
@@ -44,12 +47,14 @@ class Stage:
     def __post_init__(self) -> None:
         self.judge = self.step.judge()
 
-    def decide(self, fates: Sequence[Fate], findings: Sequence[Finding | None]) -> None:
-        self.examined += len(fates)
+    def count(self, findings: Sequence[Finding | None]) -> None:
         for finding in findings:
             if finding and finding.counts:
                 for name, count in finding.counts.items():
                     self.judge.counts[name] += count
+
+    def decide(self, fates: Sequence[Fate], findings: Sequence[Finding | None]) -> None:
+        self.examined += len(fates)
         pages = [f.page if f.text is f.page.text else replace(f.page, text=f.text) for f in fates]
         verdicts = self.judge.decide(pages, findings)
         for fate, finding, removal in zip(fates, findings, verdicts, strict=True):
@@ -62,7 +67,7 @@ class Stage:
             elif finding:
                 if finding.fields:
                     fate.added.update(finding.fields)
-                if finding.text is not None and finding.text != fate.text:
+                if finding.text is not None:
                     fate.text = finding.text
                     self.rewritten += 1
                     if self.rewritten <= self.most_examples:
@@ -71,23 +76,31 @@ class Stage:
     def _quote(self, fate: Fate, event: Removal, at: int) -> None:
         """The whole text is concealed before it is cut, or a cut could leave half of a secret in view."""
         conceal = self.judge.conceal
-        text = conceal(fate.text)
+        text = conceal(fate.final_text)
         at = len(conceal(fate.text[:at])) if text != fate.text else at
         start = max(0, min(at - QUOTED_CHARACTERS // 3, len(text) - QUOTED_CHARACTERS))
         end = start + QUOTED_CHARACTERS
-        excerpt = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+        excerpt = "…" * (start > 0) + conceal(" ".join(text[start:end].split())) + "…" * (end < len(text))
         details = conceal(_worded(dict(event.details)))[:QUOTED_CHARACTERS]
         self.examples.append(Example(event.reason, fate.page.source, fate.page.line, details, excerpt))
 
 
-def decide(stages: Sequence[Stage], batch: Batch, findings: Sequence[Sequence[Finding | None]]) -> list[Fate]:
-    fates = [Fate(Page(*row), row[0], {}) for row in batch]
+def decide(
+    stages: Sequence[Stage], batch: Batch, examined: Examined, label: Callable[[str], str]
+) -> list[Fate]:
+    findings, changed = examined
+    names = {name: label(name) for name in dict.fromkeys(row[1] for row in batch)}
+    fates = [
+        Fate(Page(text, names[name], line, fields, paths), text, *changed.get(at, (text, fields)))
+        for at, (text, name, line, fields, paths) in enumerate(batch)
+    ]
     for found in findings:
         for fate, finding in zip(fates, found, strict=True):
             if finding and finding.removal:
                 fate.page.doomed = True
     left = list(range(len(fates)))
     for stage, found in zip(stages, findings, strict=True):
+        stage.count(found if isinstance(stage.step, Redactor) else [found[at] for at in left])
         if left:
             stage.decide([fates[at] for at in left], [found[at] for at in left])
             left = [at for at in left if fates[at].step is None]

@@ -17,11 +17,13 @@ from fewtok.corpus.ranks import Rank
 from fewtok.curation import judging
 from fewtok.curation.examining import Examiner, Surveyor, batches
 from fewtok.curation.funnel import Funnel
+from fewtok.curation.redaction import Redactor
 from fewtok.curation.registry import SHORTCUTS
 from fewtok.curation.result import Curation, curation_of
 from fewtok.curation.settings import Tables, make_steps
-from fewtok.curation.step import Judge, Step
+from fewtok.curation.step import Step
 from fewtok.curation.writing import Writer
+from fewtok.redaction.quotes import Labels
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as shown_progress
 from fewtok.runtime.errors import FewtokWarning, InputError, no_text, require, warn
@@ -91,7 +93,7 @@ def curate(
     tables += [
         {SHORTCUTS[name][0]: {SHORTCUTS[name][1]: value}} for name, value in shortcuts.items() if value
     ]
-    reading = replace(read_options(keywords), extract_html=True)
+    reading = replace(read_options(keywords), extract_html=True, verbatim=True)
     sources = expand(inputs) if output is None else sources_outside(inputs, output)
     sources = ranked.share(sources, reading, texts) if ranked else sources
     corpus = Corpus(sources, texts=texts, options=reading)
@@ -101,24 +103,25 @@ def curate(
 
     with shown_progress.shown(progress), cluster.using(scheduler), ExitStack() as stack:
         chosen = make_steps(steps, config, tables)
+        label = Labels(step.find for step in chosen if isinstance(step, Redactor))
         counter = _open_tokenizer(tokenizer)
         scratch = writer = None
         if folder:
             scratch = stack.enter_context(atomic_folder(folder, FOLDERS[CURATION], overwrite=overwrite))
-            writer = Writer(scratch, compress=compress)
+            writer = Writer(scratch, label, compress=compress)
             stack.callback(writer.close)
         with cluster.or_local(Processes(threads)) as processes:
             _survey(corpus, chosen, processes)
             stages = _open_stages(chosen, examples, scratch, stack)
-            conceal = (stages[0].judge if stages else Judge()).conceal
-            funnel = Funnel([step.name for step in chosen], by, counter, threads, conceal)
-            _sort(corpus, stages, funnel, writer, processes)
+            funnel = Funnel([step.name for step in chosen], by, counter, threads)
+            _sort(corpus, stages, funnel, writer, processes, label)
         if not corpus.stats.documents:
             raise no_text()
         if by and not funnel.met_field:
             warn(f"No record has the field {by!r}. Check --by.")
         counted = {"tokenizer": _public_name(counter.name) if counter else None, "by": by}
-        result = curation_of(corpus, stages, funnel.to_json() | counted, writer.finish() if writer else None)
+        written = writer.finish() if writer else None
+        result = curation_of(corpus, stages, funnel.to_json() | counted, written, label)
         if scratch:
             (scratch / REPORT).write_bytes(result.report_html().encode())
             (scratch / CURATION).write_bytes(json.dumps(result.manifest, indent=1).encode() + b"\n")
@@ -182,13 +185,14 @@ def _sort(
     funnel: Funnel,
     writer: Writer | None,
     processes: Mapper,
+    label: Labels,
 ) -> None:
     examiner = Examiner([stage.step for stage in stages])
     pairs = ((batch, batch) for batch in batches(corpus.documents()))  # so that no text is sent back
     documents = kept = 0
     with shown_progress.task("Curating", corpus.size) as task:
-        for batch, findings in stream_beside(processes, examiner, pairs):
-            fates = judging.decide(stages, batch, findings)
+        for batch, examined in stream_beside(processes, examiner, pairs):
+            fates = judging.decide(stages, batch, examined, label)
             funnel.add(fates)
             if writer:
                 writer.write(fates)

@@ -1,21 +1,19 @@
 """What the steps that redact have in common."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, ClassVar
 
-from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Page, Step
+from fewtok.curation.records import Draft
+from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Step
+from fewtok.redaction.spans import Finder, Redacted, Span, before, placeholder, redact_text, redact_values
 from fewtok.runtime.errors import InputError
 
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
-
-def placeholder(kind: str) -> str:
-    return f"[{kind.upper().replace('-', '_')}]"
+# Kinds that may be known only by the words before them, which a second mention can lack.
+_KNOWN_BY_CONTEXT = ("password", "secret", "phone", "card-number", "national-id")
+_MOST_REPEATS = 100
+_IN_STRING = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^"'#/]|/(?![/*]))*+(?:"[^"]*+|'[^']*+)""")
 
 
 def check_kinds(step: str, kinds: Iterable[str], known: Collection[str]) -> None:
@@ -26,47 +24,84 @@ def check_kinds(step: str, kinds: Iterable[str], known: Collection[str]) -> None
             )
 
 
-def before(text: str, at: int, reach: int) -> str:
-    return text[max(0, at - reach) : at]
-
-
 class Redactor(Step[Options]):
-    """Puts a placeholder for each span that `find` gives. Nothing of a span reaches a finding."""
+    """Puts a placeholder for each span that `find` gives, in every record and all of it: see `redact`."""
 
     noun: ClassVar[str]
 
     def find(self, text: str) -> Iterator[Span]:
         raise NotImplementedError
 
-    def spans(self, text: str) -> list[Span]:
-        """In order. Spans that overlap become one, of the first one's kind."""
-        spans: list[Span] = []
-        for span in sorted(self.find(text), key=lambda span: span.start):
-            if spans and span.start < spans[-1].end:
-                spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
-            else:
-                spans.append(span)
-        return spans
-
-    def examine_one(self, page: Page) -> Finding | None:
-        if not (spans := self.spans(page.text)):
-            return None
-        counts = Counter(span.kind for span in spans)
-        return Finding(text=_replaced(page.text, spans), counts=counts, at=spans[0].start)
-
     def conceal(self, text: str) -> str:
-        return _replaced(text, self.spans(text))
+        return redact_text(text, [self.find])
 
     def judge(self) -> Judge:
         return _Counting(self.noun)
 
 
-def _replaced(text: str, spans: list[Span]) -> str:
-    parts, at = [], 0
-    for start, end, kind in spans:
-        parts += [text[at:start], placeholder(kind)]
-        at = end
-    return "".join([*parts, text[at:]])
+def redact(draft: Draft, steps: Sequence[Redactor[Any]]) -> list[Finding | None]:
+    """Redact a record's text, then all its other fields, and give each step's finding."""
+    finders: list[Finder] = [step.find for step in steps]
+    in_text, in_fields = _redact(draft, finders)
+    if not in_text and not in_fields:
+        return [None] * len(steps)
+    known = {each.value: each.kind for each in in_text + in_fields if each.kind in _KNOWN_BY_CONTEXT}
+    if known and (repeats := _Repeats(known)).are_in(draft):
+        more = _redact(draft, [repeats, *finders])
+        in_text, in_fields = in_text + more[0], in_fields + more[1]
+    findings: list[Finding | None] = []
+    for step in steps:
+        counts = Counter(each.kind for each in in_text + in_fields if each.kind in step.options.kinds)
+        at = next((each.at for each in in_text if each.kind in counts), None)
+        text = None if at is None else draft.page.text
+        findings.append(Finding(text=text, counts=counts, at=at or 0) if counts else None)
+    return findings
+
+
+def _redact(draft: Draft, finders: Sequence[Finder]) -> tuple[list[Redacted], list[Redacted]]:
+    parts, gaps = draft.spelled_text()
+    if in_text := redact_values(parts, gaps, finders, _Substitutes(draft)):
+        draft.set_parts(parts)
+    if not (fields := draft.spelled_fields()):
+        return in_text, []
+    if in_fields := redact_values(fields.values, fields.gaps, finders):
+        draft.set_fields(fields)
+    return in_text, in_fields
+
+
+class _Repeats:
+    """Finds again the values that were found in one record."""
+
+    def __init__(self, kinds: dict[str, str]) -> None:
+        self._kinds = kinds
+        values = sorted(list(kinds)[:_MOST_REPEATS], key=len, reverse=True)
+        self._pattern = re.compile(rf"(?:{'|'.join(map(re.escape, values))})(?![A-Za-z0-9])")
+
+    def __call__(self, text: str) -> Iterator[Span]:
+        for match in self._pattern.finditer(text):
+            if not re.search(r"[A-Za-z0-9]\Z", text[max(0, match.start() - 1) : match.start()]):
+                yield Span(*match.span(), self._kinds[match[0]])
+
+    def are_in(self, draft: Draft) -> bool:
+        fields = draft.spelled_fields()
+        return any(map(self._pattern.search, [draft.page.text, *(fields.values if fields else ())]))
+
+
+class _Substitutes:
+    """In a program's strings a host becomes an address kept for examples, so that it still parses."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._page = draft.page
+        self._hosts: dict[str, int] = {}
+
+    def __call__(self, text: str, span: Span) -> str:
+        host = text[span.start : span.end]
+        if span.kind == "ip-address" and len(host) < 40 and self._page.kind == "code":
+            line = before(text, span.start, 200).rpartition("\n")[2]
+            if _IN_STRING.fullmatch(line):
+                number = self._hosts.setdefault(host, len(self._hosts) % 254 + 1)
+                return f"2001:db8::{number}" if ":" in host else f"203.0.113.{number}"  # RFC 3849 and 5737
+        return placeholder(span.kind)
 
 
 class _Counting(Judge):

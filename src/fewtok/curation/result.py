@@ -1,13 +1,14 @@
 """What a run found, and the manifest that records it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from fewtok.corpus import Corpus
 from fewtok.corpus.manifests import CURATION, FORMATS
 from fewtok.curation.judging import Example, Stage
+from fewtok.curation.records import relabelled
 from fewtok.curation.settings import describe
 from fewtok.curation.step import Account
 from fewtok.runtime.files import StrPath, atomic_file
@@ -69,10 +70,14 @@ class Curation:
 
 
 def curation_of(
-    corpus: Corpus, stages: Sequence[Stage], funnel: dict[str, Any], written: list[dict[str, Any]] | None
+    corpus: Corpus,
+    stages: Sequence[Stage],
+    funnel: dict[str, Any],
+    written: list[dict[str, Any]] | None,
+    label: Callable[[str], str],
 ) -> Curation:
-    """`written` holds the entries of the files, and is None after a dry run."""
-    notes = {s.step.name: StepNotes(s.step.description, s.judge.account(), s.examples) for s in stages}
+    """`written` holds the entries of the files, and is None after a dry run. `label` redacts a name."""
+    notes = {s.step.name: StepNotes(s.step.description, _account(s, label), s.examples) for s in stages}
     steps = {
         stage.step.name: {
             "options": describe(stage.step),
@@ -86,4 +91,10 @@ def curation_of(
     read = {key: value for key, value in corpus.stats.to_json().items() if key != "documents"}
     head = FORMATS[CURATION].heading | {"fewtok": __version__, "dry_run": written is None}
     files = {"inputs": corpus.manifest(), "files": written or []}
-    return Curation(head | funnel | read | {"steps": steps} | files, notes)
+    return Curation(relabelled(head | funnel | read | {"steps": steps} | files, label), notes)
+
+
+def _account(stage: Stage, label: Callable[[str], str]) -> Account:
+    account = stage.judge.account()
+    listings = [replace(listing, rows=relabelled(listing.rows, label)) for listing in account.listings]
+    return replace(account, listings=listings)

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from fewtok.redaction.quotes import redact
+
 Options = TypeVar("Options")
 
 
@@ -22,6 +24,7 @@ class Page:
     source: str = ""  # the input's name
     line: int = 0
     fields: Mapping[str, Any] = field(default_factory=dict)  # the record as it was read
+    text_fields: tuple[str, ...] = ()  # the paths that lead to the text in `fields`, if it is there
     known_language: str | None = None
     known_kind: str | None = None
     doomed: bool = False  # for judges: whether some step's finding is a removal
@@ -56,7 +59,9 @@ class Finding:
     """What a step makes of one document. Every part is optional."""
 
     removal: Removal | None = None  # later steps will not examine the document
-    text: str | None = None  # replaces the text, for later steps and in the output
+    # Replaces the text, for later steps and in the output. Where the text is several fields or turns, the
+    # step then examines each of them as a page, and each is replaced where it stands.
+    text: str | None = None
     counts: Mapping[str, int] | None = None  # summed into the account, such as {"email": 2}
     fields: Mapping[str, Any] | None = None  # added to a kept record, where it has no field of that name
     at: int = 0  # the character around which the report quotes the document
@@ -105,10 +110,10 @@ class Judge:
         return Account({"counts": dict(sorted(self.counts.items()))} if self.counts else {})
 
     def conceal(self, text: str) -> str:
-        """`text` without what any step of this run redacts."""
+        """`text` without what any step of this run redacts, nor what `secrets` and `pii` would."""
         for step in self.concealers:
             text = step.conceal(text)
-        return text
+        return redact(text)
 
 
 class Step(Generic[Options]):

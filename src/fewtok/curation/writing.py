@@ -1,30 +1,32 @@
 """Writing kept and removed documents as JSON Lines."""
 
-import base64
 import json
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from fewtok.corpus.encodings import mend_surrogates
 from fewtok.corpus.json_lines import LinesFile
 from fewtok.corpus.manifests import KEPT, REMOVED
 from fewtok.corpus.sources import origin_of
+from fewtok.corpus.values import WrittenNumber
 from fewtok.curation.judging import Fate
+from fewtok.curation.records import plain, relabelled, spelled
 from fewtok.runtime.uploads import send_early
 
 PART_BYTES = 256 << 20  # before compression; a part ends with the batch that fills it
 
-_JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+_JSON = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
 
 class Writer:
     """kept/00000.jsonl and so on, and removed/STEP-00000.jsonl."""
 
-    def __init__(self, folder: Path, *, compress: bool) -> None:
+    def __init__(self, folder: Path, label: Callable[[str], str], *, compress: bool) -> None:
+        self._label = label
         self._folder, self._compress = folder, compress
         self._open: dict[str | None, LinesFile] = {}  # by the step that removed their documents
         self._started, self._documents = Counter[str | None](), Counter[str | None]()
@@ -35,7 +37,7 @@ class Writer:
     def write(self, fates: Sequence[Fate]) -> None:
         lines = defaultdict(list)
         for fate in fates:
-            lines[fate.step].append(_line(_record(fate)))
+            lines[fate.step].append(_line(_record(fate, self._label)))
         for step, rows in lines.items():
             if step not in self._open:
                 stem = (f"{REMOVED}/{step}-" if step else f"{KEPT}/") + f"{self._started[step]:05}"
@@ -62,52 +64,59 @@ class Writer:
         send_early(self._open.pop(step).path)
 
 
-def _record(fate: Fate) -> dict[str, Any]:
-    """A kept document as the steps left it; a removed one as it was read, so that it can be put back."""
-    page = fate.page
-    text = page.text if fate.removal else fate.text
+def _record(fate: Fate, label: Callable[[str], str]) -> dict[str, Any]:
+    page, record = fate.page, dict(fate.final_fields)
     origin = origin_of(page.source)
     if not page.fields:
-        record: dict[str, Any] = {"text": text, "source": origin}
+        record = {"text": fate.final_text, "source": origin}
         record |= {"path": page.source} if page.source != origin else {}
-    elif text is page.text and any(value is text for value in page.fields.values()):
-        record = dict(page.fields)
-    else:
-        places: list[Any] = []
-        record = _replaced(page.fields, page.text, text, places)
-        if not places:
-            record["text"] = text
+    elif not page.text_fields:
+        record["text"] = fate.final_text
     if fate.removal:
         where = {"step": fate.step, "reason": fate.removal.reason, "input": page.source, "line": page.line}
-        name = "fewtok_removed" if "removed" in record else "removed"
-        record[name] = where | {key: value for key, value in fate.removal.details.items() if key not in where}
+        name = "removed"
+        while name in record:
+            name = f"fewtok_{name}"
+        details = {key: value for key, value in fate.removal.details.items() if key not in where}
+        record[name] = where | relabelled(details, label)
     else:
         for name, value in ({"source": origin} | fate.added).items():
             record.setdefault(name, value)
     return record
 
 
-def _replaced(value: Any, old: str, new: str, places: list[Any]) -> Any:
-    """`value` with `new` wherever it held the text, however deep. Reading mends the text's surrogates."""
-    if isinstance(value, dict):
-        return {key: _replaced(item, old, new, places) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, old, new, places) for item in value]
-    if isinstance(value, str) and (
-        value == old or (len(value) >= len(old) and mend_surrogates(value)[0] == old)
-    ):
-        places.append(value)
-        return new
-    return value
-
-
 def _line(record: dict[str, Any]) -> bytes:
+    """orjson refuses huge integers, lone surrogates and deep nesting, and writes an infinity as null."""
     try:
-        return orjson.dumps(record, _spelled, _JSON)
-    except orjson.JSONEncodeError:  # a lone surrogate or a huge integer in one of the user's fields
-        return json.dumps(record, default=_spelled, separators=(",", ":")).encode() + b"\n"
+        line = orjson.dumps(record, _not_json, _JSON)
+        if b"null" not in line or not _has_infinity(record):
+            return line + b"\n"
+    except orjson.JSONEncodeError:
+        pass
+    return _piecemeal(plain(record)) + b"\n"
 
 
-def _spelled(value: Any) -> str:
-    """What Parquet has and JSON lacks."""
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+def _not_json(value: Any) -> Any:
+    if isinstance(value, WrittenNumber):
+        return orjson.Fragment(value.written)
+    return spelled(value) if (simple := plain(value)) is value else simple
+
+
+def _has_infinity(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_infinity, value.values() if isinstance(value, dict) else value))
+    return type(value) is float and math.isinf(value)
+
+
+def _piecemeal(value: Any) -> bytes:
+    if isinstance(value, dict):
+        pairs = [b"%s:%s" % (_piecemeal(str(key)), _piecemeal(item)) for key, item in value.items()]
+        return b"{%s}" % b",".join(pairs)
+    if isinstance(value, list):
+        return b"[%s]" % b",".join(map(_piecemeal, value))
+    if type(value) is float and math.isinf(value):
+        return b"1e999" if value > 0 else b"-1e999"  # JSON has no word for it, and parsers round these to it
+    try:
+        return orjson.dumps(value, _not_json, _JSON)
+    except orjson.JSONEncodeError:
+        return json.dumps(value, default=spelled).encode()

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -22,8 +22,8 @@ def reason_of(error: BaseException) -> str:
     return without_secrets(str(error)).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__
 
 
-def shown(value: Any) -> str:
-    text = "a table" if isinstance(value, Mapping) else without_secrets(repr(value))
+def shown(value: Any, redact: Callable[[str], str] = str) -> str:
+    text = "a table" if isinstance(value, Mapping) else redact(without_secrets(repr(value)))
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 

@@ -1,9 +1,11 @@
 import random
+import re
 
 import pytest
 from checked import checks, planted, rows
 
 from fewtok.curation import curate
+from fewtok.redaction.spans import Span, placeholder, redact_text
 from fewtok.runtime.errors import InputError
 
 PII, SECRETS = checks.make("pii"), checks.make("secrets")
@@ -54,6 +56,77 @@ def test_personal_data_becomes_a_placeholder_that_stays(text, expected):
 )
 def test_other_numbers_and_code_are_left_alone(text):
     assert PII.conceal(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("scores = q@k.mT", "y = x@self.net(z)", "g = a@b.to(device)", "query@key.mT", "y=x@w.net"),
+        *("# y = x@self.net(z)", "return hidden@self.net", "weights@inputs.to(device)", "f(A@B.mH)"),
+        *("out = h@model.net.weight", "out = hidden@proj.to + bias", "z = attn@v.at[0]", "this@Outer.name()"),
+        *("val a = this@MainActivity.app", "out = self.w@state.re", "(a@b.to(c)).sum()", "x@self.ff.net(y)"),
+        *("Versions 5.30.22.1 and 5.30.23.4", "## [2.41.33.7] - 2024-05-02", "widget-3.7.103.24.tar.gz"),
+        *("Article 12.21.30.4 applies.", "Sections 4.1, 12.21.30.4, and 12.21.31.1 to 12.21.31.9"),
+        *("Bump widget from 5.30.22.1 to 5.30.23.4", "2.41.33.7 (2024-05-02)", "2.41.33.7\n=========\n"),
+        *("### 2.41.33.7", "[2.41.33.7]: https://acme.org/compare", "widget_3.7.103.24_amd64", "^5.30.22.1"),
+        *("a-45.30.22.1-py3-none-any.whl", "org.acme:widget:5.30.22.1", "Widget 3.7.103.24 was released."),
+        *("版本5.30.22.1", "Версия 5.30.22.1", "Art. 12.21.30.4", "<version>45.30.22.1</version>"),
+        *('__version__ = "45.30.22.1"', "widget~=45.30.22.1", "driver 27.21.14.56", 'is_valid_ip("4.4.4.4")'),
+        *('ObjectIdentifier("2.5.29.37")', "[PHONE] 12345678", "[IP_ADDRESS] 9.2.1.4"),
+    ],
+)
+def test_operands_versions_and_sections_are_left_alone(text):
+    assert PII.conceal(text) == text
+
+
+@pytest.mark.parametrize(
+    ("frame", "value"),
+    [
+        *(
+            (frame, "ines@firma.de")
+            for frame in ("x = 1  # by {}", "author = {}", "{}(Ines)", "{}[1]", "f({})")
+        ),
+        *(("x = {}", value) for value in ("a@b.org", "jo@web.de", "ines@self.com", "a@b.co.uk", "a@b-c.to")),
+        *(("{}", value) for value in ("a@b.to", "ines@self.net", "ines@i.ua", "INES@FIRMA.DE", "i@Firma.De")),
+        ("{} / {}", "ines@firma.de"),
+        ('send("{}")', "a@b.io"),
+        *(
+            (frame, "5.30.22.1")
+            for frame in (
+                *("The attack came from {}.", "{}", "# {}", "Versions differ on {}", "host-{}", "a-{}.log"),
+                *("Which version?\n\n{}", "the latest version. {} is down", "{} - 2024-05-02 10:00 GET /"),
+                *("## {}:8080", "a stable {}", "ip == {}", "update server {}", "version 2 runs on {}"),
+                *("{} and {}", "root@{}", "[{}] - GET", "rule {} port 22"),
+            )
+        ),
+        *(
+            (frame, "82.50.72.202")
+            for frame in ("## {}", "Update: {}", "version 2.0, {}", "src == {}", "dsl-{}.acme.org")
+        ),
+        ("{} {} {} {} {} {} {} {} {} {} {} and so on", "020 7946 0958"),
+    ],
+)
+def test_addresses_among_such_signs_still_go(frame, value):
+    shown = placeholder("email" if "@" in value else "phone" if " " in value else "ip-address")
+    assert PII.conceal(frame.replace("{}", value)) == frame.replace("{}", shown)
+
+
+def test_a_host_in_a_programs_string_stays_an_address(tmp_path):
+    code = 'a = ip("{}")  # it\'s {}\nb = get("http://{}:80/", "{}", "{}")\n'
+    text = code.format("82.50.72.202", "82.50.72.202", "82.50.72.9", "82.50.72.202", "2a01:4f8::1c")
+    curate(texts=[text, 'She wrote "82.50.72.202" down.'], output=tmp_path / "out", steps="pii")
+    assert [row["text"] for row in rows(tmp_path / "out")] == [
+        code.format("203.0.113.1", "[IP_ADDRESS]", "203.0.113.2", "203.0.113.1", "2001:db8::3"),
+        'She wrote "[IP_ADDRESS]" down.',
+    ]
+
+
+def test_a_chain_of_finds_ends_and_leaves_none():
+    def last_letter(text):
+        return [Span(match.start(), match.end(), "secret") for match in re.finditer(r"a(?![a-z])", text)]
+
+    assert redact_text("aaa b", [last_letter]) == "[SECRET]" * 3 + " b"
+    assert redact_text("b " + "a" * 9 + " b", [last_letter]) == "b [SECRET]"
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from fewtok.corpus.side_files import unfenced
 from fewtok.corpus.signatures import foreign_kind
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
 from fewtok.corpus.values import ReadOptions
+from fewtok.redaction.quotes import Quote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import check_not_pointer
 
@@ -110,7 +111,7 @@ def _refuse_misnamed(reading: Reading, head: bytes, suffix: str, chosen: Format 
     if chosen and (kind := foreign_kind(head)):
         raise InputError(f"{reading.source} is no {suffix} file. It is {kind}.")
     if not chosen and suffix in archives.SUFFIXES and not looks_binary(reading.stream):
-        start = head[:40].decode(errors="replace")
+        start = Quote.of(head.decode(errors="replace"), 0, 40).redacted()
         raise InputError(
             f"{reading.source} is no {suffix} archive: it starts with {start!r}. "
             f"Download it again, or check {reading.remedies.format} if it is a corpus under a wrong name."

@@ -22,8 +22,19 @@ _OPENS_INDENTED = re.compile(r"[^\n]*[{\[,][ \t\r]*\n[\r\n]*[ \t\"]")
 def read(reading: Reading) -> Iterator[Record]:
     values = read_lines(reading) if is_line_by_line(reading) else read_values(reading)
     for line, value in _unwrapped(reading, values):
-        if record := reading.record(line, value):
+        if reading.options.verbatim and type(value) is dict and _is_too_deep(value):
+            reading.reject(line, f"the record is nested over {limits.VERBATIM_DEPTH} levels deep. Flatten it")
+        elif record := reading.record(line, value):
             yield record
+
+
+def _is_too_deep(record: dict[str, Any]) -> bool:
+    level: list[Any] = [record]
+    for _ in range(limits.VERBATIM_DEPTH):
+        items = (item for each in level for item in (each.values() if type(each) is dict else each))
+        if not (level := [item for item in items if type(item) is dict or type(item) is list]):
+            return False
+    return True
 
 
 def sniff(reading: Reading) -> bool:

@@ -59,9 +59,10 @@ class Repair(Step[RepairOptions]):
                 at = at if counts else _first_difference(text, mended)
                 text, counts[fault] = mended, 1
         if not text:
-            return Finding(Removal("only-control-codes"))
+            return Finding(Removal("only-control-codes"), text=text)
         if lost and (share := text.count("\ufffd") / len(text)) > self.options.max_lost:
-            return Finding(Removal("unreadable", {"value": round(share, 4), "limit": self.options.max_lost}))
+            details = {"value": round(share, 4), "limit": self.options.max_lost}
+            return Finding(Removal("unreadable", details), text=text)  # a sound document may have such a part
         return Finding(text=text, counts=counts, at=at) if counts else None
 
 

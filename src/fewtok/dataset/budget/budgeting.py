@@ -14,6 +14,7 @@ from fewtok.dataset.manifests import Record
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.domains import corpus_for
 from fewtok.measure.study.compute import Model
+from fewtok.redaction.quotes import Labels
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
@@ -96,6 +97,9 @@ def budget(
             corpus, tokenizings, by=by, duplicates=duplicates, identify=identify_language, threads=threads
         )
     total, sources, languages = census.counts.sum(axis=0), census.by(0), census.by(1)
+    label = Labels()
+    sources = {label(name): counts for name, counts in sources.items()}
+    weights = {label(name): weight for name, weight in weights.items()}
     entries = [
         {"name": name, "vocab_size": len(tokenizer.vocabulary.tokens)}
         | _counts(total, column)

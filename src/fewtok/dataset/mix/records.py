@@ -8,8 +8,8 @@ from typing import Any
 from fewtok.corpus import Corpus, Document, ReadOptions, Source
 from fewtok.corpus.fields import MISSING, look_up, quoted_names
 from fewtok.corpus.reading import Reading, Record
+from fewtok.redaction.quotes import quoted
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown
 
 USUAL_TURN = "{role}: {content}\n"
 
@@ -55,7 +55,7 @@ class Condition:
         if not _DECIMAL_COMMA.fullmatch(value.strip()):
             raise InputError(
                 f"{document.source}, line {document.line}: `where` needs a number in {self.field!r}, which "
-                f"holds {shown(value)}. Write it like 1234.5, with no unit and no mark for thousands."
+                f"holds {quoted(value)}. Write it like 1234.5, with no unit and no mark for thousands."
             )
         return self.least <= float(value.replace(",", ".")) <= self.most
 

@@ -12,9 +12,9 @@ from fewtok.corpus import Document, fields
 from fewtok.domains.options import DomainOptions
 from fewtok.domains.text.batches import CutDocuments
 from fewtok.domains.text.field_values import BadValue, Faults, as_number, field_of, parsed
+from fewtok.redaction.quotes import quoted
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import warn
-from fewtok.runtime.wording import shown
 
 DEFAULT_FIELD = "quality"
 WORDS_FIELD = "words"
@@ -146,7 +146,7 @@ class GivenQuality:
 
     def _no_number(self, value: Any) -> BadValue:
         return BadValue(
-            f"{self._field!r} holds {shown(value)}, not a number. "
+            f"{self._field!r} holds {quoted(value)}, not a number. "
             "Mend it, or name another field in --quality-field"
         )
 

@@ -14,9 +14,9 @@ from fewtok.domains.text.embeddings import Embeddings, context_cosines
 from fewtok.domains.text.field_values import Faults, as_seconds, field_of
 from fewtok.domains.text.spelling import common_words, read_dictionary, spelling_scores, word_of
 from fewtok.domains.text.trigrams import trigram_scores
+from fewtok.redaction.quotes import quoted
 from fewtok.runtime.arrays import Array, Ragged, padded
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
@@ -97,7 +97,7 @@ class SocialQuality:
                     document,
                     f"there is no field {name!r} (found: {found}). Name another in --time-field"
                     if value is fields.MISSING
-                    else f"{name!r} holds {shown(value)}, not a time. Write it as {_TIMES}",
+                    else f"{name!r} holds {quoted(value)}, not a time. Write it as {_TIMES}",
                 )
             times.append(math.nan if seconds is None else seconds)
         return times

@@ -5,6 +5,7 @@ import numpy as np
 from fewtok.measure.compare.sample import Passage
 from fewtok.measure.compare.tally import Tally
 from fewtok.measure.compare.word_bands import WordBands
+from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
 from fewtok.tokenizer.alphabet import Alphabet
 
@@ -25,7 +26,7 @@ class Probes:
         """One value per row of the sample, for each metric."""
         ids = tally.tokenizer.encode_batch([passage.text for passage in self._passages.values()], threads)
         kept = {
-            key: tally.round_trips(passage.text, ids[i], passage.source, passage.line)
+            key: tally.round_trips(passage.quote, ids[i], passage.source, passage.line)
             for i, (key, passage) in enumerate(self._passages.items())
         }
         round_trips = np.array([100 * sum(kept[p.key] for p in row) / len(row) for row in self.rows])
@@ -37,8 +38,9 @@ def excerpt(passage: Passage, alphabet: Alphabet) -> str:
     """The start of a passage, short enough to read side by side."""
     if alphabet.name == "market":
         return passage.text[:_SHOWN_EVENTS]
-    text = passage.text.strip("\r\n") or passage.text
+    text = passage.quote.redacted()
+    text = text.strip("\r\n") or text
     if len(text) <= _SHOWN_CHARACTERS:
         return text
     ends = (text.rfind(mark, _SHOWN_CHARACTERS // 2, _SHOWN_CHARACTERS) for mark in "\n ")
-    return text[: next((end for end in ends if end > 0), _SHOWN_CHARACTERS)]
+    return redact(text[: next((end for end in ends if end > 0), _SHOWN_CHARACTERS)])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewtok.measure.compare.batches import MAX_GROUPS, Batch
+from fewtok.redaction.quotes import Quote
 from fewtok.runtime.arrays import offsets_of, splitmix64
 
 PASSAGE_CHARACTERS = 1_000
@@ -23,10 +24,15 @@ _ALL_KEYS = 2**64 - 1
 
 class Passage(NamedTuple):
     key: int
-    text: str
+    quote: Quote
     group: int
     source: str
     line: int
+
+    @property
+    def text(self) -> str:
+        """To measure on, and not to show."""
+        return self.quote.text
 
 
 class _Lowest:
@@ -99,9 +105,10 @@ class Sample:
         return max(_FEWEST_PER_GROUP, total // len(self._groups))
 
 
-def _passage(text: str, place: int) -> str:
+def _passage(text: str, place: int) -> Quote:
     start = place * PASSAGE_CHARACTERS
-    return text[_break_before(text, start) if place else 0 : _break_before(text, start + PASSAGE_CHARACTERS)]
+    end = _break_before(text, start + PASSAGE_CHARACTERS)
+    return Quote.of(text, _break_before(text, start) if place else 0, end)
 
 
 def _break_before(text: str, at: int) -> int:

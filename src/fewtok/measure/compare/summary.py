@@ -20,6 +20,7 @@ from fewtok.measure.compare.text_tally import TextTally
 from fewtok.measure.figures import Record
 from fewtok.measure.passages import cut
 from fewtok.measure.resample import interval, ratio
+from fewtok.redaction.quotes import Labels, redact
 from fewtok.runtime.arrays import Array
 from fewtok.tokenizer.alphabet import Alphabet
 
@@ -39,7 +40,8 @@ class Pass:
 
 
 def summarise(run: Pass, *, reference: str | None, passages: int, started: float) -> Comparison:
-    corpus, names = CorpusSums(run.text, run.grouping.seed, run.alphabet.width), run.grouping.names
+    corpus, label = CorpusSums(run.text, run.grouping.seed, run.alphabet.width), Labels()
+    names, reference = [label(name) for name in run.grouping.names], reference and label(reference)
     working = [tally for tally in run.tallies if tally.error is None]
     alignment = fairness.align(names, reference, run.text.segments.rows(), corpus.documents[1:])
     rows = {tally.name: _rows(tally, working[0], run, corpus, alignment) for tally in working}
@@ -128,7 +130,7 @@ def _pick(sample: list[list[Passage]], names: list[str], count: int) -> list[Pas
 def _shown(passage: Passage, names: list[str], tallies: list[Tally], alphabet: Alphabet) -> Record:
     text = excerpt(passage, alphabet)
     return {
-        "source": passage.source,
+        "source": redact(passage.source),
         "line": passage.line,
         "group": names[passage.group] if names else None,
         "text": text,

@@ -11,6 +11,7 @@ from fewtok.measure.compare.batches import Batch
 from fewtok.measure.compare.group_counts import GroupCounts
 from fewtok.measure.compare.id_scan import CUT_CODES, SPENT_ON, IdScanner
 from fewtok.measure.resample import BUCKETS, GroupTable, buckets_of
+from fewtok.redaction.quotes import Quote, redact
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer.foreign import AnyTokenizer, is_failure
 from fewtok.tokenizer.foreign.base import TokenizerFailed
@@ -62,20 +63,33 @@ class Tally:
         if self.loss is None:
             self._look_for_loss(batch, ids)
 
-    def round_trips(self, text: str, ids: Array, source: str, line: int) -> bool:
-        """Whether the library decodes `ids` to `text`. The first text that it does not is kept as `loss`."""
+    def round_trips(self, quote: Quote, ids: Array, source: str, line: int) -> bool:
+        """Whether the library decodes `ids` to the text. The first that it does not is kept as `loss`."""
         decoded = self.tokenizer.decode(ids)
-        if decoded != text and self.loss is None:
-            at = len(os.path.commonprefix([text, decoded]))  # noqa: RUF071 (these are not paths)
-            around = slice(max(0, at - _SHOWN_AROUND_LOSS), at + _SHOWN_AROUND_LOSS)
-            self.loss = {"source": source, "line": line, "text": text[around], "decoded": decoded[around]}
-        return decoded == text
+        if decoded != quote.text and self.loss is None:
+            self.loss = {"source": redact(source), "line": line} | self._difference(quote, decoded)
+        return decoded == quote.text
+
+    def _difference(self, quote: Quote, decoded: str) -> dict[str, str]:
+        """A tokenizer may change an address past finding, so it is the redacted text that is decoded."""
+        text, before, after = quote.text, _SHOWN_AROUND_LOSS, _SHOWN_AROUND_LOSS
+        if (clean := quote.redacted()) != text:
+            again = self.tokenizer.decode(self.tokenizer.encode_batch([clean], 1)[0])
+            if again != clean:
+                text, decoded = clean, again
+            else:  # what is lost lies in what is redacted
+                before, after = 0, 1
+        at = len(os.path.commonprefix([text, decoded]))  # noqa: RUF071 (these are not paths)
+        around = slice(max(0, at - before), at + after)
+        return {"text": redact(text[around]), "decoded": redact(decoded[around])}
 
     def _look_for_loss(self, batch: Batch, ids: Ragged) -> None:
         """Decoding costs as much as encoding, so only documents that the tokens misspell are decoded."""
         exact = self._scanner.spell_exactly(ids, batch.utf8, after_space=self.tokenizer.adds_space)
         for row in np.flatnonzero(~exact).tolist():
             with self.contained(batch.place(row)):
-                self.round_trips(batch.texts[row], ids[row], batch.sources[row], batch.lines[row])
+                self.round_trips(
+                    Quote("", batch.texts[row], ""), ids[row], batch.sources[row], batch.lines[row]
+                )
             if self.loss or self.error:
                 return

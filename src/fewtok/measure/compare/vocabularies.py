@@ -7,6 +7,7 @@ import numpy as np
 
 from fewtok.measure.compare.metrics import BARELY_SEEN
 from fewtok.measure.compare.tally import Tally
+from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
 
 _EXAMPLES = 20
@@ -33,7 +34,7 @@ def unused(tally: Tally) -> dict[str, list[str]]:
         ids = np.flatnonzero(chosen & vocabulary.ordinary)
         ids = ids[np.linspace(0, len(ids) - 1, min(len(ids), _EXAMPLES)).astype(np.int64)]
         shown = map(tally.tokenizer.alphabet.shown, vocabulary.tokens.take(ids).to_bytes())
-        return [token.decode(errors="backslashreplace") for token in shown]
+        return [redact(token.decode(errors="backslashreplace")) for token in shown]
 
     return {
         "dead_examples": examples(counts == 0),

@@ -24,6 +24,7 @@ from fewtok.measure.study.appraisal import Appraisal
 from fewtok.measure.study.balance_report import balance_section
 from fewtok.measure.study.scoring import HeldOut, training_tokens
 from fewtok.measure.study.wording import against, held_out_verdict
+from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.wording import amount, percent, signed
 from fewtok.tokenizer import Tokenizer
@@ -271,7 +272,7 @@ def _own_tokens(entry: _Entry, other: _Entry) -> TokenList:
     own = [
         spellings[i] for i in np.argsort(-entry.uses, kind="stable").tolist() if spellings[i] not in shared
     ]
-    shown = [token.decode(errors="backslashreplace") for token in own[:_LISTED]]
+    shown = [redact(token.decode(errors="backslashreplace")) for token in own[:_LISTED]]
     return TokenList(
         f"The commonest of the {len(own):,} tokens that only {entry.label} has", shown, entry.colour
     )

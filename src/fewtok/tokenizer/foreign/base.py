@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from fewtok.redaction.quotes import quoted
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import reason_of, shown
+from fewtok.runtime.wording import reason_of
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.transformers_files import Files, no_files, read_settings
 
@@ -111,7 +112,7 @@ class AnyTokenizer(ABC):
             if row is None:
                 what = f"a batch that starts at {place_of(0)}" if place_of and texts else "a batch"
             else:
-                what = place_of(row) if place_of else f"the text {shown(texts[row])}"
+                what = place_of(row) if place_of else f"the text {quoted(texts[row])}"
             raise TokenizerFailed(self, what, error) from error
 
     def rules(self) -> bytes:

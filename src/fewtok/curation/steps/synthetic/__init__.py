@@ -107,5 +107,5 @@ class _Variety(Judge):
         return super().decide(pages, findings)
 
     def account(self) -> Account:
-        reference = [self.conceal(text) for text in self._reference.texts()] if self._reference else None
-        return diversity.account([self.conceal(text) for text in self._sample.texts()], reference)
+        reference = self._reference.texts(self.conceal) if self._reference else None
+        return diversity.account(self._sample.texts(self.conceal), reference)

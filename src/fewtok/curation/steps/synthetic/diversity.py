@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import regex
 
@@ -33,11 +33,12 @@ class Sample:
         self._heap: list[tuple[int, str]] = []
 
     def offer(self, text: str) -> None:
-        entry = zlib.crc32(to_utf8(text)), text[:_CHARACTERS]
+        entry = zlib.crc32(to_utf8(text)), text[: 2 * _CHARACTERS]
         (heapq.heappush if len(self._heap) < SAMPLE_DOCUMENTS else heapq.heappushpop)(self._heap, entry)
 
-    def texts(self) -> list[str]:
-        return [text for _, text in sorted(self._heap)]
+    def texts(self, conceal: Callable[[str], str] = str) -> list[str]:
+        """Each is concealed before its last cut, which could leave half of an address."""
+        return [conceal(text)[:_CHARACTERS] for _, text in sorted(self._heap)]
 
 
 def account(texts: Sequence[str], reference: Sequence[str] | None) -> Account:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fewtok.curation.redaction import Span
+from fewtok.redaction.spans import Span
 
 # Each is matched from the start of a run of twenty or more of [A-Za-z0-9_-]; `%` stands for [A-Za-z0-9].
 PROVIDERS = {

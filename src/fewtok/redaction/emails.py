@@ -1,11 +1,10 @@
-"""E-mail and IP addresses. Each search starts at a rare character, and looks a bounded way around it."""
+"""E-mail addresses. Each search starts at an `@`, and looks a bounded way around it."""
 
 import functools
-import ipaddress
 import re
 from collections.abc import Iterator
 
-from fewtok.curation.redaction import Span, before
+from fewtok.redaction.spans import Span, before
 
 _LABEL = r"[A-Za-z0-9À-ɏ][A-Za-z0-9À-ɏ-]{0,62}+"
 _DOMAIN = re.compile(rf"@((?:{_LABEL}\.){{1,8}}([A-Za-z]{{2,24}}+))(?![0-9_])")
@@ -22,27 +21,16 @@ _RESERVED = re.compile(r"(?:^|\.)example\.[a-z.]{2,6}$|\.(?:example|test|invalid
 _URL_USER = re.compile(r"//(?:[^\s/@:]*:[^\s/@]*)?$")
 _MAIL_CUE = re.compile(r"mail(?:to)?\W{0,4}$", re.IGNORECASE)
 
-_IPV6 = re.compile(r":(?<=(?<![\w:])[23][0-9a-fA-F]{3}:)[0-9a-fA-F]{1,4}:[0-9a-fA-F:]{1,34}[0-9a-fA-F](?!\w)")
-_IP_CUE = re.compile(
-    r"(?<![a-z])(?:ip|ipv4|addr|address|host|server|client|ping|ssh|proxy|gateway|login)(?:e?s)?"
-    r"(?: is| at| of)?[^a-z\x80-\U0010ffff]{0,6}$|//$|@$"
-)
-_NUMBERING_CUE = re.compile(
-    r"(?:version|(?<![a-z])ver|(?<![a-z])v|release|build|firmware|kernel|update|section|(?<![a-z])sec|chapter"
-    r"|clause|paragraph|figure|table|(?<![a-z])oid|(?<![a-z])ec|§|==|>=)s?[^a-z]{0,12}$|(?<![a-z/.])[a-z]+/$"
-)
-_NOBODYS = (
-    "1.1.1.1",
-    "1.0.0.1",
-    "8.8.8.8",
-    "8.8.4.4",
-    "9.9.9.9",
-    "1.2.3.4",
-    "5.6.7.8",
-)  # resolvers, stand-ins
+# `@` also multiplies matrices, and many attributes are spelled like a top-level domain.
+_SURE_DOMAIN = re.compile(r"\.(?:com|org|edu|gov|mil|(?:com?|org|net|edu|gov|ac|ne|or)\.[a-z]{2})$")
+_OPERAND = re.compile(r"(?:[a-z_]\w*\.)*([a-z_]\w*)", re.ASCII | re.IGNORECASE)
+_OBJECTS = frozenset({"self", "cls", "this", "super", "return", "np", "jnp", "torch", "tf"})
+_METHODS = frozenset({"to", "mm", "mv", "at", "net", "top", "cat", "ge", "gt", "ne", "pl", "la"})
+_IN_EXPRESSION = re.compile(r"(?:[\w\])] ?[-+*/]?= ?|\breturn |[\w\])] [+*/] |[A-Za-z_]\()[(-]*\Z")
+_GOES_ON = re.compile(r" ?[+*/@] ?[\w(]|\.[a-z_]")
 
 
-def emails(text: str) -> Iterator[Span]:
+def find(text: str) -> Iterator[Span]:
     for pattern in (_DOMAIN, _SPELLED_DOMAIN) if "@" in text else (_SPELLED_DOMAIN,):
         for domain in pattern.finditer(text):
             at = domain.start()
@@ -60,12 +48,39 @@ def _end_of_email(text: str, start: int, domain: re.Match[str]) -> int | None:
     name, lead = domain[1].lower(), before(text, start, 80)
     if _RESERVED.search(name) or _URL_USER.search(lead) or text[start : domain.start()] == "git":
         return None
-    if _is_top_level(domain[2].lower()) or _MAIL_CUE.search(lead):
+    if _MAIL_CUE.search(lead):
         return None if text.startswith("()", domain.end()) else domain.end()
     rest = name.rpartition(".")[0]  # a sentence may follow without a space
-    if "." in rest and _GENERIC_DOMAIN.fullmatch(rest.rpartition(".")[2]):
-        return domain.start(2) - 1
-    return None
+    if _is_top_level(domain[2].lower()):
+        end = domain.end()
+    elif "." in rest and _GENERIC_DOMAIN.fullmatch(rest.rpartition(".")[2]):
+        end = domain.start(2) - 1
+    else:
+        return None
+    return None if _is_code(text, Span(start, end, "email"), domain.start(), lead) else end
+
+
+def _is_code(text: str, span: Span, at: int, lead: str) -> bool:
+    """Whether it reads as two operands, as in `q@k.mT`. Any one sign of that can be met in an address."""
+    written, after = text[at + 1 : span.end], text[span.end : span.end + 8]
+    if after.startswith("()"):
+        return True
+    left = _OPERAND.fullmatch(text, span.start, at)
+    if not left or not _OPERAND.fullmatch(written) or _SURE_DOMAIN.search(written.lower()):
+        return False
+    first, last = written.partition(".")[0], written.rpartition(".")[2]
+    is_called = after.startswith(("(", "[")) and after.isascii()
+    signs = [
+        last in ("mT", "mH"),
+        last[0].islower() and not last.islower(),
+        first in _OBJECTS or left[0].partition(".")[0] in _OBJECTS,
+        len(left[1]) == 1 and len(first) <= 2,
+        is_called,
+        is_called and last in _METHODS,
+        _IN_EXPRESSION.search(lead) is not None,
+        _GOES_ON.match(after) is not None,
+    ]
+    return sum(signs) >= 2
 
 
 @functools.lru_cache(maxsize=1024)
@@ -73,29 +88,3 @@ def _is_top_level(name: str) -> bool:
     import phonenumbers
 
     return bool(_GENERIC_DOMAIN.fullmatch(name)) or name.upper() in phonenumbers.SUPPORTED_REGIONS
-
-
-def ipv6(text: str) -> Iterator[Span]:
-    for match in _IPV6.finditer(text):
-        if _is_public(text[match.start() - 4 : match.end()]):
-            yield Span(match.start() - 4, match.end(), "ip-address")
-
-
-def is_ipv4(text: str, start: int, end: int) -> bool:
-    """Whether four dotted numbers are a public host, and not a version, a section or a network."""
-    written = text[start:end]
-    if written.endswith(".0") or written in _NOBODYS or not _is_public(written):
-        return False
-    lead = before(text, start, 40).lower()
-    if _NUMBERING_CUE.search(lead):
-        return False
-    octets = [int(octet) for octet in written.split(".")]
-    return sum(octet > 20 for octet in octets) >= 2 or bool(_IP_CUE.search(lead[-24:]))
-
-
-def _is_public(written: str) -> bool:
-    try:
-        address = ipaddress.ip_address(written)
-    except ValueError:
-        return False
-    return address.is_global and not address.is_multicast

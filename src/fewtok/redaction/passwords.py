@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from fewtok.curation.redaction import Span
+from fewtok.redaction.spans import Span
 
 _URL = re.compile(rb"""://[^\s/:@"'<>]{0,80}+:([^\s/"'<>]{3,128})@([\w.-]{1,255}+)""")
 _ASSIGNED = (

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from fewtok.curation.redaction import Span, before
-from fewtok.curation.steps.pii.addresses import is_ipv4
+from fewtok.redaction.ip_addresses import is_ipv4
+from fewtok.redaction.spans import Span, before
 
 
 class National(NamedTuple):
@@ -77,17 +77,19 @@ _OTHER_NUMBER = re.compile(  # a date, a span of years, a decimal, or an amount
 
 
 def find(text: str, regions: tuple[str, ...]) -> Iterator[Span]:
-    done = 0
+    done, last = 0, -1
     for run in _RUN.finditer(text):
         # Letters may stand before the run: an IBAN's country and bank take up to twelve characters.
         for start in _START.finditer(text, max(done, run.start() - 12), run.end() - 4):
-            if start.start() >= done and (span := _number_at(text, start.start(), regions)):
-                done = span.end
+            at = start.start()
+            if at >= done and (span := _number_at(text, at, regions, follows=0 <= last == at - 1)):
+                done = last = span.end
                 yield span
         done = max(done, run.end())
 
 
-def _number_at(text: str, start: int, regions: tuple[str, ...]) -> Span | None:
+def _number_at(text: str, start: int, regions: tuple[str, ...], *, follows: bool) -> Span | None:
+    """`follows` is true right after another find, as in a list of numbers with only spaces between."""
     if (match := _IBAN.match(text, start)) and (size := _iban_length(match[0])):
         return Span(start, start + size, "iban")
     if match := _IPV4.match(text, start):
@@ -99,7 +101,7 @@ def _number_at(text: str, start: int, regions: tuple[str, ...]) -> Span | None:
         return Span(start, match.end(), "card-number")
     if _ANY_NATIONAL.match(text, start) and (end := _national_end(text, start)):
         return Span(start, end, "national-id")
-    if (match := _PHONE.match(text, start)) and (size := _phone_length(match, regions)):
+    if (match := _PHONE.match(text, start)) and (size := _phone_length(match, regions, follows)):
         return Span(start, start + size, "phone")
     return None
 
@@ -139,7 +141,7 @@ def _national_end(text: str, start: int) -> int | None:
     return None
 
 
-def _phone_length(match: re.Match[str], regions: tuple[str, ...]) -> int:
+def _phone_length(match: re.Match[str], regions: tuple[str, ...], follows: bool) -> int:
     written, lead = match[0], before(match.string, match.start(), 32)
     if written.startswith("(") and ")" not in written:  # the bracket is the sentence's
         return 0
@@ -147,7 +149,7 @@ def _phone_length(match: re.Match[str], regions: tuple[str, ...]) -> int:
         return american.end() if _is_dialled("+1" + re.sub(r"\D", "", american[0])[-10:]) else 0
     if _has_country_code(written, lead) and (dialled := next(filter(_is_dialled, _prefixes(written)), None)):
         return len(dialled)
-    if re.search(r"\d[ )]$", lead[-2:]):  # in the middle of a row of numbers
+    if not follows and re.search(r"\d[ )]\Z", lead[-2:]):  # in the middle of a row of numbers
         return 0
     if _PHONE_CUE.search(lead.lower()) and not _OTHER_NUMBER.match(written):
         return len(written)
