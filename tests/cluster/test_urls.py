@@ -9,6 +9,7 @@ import pytest
 import fewtok
 from benchmarks.loopback import SECRET
 from fewtok.corpus import expand
+from fewtok.corpus.own_files import REPORT_MARK
 from fewtok.runtime import uploads
 from fewtok.runtime.files import atomic_folder
 from fewtok.runtime.folders import FolderKind
@@ -35,7 +36,7 @@ def uploaded(s3, corpus, tokenizer):
     [
         "train {corpus} --vocab-size 300 --method bpe",
         "curate {corpus} --steps exact-dedup --threads 1",
-        "encode {tokenizer} {corpus} --format datatrove --shard-size 60000",
+        "encode {tokenizer} {corpus} --format megatron --shard-size 60000",
     ],
 )
 def test_a_folder_at_a_url_is_the_local_one(
@@ -196,3 +197,15 @@ def test_s3_gives_an_object_with_a_content_encoding_whole(s3, corpus):
     content = gzip.compress((corpus / "big.jsonl").read_bytes())
     s3.pipe("bucket/encoded.jsonl", content, ContentEncoding="gzip")
     assert fewtok.count("s3://bucket/encoded.jsonl").stats.documents == 400
+
+
+def test_a_report_and_misnamed_counts_at_a_url_are_no_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewtok.corpus.remote_sources.MOST_PAGES", 1)
+    (tmp_path / "page.html").write_text("<p>An otter")
+    (tmp_path / "report.html").write_text(REPORT_MARK)
+    with pytest.warns(fewtok.FewtokWarning, match=r"Left out 1 report.*report\.html"):
+        counts = fewtok.count(tmp_path.as_uri())
+    assert counts.stats.documents == 1
+    counts.save(tmp_path / "part-1")
+    with pytest.raises(fewtok.InputError, match=r"end its name with \.counts"):
+        fewtok.count(tmp_path.as_uri())

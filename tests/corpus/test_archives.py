@@ -110,8 +110,28 @@ def test_links_are_not_followed(tmp_path):
 def test_an_archive_beside_its_own_files(tmp_path, unpacked):
     save(tmp_path / "archive.zip", zipped({"a.txt": "a"}))
     save(tmp_path / unpacked, "a")
-    with pytest.warns(FewtokWarning, match="read twice"):
-        assert read(tmp_path) == ["a", "a"]
+    for folder in tmp_path, tmp_path.as_uri():
+        with pytest.raises(InputError, match="read twice"):
+            read(folder)
+    save(tmp_path / unpacked, "b")
+    assert sorted(read(tmp_path)) == ["a", "b"]
+
+
+def test_a_compressed_file_beside_its_own_text(tmp_path):
+    save(tmp_path / "a.txt.gz", gzip.compress(b"a"))
+    save(tmp_path / "a.txt", "b")
+    assert read(tmp_path) == ["b", "a"]
+    save(tmp_path / "a.txt", "a")
+    with pytest.raises(InputError, match=r"a\.txt is also in .*a\.txt\.gz"):
+        read(tmp_path)
+
+
+def test_sequences_in_a_pipe_or_an_archive_are_not_trained_on_as_text_unasked(cli, tmp_path):
+    fasta, out = ">a\n" + "ACGT" * 20 + "\n", ["-o", tmp_path / "out", "--overwrite"]
+    for given in "-", save(tmp_path / "a.tar", tarred({"a.fasta": fasta, "README": "Reads."})):
+        refused = cli("count", given, *out, stdin=fasta)
+        assert (refused.exit_code, "give --domain dna" in refused.stderr) == (2, True)
+        assert cli("count", given, *out, "--domain", "text", stdin=fasta).exit_code == 0
 
 
 def test_sequences_in_an_archive_are_pointed_out(tmp_path):

@@ -163,3 +163,25 @@ def test_the_window_is_refused_by_the_limit_and_not_by_the_cap(tmp_path, monkeyp
     packer = zstd.ZstdCompressor(9) if suffix == "zst" else lzma.LZMACompressor(preset=3)
     with pytest.raises(InputError, match="needs more memory"):
         read(save(tmp_path / f"a.{suffix}", packer.compress(b"text") + packer.flush()))
+
+
+@pytest.mark.parametrize("kind", ["new_file", "new_stream"])
+@pytest.mark.parametrize("codec", ["zstd", "lz4"])
+@pytest.mark.parametrize("in_dictionary", [False, True])
+def test_an_arrow_batch_is_judged_before_it_is_decompressed(
+    kind, codec, in_dictionary, tmp_path, monkeypatch
+):
+    texts = pa.array(["a" * 1_000_000, "b" * 1_000_000])
+    table = pa.table({"text": texts.dictionary_encode() if in_dictionary else texts})
+    path, options = tmp_path / "a.arrow", pa.ipc.IpcWriteOptions(compression=codec)
+    with getattr(pa.ipc, kind)(path, table.schema, options=options) as writer:
+        writer.write_table(table)
+    assert len(read(path)) == 2
+    monkeypatch.setattr(pa.ipc, kind.replace("new", "open"), None)
+    monkeypatch.setattr("fewtok.corpus.formats.arrow.machine_memory", lambda: 3_000_000)
+    with pytest.raises(InputError, match=r"has a batch of 2(\.\d+)?MB"):
+        read(path)
+    monkeypatch.setattr(limits, "EXPANSION_FREE_BYTES", 1000)
+    monkeypatch.setattr(limits, "EXPANSION_RATIO", 10)
+    with pytest.raises(InputError, match="expands to more than"):
+        read(path)

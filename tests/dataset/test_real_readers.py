@@ -1,6 +1,8 @@
 """Shards against the readers and writers of megatron-core and datatrove, at both widths."""
 
+import shlex
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -99,3 +101,45 @@ def test_what_datatroves_own_step_wrote_decodes(tmp_path):
     )
     step.run(Document(text, str(number)) for number, text in enumerate(DOCUMENTS))
     assert sorted(fewtok.decode(narrow(), tmp_path / "out")) == sorted(DOCUMENTS)
+
+
+def test_megatron_trains_past_one_epoch_on_the_advice(megatron, tmp_path):
+    from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
+    from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
+    from megatron.core.datasets.utils import get_blend_from_list
+
+    shards = fewtok.encode(
+        narrow(), output=tmp_path / "a b", texts=DOCUMENTS, format="megatron", shard_size=500
+    )
+    _, *blend, _, split, _, _ = shlex.split(shards.advice)
+    assert len(blend) == len(shards.files) > 8
+    config = GPTDatasetConfig(
+        random_seed=0,
+        sequence_length=16,
+        blend=get_blend_from_list(blend),
+        split=split,
+        tokenizer=SimpleNamespace(eod=shards.end_id, vocab_size=shards.vocab_size, unique_identifiers={}),
+        reset_position_ids=False,
+        reset_attention_mask=False,
+        eod_mask_loss=False,
+    )
+    wanted = 3 * shards.tokens // 16
+    train, _, _ = BlendedMegatronDatasetBuilder(GPTDataset, [wanted, 0, 0], lambda: True, config).build()
+    assert len(train) >= wanted and len(train[wanted - 1]["tokens"]) == 16
+
+
+@pytest.mark.parametrize("given", ["tok", "tok/tokenizer.json"])
+def test_the_metadata_names_a_tokenizer_that_loads_from_any_folder(given, tmp_path, monkeypatch):
+    """nanotron passes the name before the bar to `AutoTokenizer`."""
+    from transformers import AutoTokenizer
+
+    monkeypatch.chdir(tmp_path)
+    narrow().save("tok")
+    fewtok.encode(given, output="out", texts=DOCUMENTS, format="datatrove")
+    name, _ = (tmp_path / "out/train_000000.ds.metadata").read_text().split("\n")[0].split("|")
+    monkeypatch.chdir("out")
+    loaded = AutoTokenizer.from_pretrained(name, local_files_only=True)
+    assert (len(loaded.get_vocab()), loaded.encode("the ok")) == (
+        narrow().vocab_size,
+        narrow().encode("the ok"),
+    )

@@ -1,9 +1,13 @@
 """What `encode` writes and refuses, and what `decode` makes of it."""
 
+import dataclasses
 import json
 import pickle
+import shlex
 import shutil
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -241,3 +245,76 @@ def test_the_reader_of_corpora_knows_every_layout_s_files():
 @pytest.mark.parametrize("name", ["C:/a.bin", "C:a.bin", "/a.bin", "../a.bin", "a\\b.bin"])
 def test_a_manifest_names_no_file_outside_its_folder_on_any_system(name):
     assert stays_inside("1-web/a.bin") and not stays_inside(name)
+
+
+@pytest.mark.parametrize("given", ["file", "pipe", "ranks", "mix"])
+def test_validation_documents_are_kept_out_of_training_and_counted(given, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    narrow().save("tok")
+    texts = [f"the otter {number}\nswims" for number in range(40)]
+    write_texts(Path("a.jsonl"), [*texts, texts[3]])
+    held = write_texts(Path("b.jsonl"), [texts[3], texts[38].replace("\n", "\r\n") + "\n", "the heron"])
+    command = ["encode", "tok", "a.jsonl", "-o", "out", "--format", "llmc", "--shard-size", 99, "--json"]
+    if given == "mix":
+        fewtok.mix({"sources": {"a": {"path": "a.jsonl"}}}, "mixed", tokenizer="tok")
+        command[2] = "mixed"
+    runs = [["--rank", rank, "--world-size", 2] for rank in range(2)] if given == "ranks" else [[]]
+    source = "-" if given == "pipe" else held
+    results = [
+        json.loads(cli(*command, "--validation", source, *more, stdin=held.read_bytes()).stdout)
+        for more in runs
+    ]
+    assert sum(result["duplicates_of_held_out"] for result in results) == 3
+    assert sum(result["documents"] for result in results) == 38 + 3
+    assert sorted(fewtok.decode("tok", "out/**/train_*.bin")) == sorted({*texts} - {texts[3], texts[38]})
+    assert len(list(fewtok.decode("tok", "out/**/val_*.bin"))) == 3
+    if given == "file":
+        resumed = cli(*command[:-1], "--validation", held).stdout
+        assert (
+            "of an earlier run" in resumed and "3 training documents that the validation set holds" in resumed
+        )
+
+
+def test_a_copy_of_the_training_file_is_no_validation_set(tmp_path):
+    train, held = (write_texts(tmp_path / name, DOCUMENTS) for name in ("a.jsonl", "b.jsonl"))
+    with pytest.raises(InputError, match=f"All {len(DOCUMENTS)} documents of the train input are in the val"):
+        fewtok.encode(narrow(), train, tmp_path / "out", format="nanogpt", validation=held)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_mixs_validation_is_not_trained_on_when_a_shell_spells_out_its_files(tmp_path):
+    recipe = {
+        "sources": {"a": {"path": str(write_texts(tmp_path / "a.jsonl", DOCUMENTS))}},
+        "validation": 0.1,
+    }
+    fewtok.mix(recipe, tmp_path / "mixed", tokenizer=narrow())
+    with pytest.raises(InputError, match="holds a mix's validation documents"):
+        fewtok.encode(narrow(), list(tmp_path.glob("mixed/*/*.jsonl")), tmp_path / "out", format="llmc")
+
+
+@pytest.mark.parametrize(("size", "width"), [(1_400_000_000, None), (2**30 - 511, 2), (600_000_000, 4)])
+def test_an_llmc_shard_size_past_two_gibibytes_is_refused(size, width, tmp_path):
+    with pytest.raises(InputError, match="its loader fails past 2 GiB"):
+        encode(tmp_path / "out", "llmc", shard_size=size, id_bytes=width)
+
+
+@pytest.mark.parametrize("size", [1000, 1300, 1488])
+def test_neither_a_last_document_nor_a_joined_tail_takes_an_llmc_shard_past_the_limit(
+    size, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(LAYOUTS, "llmc", dataclasses.replace(LAYOUTS["llmc"], most_bytes=4000))
+    monkeypatch.setattr("fewtok.dataset.shards.writer.SMALL_TAIL", 100)
+    texts = ["z" * length for length in (900, 700, 600, 1380, 90)]
+    result = fewtok.encode(narrow(), output=tmp_path / "out", texts=texts, format="llmc", shard_size=size)
+    assert all(1024 + 200 <= Path(file).stat().st_size <= 4000 for file in result.files)
+    assert list(fewtok.decode(narrow(), tmp_path / "out")) == texts
+    with pytest.raises(InputError, match="all that a shard holds"):
+        fewtok.encode(narrow(), output=tmp_path / "long", texts=["z" * 1500], format="llmc", shard_size=size)
+
+
+def test_nanogpts_advice_makes_the_file_that_sets_its_vocabulary_size(tmp_path):
+    held = write_texts(tmp_path / "held.jsonl", ["ok"])
+    making, training = encode(out := tmp_path / "it's here", "nanogpt", validation=held).advice.split("\n")
+    subprocess.run(making.replace("python", sys.executable, 1), shell=True, check=True)
+    assert pickle.loads((out / "meta.pkl").read_bytes()) == {"vocab_size": 320}
+    assert shlex.split(training) == ["python", "train.py", f"--dataset={out}"]

@@ -7,7 +7,7 @@ import pytest
 
 from fewtok import InputError
 from fewtok.runtime import store
-from fewtok.runtime.files import atomic_file, atomic_folder, check_distinct
+from fewtok.runtime.files import atomic_file, atomic_folder, check_distinct, check_folder_output
 from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.shapes import DamagedFile
 
@@ -105,3 +105,10 @@ def test_a_later_version_or_another_kind_is_named(tmp_path, kind, message):
     (tmp_path / "file").write_bytes(store.pack("thing", 2, {}, {}))
     with pytest.raises(InputError, match=message):
         store.read(tmp_path / "file", kind, 1)
+
+
+def test_a_mount_point_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.ismount", tmp_path.__eq__)
+    with pytest.raises(InputError, match="is a mount point"):
+        check_folder_output(tmp_path, FolderKind("m"), overwrite=False)
+    assert check_folder_output(tmp_path / "inside", FolderKind("m"), overwrite=False) == set()

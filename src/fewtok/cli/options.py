@@ -178,7 +178,7 @@ class RecordFlags(Threaded, total=False):
         list[str],
         option(
             "FIELD",
-            "The field, column or path with the text, such as 'messages.*.content'. Repeat it for several.",
+            "The field, column or path with the text, such as 'messages.*.content'.",
             READING,
             "found among the usual names",
         ),

@@ -1,4 +1,4 @@
-"""Refusing inputs that hold both a raw file and what `curate` or `mix` made of it."""
+"""Refusing inputs that hold a text twice: packed and unpacked, or raw and as `curate` or `mix` left it."""
 
 import hashlib
 import os
@@ -10,11 +10,13 @@ from typing import Any
 
 from fewtok.corpus.changes import state_of
 from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
+from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
 from fewtok.corpus.values import Source
 from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.urls import spelled
 
+COMPARED_BYTES = 1 << 20
 HASHED_BYTES = 64 << 20  # a larger file is known by its name and size
 
 _STAGE = re.compile(r"\d+-.*")
@@ -22,8 +24,33 @@ _INPUTS = {"inputs": [{"name": str, "size": int, "sha256": str}]}
 
 
 def refuse_copies(sources: Sequence[Source]) -> None:
-    """Reading both would count each document twice, and bring back what was redacted or held out."""
     files = [source for source in sources if source.size and source.data is None]
+    first: dict[str, str] = {}
+    for path in (source.path for source in files):
+        unpacked = path.rpartition(".")[0] if path.lower().endswith(PACKED_SUFFIXES) else path
+        if (twin := first.setdefault(unpacked, path)) != path:
+            refuse_twin(twin, path, _start_of(path))
+    _refuse_raw(files)
+
+
+def refuse_twin(path: str, packed: str, start: bytes) -> None:
+    """`path` is where a file of `packed` would be unpacked to, and `start` is how that file starts."""
+    if start and start == _start_of(path):
+        raise InputError(
+            f"{path} is also in {packed}, so its text would be read twice. Choose one, with a glob."
+        )
+
+
+def _start_of(path: str) -> bytes:
+    """Empty for a file whose fault reading will name."""
+    raw = RawFile(Source(path, path, None))
+    with suppress(InputError):
+        return unpack(Stream(raw.blocks()), raw).peek(COMPARED_BYTES)
+    return b""
+
+
+def _refuse_raw(files: list[Source]) -> None:
+    """Reading both would count each document twice, and bring back what was redacted or held out."""
     homes = {source: home for source in files if (home := _home_of(source))}
     made_of: dict[tuple[int, str], list[tuple[Path, str]]] = {}
     for folder, kind in sorted(set(homes.values())) if len({homes.get(s) for s in files}) > 1 else ():

@@ -1,11 +1,13 @@
 """A stream of documents from files and Python objects."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import changes, formats, in_memory, opening, spans
 from fewtok.corpus.encodings import mend_surrogates, to_utf8
 from fewtok.corpus.listing import warn_left_out
+from fewtok.corpus.own_files import is_page
 from fewtok.corpus.reading import Item, Reading, Record
 from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.sources import Inputs, expand, source_of_texts
@@ -43,7 +45,7 @@ class Corpus:
         self.on_read: Callable[[Reading], None] | None = None  # is shown each input, in place of warnings
         self.is_part = False  # of a corpus whose other parts may have the named fields that this one lacks
         self._texts = [] if texts is None else [source_of_texts(texts)]
-        self._paths = {source.path for source in self.sources}
+        self.paths = {source.path for source in self.sources}  # of all that the job reads
         self._entries: dict[Source, dict[str, Any] | None] = {}  # None for a file that was left out
         self._spent: set[Source] = set()
         self._finished_bytes = 0
@@ -152,7 +154,9 @@ class Corpus:
     def _warn(self, first_fault: str) -> None:
         stats = self.stats
         binary = [source.path for source, entry in self._entries.items() if entry is None]
-        warn_left_out(binary, "binary", "Convert one to text to read it.")
+        pages = [path for path in binary if is_page(PurePath(path))]
+        warn_left_out(pages, "report or binary", "Name a report as an input to read it.")
+        warn_left_out(sorted({*binary} - {*pages}), "binary", "Convert one to text to read it.")
         if stats.skipped:
             noun = "record" if stats.skipped == 1 else "records"
             warn(f"Skipped {stats.skipped:,} bad {noun}. The first: {first_fault}")
@@ -175,7 +179,7 @@ class Corpus:
         if source.is_read_once:
             self.spend(source, "Save it to a file, and give that.")
         self._open = raw = reading.open()
-        if (yield from opening.read_file(reading, raw, self.meet_sequences, self._paths)):
+        if (yield from opening.read_file(reading, raw, self.meet_sequences, self.paths)):
             self._finish(reading, raw)
         else:
             self._entries[source] = None
@@ -203,11 +207,16 @@ class Corpus:
             raise changes.changed(source)
         self._entries[source] = manifest_entry(source, size, sha256)
 
-    def meet_sequences(self, source: Source) -> None:
+    def meet_sequences(self, source: Source, are_most: bool) -> None:
         """A file's domain is found before it is read, but a pipe or an archive is not looked into."""
-        if source.size is None and self.options.format is None:
-            message = f"{source} holds sequences. To train on them as DNA, give --domain dna or --format."
-            warn(message)
+        if source.size is not None or self.options.format is not None:
+            return
+        if are_most and self.options.domain_is_guessed:
+            raise InputError(
+                f"{source} holds sequences. To read them as DNA give --domain dna, "
+                "and as bytes --domain text."
+            )
+        warn(f"{source} holds sequences. To train on them as DNA, give --domain dna or --format.")
 
     def spend(self, source: Source, remedy: str) -> None:
         """Note the reading of a pipe or an iterator, and refuse a second."""

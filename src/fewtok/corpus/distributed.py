@@ -49,6 +49,7 @@ class _PartReader(Generic[V]):
     kind: type[Corpus]
     options: ReadOptions
     work: Callable[[Corpus, Part], V]
+    paths: set[str]
 
     def __call__(self, part: Part) -> tuple[Report, V | None]:
         report = Report()
@@ -61,7 +62,7 @@ class _PartReader(Generic[V]):
             if problem := _first_problem([s for s in part.sources if s.span or not url_of(s.path)]):
                 raise InputError(f"A worker {problem}")
             corpus = self.kind(part.sources, options=self.options)
-            corpus.on_read = note
+            corpus.on_read, corpus.paths = note, self.paths
             value = self.work(corpus, part)
         except InputError as error:
             return Report(error=error), None
@@ -111,7 +112,9 @@ class SharedCorpus:
         check: Callable[[ReadStats], None] = lambda so_far: None,
     ) -> V:
         """`work` reads all of a part's corpus. The values of neighbouring parts are merged on the workers."""
-        reader = _PartReader(type(self.corpus), self.corpus.options, work)
+        reader = _PartReader(
+            type(self.corpus), self.corpus.options, work, {file.path for file in self._files}
+        )
         while True:
             try:
                 return self._pass(title, reader, merge, check)

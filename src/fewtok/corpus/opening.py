@@ -4,19 +4,20 @@ import copy
 from collections.abc import Callable, Container, Generator
 from pathlib import PurePath, PurePosixPath
 
-from fewtok.corpus import archives, formats, hub_folders
+from fewtok.corpus import archives, copies, formats, hub_folders
 from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.listing import Listing, entries_by_folder, warn_left_out
 from fewtok.corpus.manifests import MIX
-from fewtok.corpus.own_files import is_clutter
+from fewtok.corpus.own_files import REPORT_MARK, START_BYTES, is_clutter, is_page
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
 from fewtok.corpus.signatures import foreign_kind
 from fewtok.corpus.streams import RawFile, unpack
 from fewtok.corpus.values import Source
 from fewtok.runtime.credentials import unsigned
-from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.urls import spelled, url_of
 
-OnSequences = Callable[[Source], None]
+OnSequences = Callable[[Source, bool], None]  # a file, and whether most of its input is like it
 
 _TELLING = (hub_folders.CARD, MIX)  # by their content, what kind of folder they lie in
 _DESCRIBING = (hub_folders.INFOS, hub_folders.SAVED_SPLITS)
@@ -26,9 +27,16 @@ def read_file(
     reading: Reading, raw: RawFile, on_sequences: OnSequences, inputs: Container[str]
 ) -> Generator[Item, None, bool]:
     """Returns False if the file is left out. `inputs` are the paths of all that is read with it."""
-    from fewtok.runtime.store import is_stored  # loads NumPy
+    from fewtok.runtime.store import is_stored, starts_as_stored  # loads NumPy
 
-    source, head = reading.source, reading.stream.peek(16)
+    source, head = reading.source, reading.stream.peek(START_BYTES)
+    if url_of(source) and not source.named:  # where listing does not look into every file
+        if is_page(PurePath(source)) and REPORT_MARK.encode() in head:
+            return False
+        if starts_as_stored(head) and not is_stored(source):
+            raise InputError(
+                f"{source} holds data of fewtok's, and no text. If it is counts, end its name with .counts."
+            )
     if is_stored(source):
         problem = "holds counts or other data of fewtok's, and no text. Give the text itself"
     elif archives.is_archive(reading):
@@ -54,7 +62,7 @@ def _read_format(reading: Reading, on_sequences: OnSequences) -> Generator[Item,
     elif (reader := formats.choose(reading)) is None:
         return False
     elif isinstance(reader, SequenceReader):
-        on_sequences(reading.source)
+        on_sequences(reading.source, True)
         yield from reader.blocks(reading) if reading.wants_blocks else reader(reading)
     else:
         yield from reader(reading)
@@ -67,11 +75,11 @@ def _read_members(
     """An archive is read as a folder would be."""
     outer = copy.copy(reading)
     archive = outer.source
-    hidden, binary, twins = [], [], []
+    hidden, binary = [], []
     with_sequences: list[Source] = []
     starts: dict[str, bytes] = {}
     described: set[str] = set()
-    has_text = False
+    texts = 0
     for name, content in archives.members(outer):
         member = Source(f"{archive}/{name}", unsigned(f"{archive.name}/{name}"), None, named=False)
         if content is None or any(map(is_clutter, name.parts)):
@@ -84,9 +92,10 @@ def _read_members(
             described.add(str(name))
             continue
         reading.turn_to(member, unpack(content, raw, member=member))
-        if (yield from _read_format(reading, with_sequences.append)):
-            has_text = True
-            twins += [path for path in _unpacked_places(archive, name) if path in inputs]
+        for twin in filter(inputs.__contains__, _unpacked_places(archive, name)):
+            copies.refuse_twin(twin, str(archive), reading.stream.peek(copies.COMPARED_BYTES))
+        if (yield from _read_format(reading, lambda source, _: with_sequences.append(source))):
+            texts += 1
             for _ in reading.stream:  # to reach the member's checksum
                 pass
         else:
@@ -94,14 +103,11 @@ def _read_members(
     reading.turn_to(archive, outer.stream)
     _check_layout(archive, starts, described)
     if with_sequences:
-        on_sequences(with_sequences[0])
-    if has_text:
+        on_sequences(with_sequences[0], 2 * len(with_sequences) >= texts)
+    if texts:
         warn_left_out(hidden, "hidden or special", "Unpack the archive to read one.")
         warn_left_out(binary, "binary", "Unpack the archive, and convert them to text, to read them.")
-    if twins:
-        message = f"{twins[0]} is also in {archive}, so its text is read twice. Choose one, with a glob."
-        warn(message)
-    return has_text
+    return bool(texts)
 
 
 def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]) -> None:
@@ -117,4 +123,4 @@ def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]
 def _unpacked_places(archive: Source, name: PurePosixPath) -> list[str]:
     """Where the usual tools put a member: beside the archive, or in a folder named after it."""
     path = PurePath(archive.path)
-    return [str(path.parent / folder / name) for folder in ("", path.stem.removesuffix(".tar"))]
+    return [spelled(path.parent / folder / name) for folder in ("", path.stem.removesuffix(".tar"))]

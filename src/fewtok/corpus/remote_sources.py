@@ -11,7 +11,7 @@ from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.uploads import PROBE, UNFINISHED
 
-MOST_PAGES = 100  # in a folder with more, none is opened to see whether it is a report
+MOST_PAGES = 100  # in a folder with more, a report is known only when it is read
 
 
 def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:

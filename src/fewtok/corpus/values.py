@@ -81,6 +81,7 @@ class ReadOptions:
     remedies: Remedies = field(default=Remedies(), compare=False, repr=False)
     # For records that will be written again: numbers keep their digits, and a repeated name is refused.
     verbatim: bool = field(default=False, compare=False)
+    domain_is_guessed: bool = field(default=False, compare=False, repr=False)
     text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -77,6 +77,7 @@ def open_domain(
     if name not in DOMAINS:
         raise InputError(f"There is no --domain {name!r}. Choose from {', '.join(DOMAINS)}.")
     options.check_for(name)
+    reading = replace(reading, domain_is_guessed=domain is None and alphabet is None)
     kind: type[Domain] = getattr(importlib.import_module(f"fewtok.domains.{name}"), _CLASSES[name])
     opened = kind(sources, texts, options, reading, threads, split, digits, alphabet)
     if name == "text":  # which adds counts files in as it counts, within a memory limit

@@ -34,10 +34,13 @@ def check_file_output(path: StrPath, *, overwrite: bool) -> None:
     _check_parent(path)
 
 
-def check_folder_output(path: StrPath, kind: FolderKind, *, overwrite: bool) -> set[str]:
+def check_folder_output(
+    path: StrPath, kind: FolderKind, *, overwrite: bool, in_place: bool = False
+) -> set[str]:
     """Refuse an output folder that cannot be written, before any work is spent on it.
 
     Returns the files that the output would replace. Even `overwrite` takes only a folder of this kind.
+    `in_place` is for a writer that fills the folder itself, and so needs no `atomic_folder` to rename it.
     """
     if url := url_of(path):
         return uploads.check_folder(url, kind, overwrite)
@@ -46,6 +49,8 @@ def check_folder_output(path: StrPath, kind: FolderKind, *, overwrite: bool) -> 
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
     if path.resolve() == Path.cwd():
         raise InputError(f"{path} is the current folder. Give the name of a folder to create in it.")
+    if not in_place and os.path.ismount(path.resolve()):
+        raise InputError(f"{path} is a mount point, which cannot be replaced. Give a folder to create in it.")
     _check_parent(path)
     if not path.is_dir() or all(file.name in _DESKTOP_FILES for file in path.iterdir()):
         return set()
@@ -102,8 +107,6 @@ def atomic_folder(path: StrPath, kind: FolderKind, *, overwrite: bool = False) -
             yield local
         return
     replaced = check_folder_output(path, kind, overwrite=overwrite)
-    if os.path.ismount(Path(path).resolve()):
-        raise InputError(f"{path} is a mount point, which cannot be replaced. Give a folder to create in it.")
     with _scratch_beside(path, replaced) as (scratch, target):
         (new := scratch / "new").mkdir()
         yield new

@@ -68,6 +68,10 @@ def check_expansion(size: int, frames: Mapping[str, Array]) -> None:
         raise ValueError(f"it would unpack to over {MOST_EXPANSION:,} times its size")
 
 
+def starts_as_stored(head: bytes) -> bool:
+    return head[8:].startswith(_START)
+
+
 def is_stored(path: StrPath) -> bool:
     """Whether a regular file starts as ours do, whatever its name.
 
@@ -75,12 +79,12 @@ def is_stored(path: StrPath) -> bool:
     """
     if url := url_of(path):
         may_be = getattr(path, "named", True) or url.endswith(".counts")
-        return may_be and remote.head(url, 64)[8:].startswith(_START)
+        return may_be and starts_as_stored(remote.head(url, 64))
     try:
         if not Path(path).is_file():
             return False
         with Path(path).open("rb") as file:
-            return file.read(64)[8:].startswith(_START)
+            return starts_as_stored(file.read(64))
     except OSError:
         return False
 

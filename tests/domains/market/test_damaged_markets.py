@@ -159,3 +159,35 @@ def test_more_rows_than_memory_holds_are_refused(tmp_path, monkeypatch, suffix):
 def test_a_column_of_mixed_values_is_refused():
     with pytest.raises(InputError, match="values of one type"):
         table_series(BARS | {"Close": [1.0, "x"] * 6}, ReadOptions())
+
+
+@pytest.mark.parametrize("keeps_dictionary", [False, True])
+def test_a_long_entry_of_a_parquet_dictionary_is_not_spelled_out_for_every_row(keeps_dictionary, tmp_path):
+    rows = 20_000
+    names = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), ["x" * 1_000_000])
+    table = pa.table(made_up_bars(rows) | {"symbol": names})
+    pq.write_table(table, path := tmp_path / "a.parquet", store_schema=keeps_dictionary, compression="zstd")
+    with pytest.raises(InputError, match="'symbol' holds a cell of over 1,000 bytes"):
+        read(path)
+
+
+def closes(tmp_path, prices, delimiter=",", day="2024-01-{}"):
+    rows = [[day.format(13 + n), *[price] * 4] for n, price in enumerate(prices)]
+    text = "\n".join(map(delimiter.join, [["date", "open", "high", "low", "close"], *rows]))
+    return read(write(tmp_path / "a.csv", text))[0].columns["close"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("prices", "more"),
+    [(["1.234", "998"], []), (["1.234", "1.240"], [";"]), (["1.234", "1.240"], ["\t", "{}.01.2024"])],
+)
+def test_a_point_that_may_part_thousands_is_not_read_as_a_decimal(prices, more, tmp_path):
+    with pytest.raises(InputError, match=r"line 2: the point in '1\.234' may mark decimals or thousands"):
+        closes(tmp_path, prices, *more)
+
+
+def test_any_row_may_tell_what_a_point_marks(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewtok.domains.market.numbers._SAMPLE_ROWS", 1)
+    assert closes(tmp_path, ["1.234", "998", "997,5"], ";") == [1234, 998, 997.5]
+    assert closes(tmp_path, ["1.234", "2", "1.2340"], ";") == [1.234, 2, 1.234]
+    assert closes(tmp_path, ["140.123", "140.200"], "\t") == [140.123, 140.2]

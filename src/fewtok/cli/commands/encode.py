@@ -10,11 +10,13 @@ from fewtok.cli.options import option
 from fewtok.cli.output import amount_read, print_fields, print_json
 from fewtok.corpus.ranks import Rank
 from fewtok.runtime.urls import spelled
-from fewtok.runtime.wording import counted
+from fewtok.runtime.wording import counted, printable
 
 
 class Flags(options.RecordFlags, options.ClusterFlags, total=False):
-    validation: Annotated[list[str], option("INPUT", "Documents for validation shards.")]
+    validation: Annotated[
+        list[str], option("INPUT", "Documents for validation shards, kept out of training.")
+    ]
     shard_size: Annotated[
         int, option("COUNT", "The tokens in a shard, such as 500M.", None, "1B; 100M for llmc")
     ]
@@ -64,4 +66,7 @@ def encode(
     fields += (
         [("Kept", f"{counted(result.kept_shards, 'shard')} of an earlier run")] if result.kept_shards else []
     )
-    print_fields([*fields, ("Saved to", f"{saved}, after {seconds:.1f} s"), ("To train", result.advice)])
+    if repeats := result.duplicates_of_held_out:
+        fields.append(("Left out", f"{counted(repeats, 'training document')} that the validation set holds"))
+    print_fields([*fields, ("Saved to", f"{saved}, after {seconds:.1f} s")])
+    print("\nTo train:", *map(printable, result.advice.split("\n")), sep="\n")  # unfolded, to be copied

@@ -6,9 +6,12 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from fewtok.corpus.formats import columns
+from fewtok.corpus.formats.arrow_sizes import batch_sizes
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import check_expansion
 from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.wording import short_bytes
+from fewtok.runtime.work import machine_memory
 
 INDEXED = b"ARROW1"
 
@@ -20,6 +23,7 @@ def read(reading: Reading) -> Iterator[Item]:
     is_indexed = reading.stream.peek(len(INDEXED)) == INDEXED
     options = arrow.ipc.IpcReadOptions(use_threads=False)
     with reading.whole_file() as (file, size):
+        _check_sizes(reading, file, size, is_indexed)
         try:
             if is_indexed:
                 reader = arrow.ipc.open_file(file, options=options)
@@ -33,6 +37,18 @@ def read(reading: Reading) -> Iterator[Item]:
             raise InputError(
                 f"{reading.source} cannot be read as Arrow ({str(error).strip()}). Download or copy it again."
             ) from error
+
+
+def _check_sizes(reading: Reading, file: BinaryIO, size: int, is_indexed: bool) -> None:
+    total, most = 0, machine_memory() // 2
+    for batch in batch_sizes(file, is_indexed=is_indexed):
+        check_expansion(reading.source, total := total + batch, size)
+        if batch > most:
+            raise InputError(
+                f"{reading.source} has a batch of {short_bytes(batch)}, over half of this machine's memory. "
+                "Save it in smaller batches, or as Parquet."
+            )
+    file.seek(0)
 
 
 def _check_end(file: BinaryIO, size: int) -> None:

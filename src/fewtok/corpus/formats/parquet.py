@@ -49,11 +49,22 @@ def _starts(metadata: Any) -> list[int]:
     return [column.dictionary_page_offset or column.data_page_offset for column in columns]
 
 
+def batches(reading: Reading, file: Any, needed: list[str], size: int) -> Iterator[Any]:
+    """Of an open file's named columns, a few rows at a time, under the limits that reading text has."""
+    numbers = range(file.num_row_groups)
+    _check_stated_size(reading, [file.metadata.row_group(number) for number in numbers], size)
+    return _batches(reading, file, numbers, needed, 0, size)
+
+
+def _check_stated_size(reading: Reading, groups: list[Any], size: int) -> None:
+    stated = sum(max(group.total_byte_size, _LEAST_ROW_BYTES * group.num_rows) for group in groups)
+    check_expansion(reading.source, stated, size)
+
+
 def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
     chosen = columns.text_columns(reading, file.schema_arrow.names)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    stated = sum(max(group.total_byte_size, _LEAST_ROW_BYTES * group.num_rows) for group in groups)
-    check_expansion(reading.source, stated, size)
+    _check_stated_size(reading, groups, size)
     span = reading.source.span
     first, end = (
         (sum(s < edge for s in _starts(file.metadata)) for edge in (span.start, span.end))

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
-from fewtok.corpus import Corpus, Inputs, formats, listed
+from fewtok.corpus import Corpus, Inputs, ReadStats, formats, listed
 from fewtok.corpus.keywords import RecordKeywords, read_options
 from fewtok.corpus.manifests import CURATION, MIX
 from fewtok.corpus.own_files import TOKENIZER_MARK
@@ -15,11 +15,12 @@ from fewtok.corpus.ranks import Rank
 from fewtok.corpus.remedies import Remedies
 from fewtok.dataset.ends import find_end
 from fewtok.dataset.manifests import Record
-from fewtok.dataset.shards.folder import ShardFolder, check_output, open_folder, part_entry
+from fewtok.dataset.shards.folder import check_output, open_folder, part_entry
+from fewtok.dataset.shards.held_out import HeldOut
 from fewtok.dataset.shards.layouts import LAYOUTS, choose_width, layout_named
 from fewtok.dataset.shards.layouts.base import Layout, Written
 from fewtok.dataset.shards.parts import Part, find_parts, parts_of_rank
-from fewtok.dataset.shards.writer import Encoded, PartWriter
+from fewtok.dataset.shards.writer import Encoded, NoDocuments, PartWriter
 from fewtok.domains import corpus_for
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
@@ -27,13 +28,14 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.urls import spelled, url_of
 from fewtok.runtime.work import Mapper, Workers, stream_beside
 from fewtok.tokenizer import special_encoding
 from fewtok.tokenizer.foreign import Kind, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.identity import identity
+from fewtok.tokenizer.foreign.identity import identity, pretrained_name
 from fewtok.tokenizer.foreign.tokenizing import Tokenizing
 
+_TOTALS = ("documents", "bytes", "tokens", "duplicates_of_held_out")
 _OTHER_FOLDERS = {CURATION: "a curated corpus", MIX: "a mix", TOKENIZER_MARK: "a tokenizer"}
 
 
@@ -52,17 +54,8 @@ class Shards:
     parts: list[Record]
     kept_shards: int  # from an earlier run
     encoder: str
-
-    @property
-    def advice(self) -> str:
-        """What the trainer must be told, stage by stage."""
-        parts = [[*map(Path, part["files"])] for part in self.parts]
-        validation = next((files for files in parts if files[0].name.startswith("val")), [])
-        stages = [files for files in parts if not files[0].name.startswith("val")]
-        advise = LAYOUTS[self.format].advice
-        return "; then ".join(
-            advise(Written(files, self.id_bytes, self.vocab_size, validation)) for files in stages
-        )
+    duplicates_of_held_out: int  # training documents that were left out
+    advice: str  # what the trainer must be told, stage by stage, as lines for a shell
 
     def to_json(self) -> Record:
         return asdict(self)
@@ -126,8 +119,7 @@ def encode(
         )
     layout, folder = layout_named(format), Path(output)
     size = layout.usual_tokens if shard_size is None else shard_size
-    if not 1 <= size <= layout.most_tokens:
-        raise InputError(f"--shard-size is {size:,}; give from 1 to {layout.most_tokens:,} tokens.")
+    _check_size(size, layout, 2)
     reading = replace(read_options(keywords), format=input_format, remedies=Remedies(format="--input-format"))
     formats.check_name(reading)
     inputs, validation = listed(inputs), listed(validation)
@@ -140,10 +132,12 @@ def encode(
     with log.shown(progress), cluster.using(scheduler):
         opened = open_tokenizer(tokenizer)
         parts = find_parts(inputs, validation, layout, folder, opened, reading)
+        held = next((part for part in parts if part.is_validation and not parts[0].is_screened), None)
         parts = parts_of_rank(parts, ranked, texts) if ranked else parts
         end = find_end(opened, eos)
         ids = max(len(opened.vocabulary.tokens), end + 1)
         width = choose_width(layout, ids, id_bytes)
+        _check_size(size, layout, width)
         job = {
             "format": layout.name,
             "id_bytes": width,
@@ -156,17 +150,29 @@ def encode(
         }
         unknown = tuple(np.flatnonzero(opened.vocabulary.kinds == Kind.UNKNOWN).tolist())
         framing = Framing(Tokenizing(opened, end), end, layout.end_first, width, unknown)
+        validating = corpus_for(opened.alphabet, held.sources, held.reading) if held else None
         corpora = [
-            corpus_for(opened.alphabet, part.sources, part.reading, texts=texts if part is parts[0] else None)
+            validating
+            if validating and part.is_validation
+            else corpus_for(
+                opened.alphabet, part.sources, part.reading, texts=texts if part is parts[0] else None
+            )
             for part in parts
         ]
-        with open_folder(folder, job, overwrite) as target, cluster.or_local(Workers(threads)) as workers:
-            written = [
-                _write(target, layout, job, part, corpus, framing, workers)
-                for part, corpus in zip(parts, corpora, strict=True)
+        loadable = _fit_for_metadata(pretrained_name(tokenizer))
+        named = loadable or " ".join(identity(opened)["name"].replace("|", " ").split())
+        with (
+            open_folder(folder, job, overwrite) as target,
+            cluster.or_local(Workers(threads)) as workers,
+            HeldOut(validating, is_text=opened.alphabet.is_bytes) as held_out,
+        ):
+            writers = [PartWriter(target, layout, job, part.name, part.stem, named) for part in parts]
+            kept = sum(len(writer.shards) for writer in writers)
+            entries = [
+                _write(writer, part, corpus, held_out, framing, workers)
+                for writer, part, corpus in zip(writers, parts, corpora, strict=True)
             ]
-            entries = [entry for entry, _ in written]
-            totals = {key: sum(entry[key] for entry in entries) for key in ("documents", "bytes", "tokens")}
+            totals = {key: sum(entry[key] for entry in entries) for key in _TOTALS}
             target.finish(job | totals | {"parts": entries})
     summaries = [_summary(entry, folder) for entry in entries]
     return Shards(
@@ -177,33 +183,74 @@ def encode(
         **totals,
         files=[file for part in summaries for file in part["files"]],
         parts=summaries,
-        kept_shards=sum(kept for _, kept in written),
+        kept_shards=kept,
         encoder=framing.tokenizing.runner,
+        advice=_advice(layout, parts, entries, folder, Written({}, {}, width, ids, named, bool(loadable))),
     )
 
 
+def _check_size(size: int, layout: Layout, id_bytes: int) -> None:
+    if not 1 <= size <= (most := layout.most_tokens(id_bytes)):
+        reason = f", since its loader fails past {layout.most_bytes >> 30} GiB" * (
+            layout.most_bytes < 1 << 40
+        )
+        raise InputError(
+            f"--shard-size is {size:,}; give from 1 to {most:,} tokens for {layout.name}{reason}."
+        )
+
+
+def _fit_for_metadata(name: str | None) -> str | None:
+    return name if name and name.isprintable() and "|" not in name else None
+
+
 def _write(
-    folder: ShardFolder,
-    layout: Layout,
-    job: Record,
-    part: Part,
-    corpus: Corpus,
-    framing: Framing,
-    workers: Mapper,
-) -> tuple[Record, int]:
-    """The part's entry in the manifest, and how many of its shards an earlier run had made."""
-    writer = PartWriter(folder, layout, job, part.name, part.stem)
+    writer: PartWriter, part: Part, corpus: Corpus, held_out: HeldOut, framing: Framing, workers: Mapper
+) -> Record:
+    """The part's entry in the manifest."""
     if kept := len(writer.shards):
         log.note(f"{part.name}: keeping {kept:,} of an earlier run's shards, if their text is unchanged")
+    left_out = ReadStats()
     with log.task(f"Encoding {part.name}", corpus.size) as task:
-        batches = writer.skip_written(_batches(corpus, task))
-        writer.write(_encoded(batches, framing, workers))
-    entry = {"name": part.name} | corpus.stats.to_json() | {"tokens": sum(s["tokens"] for s in writer.shards)}
-    return entry | {"inputs": corpus.manifest()} | part_entry(writer.shards), kept
+        batches = _shown(held_out.batches(corpus, left_out), corpus, task)
+        try:
+            writer.write(_encoded(writer.skip_written(batches), framing, workers))
+        except NoDocuments:
+            if not left_out.documents:
+                raise
+            raise InputError(
+                f"All {left_out.documents:,} documents of the {part.name} input are in the validation set "
+                "too, and are kept out of training. Give --validation other documents."
+            ) from None
+    counts = {
+        "documents": corpus.stats.documents - left_out.documents,
+        "bytes": corpus.stats.bytes - left_out.bytes,
+        "tokens": sum(shard["tokens"] for shard in writer.shards),
+        "duplicates_of_held_out": left_out.documents,
+    }
+    entry = {"name": part.name} | corpus.stats.to_json() | counts
+    return entry | {"inputs": corpus.manifest()} | part_entry(writer.shards)
 
 
-def _batches(corpus: Corpus, task: log.Task) -> Iterator[Ragged]:
-    for batch in corpus.batches():
+def _advice(layout: Layout, parts: list[Part], entries: list[Record], folder: Path, common: Written) -> str:
+    files = {
+        part.name: {
+            folder / f["name"]: f["size"] for f in entry["files"] if f["name"].endswith(layout.suffix)
+        }
+        for part, entry in zip(parts, entries, strict=True)
+    }
+    validation = next((files[part.name] for part in parts if part.is_validation), {})
+    stages = [part.name for part in parts if not part.is_validation]
+    lines = ["# copy the shards to a disk, and give that folder in place of the URL"] * (
+        bool(url_of(folder)) and not layout.reads_urls
+    )
+    for name in stages:
+        lines += [f"# stage {name}"] * (len(stages) > 1)
+        lines += layout.advice(replace(common, shards=files[name], validation=validation))
+    return "\n".join(lines)
+
+
+def _shown(batches: Iterable[Ragged], corpus: Corpus, task: log.Task) -> Iterator[Ragged]:
+    for batch in batches:
         task.update(corpus.position, f"{corpus.stats.bytes:,} bytes")
         yield batch
 

@@ -181,7 +181,7 @@ def check_output(path: Path, overwrite: bool = False) -> None:
         check_folder_output(path, FOLDERS[SHARDS], overwrite=overwrite)
         return
     marker = next((name for name in (JOURNAL, SCRATCH) if (path / name).exists()), SHARDS)
-    check_folder_output(path, FolderKind(marker), overwrite=True)
+    check_folder_output(path, FolderKind(marker), overwrite=True, in_place=True)
     if not all(_SCRATCH_NAME.fullmatch(file.name) for file in (path / SCRATCH).glob("[!.]*")):
         raise not_ours(path / SCRATCH)
 

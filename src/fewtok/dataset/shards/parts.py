@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fewtok.corpus import Inputs, ReadOptions, Source, listed
 from fewtok.corpus.apart import sources_outside
+from fewtok.corpus.manifests import MIX, VALIDATION
 from fewtok.corpus.ranks import Rank
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.dataset.shards.layouts.base import Layout
@@ -21,6 +22,11 @@ class Part:
     stem: str  # how the names of its files begin
     sources: list[Source]
     reading: ReadOptions
+    is_screened: bool = False  # whether `mix` has kept the validation documents out of it
+
+    @property
+    def is_validation(self) -> bool:
+        return self.name.rpartition("/")[2] == "val"
 
 
 def find_parts(
@@ -43,7 +49,10 @@ def find_parts(
         sources_outside([*chain(*mix.stages.values())], output)  # which refuses a mix inside the output
         if mix.validation and held.sources:
             raise InputError(f"{spelled(mix.path)} has its own validation documents. Leave out --validation.")
-        stages = [Part(name, f"{name}/train", sources, ReadOptions()) for name, sources in mix.stages.items()]
+        stages = [
+            Part(name, f"{name}/train", sources, ReadOptions(), bool(mix.validation))
+            for name, sources in mix.stages.items()
+        ]
         held = replace(held, sources=mix.validation, reading=ReadOptions()) if mix.validation else held
     else:
         stages = [Part("train", "train", sources_outside(inputs, output), reading)]
@@ -61,7 +70,7 @@ def find_parts(
 
 def parts_of_rank(parts: list[Part], rank: Rank, texts: object) -> list[Part]:
     """A share of each stage. Validation text is small, and goes to rank 0."""
-    held = [part for part in parts if part.name.rpartition("/")[2] == "val"]
+    held = [part for part in parts if part.is_validation]
     shares = [replace(p, sources=rank.share(p.sources, p.reading, texts)) for p in parts if p not in held]
     return shares if rank.number else [*shares, *held]
 
@@ -71,3 +80,12 @@ def _check_apart(stages: list[Part], held: Part) -> None:
     validating = {Path(source).resolve() for source in held.sources}
     for path in sorted(training & validating):
         raise InputError(f"{path} is both training and validation input. Give it as one of them.")
+    folders = {path.parent for path in training}  # as a shell spells out mixed/*/*.jsonl
+    for folder in sorted(folder for folder in folders if folder.name == VALIDATION):
+        if (folder.parent / MIX).is_file() and any(
+            other.parent == folder.parent for other in folders - {folder}
+        ):
+            raise InputError(
+                f"{folder} holds a mix's validation documents, which would be trained on with its stages. "
+                f"Give {folder.parent} itself."
+            )

@@ -24,6 +24,10 @@ from fewtok.runtime.uploads import send_early
 SMALL_TAIL = 1 << 22
 
 
+class NoDocuments(InputError):
+    """A part that would have no shard."""
+
+
 @dataclass(frozen=True)
 class Encoded:
     """Documents and their ids, end ids included, in the type of the shard."""
@@ -67,21 +71,26 @@ class _Queue:
             held += len(batch.ids.values)
         return held >= tokens
 
-    def take(self, tokens: int) -> Iterator[Encoded]:
-        """Documents up to the first that reaches `tokens`."""
+    def take(self, tokens: int, most: int) -> Iterator[Encoded]:
+        """Documents up to the first that reaches `tokens`, or to the last that does not pass `most`."""
         while tokens > 0 and (self._ahead or self.holds(1)):
-            batch = self._ahead.popleft()
-            if (at := int(np.searchsorted(batch.ids.offsets, tokens))) < len(batch.ids):
+            ends = self._ahead[0].ids.offsets
+            if not (at := int(min(np.searchsorted(ends, tokens), np.searchsorted(ends, most, "right") - 1))):
+                return
+            if at < len((batch := self._ahead.popleft()).ids):
                 batch, rest = map(Encoded, _cut(batch.texts, at), _cut(batch.ids, at))
                 self._ahead.appendleft(rest)
-            tokens -= len(batch.ids.values)
+            tokens, most = tokens - len(batch.ids.values), most - len(batch.ids.values)
             yield batch
 
 
 class PartWriter:
     """The shards of one part, such as `train`. Where a layout has one file, a shard is a stretch of it."""
 
-    def __init__(self, folder: ShardFolder, layout: Layout, job: Record, name: str, stem: str) -> None:
+    def __init__(
+        self, folder: ShardFolder, layout: Layout, job: Record, name: str, stem: str, tokenizer: str
+    ) -> None:
+        self._tokenizer = tokenizer
         self._folder, self._layout, self._job, self._name, self._stem = folder, layout, job, name, stem
         self._earlier = {shard["number"]: shard for shard in folder.earlier if shard["part"] == name}
         self.shards = self._whole_shards()
@@ -112,17 +121,28 @@ class PartWriter:
     def write(self, batches: Iterable[Encoded]) -> None:
         queue, size = _Queue(batches), self._job["shard_tokens"]
         least = max(1, min(size // 2, SMALL_TAIL))
+        most = self._layout.most_tokens(self._job["id_bytes"]) - least  # so that a tail can always join
         if not self.is_done and not queue.holds(1):
-            raise self._changed() if self.shards else _no_text(self._name)
+            raise (
+                self._changed()
+                if self.shards
+                else NoDocuments(
+                    f"The {self._name} input holds no text. Give files with documents, or check --text-field."
+                )
+            )
         while not self.is_done:
             self._folder.begin()
             total, lengths, documents, tokens = _TextSum(), [np.zeros(0, np.int64)], 0, 0
             with self._open_ids() as file:
-                for batch in chain(queue.take(size), _tail(queue, least)):
+                for batch in chain(queue.take(size, most), _tail(queue, least)):
                     file.write(batch.ids.values.data)
                     total.add(batch.texts)
                     lengths += [batch.ids.lengths] if self._layout.companions else []
                     documents, tokens = documents + len(batch.ids), tokens + len(batch.ids.values)
+                if not documents:
+                    raise InputError(
+                        f"A document has over {most:,} tokens, which is all that a shard holds. Divide it."
+                    )
                 file.seek(0)
                 file.write(self._layout.header(tokens, self._job["id_bytes"]))
                 _flush(file)
@@ -159,9 +179,7 @@ class PartWriter:
         stem = self._stem if layout.one_file else f"{self._stem}_{shard['number']:06}"
         files = {stem + layout.suffix: self._ids} if shard["is_last"] or not layout.one_file else {}
         if layout.companions:
-            contents = Contents(
-                np.concatenate(lengths), shard["tokens"], job["id_bytes"], job["tokenizer"]["name"]
-            )
+            contents = Contents(np.concatenate(lengths), shard["tokens"], job["id_bytes"], self._tokenizer)
             for suffix, content in layout.companions(contents).items():
                 files[stem + suffix] = path = self._folder.scratch / suffix.replace(".", "")
                 with path.open("wb") as file:
@@ -194,11 +212,7 @@ class PartWriter:
 
 def _tail(queue: _Queue, least: int) -> Iterator[Encoded]:
     if not queue.holds(least):
-        yield from queue.take(least)
-
-
-def _no_text(name: str) -> InputError:
-    return InputError(f"The {name} input holds no text. Give files with documents, or check --text-field.")
+        yield from queue.take(least, least)
 
 
 def _flush(file: BinaryIO) -> None:

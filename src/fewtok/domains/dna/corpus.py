@@ -48,7 +48,7 @@ class DnaCorpus(Corpus):
             else:
                 yield item
 
-    def meet_sequences(self, source: Source) -> None:
+    def meet_sequences(self, source: Source, are_most: bool) -> None:
         pass
 
 

@@ -22,6 +22,7 @@ from fewtok.runtime.work import machine_memory
 
 BLOCK = 2 << 20
 LONGEST_ROW = 1 << 20
+LONGEST_CELL = 1000  # in Parquet
 ROW_BYTES = 300  # of memory, for each row of the file that is being read
 _MISSING = [*pyarrow.csv.ConvertOptions().null_values, "None", "NaT", "-", "--", "."]
 
@@ -79,6 +80,18 @@ def _plain(column: Any) -> Any:
     return column.cast(pa.float32()) if column.type == pa.float16() else column
 
 
+def _check_cells(reading: Reading, batch: Any) -> None:
+    """One long entry of a Parquet dictionary may stand in every row, so it is looked for before they do."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        values = column.dictionary if pa.types.is_dictionary(column.type) else column
+        is_text = str(values.type) in ("string", "large_string", "binary", "large_binary")
+        if is_text and (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_CELL:
+            raise InputError(
+                f"{reading.source}: {name!r} holds a cell of over {LONGEST_CELL:,} bytes, which is no price, "
+                "time or name. Mend it."
+            )
+
+
 def _filled(columns: Iterable[Any]) -> Array:
     return reduce(pc.or_, (column.is_valid() for column in columns)).to_numpy()
 
@@ -103,7 +116,13 @@ def read_cells(file: MarketFile, layout: Layout) -> Cells:
         _check_rows(reading, file.parquet.metadata.num_rows)
         try:
             names = sorted({layout.names[place] for place in layout.places.values()})
-            return Cells.of_table(reading, layout, file.parquet.read(names, use_threads=False))
+            batches, held = [], 0
+            for batch in file.batches(names):
+                _check_cells(reading, batch)
+                _check_rows(reading, (held := held + batch.nbytes) // ROW_BYTES)
+                batches.append(batch)
+            table = pa.Table.from_batches(batches) if batches else file.parquet.schema_arrow.empty_table()
+            return Cells.of_table(reading, layout, table)
         except (pa.ArrowException, OSError) as error:
             raise parquet.unreadable(reading.source, error) from error
     parts, lines = [pa.table({role: pa.array([], pa.string()) for role in layout.places})], [np.arange(0)]

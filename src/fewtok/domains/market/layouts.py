@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -55,23 +55,28 @@ class MarketFile:
         elif reader in (tables.read, plain.read) and _MENTIONS_PRICES.search(reading.stream.peek(1 << 14)):
             self.layout = _find_table(reading, named_as_table=reader is tables.read)
 
+    def batches(self, names: list[str]) -> Iterator[Any]:
+        """Of a Parquet file."""
+        return parquet.batches(self.reading, self.parquet, names, self._size)
+
     def _open_parquet(self) -> Layout | None:
         source = self.reading.source
         library = require("pyarrow.parquet", extra="market", purpose=f"Reading {source}")
         arrow = require("pyarrow", extra="market", purpose=f"Reading {source}")
         try:
-            self.parquet = library.ParquetFile(
+            content = (
                 arrow.OSFile(source.path)
                 if self.reading.seekable
                 else arrow.BufferReader(b"".join(self.reading.stream))
             )
+            self.parquet, self._size = library.ParquetFile(content), content.size()
             names = self.parquet.schema_arrow.names
             if (layout := layout_of(names)) is None:
                 return None
-            first = next(self.parquet.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
+            first = next(self.batches(names), None)
             texts = [
                 cells.to_pylist() if "string" in str(cells.type) else [None] * len(cells)
-                for cells in (first.columns if first else ())
+                for cells in (first.slice(0, _SAMPLE_ROWS).columns if first else ())
             ]
             prose = _has_prose(layout, zip(*texts, strict=True))
         except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:

@@ -14,32 +14,44 @@ from fewtok.runtime.errors import InputError
 
 _SAMPLE_ROWS = 2000
 _DRESS = r"[\s\p{Zs}\p{Sc}\p{Cf}\"'’]"  # spaces and apostrophes also group digits
+_MARKED = r"\d[.,]\d"
+_EITHER = r"^[^\w.,]*[1-9]\d{{0,2}}[{}]\d{{3}}[\WKMB]*$"  # a mark that could be either
+_SMALL_WHOLE = r"^[^\w.,]*[1-9]\d{0,2}\W*$"
+_DOTTED_DAY = r"^\s*\d{1,2}\.\d{1,2}\.\d{2}"
 _MULTIPLES = {"K": "e3", "M": "e6", "B": "e9"}
 
 
 def decimal_mark(cells: Cells, roles: Iterable[str]) -> str:
-    """Whether the table writes 1,234.5 or 1.234,5, told from its first rows."""
-    ambiguous = None
-    for role in roles:
-        if cells.columns[role].type != pa.string():
-            continue
-        for row, cell in enumerate(cells.columns[role].slice(0, _SAMPLE_ROWS).to_pylist()):
-            if not (found := re.fullmatch(r"\W*?(\d[\d.,'’\s]*)([.,])(\d+)[\WKMB]*", cell or "")):
-                continue
-            whole, mark, digits = found.groups()
-            if mark in whole:
-                return ",."[mark == ","]
-            if len(digits) != 3 or not re.fullmatch(r"[1-9]\d{0,2}", whole):
-                return mark
-            if mark == "," and ambiguous is None:
-                ambiguous = int(cells.lines[row]), cell
-    if ambiguous:
-        raise cells.reading.error(
-            ambiguous[0],
-            f"the comma in {ambiguous[1]!r} may mark decimals or thousands, and no other cell tells which. "
-            "Save the numbers as 1234 or 1.234",
-        )
+    """Whether the table writes 1,234.5 or 1.234,5: by its first rows or, failing those, by any."""
+    columns = [column for role in roles if (column := cells.columns[role]).type == pa.string()]
+    for rows in _SAMPLE_ROWS, len(cells.lines):
+        for column in (column.slice(0, rows) for column in columns):
+            telling = matches(column, _MARKED) & ~matches(column, _EITHER.format(".,"))
+            for cell in column.filter(pa.array(telling)).slice(0, _SAMPLE_ROWS).to_pylist():
+                if found := re.fullmatch(r"\W*?(\d[\d.,'’\s]*)([.,])\d+[\WKMB]*", cell):
+                    return ",."[found[2] == ","] if found[2] in found[1] else found[2]
+    for mark, name, plain in (",", "comma", "1234 or 1.234"), (".", "point", "1234 or 1.2340"):
+        for column in columns:
+            if (either := matches(column, _EITHER.format(mark))).any() and (
+                mark == "," or _may_group(cells, column)
+            ):
+                row = int(either.argmax())
+                raise cells.reading.error(
+                    int(cells.lines[row]),
+                    f"the {name} in {column[row].as_py()!r} may mark decimals or thousands, and no other "
+                    f"cell tells which. Save the numbers as {plain}",
+                )
     return "."
+
+
+def _may_group(cells: Cells, column: Any) -> bool:
+    """Whether points that always have three digits after them could part thousands, as in German.
+
+    Prices in yen have three decimals, but then in every row, and no sign of such a country's spreadsheets.
+    """
+    times = cells.columns.get("time")
+    has_dotted_days = times is not None and times.type == pa.string() and matches(times, _DOTTED_DAY).any()
+    return bool(cells.layout.delimiter == ";" or has_dotted_days or matches(column, _SMALL_WHOLE).any())
 
 
 def read_numbers(cells: Cells, role: str, mark: str) -> tuple[Array, Array]:

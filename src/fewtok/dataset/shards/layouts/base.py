@@ -1,5 +1,6 @@
 """What a layout is, and what the modules of all share. All numbers in shards are little-endian."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +10,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.urls import url_of
 
 _IDS_PER_READ = 1 << 20
 
@@ -53,10 +55,16 @@ class Shard:
 class Written:
     """What a finished run wrote for one stage of training."""
 
-    files: list[Path]
+    shards: dict[Path, int]  # each file of ids, with its size in bytes
+    validation: dict[Path, int]
     id_bytes: int
     vocab_size: int
-    validation: list[Path]
+    tokenizer: str  # as `Contents` names it
+    is_loadable: bool  # whether transformers finds the tokenizer by that name
+
+    @property
+    def folder(self) -> Path:
+        return next(iter(self.shards)).parent
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Layout:
     name: str
     suffix: str  # of the file of ids
     open: Callable[[Path], Shard]  # any tool's shard, by its file of ids. It checks an index before use
-    advice: Callable[[Written], str]  # what the trainer must be told
+    advice: Callable[[Written], list[str]]  # what the trainer must be told, as lines for a shell
     claims: Callable[[Path], bool] | None = None  # tells its shards from others with the same suffix
     header: Callable[[int, int], bytes] = lambda tokens, id_bytes: b""
     companions: Callable[[Contents], dict[str, bytes]] | None = None  # the other files, by suffix
@@ -73,8 +81,12 @@ class Layout:
     end_first: bool = False
     one_file: bool = False
     reads_folders: bool = False  # the trainer takes every shard under a folder, whatever its name
+    reads_urls: bool = False
     usual_tokens: int = 10**9
-    most_tokens: int = 10**13
+    most_bytes: int = 2 * 10**13  # of a file of ids
+
+    def most_tokens(self, id_bytes: int) -> int:
+        return (self.most_bytes - len(self.header(0, id_bytes))) // id_bytes
 
     @property
     def suffixes(self) -> list[str]:
@@ -83,6 +95,11 @@ class Layout:
             self.suffix,
             *(self.companions(Contents(np.zeros(0, int), 0, 2, "")) if self.companions else ()),
         ]
+
+
+def located(path: Path) -> str:
+    """As a trainer finds it from its own folder."""
+    return url_of(path) or os.path.abspath(path)  # noqa: PTH100 (a link keeps its own name)
 
 
 def damaged(path: Path, problem: str) -> InputError:

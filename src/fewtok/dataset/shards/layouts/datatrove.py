@@ -4,19 +4,26 @@ from pathlib import Path
 
 import numpy as np
 
-from fewtok.dataset.shards.layouts.base import Contents, Layout, Shard, Written, bare, check_size, damaged
+from fewtok.dataset.shards.layouts.base import (
+    Contents,
+    Layout,
+    Shard,
+    Written,
+    bare,
+    check_size,
+    damaged,
+    located,
+)
 from fewtok.runtime.arrays import offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled
 
 
 def _companions(contents: Contents) -> dict[str, bytes]:
-    name = " ".join(contents.tokenizer.replace("|", " ").split())
     power = min((len(str(contents.tokens)) - 1) // 3, 4)
     readable = f"{contents.tokens / 1000**power:.3g} {' kMGT'[power].strip()}T"
     return {
         ".ds.index": offsets_of(contents.lengths)[1:].astype("<u8").tobytes(),
-        ".ds.metadata": f"{name}|{contents.id_bytes}\n{contents.tokens}\n{readable}".encode(),
+        ".ds.metadata": f"{contents.tokenizer}|{contents.id_bytes}\n{contents.tokens}\n{readable}".encode(),
     }
 
 
@@ -41,8 +48,15 @@ def _open(path: Path) -> Shard:
     return Shard(path, "datatrove", np.dtype(f"<u{width}"), tokens, offsets=offsets)
 
 
-def _advice(written: Written) -> str:
-    return f"read {spelled(written.files[0].parent)} with token_size={written.id_bytes} and the pattern *.ds"
+def _advice(written: Written) -> list[str]:
+    lines = [
+        f"# datatrove: read {located(written.folder)} with token_size={written.id_bytes}, pattern *.ds",
+        f"# nanotron: give it as dataset_folder, and {written.tokenizer} as tokenizer_name_or_path",
+    ]
+    missing = f"# it loads that name, so first save the tokenizer for transformers as ./{written.tokenizer}"
+    return lines if written.is_loadable else [*lines, missing]
 
 
-LAYOUT = Layout("datatrove", ".ds", _open, _advice, companions=_companions, reads_folders=True)
+LAYOUT = Layout(
+    "datatrove", ".ds", _open, _advice, companions=_companions, reads_folders=True, reads_urls=True
+)

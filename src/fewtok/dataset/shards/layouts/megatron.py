@@ -1,13 +1,13 @@
 """Megatron's `IndexedDataset`: ids in a .bin file, and an index of them in an .idx file."""
 
+import shlex
 import struct
 from pathlib import Path
 
 import numpy as np
 
-from fewtok.dataset.shards.layouts.base import Contents, Layout, Shard, Written, check_size, damaged
+from fewtok.dataset.shards.layouts.base import Contents, Layout, Shard, Written, check_size, damaged, located
 from fewtok.runtime.arrays import offsets_of
-from fewtok.runtime.urls import spelled
 
 _HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of id, sequences, documents + 1
 _MAGIC = b"MMIDIDX\0\0"
@@ -47,15 +47,17 @@ def _open(path: Path) -> Shard:
     return Shard(path, "megatron", dtype, int(offsets[-1]), offsets=offsets[firsts])
 
 
-def _advice(written: Written) -> str:
+def _advice(written: Written) -> list[str]:
     if not written.validation:
-        return f"--data-path {_prefixes(written.files)}"
-    return f"--train-data-path {_prefixes(written.files)} --valid-data-path {_prefixes(written.validation)}"
+        return [f"--data-path {_blend(written.shards)} --split 100,0,0 --eval-iters 0"]
+    return [f"--train-data-path {_blend(written.shards)} --valid-data-path {_blend(written.validation)}"]
 
 
-def _prefixes(files: list[Path]) -> str:
-    prefixes = [spelled(file.with_suffix("")) for file in files if file.suffix == ".idx"]
-    return " ".join(prefixes if len(prefixes) <= 3 else [prefixes[0], "...", prefixes[-1]])
+def _blend(shards: dict[Path, int]) -> str:
+    """Without weights, Megatron reads several prefixes for one epoch at most, however long the run."""
+    prefixes = [shlex.quote(located(file.with_suffix(""))) for file in shards]
+    weighted = (f"{size} {prefix}" for prefix, size in zip(prefixes, shards.values(), strict=True))
+    return " ".join(weighted if len(shards) > 1 else prefixes)
 
 
 LAYOUT = Layout(
