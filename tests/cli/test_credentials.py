@@ -101,3 +101,18 @@ def test_a_download_that_is_named_after_its_signed_url(cli, folder):
 )
 def test_what_holds_no_credential_stays(url):
     assert url_of(url) == without_secrets(url) == url
+
+
+def test_a_curated_record_holds_no_token_or_signature_of_a_url(tmp_path):
+    token = "Zk3q9Qw8Er7Ty6Ui5Op4As3Df2Gh1"
+    urls = [
+        f"https://{token}@files.not-example.org/a",
+        f"https://{token}:x-oauth-basic@git.not-example.org/a.git",
+        f"https://not-example.org/a?X-Amz-Expires=60&X-Amz-Signature={token}&b=1",
+        f"https://not-example.org/a?sv=1&amp;sig={token}%2B%3D",
+    ]
+    plain = "ssh://continuous-integration@git.not-example.org/a?sig=none&design=Zk3q9Qw8Er7Ty6Ui5Op4"
+    records = [{"text": f"See {url} now.", "url": url} for url in [*urls, plain]]
+    fewtok.curate(output=tmp_path / "out", texts=records, steps="secrets", threads=1)
+    kept = (tmp_path / "out/kept/00000.jsonl").read_text()
+    assert token not in kept and kept.count(plain) == kept.count("Signature=[SECRET]&b=1") == 2

@@ -4,10 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from fewtok.redaction.spans import Span
 
 _URL = re.compile(rb"""://[^\s/:@"'<>]{0,80}+:([^\s/"'<>]{3,128})@([\w.-]{1,255}+)""")
+_URL_TOKEN = re.compile(rb"://([\w.~%+=-]{16,2048}+)(?::(?:x-oauth-basic)?)?@")  # a user part that is a token
+# Of a signed URL, as S3, Google, Azure and CloudFront write one. In markup a semicolon ends `&amp;`.
+_SIGNATURE = re.compile(rb"sig(?:nature)?(?:(?<=[?&;-]sig)|(?<=[?&;-]signature))=([\w.~%+/=-]{16,2048}+)")
 _ASSIGNED = (
     rb"""(?:[_-]?(?:key|base|value|string|prod|\d))?\\?["'`]?\]?(?:: ?(?:str|string|&str))?[ \t]{0,24}"""
     rb"""(?:=>|:=|[=:>]|["'], ?(?=["']))[ \t]{0,8}"""
@@ -48,7 +52,7 @@ def find(data: bytes) -> Iterator[Span]:
         shown = value.isalpha() and value.islower() and b"." not in host  # user:word@server, in any language
         if not (shown or _STAND_IN.search(match[1]) or re.search(rb"(?:^|\.)example\.\w+$", host)):
             yield Span(*match.span(1), "password")
-    for match in _HEADER.finditer(lower):
+    for match in chain.from_iterable(each.finditer(lower) for each in (_HEADER, _URL_TOKEN, _SIGNATURE)):
         if _is_random(data[slice(*match.span(1))]):
             yield Span(*match.span(1), "secret")
     for kind, pattern in _NAMES:
