@@ -269,6 +269,9 @@ SAMPLES = {
     "certificate-2": Sample(
         fixture("certificate-v2.safetensors", FILE_NAME), opens_certificate, (FILE_NAME,)
     ),
+    "certificate-3": Sample(
+        fixture("certificate-v3.safetensors", FILE_NAME), opens_certificate, (FILE_NAME,)
+    ),
     "counts": Sample(fixture("v1.counts"), trains, ("v1.counts",), _FOREIGN_COUNTS),
     "dna-counts": Sample(make_dna_counts, trains, ("v1.counts",), _FOREIGN_COUNTS),
     "megatron": Sample(shards("megatron"), decodes_loose, ("train_000000.idx", "train_000000.bin")),

@@ -94,7 +94,7 @@ def train(
     folder for `checkpoints`, the same call goes on where an interrupted one stopped.
     """
     started = time.monotonic()
-    shaping = shaping_of(keywords)
+    shaping, specials = shaping_of(keywords), specials_of(keywords)
     if output is not None:
         check_output(output, overwrite)
     named = [] if isinstance(inputs, Counts) else listed(inputs)
@@ -106,11 +106,12 @@ def train(
         holdout = checked_holdout(holdout, sources, report, output, overwrite)
     apart = [path for path in (*named, *sources, output) if isinstance(path, str | os.PathLike)]
 
-    with log.shown(progress), cluster.using(scheduler), saving.using(checkpoints, apart, shaping.to_json()):
-        data = domain_from(inputs if isinstance(inputs, Counts) else sources, texts, threads, keywords)
+    with log.shown(progress), cluster.using(scheduler), saving.using(checkpoints, apart, shaping.identity()):
+        given = inputs if isinstance(inputs, Counts) else sources
+        data = domain_from(given, texts, threads, keywords, specials.texts)
         settings = Settings(
             vocab_size=vocab_size,
-            specials=specials_of(keywords),
+            specials=specials,
             symbols=data.alphabet.size,
             method=method,
             alpha=alpha,

@@ -23,6 +23,16 @@ def test_version_1_opens_and_still_proves_its_bound():
     assert b"banana" not in FIXTURE.read_bytes()
 
 
+def test_version_3_opens_and_states_the_spellings_that_it_leaves_out():
+    certificate = Certificate.load(FIXTURE.with_name("certificate-v3.safetensors"))
+    counts = fewtok.Counts.from_mapping({b"banana": 5, b"bandana": 3, b"nab": 2}, split="words")
+    vocabulary = Ragged.of_bytes([*(bytes([byte]) for byte in range(256)), b"banana", b"bandana"])
+    check(certificate, replace(counts, specials={"<s>": 9}), vocabulary, 14)
+    assert "without its 9 spellings of '<s>'" in certificate.scope
+    with pytest.raises(fewtok.CheckFailed, match="other special tokens"):
+        check(certificate, counts, vocabulary, 14)
+
+
 def test_saving_and_loading_change_nothing(tmp_path):
     certificate = Certificate.load(FIXTURE)
     certificate.save(tmp_path / "copy")

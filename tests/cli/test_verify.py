@@ -138,8 +138,7 @@ def test_another_corpus_is_traced_to_its_files_or_its_options(cli, tmp_path):
     (data / "README.md").write_text("Notes")
     run = cli("verify", tmp_path / "out", data)
     assert run.exit_code == 1
-    assert run.stderr.splitlines()[-3:] == [
-        "Changed since training: a.jsonl",
-        "Missing: b.jsonl",
-        "Not trained on: README.md",
+    assert run.stderr.splitlines()[-2:] == [
+        "New or changed since training: 'README.md', 'a.jsonl'",
+        "Missing or changed: 2 of the 3 inputs of training",
     ]

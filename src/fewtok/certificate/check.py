@@ -24,7 +24,9 @@ def issue(
     unit = "bytes" if counts.split else "symbols"
     digests = counts.digest(), vocabulary_digest(vocabulary)
     left_out = counts.left_out.to_json() if counts.left_out else None
-    return Certificate(tokens, bound, prices, *digests, split, unit, left_out=left_out)
+    return Certificate(
+        tokens, bound, prices, *digests, split, unit, left_out=left_out, specials=dict(counts.specials)
+    )
 
 
 def check(
@@ -40,6 +42,8 @@ def check(
         )
     if certificate.left_out != (counts.left_out and counts.left_out.to_json()):
         raise CheckFailed("The certificate misstates the pieces that it leaves out. Certify again.")
+    if certificate.specials != dict(counts.specials):
+        raise CheckFailed("The certificate is for another corpus: it spells out other special tokens.")
     _check_wording(certificate, counts)
     if certificate.tokens != tokens:
         raise CheckFailed(

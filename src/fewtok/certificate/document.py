@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from fewtok.certificate.constraints import SHAPE, TOKENS_SHAPE, Constraints, pack_tokens, unpack_tokens
+from fewtok.counts.table import are_specials
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.shapes import Maybe, blaming, checked
+from fewtok.runtime.wording import counted, some_of
 
 FILE_NAME = "certificate.safetensors"
-KIND, VERSION = "certificate", 2  # a certificate with nothing of _SINCE_2 is written as 1
+KIND, VERSION = "certificate", 3
 
 PRICE_SCALE = 1 << 24  # the integer that stands for one token
 LONGEST_TOKEN = 1024
 
 _CLAIMS = {"tokens": int, "lower_bound": int, "counts_sha256": str, "vocabulary_sha256": str, "split": str}
 _SCOPE = {"slot_price": range(2**63 * PRICE_SCALE), "slots": int, "max_length": int}
-_SINCE_2 = {"constraints", "vocabulary", "weighting", "left_out"}
 _HEADER = {
     **_CLAIMS,
     **_SCOPE,
@@ -37,6 +38,7 @@ _HEADER = {
         }
     ),
     "left_out": Maybe(dict.fromkeys(("times", "parts", "distinct", "occurrences"), range(2**62))),
+    "specials": Maybe(are_specials),
 }
 WEIGHTED_KEYS = ("weighted_tokens", "weighted_lower_bound", "weighted_gap_percent")
 
@@ -90,6 +92,7 @@ class Certificate:
     # The learned tokens, where a tokenizer cannot give them: those of a stage whose symbols are other tokens.
     vocabulary: Ragged | None = field(default=None, repr=False)
     left_out: dict[str, int] | None = None  # as `LeftOut.to_json` gives it; both figures include those pieces
+    specials: dict[str, int] = field(default_factory=dict)  # as in `Counts`; neither figure includes these
 
     @property
     def gap_percent(self) -> float:
@@ -114,10 +117,14 @@ class Certificate:
             ).format(**self.left_out)
             if limits.min_count > 1 or limits.min_documents > 1:
                 rules += "; occurrences are those in the other pieces"
+        corpus = "this corpus"
+        if self.specials:
+            spellings = counted(sum(self.specials.values()), "spelling")
+            corpus += f" without its {spellings} of {some_of(sorted(self.specials))}"
         return (
             f"{spared}No vocabulary with up to {self.prices.slots:,} learned tokens of at most "
             f"{self.prices.max_length} {self.unit}{f' ({rules})' if rules else ''} "
-            f"encodes this corpus, split by {self.split}, "
+            f"encodes {corpus}, split by {self.split}, "
             f"in fewer than {count}{', on these conditions:' if self.conditions else '.'}"
         )
 
@@ -143,6 +150,7 @@ class Certificate:
         header |= {"unit": self.unit, "conditions": list(self.conditions)}
         header |= {"weighting": asdict(self.weighting)} if self.weighting else {}
         header |= {"left_out": self.left_out} if self.left_out else {}
+        header |= {"specials": dict(sorted(self.specials.items()))} if self.specials else {}
         # All the lowest bytes, then all the next ones: the low ones are mostly zero, and pack to nothing.
         planes = self.prices.values.astype("<i4").view(np.uint8).reshape(-1, 4).T
         header["positions"] = len(self.prices.values)
@@ -152,7 +160,7 @@ class Certificate:
             arrays |= lists
         if self.vocabulary is not None:
             header["vocabulary"], arrays["vocabulary"] = pack_tokens(self.vocabulary)
-        return store.pack(KIND, VERSION if header.keys() & _SINCE_2 else 1, header, arrays)
+        return store.pack(KIND, VERSION, header, arrays)
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         with atomic_file(path, overwrite=overwrite) as scratch:
@@ -176,5 +184,6 @@ class Certificate:
             vocabulary=vocabulary,
             weighting=header["weighting"] and Weighting(**header["weighting"]),
             left_out=header["left_out"],
+            specials=header["specials"] or {},
             **{name: header[name] for name in _CLAIMS},
         )

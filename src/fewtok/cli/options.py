@@ -211,7 +211,10 @@ class ClusterFlags(TypedDict, total=False):
 
 
 class SpecialFlags(TypedDict, total=False):
-    special: Annotated[list[str], option("TEXT", "A special token.", SPECIALS, "<|endoftext|>")]
+    special: Annotated[
+        list[str],
+        option("TEXT", "A special token. Those given replace the default.", SPECIALS, "<|endoftext|>"),
+    ]
     no_special: Annotated[bool, switch("--no-special", "Leave <|endoftext|> out.", SPECIALS)]
     bos: Annotated[str, option("TEXT", "The token that starts a sequence.", SPECIALS)]
     eos: Annotated[str, option("TEXT", "The token that ends a sequence.", SPECIALS)]

@@ -24,7 +24,6 @@ from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.urls import url_of
 from fewtok.runtime.work import Workers
-from fewtok.split import SplitRule
 
 LEAST_GROUP_BYTES = 256 << 20  # on disk; on a cluster, for each of its threads
 _MOST_GROWTH = 4  # from one group to the next
@@ -35,13 +34,16 @@ def count_in_groups(
     corpus: Corpus,
     texts: Iterable[str | bytes] | None,
     count: Callable[[Corpus], Counts],
-    rule: SplitRule,
+    cutting: list[Any],
     limit: MemoryLimit | None,
     threads: int | None,
 ) -> Counts:
-    """What `count` gives for the whole corpus. Pipes and `texts` are counted on every run."""
+    """What `count` gives for the whole corpus. Pipes and `texts` are counted on every run.
+
+    `cutting` is all that decides the pieces, as JSON.
+    """
     files = [source for source in corpus.sources if source.size is not None]
-    groups = _Groups(folder, files, [corpus.options.to_json(), rule.to_json()])
+    groups = _Groups(folder, files, [corpus.options.to_json(), *cutting])
     waiting = groups.take_over()
     least = LEAST_GROUP_BYTES * (shared.count if (shared := cluster.current()) else 1)
     wanted = float(least)

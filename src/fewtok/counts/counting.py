@@ -1,6 +1,7 @@
 """From files, texts and other counts files to counts."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -15,6 +16,7 @@ from fewtok.counts.file import split_of
 from fewtok.counts.holdout import WHOLE, Sides
 from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.specials import NO_SPECIALS, SpecialSpellings, warn_if_counted
 from fewtok.counts.table import Counts, rule_difference
 from fewtok.counts.tally import Tally
 from fewtok.counts.trimming import SpilledTables, commonest, trimmed
@@ -39,7 +41,9 @@ class TextInputs:
         reading: ReadOptions = ReadOptions(),  # noqa: B008
         split: SplitRule | str | None = None,
         digits: int | str | None = None,
+        specials: Sequence[str] = (),
     ) -> None:
+        self._specials = specials
         sources = expand(inputs)
         stored = dict.fromkeys(filter(store.is_stored, sources))
         self._stored, self._texts = list(stored), texts
@@ -57,6 +61,7 @@ class TextInputs:
                 "Give the corpus itself."
             )
         counts = load_all(self._stored, threads, limit)
+        warn_if_counted(counts, self._specials)
         if self._corpus.sources or self._texts is not None:
             counts = add_up([counts, self._count_documents(threads, limit, sides)], limit, threads)
         return noting_repeats(counts)
@@ -72,13 +77,15 @@ class TextInputs:
         return saved
 
     def _count_documents(self, threads: int | None, limit: MemoryLimit | None, sides: Sides) -> Counts:
-        rule = SplitRule.of(self.split)
+        rule, specials = SplitRule.of(self.split), SpecialSpellings(self._specials)
         if sides.share or sides.on_kept:
             warn_read_here("text that is held out in part" if sides.share else "text that --report quotes")
-            return count_here(self._corpus, rule, threads, limit, sides)
-        count = partial(_count_anywhere, rule, threads, limit)
+            return count_here(self._corpus, rule, specials, threads, limit, sides)
+        count = partial(_count_anywhere, rule, specials, threads, limit)
         if folder := checkpoints.current():
-            return count_in_groups(folder, self._corpus, self._texts, count, rule, limit, threads)
+            return count_in_groups(
+                folder, self._corpus, self._texts, count, [rule.to_json(), specials.texts], limit, threads
+            )
         return count(self._corpus)
 
 
@@ -105,26 +112,37 @@ def warn_read_here(what: str) -> None:
 
 
 def _count_anywhere(
-    rule: SplitRule, threads: int | None, limit: MemoryLimit | None, corpus: Corpus
+    rule: SplitRule,
+    specials: SpecialSpellings,
+    threads: int | None,
+    limit: MemoryLimit | None,
+    corpus: Corpus,
 ) -> Counts:
     if not (shared := SharedCorpus.of(corpus)):
-        return count_here(corpus, rule, threads, limit)
-    counts = shared.fold("Counting", partial(_count_part, rule), partial(Counts.merge, threads=1))
+        return count_here(corpus, rule, specials, threads, limit)
+    counts = shared.fold("Counting", partial(_count_part, rule, specials), partial(Counts.merge, threads=1))
     with Workers(threads) as workers:
         counts = trimmed(counts, limit, workers) if limit else counts
     return replace(counts, stats=corpus.stats, inputs=tuple(corpus.manifest()))
 
 
-def _count_part(rule: SplitRule, corpus: Corpus, part: Part) -> Counts:
-    return count_batches(corpus.batches(), rule, Workers(1))  # Dask runs a task on each thread
+def _count_part(rule: SplitRule, specials: SpecialSpellings, corpus: Corpus, part: Part) -> Counts:
+    return count_batches(
+        corpus.batches(), rule, Workers(1), None, specials
+    )  # Dask has a task for each thread
 
 
 def count_here(
-    corpus: Corpus, rule: SplitRule, threads: int | None, limit: MemoryLimit | None, sides: Sides = WHOLE
+    corpus: Corpus,
+    rule: SplitRule,
+    specials: SpecialSpellings,
+    threads: int | None,
+    limit: MemoryLimit | None,
+    sides: Sides = WHOLE,
 ) -> Counts:
     """One pass on this machine."""
     with progress.task("Counting", corpus.size) as task, Workers(threads) as workers:
-        counts = count_batches(sides.kept(_reported(corpus, task)), rule, workers, limit)
+        counts = count_batches(sides.kept(_reported(corpus, task)), rule, workers, limit, specials)
         task.status = f"{_amount(counts.stats)}, {len(counts):,} distinct pieces"
         if sides.share:
             task.status += f"; {corpus.stats.documents - counts.stats.documents:,} documents are held out"
@@ -138,11 +156,15 @@ def described(counts: Counts, corpus: Corpus) -> Counts:
 
 
 def count_batches(
-    batches: Iterable[Ragged], split: SplitRule | str, workers: Workers, limit: MemoryLimit | None = None
+    batches: Iterable[Ragged],
+    split: SplitRule | str,
+    workers: Workers,
+    limit: MemoryLimit | None = None,
+    specials: SpecialSpellings = NO_SPECIALS,
 ) -> Counts:
     """Count batches of bytes with one row per document."""
     rule = SplitRule.of(split)
-    stats = ReadStats()
+    stats, found = ReadStats(), Counter[str]()
     idle = [Tally() for _ in range(workers.count)]
     spilled = SpilledTables(_BYTE)
 
@@ -150,7 +172,9 @@ def count_batches(
         for batch in batches:
             stats.documents += len(batch)
             stats.bytes += int(batch.offsets[-1])
-            yield from _sections(batch, rule)
+            runs = specials.remove(batch)
+            found.update(runs.found)
+            yield from _sections(runs.rows, rule)
 
     def add(section: Ragged) -> None:
         tally = idle.pop()  # the one used last, so that a thread with little to do starts no table
@@ -168,8 +192,8 @@ def count_batches(
     if limit and spilled.used:
         workers.map(lambda _: spilled.add(tables.pop()), range(workers.count))
         pieces, counts, left_out = commonest(spilled, _BYTE, limit, workers)
-        return Counts(pieces, counts, split=rule, stats=stats, left_out=left_out)
-    counted = Counts(*sum_sorted(tables, _BYTE, workers), split=rule, stats=stats)
+        return Counts(pieces, counts, split=rule, stats=stats, left_out=left_out, specials=found)
+    counted = Counts(*sum_sorted(tables, _BYTE, workers), split=rule, stats=stats, specials=found)
     return trimmed(counted, limit, workers) if limit else counted
 
 

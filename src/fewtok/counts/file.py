@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtok.corpus import ReadStats
 from fewtok.counts.sorting import is_ascending
-from fewtok.counts.table import MOST_COUNTED, Counts, symbol_type, symbols_in
+from fewtok.counts.table import MOST_COUNTED, Counts, are_specials, symbol_type, symbols_in
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.files import StrPath, atomic_file
@@ -21,6 +21,7 @@ _HEADER = {
     "alphabet_size": range(1, 2**32 + 1),
     "alphabet": Maybe({"type": lambda name: name in ("dna", "market")}),
     "split": Maybe(dict),
+    "specials": Maybe(are_specials),
     "stats": {str: int},
     "text_fields": Maybe([str]),
     "inputs": [{"name": str, "size": Maybe(int), "sha256": Maybe(str)}],
@@ -45,6 +46,8 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
     }
     if counts.alphabet is not None:
         header["alphabet"] = counts.alphabet
+    if counts.specials:
+        header["specials"] = dict(sorted(counts.specials.items()))
     with atomic_file(path, overwrite=overwrite) as scratch:
         scratch.write_bytes(store.pack(KIND, VERSION, header, frames))
 
@@ -92,7 +95,10 @@ def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
         raise ValueError("it has a split rule, and an alphabet other than the bytes")
     stats = ReadStats.from_json(header["stats"] | {"text_fields": header.get("text_fields") or ()})
     inputs, alphabet = tuple(header["inputs"]), header.get("alphabet")
-    return Counts(pieces, counts.astype(np.int64), alphabet_size, split, stats, inputs, alphabet)
+    specials = header.get("specials") or {}
+    return Counts(
+        pieces, counts.astype(np.int64), alphabet_size, split, stats, inputs, alphabet, specials=specials
+    )
 
 
 def _unpack(frame: Array | None, items: int, item_bytes: int) -> Array:

@@ -1,5 +1,6 @@
 """Counting each group of documents by itself, for --balance."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -28,11 +29,14 @@ def count_groups(
 ) -> tuple[Counts, dict[str, Counts]]:
     """In place of `text.count`: all the counts, and those of each value of a field, by name."""
     tallies: dict[str, Tally] = {}
+    found = Counter[str]()
     corpus, sides, kept = text.corpus, text.first_pass(), ReadStats()
     with progress.task("Counting", corpus.size) as task:
         for name, whole in _grouped_batches(corpus.documents(), field):
             for batch in sides.kept([whole]):
-                (tallies.get(name) or tallies.setdefault(name, Tally())).add(split.cut(batch)[0])
+                runs = text.specials.remove(batch)
+                (tallies.get(name) or tallies.setdefault(name, Tally())).add(split.cut(runs.rows)[0])
+                found.update(runs.found)
                 kept += ReadStats(len(batch), len(batch.values))
             task.update(corpus.position, f"{corpus.stats.documents:,} documents")
     if not tallies:
@@ -41,7 +45,8 @@ def count_groups(
         name: Counts(*sum_sorted([tallies.pop(name).contents()], np.dtype(np.uint8), workers), split=split)
         for name in sorted(tallies)
     }
-    return described(replace(Counts.merge(groups.values(), workers.count), stats=kept), corpus), groups
+    whole_counts = replace(Counts.merge(groups.values(), workers.count), stats=kept, specials=found)
+    return described(whole_counts, corpus), groups
 
 
 def one_group_of(document: Document, field: str) -> str:

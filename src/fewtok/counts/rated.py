@@ -54,6 +54,7 @@ class Rated:
     documents: Array | None = None  # the document of each row, when the rows are in reading order
     stats: ReadStats = field(default_factory=ReadStats)
     inputs: Sequence[Mapping[str, Any]] = ()
+    specials: Mapping[str, int] = field(default_factory=dict)  # as in `Counts`
 
     def __post_init__(self) -> None:
         symbols = self.pieces.values
@@ -131,7 +132,9 @@ class Rated:
     def to_counts(self, split: SplitRule | None = None) -> Counts:
         """The counts that the corpus has without its qualities."""
         pieces, counts = self._summed(self.counts.astype(np.int64))
-        return Counts(pieces, counts, self.alphabet_size, split, self.stats, self.inputs)
+        return Counts(
+            pieces, counts, self.alphabet_size, split, self.stats, self.inputs, specials=self.specials
+        )
 
     def weighted(
         self, alpha: float, split: SplitRule | None = None, weights: Sequence[float] | None = None
@@ -144,7 +147,9 @@ class Rated:
         worth = (self.run_quality(self.pieces.offsets, weights) + EPSILON) ** alpha
         pieces, sums = self._summed(self.counts * worth)
         counts = np.maximum(np.rint(sums * self.SCALE), 1).astype(np.int64)
-        return Counts(pieces, counts, self.alphabet_size, split, self.stats, self.inputs)
+        return Counts(
+            pieces, counts, self.alphabet_size, split, self.stats, self.inputs, specials=self.specials
+        )
 
     def _summed(self, amounts: Array) -> tuple[Ragged, Array]:
         filled = self.pieces.lengths > 0

@@ -1,13 +1,14 @@
 """The documents to train on, for jobs that read them more than once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions
 from fewtok.counts.counting import count_here, warn_read_here
-from fewtok.counts.holdout import Sides, Watcher
+from fewtok.counts.holdout import Sides
 from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts.specials import Runs, SpecialSpellings
 from fewtok.counts.spool import Spool
 from fewtok.counts.table import Counts
 from fewtok.runtime import store
@@ -18,7 +19,7 @@ from fewtok.split import SplitRule
 
 
 class Rereading:
-    """A corpus less its held-out share. Count it first; after that, iterate over it as often as needed.
+    """A corpus less its held-out share and the specials' spellings. Count it first, then iterate over it.
 
     Inputs that can be read only once wait on disk until the `with` block ends.
     """
@@ -30,8 +31,9 @@ class Rereading:
         options: ReadOptions,
         held_share: float = 0,
         limit: MemoryLimit | None = None,
+        specials: Iterable[str] = (),
     ) -> None:
-        self._limit = limit
+        self._limit, self.specials = limit, SpecialSpellings(specials)
         self.corpus, self._held_share = Corpus(inputs, texts=texts, options=options), held_share
         if stored := [source for source in self.corpus.sources if store.is_stored(source)]:
             raise InputError(f"{stored[0]} holds counts, and these options need documents. Give the corpus.")
@@ -47,18 +49,22 @@ class Rereading:
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
-    def __iter__(self) -> Iterator[Ragged]:
-        return iter(self._spool) if self._spool else Sides(self._held_share).kept(self.corpus.batches())
+    def __iter__(self) -> Iterator[Runs]:
+        return map(self.specials.remove, self._spool or Sides(self._held_share).kept(self.corpus.batches()))
 
-    def count(self, split: SplitRule, workers: Workers, watch: Watcher | None = None) -> Counts:
-        return count_here(self.corpus, split, workers.count, self._limit, self.first_pass(watch))
+    def count(
+        self, split: SplitRule, workers: Workers, watch: Callable[[Runs], None] | None = None
+    ) -> Counts:
+        return count_here(
+            self.corpus, split, self.specials, workers.count, self._limit, self.first_pass(watch)
+        )
 
-    def first_pass(self, watch: Watcher | None = None) -> Sides:
+    def first_pass(self, watch: Callable[[Runs], None] | None = None) -> Sides:
         """What the pass that counts the `corpus` must put its documents through."""
 
         def on_kept(batch: Ragged) -> None:
             if watch:
-                watch(batch)
+                watch(self.specials.remove(batch))
             if self._spool:
                 self._spool.add(batch)
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from isal.isal_zlib import crc32
 
+from fewtok.counts.specials import Runs
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.split import SplitRule
 
@@ -28,9 +29,9 @@ class SectionSample:
         """For each batch, the rows at which a document starts, and then its end."""
         return [np.flatnonzero(np.diff(owners, prepend=-1, append=-1)) for _, _, owners in self._batches]
 
-    def add(self, documents: Ragged) -> None:
-        parts = parted(documents, self._split)
-        owners = np.searchsorted(documents.offsets, parts.offsets[:-1], side="right").astype(np.int32)
+    def add(self, runs: Runs) -> None:
+        parts = parted(runs.rows, self._split)
+        owners = np.searchsorted(runs.documents, parts.offsets[:-1], side="right").astype(np.int32)
         self._keep([(parts, _keys(parts), owners)])
         while self.bytes > self._most_bytes:
             batches, self._batches, self.bytes = self._batches, [], 0

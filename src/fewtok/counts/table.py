@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,14 @@ from fewtok.split import SplitRule
 
 # Symbols in a corpus. Below this, no sum of counts times lengths overflows 64 bits.
 MOST_COUNTED = 2**62
+
+
+def are_specials(value: Any) -> bool:
+    """The shape of `Counts.specials` in a stored file."""
+    return isinstance(value, dict) and all(
+        re.fullmatch("[^\ud800-\udfff]+", text) and type(times) is int and 0 < times <= MOST_COUNTED
+        for text, times in value.items()
+    )
 
 
 def symbol_type(alphabet_size: int) -> np.dtype:
@@ -41,6 +51,7 @@ class Counts:
     inputs: Sequence[Mapping[str, Any]] = ()  # as `Corpus.manifest` lists them
     alphabet: Mapping[str, Any] | None = None  # as `Alphabet.to_json` gives it; None for text
     left_out: LeftOut | None = None  # the rare pieces that did not fit in memory
+    specials: Mapping[str, int] = field(default_factory=dict)  # how often each one's spelling was taken out
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -96,7 +107,10 @@ class Counts:
             pieces, counts = sum_sorted(tables, symbol_type(first.alphabet_size), workers)
         inputs = sorted((entry for part in parts for entry in part.inputs), key=_name_then_content)
         stats = sum((part.stats for part in parts), ReadStats())
-        return cls(pieces, counts, first.alphabet_size, first.split, stats, tuple(inputs), first.alphabet)
+        specials = sum((Counter(part.specials) for part in parts), Counter[str]())
+        return replace(
+            first, pieces=pieces, counts=counts, stats=stats, inputs=tuple(inputs), specials=specials
+        )
 
     def difference(self, split: SplitRule | None, alphabet_size: int) -> str | None:
         """Why these counts cannot be added to counts made that way, if they cannot."""

@@ -1,7 +1,7 @@
 """What trainers need of a kind of data: its alphabet, its pieces, and how reliable each symbol is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -32,6 +32,7 @@ class Domain(ABC):
     asked_split: "SplitRule | str | None" = None
     digits: int | str | None = None
     saved_alphabet: "Alphabet | None" = None
+    specials: Sequence[str] = ()  # their spellings are taken out of text
 
     @property
     @abstractmethod

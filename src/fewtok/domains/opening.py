@@ -1,7 +1,7 @@
 """From inputs to their domain. The command line imports this, so NumPy loads only inside the functions."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,7 @@ def domain_from(
     texts: Iterable[str | bytes] | None,
     threads: int | None,
     keywords: DomainKeywords,
+    specials: Sequence[str] = (),
 ) -> Domain:
     """`open_domain`, from the keywords of a public function."""
     return open_domain(
@@ -42,6 +43,7 @@ def domain_from(
         split=keywords.get("split"),
         digits=keywords.get("digits"),
         threads=threads,
+        specials=specials,
     )
 
 
@@ -56,13 +58,16 @@ def open_domain(
     digits: int | str | None = None,
     threads: int | None = None,
     alphabet: "Alphabet | None" = None,
+    specials: Sequence[str] = (),
 ) -> Domain:
     """The inputs as data of the named domain, or of the one that their files belong to.
 
     `alphabet` is a saved tokenizer's, and takes the place of one fitted to the inputs.
+    Text is counted without the spellings of `specials`.
     """
     from fewtok.counts import Counts
     from fewtok.counts.counting import check_split
+    from fewtok.counts.specials import warn_if_counted
     from fewtok.domains.counted import CountedDomain
     from fewtok.domains.finding import find_domain
     from fewtok.runtime.store import is_stored
@@ -71,6 +76,7 @@ def open_domain(
         if texts is not None:
             raise InputError("Counts stand alone. Leave out `texts`, or count those too and merge the two.")
         check_split(inputs.split, split, digits, "The Counts object")
+        warn_if_counted(inputs, specials)
         return CountedDomain(inputs, domain, options, threads)
     sources = expand(inputs)
     name = domain or find_domain(sources, reading)
@@ -79,7 +85,7 @@ def open_domain(
     options.check_for(name)
     reading = replace(reading, domain_is_guessed=domain is None and alphabet is None)
     kind: type[Domain] = getattr(importlib.import_module(f"fewtok.domains.{name}"), _CLASSES[name])
-    opened = kind(sources, texts, options, reading, threads, split, digits, alphabet)
+    opened = kind(sources, texts, options, reading, threads, split, digits, alphabet, specials)
     if name == "text":  # which adds counts files in as it counts, within a memory limit
         return opened
     if flag := "--split" if split is not None else "--digits" if digits is not None else None:

@@ -27,6 +27,12 @@ def shown(value: Any, redact: Callable[[str], str] = str) -> str:
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
+def some_of(texts: Iterable[str], most: int = 5) -> str:
+    """The first few, quoted, and how many follow."""
+    first = list(texts)
+    return ", ".join(map(shown, first[:most])) + f" and {len(first) - most:,} more" * (len(first) > most)
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known name that was probably meant, in whichever case."""
     names = {name.lower(): name for name in known}

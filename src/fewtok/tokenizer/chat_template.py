@@ -2,18 +2,27 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from fewtok.corpus.side_files import read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
+from fewtok.tokenizer import special_encoding
+from fewtok.tokenizer.specials import ROLES
 
 MOST_MIB = 1
 
 _WANTED = "a chat template in Jinja, or a tokenizer_config.json that holds one"
 # `transformers` adds this tag to Jinja. It encloses a block, as `with` does.
 _GENERATION = re.compile(r"(\{%[-+]?\s*+(?:end)?)generation\b")
+_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+# A message's role that is put into the text, as in <|{{ m.role }}|> and '<|' + m['role'] + '|>'.
+_ROLE = re.compile(
+    r"""(?:\{\{-?|['"]\s*+[+~])\s*+(?:\w{1,30}\.role|\w{1,30}\[['"]role['"]\]|role)\s*+(?:-?\}\}|[+~]\s*+['"])"""
+)
+_CONTROL_TOKEN = re.compile(r"<<?[/|｜]?\w[\w▁]{0,60}[|｜]?>>?|\[/?[A-Z][A-Z_]{1,30}\]")
 
 
 def read_chat_template(path: StrPath) -> str:
@@ -26,6 +35,18 @@ def read_chat_template(path: StrPath) -> str:
         raise InputError(f"{path} holds no single template with {{{{ }}}} or {{% %}} in it. Give {_WANTED}.")
     _check_syntax(path, template)
     return template
+
+
+def plain_control_tokens(template: str, specials: Iterable[str]) -> list[str]:
+    """What looks like a control token in the template, and is none of `specials`."""
+    source, known = _COMMENT.sub("", template), tuple(specials)
+    written = " ".join(_ROLE.sub(role, source) for role in ("user", "assistant")).encode()
+    rest = special_encoding.finder(known).sub(b" ", written) if known else written
+    return list(dict.fromkeys(_CONTROL_TOKEN.findall(rest.decode())))
+
+
+def roles_used(template: str) -> set[str]:
+    return set(re.findall(rf"\b({'|'.join(ROLES)})_token\b", _COMMENT.sub("", template)))
 
 
 def _check_syntax(path: StrPath, template: str) -> None:

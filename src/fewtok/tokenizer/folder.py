@@ -1,7 +1,7 @@
 """The tokenizer folder: ours and Hugging Face's at once. Only `fewtok.json` is needed to load it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,6 +48,12 @@ def _listed(folder: Path) -> list[str]:
 
 
 _FOLDER = FolderKind(DESCRIPTION, _listed, (*_OWNED, certificates.file_name("*"), *huggingface.OUTRANKING))
+
+
+def unnamed(inputs: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Inputs as the manifest lists them. The folder gets published, and files may be named after people."""
+    entries = ({key: entry.get(key) for key in ("sha256", "size")} for entry in inputs)
+    return sorted(entries, key=str)
 
 
 def check_output(path: StrPath, overwrite: bool = False) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
@@ -53,6 +53,13 @@ class Specials:
             eos = END_OF_TEXT
         listed += (f"<|reserved_{number}|>" for number in range(reserved))
         return cls(tuple(listed), bos, eos, pad, chat_template)
+
+    @classmethod
+    def given(cls, special: Iterable[str] | None, no_special: bool, **roles: Any) -> "Specials":
+        """From a command's options."""
+        if special and no_special:
+            raise InputError("--special and --no-special contradict each other. Leave one out.")
+        return cls.of(() if no_special else special, **roles)
 
     def __post_init__(self) -> None:
         if len(self.texts) > MAX_SPECIALS:

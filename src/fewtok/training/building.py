@@ -6,6 +6,7 @@ from dataclasses import replace
 from fewtok.corpus import ReadOptions
 from fewtok.counts.rated import Rated
 from fewtok.counts.rereading import Rereading
+from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.trimming import trimmed
 from fewtok.domains import Domain
 from fewtok.domains.counted import CountedDomain
@@ -47,11 +48,18 @@ def build(
         _check_shaping(domain, settings)
     if settings.shaping.rereads:
         text = Rereading(
-            domain.sources, domain.texts, domain.reading, domain.held_share, settings.budget.limit
+            domain.sources,
+            domain.texts,
+            domain.reading,
+            domain.held_share,
+            settings.budget.limit,
+            domain.specials,
         )
         with text, Workers(domain.threads) as workers:
             split = SplitRule.of(domain.split)
-            return _train_on_documents(text, split, settings, domain.reading, workers, started)
+            trained = _train_on_documents(text, split, settings, domain.reading, workers, started)
+        warn_of_removed(trained.counts.specials)
+        return trained
     weighted, affinity = None, None
     if settings.method == "quality":
         settings = replace(settings, alpha=domain.alpha if settings.alpha is None else settings.alpha)
@@ -62,6 +70,7 @@ def build(
         if settings.alpha:
             weighted = domain.weighted(settings.alpha)
         counts = domain.counts(None if weighted else settings.budget.limit)
+    warn_of_removed(counts.specials)
 
     with Workers(domain.threads) as workers:
         if settings.uses_quality:

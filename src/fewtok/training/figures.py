@@ -43,6 +43,7 @@ def figures(
         + (counts.left_out.symbols if counts.left_out else 0),
         "memory": tokenizer.manifest.get("options", {}).get("memory"),
         "left_out": tokenizer.manifest.get("left_out"),
+        "specials_in_corpus": dict(sorted(counts.specials.items())),
         "vocab_size": tokenizer.vocab_size,
         "tokens": trained.tokens,
         **{key: proved.get(key) for key in ("lower_bound", "gap_percent", *WEIGHTED_KEYS)},

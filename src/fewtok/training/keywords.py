@@ -6,11 +6,13 @@ from typing import TypedDict
 
 from fewtok.corpus import Inputs
 from fewtok.corpus.lists import read_list
-from fewtok.runtime.errors import InputError
+from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import given
+from fewtok.runtime.wording import some_of
 from fewtok.tokenizer import Specials
-from fewtok.tokenizer.chat_template import read_chat_template
+from fewtok.tokenizer.chat_template import plain_control_tokens, read_chat_template, roles_used
+from fewtok.tokenizer.specials import END_OF_TEXT
 from fewtok.training.shaping import Shaping, Tokens
 
 
@@ -43,15 +45,34 @@ class ShapingKeywords(TypedDict, total=False):
 def specials_of(keywords: SpecialKeywords) -> Specials:
     roles = given(keywords, SpecialKeywords)
     special, none = roles.pop("special", None), roles.pop("no_special", False)
-    if special and none:
-        raise InputError("--special and --no-special contradict each other. Leave one out.")
-    if isinstance(special, Specials):
-        if roles:
-            raise InputError(f"A Specials holds its own roles. Give {min(roles)}= to Specials.of instead.")
-        return special
     if "chat_template" in roles:
         roles["chat_template"] = read_chat_template(roles["chat_template"])
-    return Specials.of(() if none else special, **roles)
+    if not isinstance(special, Specials) or none:
+        specials = Specials.given(special, none, **roles)
+    elif roles:
+        raise InputError(f"A Specials holds its own roles. Give {min(roles)}= to Specials.of instead.")
+    else:
+        specials = special
+    _warn_of_gaps(specials, wants_end=bool(specials) and not none)
+    return specials
+
+
+def _warn_of_gaps(specials: Specials, wants_end: bool) -> None:
+    """No id can be added once a model is trained, so this comes before the work."""
+    if wants_end and specials.eos is None:
+        warn(
+            "There is no end token, which `encode` and most trainers need: --special replaces "
+            f"{END_OF_TEXT}. Name one with --eos."
+        )
+    if specials.chat_template is None:
+        return
+    if plain := plain_control_tokens(specials.chat_template, specials):
+        warn(
+            f"The chat template writes {some_of(plain, 20)} as plain text, in several ids. "
+            "Give each with --special if it is a control token."
+        )
+    for role in sorted(roles_used(specials.chat_template) - specials.roles.keys()):
+        warn(f"The chat template uses {role}_token, and there is none. Name one with --{role}.")
 
 
 def shaping_of(keywords: ShapingKeywords) -> Shaping:

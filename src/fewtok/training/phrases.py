@@ -63,7 +63,7 @@ def train_phrases(
     proofs[PHRASES] = stage.worded(stages.proof(runs, phrases.learned, phrases), least)
     tokens = stages.joined(stage, phrases.learned, spanning)
 
-    uses = corpus_token_counts(Encoder(lines, tokens), sample if sample.share == 1 else text, workers)
+    uses = corpus_token_counts(Encoder(lines, tokens), sample, text, workers)
     tokens, uses = by_use(tokens, uses, BYTES.size)
     trained = finished(Problem(counts, workers), settings, tokens, uses, None, split=lines)
     for name, proof in proofs.items():

@@ -11,8 +11,10 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.counts.rereading import Rereading
 from fewtok.counts.sample import parted
+from fewtok.counts.specials import Runs
 from fewtok.counts.spread import spread
 from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
@@ -29,8 +31,14 @@ def discounted(
     workers: Workers,
 ) -> tuple[Counts, Constraints]:
     """Each piece counted once for each passage that holds it, and `constraints` narrowed to match."""
+
+    def passages(runs: Runs) -> tuple[Ragged, Array]:
+        pieces, _ = split.cut(runs.rows)
+        starts = parted(Ragged(runs.rows.values, runs.documents), split).offsets
+        return pieces, np.searchsorted(pieces.offsets, starts)
+
     with progress.task("Finding how widely each piece occurs"):
-        found = spread(counts, workers.stream(lambda b: split.cut(parted(b, split)), text), LEAST_PASSAGES)
+        found = spread(counts, workers.stream(passages, text), LEAST_PASSAGES)
         if found.documents.max(initial=0) < LEAST_PASSAGES:
             raise InputError(
                 f"--robust learns only text that {LEAST_PASSAGES} passages hold, and no piece of this "

@@ -123,7 +123,13 @@ class Shaping:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Lists of tokens appear as their size and hash, since what is forbidden may be secret."""
+        """For the manifest, which is published. What is forbidden may be secret, and a hash of it guessed."""
+        sizes = {"require": "tokens", "forbid": "tokens", "forbid_pattern": "patterns"}
+        options = self.identity()
+        return options | {key: {sizes[key]: len(getattr(self, key))} for key in sizes if key in options}
+
+    def identity(self) -> dict[str, Any]:
+        """All that was given, with each list of tokens as its size and hash."""
         given = {flag[2:].replace("-", "_") for flag in self.flags} - {"parallel"}
         options = {name: getattr(self, name) for name in sorted(given)}
         for name in given & {"require", "forbid"}:

@@ -17,6 +17,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer.folder import unnamed
 from fewtok.tokenizer.proofs.wording import worded
 from fewtok.training.advice import warn_if_smaller
 from fewtok.training.convex import Solution, Stop
@@ -131,7 +132,7 @@ def _manifest(settings: Settings, counts: Counts, tokens: int, solution: Solutio
     manifest: dict[str, Any] = {
         "fewtok": __version__,
         "options": settings.to_json() | ({"split": str(counts.split)} if counts.split else {}),
-        "inputs": [dict(entry) for entry in counts.inputs],
+        "inputs": unnamed(counts.inputs),
         "corpus": counts.stats.to_json() | {"tokens": tokens},
     }
     if solution:

@@ -183,7 +183,7 @@ def test_what_leaves_them_passes(name, trained, folder, recwarn):
     assert not [each for each in recwarn if each.category is FewtokWarning]
 
 
-@pytest.mark.parametrize("name", ["truncation", "normalizer", "split-specials", "new-role", "qwen"])
+@pytest.mark.parametrize("name", ["truncation", "added", "split-specials", "new-role", "qwen"])
 @pytest.mark.parametrize("whole", [True, False], ids=["folder", "export"])
 @pytest.mark.parametrize("moved", [True, False], ids=["moved", "in-place"])
 def test_a_given_certificate_vouches_for_the_files_too(name, whole, moved, trained, folder, tmp_path):
@@ -227,7 +227,8 @@ def test_files_that_cannot_change_ids_now_are_warned_of(trained, folder):
 
 def test_a_vacant_role_may_go_to_a_special_that_the_template_does_not_write(tmp_path):
     specials = fewtok.Specials.of(chat_template="{{ bos_token }}{{ messages }}")
-    fewtok.train(texts=TEXTS, vocab_size=270, special=specials, output=tmp_path, threads=1)
+    with pytest.warns(FewtokWarning, match="uses bos_token"):
+        fewtok.train(texts=TEXTS, vocab_size=270, special=specials, output=tmp_path, threads=1)
     saved_again(pad_token="<|endoftext|>")(tmp_path)
     fewtok.verify(tmp_path, texts=TEXTS)
     saved_again(bos_token="<|endoftext|>")(tmp_path)

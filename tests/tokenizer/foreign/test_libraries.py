@@ -17,7 +17,7 @@ from huggingface_hub import hf_hub_download
 from small_tokenizers import tiny
 
 from fewtok import compare
-from fewtok.runtime.errors import FewtokWarning
+from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
 from fewtok.tokenizer.export import tiktoken as tiktoken_export
 from fewtok.tokenizer.foreign import Kind, open_tokenizer
@@ -151,22 +151,23 @@ def test_sentencepiece_with_byte_fallback_is_lossless(tmp_path):
     assert not compare(texts=["a▁b"], tokenizers=tokenizer).tokenizers[0]["lossless"]
 
 
-def test_a_tiktoken_file_takes_its_split_from_the_user_its_name_or_its_tokens(gpt2, gpt2_ranks, tmp_path):
+def test_a_tiktoken_file_takes_its_split_from_the_user_or_its_name(gpt2, gpt2_ranks, tmp_path):
     for name in ("r50k_base.tiktoken", "tokenizer.model"):
         (tmp_path / name).write_bytes(gpt2_ranks.replace(b"\n", b"\r\n"))
     assert ids_of(open_tokenizer(tmp_path / "r50k_base.tiktoken")) == ids_of(gpt2)
-    with pytest.warns(FewtokWarning, match="fit 'gpt2' best"):
-        assert ids_of(open_tokenizer(tmp_path)) == ids_of(gpt2)
+    with pytest.raises(InputError, match=r"#RULE.* gpt2 fits its tokens best"):
+        open_tokenizer(tmp_path)
+    assert ids_of(open_tokenizer(f"{tmp_path}#gpt2")) == ids_of(gpt2)
     assert spelled(open_tokenizer(f"{tmp_path}/tokenizer.model#nanochat"), "2001") == [b"20", b"01"]
 
 
 @pytest.mark.parametrize(("token", "rule"), [(".\n", "nanochat"), ("(x", "nanochat"), (" don't", "o200k")])
-def test_tokens_give_their_split_away(tmp_path, token, rule):
+def test_tokens_suggest_their_split(tmp_path, token, rule):
     tokens = [bytes([byte]) for byte in range(256)] + [token.encode()]
     (tmp_path / "a.tiktoken").write_bytes(
         b"\n".join(b"%b %d" % (base64.b64encode(t), i) for i, t in enumerate(tokens))
     )
-    with pytest.warns(FewtokWarning, match=f"fit '{rule}' best"):
+    with pytest.raises(InputError, match=f"{rule} fits its tokens best"):
         open_tokenizer(tmp_path / "a.tiktoken")
 
 

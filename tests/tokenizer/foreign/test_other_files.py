@@ -50,6 +50,22 @@ def test_a_folder_has_the_ids_of_autotokenizer(name, segmentation, tmp_path):
     assert open_tokenizer(tmp_path / "tokenizer.json").vocabulary.size == tiny().vocab_size
 
 
+@pytest.mark.parametrize("in_config", [False, True])
+def test_our_own_folder_is_refused_once_tokens_are_added_to_it(in_config, tmp_path):
+    tiny().save(tmp_path)
+    theirs = AutoTokenizer.from_pretrained(tmp_path, pad_token="<pad>")
+    theirs.save_pretrained(tmp_path)
+    assert open_tokenizer(tmp_path).library == "fewtok"
+    if in_config:
+        (tmp_path / CONFIG).write_text(json.dumps(ADDITIONS["gap"][CONFIG]))
+    else:
+        theirs.add_tokens(["zork"])
+        theirs.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="add 'zork'"):
+        open_tokenizer(tmp_path)
+    assert open_tokenizer(tmp_path / "fewtok.json").vocabulary.size == tiny().vocab_size
+
+
 def test_the_templates_file_outranks_the_config(tmp_path):
     tiny("merges", specials=CHAT).export(tmp_path)
     (tmp_path / "chat_template.jinja").write_text("newer {{ messages }}")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Unpack
 
 import fewtok
 from fewtok.cli import options
+from fewtok.cli.options import SPECIALS, option, switch
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.corpus.ranks import Rank
 from fewtok.domains.keywords import SymbolKeywords
@@ -15,6 +16,11 @@ class Flags(options.ReadFlags, options.ClusterFlags, SymbolKeywords, total=False
     domain: options.Domain
     split: options.Split
     digits: options.Digits
+    special: Annotated[
+        list[str],
+        option("TEXT", "A special token, whose spelling is not counted.", SPECIALS, "<|endoftext|>"),
+    ]
+    no_special: Annotated[bool, switch("--no-special", "Count <|endoftext|> as text.", SPECIALS)]
     overwrite: options.Overwrite
 
 

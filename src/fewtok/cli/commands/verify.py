@@ -11,7 +11,10 @@ from fewtok.cli.output import certified_fields, print_fields, print_json, print_
 
 class Flags(options.ReadFlags, total=False):
     certificate: Annotated[
-        Path, option("FILE", "The file from `fewtok certify -o`.", None, "the fewtok folder's own")
+        Path,
+        option(
+            "FILE", "The file from `fewtok certify -o`, or from training.", None, "the fewtok folder's own"
+        ),
     ]
 
 
@@ -22,6 +25,8 @@ def verify(
     **flags: Unpack[Flags],
 ) -> None:
     """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails.
+
+    It also fails if the folder's files for Hugging Face would give other ids.
 
     Example: fewtok verify my-tokenizer corpus.jsonl
     """

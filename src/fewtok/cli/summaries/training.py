@@ -63,7 +63,7 @@ def _quality_fields(tokenizer: "Tokenizer", result: dict[str, Any]) -> list[tupl
     manifest = tokenizer.manifest
     said = [f"alpha {result['alpha']:g}"]
     said += [f"association {name}"] if (name := manifest["options"].get("association")) else []
-    encodings = sorted(set(manifest["domain"].get("phred", {}).values()))
+    encodings = manifest["domain"].get("phred", ())
     said += ["Solexa scores" if name == "solexa" else f"Phred+{name}" for name in encodings]
     fields = [("Quality", ", ".join(said))]
     if result["objective"]:

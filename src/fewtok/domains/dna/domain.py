@@ -108,7 +108,9 @@ class DnaDomain(Domain):
         return found
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | ({"phred": self.encodings} if self._was_rated else {})
+        return super().to_json() | (
+            {"phred": sorted(set(self.encodings.values()))} if self._was_rated else {}
+        )
 
     @cached_property
     def _corpus(self) -> DnaCorpus:

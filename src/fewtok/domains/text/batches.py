@@ -16,7 +16,7 @@ from fewtok.runtime.arrays import Array, Ragged
 class CutDocuments:
     documents: list[Document]
     texts: Ragged  # their bytes
-    pieces: Ragged  # the same bytes, padded, as the split rule cuts them
+    pieces: Ragged  # padded, as the split rule cuts them. A rater gets all the bytes
     first_pieces: Array  # of each document, and the number of all pieces
 
 

@@ -1,5 +1,6 @@
 """The text domain: plain counts, and passes over the documents with their qualities."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from fewtok.counts.counting import TextInputs, warn_read_here
 from fewtok.counts.holdout import WHOLE, Sides
 from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.specials import SpecialSpellings
 from fewtok.domains.base import Domain
 from fewtok.domains.text.batches import CutDocuments, Documents, Rater
 from fewtok.domains.text.field_quality import GivenQuality
@@ -40,6 +42,7 @@ class TextDomain(Domain):
     _begun: bool = field(default=False, init=False)
     # Every full pass leaves them, so that a pipe need not be read again.
     _counts: Counts | None = field(default=None, init=False)
+    _found: Counter[str] = field(default_factory=Counter, init=False)  # spellings, in the last rated pass
 
     @property
     def alphabet(self) -> Alphabet:
@@ -92,6 +95,7 @@ class TextDomain(Domain):
             documents=documents,
             stats=self._documents.stats,
             inputs=tuple(self._documents.corpus.manifest()),
+            specials=self._found,
         )
 
     def weighted(self, alpha: float) -> Counts:
@@ -113,7 +117,9 @@ class TextDomain(Domain):
 
     @cached_property
     def _inputs(self) -> TextInputs:
-        return TextInputs(self.sources, self.texts, self.reading, self.asked_split, self.digits)
+        return TextInputs(
+            self.sources, self.texts, self.reading, self.asked_split, self.digits, self.specials
+        )
 
     @cached_property
     def _documents(self) -> Documents:
@@ -133,10 +139,14 @@ class TextDomain(Domain):
         return GivenQuality(self.options, self.reading.on_error)
 
     def _read(self, rater: Rater, add: Callable[[CutDocuments, Array], None]) -> None:
-        split = self.split
+        split, specials, self._found = self.split, SpecialSpellings(self.specials), Counter()
         for documents, texts in self._documents.read("Rating", self._begin_pass().on_held):
             batch = CutDocuments(documents, texts, *split.cut(texts))
-            add(batch, rater.terms(batch))
+            terms, runs = rater.terms(batch), specials.remove(texts)
+            if runs.kept is not None:
+                batch, terms = CutDocuments(documents, texts, *runs.cut(split)), terms.compress(runs.kept, 1)
+                self._found.update(runs.found)
+            add(batch, terms)
         rater.finish(self._documents.stats.documents)
 
     def _begin_pass(self) -> Sides:
@@ -157,7 +167,9 @@ class TextDomain(Domain):
 
     def _keep_counts(self, pieces: Ragged, counts: Array) -> Counts:
         stats, inputs = self._documents.stats, tuple(self._documents.corpus.manifest())
-        self._counts = Counts(pieces, counts, self.alphabet.size, self.split, stats, inputs)
+        self._counts = Counts(
+            pieces, counts, self.alphabet.size, self.split, stats, inputs, specials=self._found
+        )
         return self._counts
 
 

@@ -117,10 +117,11 @@ def tune(
     if report:
         check_report(report, output, sources, overwrite)
     with log.shown(progress):
-        data = domain_from(sources, texts, threads, keywords)
+        specials = specials_of(keywords)
+        data = domain_from(sources, texts, threads, keywords, specials.texts)
         settings = Settings(
             vocab_size=vocab_size,
-            specials=specials_of(keywords),
+            specials=specials,
             symbols=data.alphabet.size,
             method="quality",
             alpha=data.alpha if alpha is None else alpha,

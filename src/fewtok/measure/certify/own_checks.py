@@ -15,7 +15,7 @@ from fewtok.domains import Domain, DomainOptions, open_domain
 from fewtok.measure.certify.stage_checks import check_balance, check_phrases, count_for_balance
 from fewtok.runtime import progress
 from fewtok.runtime.errors import CheckFailed, InputError
-from fewtok.runtime.wording import reason_of
+from fewtok.runtime.wording import reason_of, some_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.folder import DOMAIN, HOLDOUT, MANIFEST
@@ -41,14 +41,17 @@ def check_own(
             f"The tokenizer has a certificate of the stage {min(unknown)!r}, which is not its own."
         )
     if certificate is None:
-        limit = limit_of(stages.get(WORDS, stages[PHRASES]))
-        with Rereading(sources, texts, options, share, limit) as text, Workers(threads) as workers:
+        first = stages.get(WORDS, stages[PHRASES])
+        with (
+            Rereading(sources, texts, options, share, limit_of(first), first.specials) as text,
+            Workers(threads) as workers,
+        ):
             return check_phrases(tokenizer, text, workers)
 
     weighting, constraints = certificate.weighting, certificate.prices.constraints
-    limit = limit_of(certificate)
+    limit, specials = limit_of(certificate), tuple(certificate.specials)
     if stages or (tokenizer.split and constraints and constraints.min_documents > 1):
-        with Rereading(sources, texts, options, share, limit) as text, Workers(threads) as workers:
+        with Rereading(sources, texts, options, share, limit, specials) as text, Workers(threads) as workers:
             if stages:
                 counts, groups = count_for_balance(tokenizer, text, workers)
             else:
@@ -57,7 +60,7 @@ def check_own(
             if stages:
                 check_balance(tokenizer, counts, groups, text, workers)
         return certificate
-    domain = _domain(tokenizer, share, sources, texts, options, threads)
+    domain = _domain(tokenizer, share, specials, sources, texts, options, threads)
     weighted = domain.weighted(weighting.alpha) if weighting else None
     counts = domain.counts(None if weighting else limit)
     judged = counts if weighted is None else weighted
@@ -70,6 +73,7 @@ def check_own(
 def _domain(
     tokenizer: Tokenizer,
     share: float,
+    specials: tuple[str, ...],
     sources: list[Source],
     texts: Iterable[str | bytes] | None,
     reading: ReadOptions,
@@ -96,6 +100,7 @@ def _domain(
         split=tokenizer.split,
         threads=threads,
         alphabet=tokenizer.alphabet,
+        specials=specials,
     )
     if share and not domain.holds_out:
         raise InputError(
@@ -134,19 +139,15 @@ def _check_whole(
 def _input_changes(tokenizer: Tokenizer, counts: Counts) -> str:
     """Where to look when the corpus differs, going by the manifest, which may be absent or edited."""
     try:
-        then = {entry["sha256"]: str(entry["name"]) for entry in tokenizer.manifest["inputs"]}
+        then = {entry["sha256"] for entry in tokenizer.manifest["inputs"]}
         now = {entry["sha256"]: str(entry["name"]) for entry in counts.inputs}
     except (KeyError, TypeError):
         return ""
     if not then or not now:
         return ""
-    gone, new = {then[key] for key in then.keys() - now}, {now[key] for key in now.keys() - then}
-    changes = {"Changed since training": gone & new, "Missing": gone - new, "Not trained on": new - gone}
-    lines = [
-        f"\n{label}: {', '.join(sorted(names)[:3])}{f' and {len(names) - 3:,} more' * (len(names) > 3)}"
-        for label, names in changes.items()
-        if names
-    ]
+    gone, new = then - now.keys(), sorted(now[key] for key in now.keys() - then)
+    lines = [f"\nNew or changed since training: {some_of(new)}"] * bool(new)
+    lines += [f"\nMissing or changed: {len(gone):,} of the {len(then):,} inputs of training"] * bool(gone)
     return "".join(lines) or "\nThe files have not changed. Check --text-field, --format and --encoding."
 
 

@@ -66,7 +66,7 @@ def check_phrases(tokenizer: Tokenizer, text: Rereading, workers: Workers) -> Ce
     check(fitted, runs, phrase_tokens, TokenTrie(phrase_tokens).fewest_tokens(runs), workers.count)
     _check_words(phrases, stage.worded(phrases, least))
 
-    tokens = int(corpus_token_counts(tokenizer.encoder, sample if sample.share == 1 else text, workers).sum())
+    tokens = int(corpus_token_counts(tokenizer.encoder, sample, text, workers).sum())
     if tokens != claimed:
         raise CheckFailed(f"The manifest claims {claimed} tokens, but the tokenizer takes {tokens:,}.")
     return phrases

@@ -1,6 +1,7 @@
 """One pass over a corpus: a tokenizer's tokens, the pieces that they tile, and how far a bound can speak."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from fewtok.certificate import LONGEST_TOKEN
 from fewtok.corpus import Corpus, Inputs, ReadOptions, expand
 from fewtok.counts import Counts
 from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts.specials import SpecialSpellings
 from fewtok.domains.counting import counts_for
 from fewtok.measure.certify import conditions
 from fewtok.measure.certify.foreign_survey import survey_foreign
@@ -30,16 +32,21 @@ def survey(
     options: ReadOptions,
     threads: int | None,
     limit: MemoryLimit | None = None,
+    specials: Sequence[str] = (),
 ) -> Survey:
+    """The spellings of `specials` are taken out of the text, as training takes them."""
     if isinstance(tokenizer, OwnTokenizer):
-        found = _survey_own(
-            tokenizer.native, counts_for(tokenizer.native, inputs, texts, options, threads, limit), threads
-        )
+        counts = counts_for(tokenizer.native, inputs, texts, options, threads, limit, specials)
+        found = _survey_own(tokenizer.native, counts, threads)
     else:
         sources = expand(inputs)
         if stored := next(filter(store.is_stored, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
-        found = survey_foreign(tokenizer, Corpus(sources, texts=texts, options=options), threads)
+        corpus, removed = Corpus(sources, texts=texts, options=options), Counter[str]()
+        if specials:
+            corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed))
+        found = survey_foreign(tokenizer, corpus, threads)
+        found = replace(found, counts=replace(found.counts, specials=removed))
     if not found.counts.stats.documents:
         raise no_text()
     if not found.tokens:
@@ -54,6 +61,12 @@ def survey(
     vocabulary = found.vocabulary
     lengths = np.minimum(vocabulary.lengths, LONGEST_TOKEN)
     return replace(found, vocabulary=gather(vocabulary.values, vocabulary.offsets[:-1], lengths))
+
+
+def _without(corpus: Corpus, specials: SpecialSpellings, removed: Counter[str]) -> Iterator[bytes]:
+    for runs in map(specials.remove, corpus.batches()):
+        removed.update(runs.found)
+        yield from runs.rows.to_bytes()
 
 
 def _survey_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> Survey:

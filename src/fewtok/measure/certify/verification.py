@@ -28,7 +28,7 @@ from fewtok.tokenizer.checks import checked_tokens
 from fewtok.tokenizer.folder import DESCRIPTION, HOLDOUT
 from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.foreign.own import OwnTokenizer, TokensAdded
 from fewtok.tokenizer.proofs.stages import BALANCE, PHRASES, stage_figures
 from fewtok.tokenizer.transformers_files import files_in
 
@@ -102,7 +102,10 @@ def verify(
         if not isinstance(certificate, Certificate):
             with _damage_fails():
                 file, certificate = certificate, Certificate.load(certificate)
-        opened = open_tokenizer(tokenizer)
+        try:
+            opened = open_tokenizer(tokenizer)
+        except TokensAdded as error:
+            raise CheckFailed(str(error)) from error
         if isinstance(opened, OwnTokenizer):
             _check_files(opened.native, opened)
         elif origin := _origin(file, certificate):
@@ -110,7 +113,7 @@ def verify(
             with _naming(file):
                 return Verified.of(check_own(origin, sources, texts, options, threads), origin)
         _check_portable(certificate, opened)
-        found = survey(opened, sources, texts, options, threads)
+        found = survey(opened, sources, texts, options, threads, specials=tuple(certificate.specials))
         as_trained = _as_trained(found, opened, certificate)
         with _naming(file):
             checked = _checked(certificate, as_trained or found, threads)

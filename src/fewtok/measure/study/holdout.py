@@ -16,7 +16,7 @@ from fewtok.measure.study.excerpts import Excerpts
 from fewtok.runtime import progress, store
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.tokenizer.folder import HOLDOUT
+from fewtok.tokenizer.folder import HOLDOUT, unnamed
 
 Holdout = float | Inputs | None  # a share of the documents, or other inputs
 
@@ -43,7 +43,8 @@ class Division:
         if not (held := self.held_out):
             return {}
         size = held.bytes // self.training.alphabet.width
-        return {HOLDOUT: self.origin | {"documents": held.documents, "bytes": size}}
+        origin = {"inputs": unnamed(self.origin["inputs"])} if "inputs" in self.origin else self.origin
+        return {HOLDOUT: origin | {"documents": held.documents, "bytes": size}}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Unpack
 from fewtok.corpus import Inputs, expand
 from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.counts import Counts
+from fewtok.counts.specials import warn_of_removed
 from fewtok.domains import open_domain
 from fewtok.measure.figures import Record
 from fewtok.measure.saving import report_or_warn
@@ -93,11 +94,19 @@ def sweep(
 
     with log.shown(progress):
         text = open_domain(
-            sources, texts=texts, domain="text", reading=reading, split=split, digits=digits, threads=threads
+            sources,
+            texts=texts,
+            domain="text",
+            reading=reading,
+            split=split,
+            digits=digits,
+            threads=threads,
+            specials=specials.texts,
         )
         with divided(text, holdout) as division:
             specials.check_split(SplitRule.of(division.training.split))
             division.check(counts := division.training.counts(largest.budget.limit))
+            warn_of_removed(counts.specials)
             rows = _train_each(division, counts, wanted, largest, folders, overwrite)
     corpus = counts.stats.to_json() | {"split": str(counts.split), "max_token_length": largest.max_length}
     result = Sweep.of(corpus, rows, model, time.monotonic() - started)

@@ -16,14 +16,9 @@ from fewtok.tokenizer.transformers_files import TOKENIZER
 
 def identity(tokenizer: AnyTokenizer) -> dict[str, Any]:
     """`vocabulary_sha256` covers what each id means, and `sha256` all that decides the ids."""
-    name = tokenizer.name
-    if url_of(name):
-        name = Path(name).name
-    elif os.path.isabs(name) or os.path.exists(name):  # noqa: PTH110, PTH117 (Path's raise on odd names)
-        name = Path(os.path.abspath(name)).name  # noqa: PTH100 (a link keeps its own name)
     meaning = vocabulary_digest(tokenizer.vocabulary)
     return {
-        "name": unsigned(name).encode(errors="replace").decode(),
+        "name": public_name(tokenizer),
         "vocabulary_sha256": meaning,
         "sha256": hashlib.sha256(meaning.encode() + tokenizer.rules()).hexdigest(),
     }
@@ -42,6 +37,15 @@ def pretrained_name(spec: object) -> str | None:
         return "openai-community/gpt2"
     on_hub = name.startswith("hf:") or (could_be_hub_name(name) and not is_encoding_name(name))
     return name.removeprefix("hf:") if on_hub and "@" not in name else None  # it would take another revision
+
+
+def public_name(tokenizer: AnyTokenizer) -> str:
+    """Its name on the Hub, or the last part of its path or URL."""
+    name = tokenizer.name
+    file = name.partition("#")[0]  # a tiktoken file may have its split rule after this
+    if url_of(file) or name.startswith(("/", "~")) or any(map(os.path.exists, (name, file))):
+        name = Path(os.path.abspath(name)).name  # noqa: PTH100 (a link keeps its own name)
+    return unsigned(name).encode(errors="replace").decode()
 
 
 def vocabulary_digest(vocabulary: Vocabulary) -> str:

@@ -20,9 +20,9 @@ from fewtok.tokenizer.folder import DESCRIPTION, fetch
 from fewtok.tokenizer.foreign import locate
 from fewtok.tokenizer.foreign.base import AnyTokenizer, is_failure
 from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.foreign.own import OwnTokenizer, check_nothing_added
 from fewtok.tokenizer.foreign.sentencepiece import SentencePieceTokenizer
-from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer, is_encoding_name
+from fewtok.tokenizer.foreign.tiktoken import NoSplitRule, TiktokenTokenizer, is_encoding_name
 from fewtok.tokenizer.transformers_files import Files, files_in, no_files
 
 TokenizerSpec = StrPath | Tokenizer | AnyTokenizer
@@ -62,8 +62,8 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
     if name.startswith("tiktoken:") or is_encoding_name(name):
         with _blaming(name, "Check the name and the connection, or give the path of its .tiktoken file."):
             return TiktokenTokenizer.named(name, name.removeprefix("tiktoken:"))
-    if name.startswith("hf:") or locate.could_be_hub_name(name):
-        return _open_on_hub(name, name.removeprefix("hf:"))
+    if file.startswith("hf:") or locate.could_be_hub_name(file):
+        return _open_on_hub(name, file.removeprefix("hf:"), split or None)
     raise locate.no_such_path(name)
 
 
@@ -105,18 +105,18 @@ def _existing(text: str) -> Path | None:
     return Path(path) if os.path.exists(path) else None  # noqa: PTH110
 
 
-def _open_on_hub(name: str, repository: str) -> AnyTokenizer:
+def _open_on_hub(name: str, repository: str, split: str | None = None) -> AnyTokenizer:
     file, files = locate.file_on_hub(repository), cache(partial(locate.hub_file, repository))
-    return _with_files(_open_file(name, file, None, files), files)
+    return _with_files(_open_file(name, file, split, files), files)
 
 
 def _open_path(name: str, path: Path, split: str | None = None, url: str | None = None) -> AnyTokenizer:
     """`url` is what `path` is a copy of."""
-    if path.name == DESCRIPTION and (path.parent / DESCRIPTION).is_file():
-        path, url = path.parent, None
     files = files_in(url or path) if path.is_dir() else files_in(path.parent)
-    if split is None and (path / DESCRIPTION).is_file():
-        return _with_files(OwnTokenizer(name, load(path)), files)
+    if split is None and (path.name == DESCRIPTION or (path / DESCRIPTION).is_file()):
+        own = load(path)
+        check_nothing_added(name, own, files if path.is_dir() else no_files)
+        return _with_files(OwnTokenizer(name, own), files)
     if path.is_dir():
         return _with_files(_open_file(name, locate.file_in_folder(path), split, files), files)
     return _with_files(_open_file(name, path, split, no_files), files)
@@ -151,7 +151,7 @@ def _blaming(source: str, remedy: str) -> Iterator[None]:
         yield
     except BaseException as error:
         is_the_files = is_failure(error) or isinstance(error, MemoryError)
-        if isinstance(error, MissingExtra | DamagedFile | locate.HubError) or not is_the_files:
+        if isinstance(error, MissingExtra | DamagedFile | NoSplitRule | locate.HubError) or not is_the_files:
             raise
         reason = reason_of(error)
         raise InputError(f"Cannot open {source} as a tokenizer: {reason}. {remedy}") from error

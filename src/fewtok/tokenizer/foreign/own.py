@@ -1,12 +1,37 @@
 """A fewtok tokenizer behind the common interface."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.shapes import Maybe, checked
+from fewtok.runtime.wording import some_of
 from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer.folder import DESCRIPTION
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary
+from fewtok.tokenizer.transformers_files import TOKENIZER, Files, added_tokens, read_object
+
+_ADDED = {"id": int, "content": str, "special": bool}
+
+
+class TokensAdded(InputError):
+    """A fewtok folder in which `AutoTokenizer` has tokens that fewtok has not."""
+
+
+def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
+    """Only ordinary tokens change the ids of text. Damage to the files is left to `verify`."""
+    added = []
+    with suppress(ValueError):
+        listed = checked(read_object(files, TOKENIZER), {"added_tokens": Maybe([_ADDED])})["added_tokens"]
+        added = [token["content"] for token in added_tokens(files, listed or []) if not token["special"]]
+    if foreign := [text for text in added if text not in tokenizer.special_ids]:
+        raise TokensAdded(
+            f"{name}: its files for Hugging Face add {some_of(foreign)}, which {DESCRIPTION} lacks, so the "
+            f"two give other ids. Name its {DESCRIPTION} to go without, or copy those files to a new folder."
+        )
 
 
 class OwnTokenizer(AnyTokenizer):

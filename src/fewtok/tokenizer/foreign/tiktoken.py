@@ -11,7 +11,7 @@ from typing import Any
 import regex
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError, require, warn
+from fewtok.runtime.errors import InputError, require
 from fewtok.runtime.json_files import read_json
 from fewtok.runtime.shapes import Maybe, blaming, checked
 from fewtok.runtime.work import Workers
@@ -29,6 +29,10 @@ PUBLISHED_SPLITS = {
 }
 _NARROWEST_FIRST = ("gpt2", "nanochat", "gpt4", "words", "o200k")
 _TOKENS_TO_GUESS_FROM = 20_000
+
+
+class NoSplitRule(InputError):
+    """A sound file that cannot be run without one."""
 
 
 class TiktokenTokenizer(AnyTokenizer):
@@ -49,8 +53,8 @@ class TiktokenTokenizer(AnyTokenizer):
 
     @classmethod
     def of_file(cls, name: str, file: Path, content: bytes, split: str | None) -> "TiktokenTokenizer":
-        """A file of ranks holds no split rule. It is `split`, or else found from the file's name, from what
-        `fewtok export` wrote beside it, or as the named rule that fits its tokens best.
+        """A file of ranks holds no split rule. It is `split`, or else found from the file's name, or from
+        what `fewtok export` wrote beside it.
         """
         ranks, specials = _read_ranks(content), dict[str, int]()
         split = split or PUBLISHED_SPLITS.get(file.stem)
@@ -59,11 +63,10 @@ class TiktokenTokenizer(AnyTokenizer):
         elif file.name == RANKS and file.with_name(ARGUMENTS).is_file():
             pattern, specials = _read_arguments(file.with_name(ARGUMENTS), ranks)
         else:
-            guess = _guess_split(ranks)
-            pattern = SplitRule.of(guess).pattern
-            warn(
-                f"{name} is a tiktoken file, which holds no split rule. Its tokens fit '{guess}' best, so "
-                f"that is used. To choose, write {name}#RULE with a rule's name or pattern."
+            raise NoSplitRule(
+                f"{name} is a tiktoken file, which holds no split rule, and another rule gives other ids. "
+                f"Write {name}#RULE with its rule's name or pattern. Of the named rules, "
+                f"{_guess_split(ranks)} fits its tokens best."
             )
         return cls(
             name, _library().Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)

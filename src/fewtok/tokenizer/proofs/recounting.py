@@ -10,9 +10,11 @@ from fewtok.certificate import Certificate
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.counts.left_out import Cutoff, MemoryLimit
+from fewtok.counts.sample import SectionSample
+from fewtok.counts.specials import Runs
 from fewtok.counts.spread import spread
 from fewtok.runtime import progress
-from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed
 from fewtok.runtime.work import Workers, machine_memory
 from fewtok.tokenizer.encoder import Encoder
@@ -29,8 +31,11 @@ def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -
     return uses
 
 
-def corpus_token_counts(encoder: Encoder, batches: Iterable[Ragged], workers: Workers) -> Array:
-    """The same from the documents themselves."""
+def corpus_token_counts(
+    encoder: Encoder, sample: SectionSample, text: Iterable[Runs], workers: Workers
+) -> Array:
+    """The same from the text itself, which is read again unless the sample holds all of it."""
+    batches = sample if sample.share == 1 else (runs.rows for runs in text)
     uses = np.zeros(len(encoder.tokens), np.int64)
     with progress.task("Counting tokens") as task:
         for ids in workers.stream(lambda batch: encoder.encode_batch(batch, 1).values, batches):
@@ -40,7 +45,7 @@ def corpus_token_counts(encoder: Encoder, batches: Iterable[Ragged], workers: Wo
 
 
 def fitted(
-    constraints: Constraints | None, counts: Counts, max_length: int, text: Iterable[Ragged] | None = None
+    constraints: Constraints | None, counts: Counts, max_length: int, text: Iterable[Runs] | None = None
 ) -> Constraints | None:
     """`text` is the documents behind `counts`, which only a least number of documents needs."""
     if constraints is None:
@@ -50,11 +55,13 @@ def fitted(
         if text is None or counts.split is None:
             raise CheckFailed("The certificate speaks of documents, and these inputs are not read as text.")
         with progress.task("Finding the documents of each piece"):
-            documents = spread(counts, map(counts.split.cut, text), constraints.min_documents).first
+            documents = spread(
+                counts, (runs.cut(counts.split) for runs in text), constraints.min_documents
+            ).first
     return constraints.fitted(counts, max_length, documents)
 
 
-def refitted(certificate: Certificate, counts: Counts, text: Iterable[Ragged] | None = None) -> Certificate:
+def refitted(certificate: Certificate, counts: Counts, text: Iterable[Runs] | None = None) -> Certificate:
     """A stored certificate, ready for the checker."""
     prices = certificate.prices
     return constrained(certificate, fitted(prices.constraints, counts, prices.max_length, text))

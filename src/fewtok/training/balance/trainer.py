@@ -10,6 +10,7 @@ from fewtok.counts.rereading import Rereading
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
+from fewtok.tokenizer.folder import unnamed
 from fewtok.tokenizer.proofs.recounting import fitted
 from fewtok.tokenizer.proofs.stages import BALANCE, worded_balance
 from fewtok.training.balance.balancing import Balancing
@@ -55,6 +56,6 @@ def train_balanced(
     assert trained.solution
     account = balancing.account(multipliers, learned, trained.solution.learned, proof)
     own.manifest["options"]["gap"] = settings.gap
-    own.manifest[BALANCE] = account | ({"parallel": parallel.inputs} if parallel else {})
+    own.manifest[BALANCE] = account | ({"parallel": unnamed(parallel.inputs)} if parallel else {})
     own.add_stage_certificate(BALANCE, proof)
     return trained

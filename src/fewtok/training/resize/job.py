@@ -11,6 +11,7 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.corpus import Inputs, ReadOptions, expand
 from fewtok.corpus.apart import tokenizer_files
 from fewtok.counts import Counts
+from fewtok.counts.specials import warn_of_removed
 from fewtok.domains import corpus_for
 from fewtok.domains.counting import counts_for
 from fewtok.runtime.arrays import Array, Ragged
@@ -22,6 +23,7 @@ from fewtok.tokenizer import Tokenizer, check_output
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.foreign.adoption import adopt
+from fewtok.tokenizer.foreign.identity import public_name
 from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.proofs.recounting import token_counts
 from fewtok.training.convex import Solution, Solver
@@ -74,9 +76,11 @@ class Job:
 
     @cached_property
     def counts(self) -> Counts:
-        counts = counts_for(self.old, self._sources, self._texts, self._reading, self._threads)
+        corpus = self._sources, self._texts, self._reading
+        counts = counts_for(self.old, *corpus, self._threads, specials=self.old.specials.texts)
         if not len(counts):
             raise no_text()
+        warn_of_removed(counts.specials)
         return counts
 
     def settings(self, vocab_size: int, **options: Any) -> Settings:
@@ -109,9 +113,8 @@ class Job:
             problem = Problem(counts, workers, draft.alphabet)
             trained = finished(problem, settings, draft.tokens, uses, solution, retired=draft.retired)
         assert trained.solution
-        name = Path(original.name).name if Path(original.name).is_absolute() else original.name
         trained.tokenizer.manifest[kind] = {
-            "base": name,
+            "base": public_name(original),
             "base_size": self.base.size,
             "notes": list(self.base.notes),
         }

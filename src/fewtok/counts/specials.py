@@ -1,0 +1,137 @@
+"""Taking special tokens' spellings out of text before it is counted, so that no id goes to their parts."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtok.counts.table import Counts
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.errors import warn
+from fewtok.runtime.kernels import kernel
+from fewtok.runtime.wording import counted, some_of
+from fewtok.split import SplitRule
+
+_MOST_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The text of some documents between the spellings."""
+
+    rows: Ragged
+    documents: Array  # offsets into the bytes of `rows`
+    found: Counter[str]
+    kept: Array | None = None  # which of the documents' bytes are there, unless all are
+
+    def cut(self, split: SplitRule) -> tuple[Ragged, Array]:
+        """As `SplitRule.cut` gives them for documents."""
+        pieces, first_pieces = split.cut(self.rows)
+        return pieces, np.searchsorted(pieces.offsets, self.documents) if self.found else first_pieces
+
+
+class SpecialSpellings:
+    """As in Hugging Face, the leftmost wins and then the longest."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.texts = sorted(texts, key=str.encode)
+        self._sorted = Ragged.of_bytes(text.encode() for text in self.texts)
+        self._is_first = np.zeros(256, np.bool_)
+        self._is_first[self._sorted.values[self._sorted.offsets[:-1]]] = True
+
+    def remove(self, documents: Ragged) -> Runs:
+        text = np.ascontiguousarray(documents.values[: documents.offsets[-1]])
+        rows = np.ascontiguousarray(documents.offsets, np.int64)
+        tables = text, rows, self._is_first, self._sorted.values, self._sorted.offsets
+        if not (self.texts and (total := _find(*tables, np.empty((0, 2), np.int64)))):
+            return Runs(documents, rows, Counter())
+        _find(*tables, found := np.empty((total, 2), np.int64))
+        starts, lengths = found[:, 0], self._sorted.lengths[found[:, 1]]
+        spans = np.diff(np.column_stack([starts, starts + lengths]).ravel(), prepend=0, append=len(text))
+        kept = np.repeat(np.arange(len(spans)) % 2 == 0, spans)
+        removed = offsets_of(lengths)
+        moved = rows - removed[np.searchsorted(starts, rows)]
+        numbers, times = np.unique(found[:, 1], return_counts=True)
+        return Runs(
+            Ragged(text[kept], np.union1d(moved, starts - removed[:-1])),
+            moved,
+            Counter({self.texts[n]: t for n, t in zip(numbers.tolist(), times.tolist(), strict=True)}),
+            kept,
+        )
+
+
+NO_SPECIALS = SpecialSpellings()
+
+
+def warn_of_removed(specials: Mapping[str, int]) -> None:
+    if specials:
+        times = counted(sum(specials.values()), "time")
+        warn(
+            f"The corpus spells out {some_of(sorted(specials))} {times}. That is "
+            "not counted, and no token is learned from it. When fewtok encodes, the spelling stays text and "
+            "takes many ids: if it parts documents, make each of them a record."
+        )
+
+
+def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
+    """Counts have lost the order of their pieces, so a spelling can only be suspected in them."""
+    if counts.split is None:
+        return
+    spelled, suspects = counts.pieces.values.tobytes(), []
+    for text in [text for text in specials if text not in counts.specials][:_MOST_SOUGHT]:
+        pieces = counts.split.pieces(text.encode())
+        longest, rows = max(pieces, key=len), range(len(counts))
+        row = bisect_left(rows, longest, key=lambda row: counts.pieces[row].tobytes())
+        if row in rows and counts.pieces[row].tobytes() == longest and all(p in spelled for p in pieces):
+            suspects.append(text)
+    if suspects:
+        warn(
+            f"The counts hold the pieces of {some_of(suspects)}, and ids may go to them. "
+            "If the corpus spells out special tokens, name each with --special when you count it."
+        )
+
+
+@kernel
+def _find(text: Array, rows: Array, is_first: Array, symbols: Array, offsets: Array, found: Array) -> int:
+    """How many there are. Where `found` has room, it gets each one's place and its row among the sorted."""
+    total = 0
+    for row in range(len(rows) - 1):
+        at, end = rows[row], rows[row + 1]
+        while at < end:
+            best = _longest(text[at:end], symbols, offsets) if is_first[text[np.uint64(at)]] else -1
+            if best < 0:
+                at += 1
+                continue
+            if total < len(found):
+                found[total, 0], found[total, 1] = at, best
+            total += 1
+            at += offsets[best + 1] - offsets[best]
+    return total
+
+
+@kernel
+def _longest(text: Array, symbols: Array, offsets: Array) -> int:
+    """The longest of the sorted rows that `text` starts with, or -1."""
+    best, low, high = -1, 0, len(offsets) - 1
+    for depth in range(len(text)):
+        low = _first_from(np.int64(text[depth]), depth, low, high, symbols, offsets)
+        high = _first_from(np.int64(text[depth]) + 1, depth, low, high, symbols, offsets)
+        if low < high and offsets[low + 1] - offsets[low] == depth + 1:
+            best, low = low, low + 1
+        if low == high:
+            break
+    return best
+
+
+@kernel
+def _first_from(symbol: np.int64, depth: int, low: int, high: int, symbols: Array, offsets: Array) -> int:
+    """Of rows that agree before `depth`, the first that has `symbol` or a higher one there."""
+    while low < high:
+        middle = (low + high) // 2
+        if symbols[offsets[middle] + depth] < symbol:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,0 +1,22 @@
+from collections import Counter
+from itertools import pairwise
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewtok.counts.specials import SpecialSpellings
+from fewtok.runtime.arrays import Ragged
+from fewtok.split import SplitRule
+from fewtok.tokenizer.special_encoding import finder
+
+TEXT = st.text("<a >é", max_size=12)
+
+
+@given(st.lists(TEXT, max_size=5), st.sets(st.text("<a >é", min_size=1, max_size=3), min_size=1, max_size=6))
+def test_the_spellings_go_where_the_encoder_would_find_them(texts, specials):
+    parts = [finder(tuple(specials)).split(text.encode()) for text in texts]
+    runs = SpecialSpellings(specials).remove(Ragged.of_bytes([text.encode() for text in texts]))
+    assert runs.found == Counter(special.decode() for each in parts for special in each[1::2])
+    pieces, first_pieces = runs.cut(rule := SplitRule.of("words"))
+    found = [pieces.to_bytes()[start:end] for start, end in pairwise(first_pieces)]
+    assert found == [[piece for run in each[::2] for piece in rule.pieces(run)] for each in parts]
