@@ -48,7 +48,7 @@ def texts_at(record: Mapping[str, Any], paths: Sequence[str]) -> Texts:
             elif not (value is None or (isinstance(value, float) and math.isnan(value))):  # pandas' null
                 texts.not_text = texts.not_text or (path, value)
     texts.by_place = {place: text for place, text in texts.by_place.items() if text}
-    if turns:
+    if turns and not (len(paths) == 1 and turns.keys() == {place[:-1] for place in texts.by_place}):
         _check_turns(texts, turns, any(folded(path.rpartition(".")[2]) in _TURN_TEXT for path in paths))
     return texts
 
@@ -71,9 +71,11 @@ def folded(name: str) -> str:
 
 def _ends(value: Any, steps: list[str], place: Place, turns: dict[Place, Any]) -> Iterator[tuple[Place, Any]]:
     for done, step in enumerate(steps, 1):
-        if value is None or (isinstance(value, str) and _stands_for_parts(place, steps[done - 1 :])):
+        if type(value) is dict and step in value:
+            value, place = value[step], (*place, step)
+        elif value is None or (isinstance(value, str) and _stands_for_parts(place, steps[done - 1 :])):
             break
-        if isinstance(value, Mapping) and len(names := [step] if step in value else named(value, step)) == 1:
+        elif isinstance(value, Mapping) and len(names := named(value, step)) == 1:
             value, place = value[names[0]], (*place, names[0])
         elif step == "*" and _is_list(value):
             for number, item in enumerate(value):

@@ -57,8 +57,8 @@ class Examiner:
                         finding.text = _rewrite(drafts[at], step, finding.text)
         # Removed documents are written too, so redaction is for all, and after whatever else changes them.
         redactors = {number: step for number, step in enumerate(self.steps) if isinstance(step, Redactor)}
-        for at, draft in enumerate(drafts) if (steps := list(redactors.values())) else ():
-            for number, finding in zip(redactors, redact(draft, steps), strict=True):
+        for at, found in redact(drafts, list(redactors.values())).items() if redactors else ():
+            for number, finding in zip(redactors, found, strict=True):
                 findings[number][at] = finding
         changed = {at: (draft.page.text, draft.record) for at, draft in enumerate(drafts) if draft.is_changed}
         return Examined(findings, changed)

@@ -5,11 +5,11 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import cached_property, reduce
+from itertools import pairwise
 from operator import getitem
 from typing import Any
 
 from fewtok.corpus.encodings import to_utf8
-from fewtok.corpus.fields import matching
 from fewtok.corpus.paths import SEPARATOR, texts_at
 from fewtok.curation.step import Page
 
@@ -44,7 +44,7 @@ def spelled(value: Any) -> str:
 
 def relabelled(value: Any, label: Callable[[str], str]) -> Any:
     """Our own JSON, with `label` applied to each string, since one may be the name of a file or an item."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return {relabelled(key, label): relabelled(item, label) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [relabelled(item, label) for item in value]
@@ -52,56 +52,70 @@ def relabelled(value: Any, label: Callable[[str], str]) -> Any:
 
 
 class SpelledFields:
-    """A record's keys and values with JSON's punctuation between, so that a key can give its value away."""
+    """A record's keys and values with JSON's punctuation between, so that a key can give its value away.
 
-    def __init__(self, record: dict[str, Any], left_out: set[tuple[int, Any]]) -> None:
-        """`left_out` holds the `id` of a dict or a list, and a key of it."""
-        self.values: list[str] = []
-        self.gaps = [""]
-        self._slots: list[tuple[Any, Any, bool]] = []  # a slot, and whether it is the key that is spelled
-        self._left_out = left_out
-        self._spell(record)
-        self._as_found = list(self.values)
+    The longer parts of `text` are left out, since they are searched apart.
+    """
 
-    def write_back(self) -> dict[int, dict[Any, str]]:
-        """Gives the new keys of each dict that has some, by its `id`."""
+    def __init__(self, record: Mapping[str, Any], text: str) -> None:
+        self._pieces: list[str] = []
+        self._slots: list[tuple[int, Any, Any, bool]] = []  # a piece, its slot, and whether it is the key
+        self._text, self._passed = text, 0
+        self._spell(record, True)
+
+    def __str__(self) -> str:
+        return "".join(self._pieces)
+
+    def values_and_gaps(self) -> tuple[list[str], list[str]]:
+        places = [place for place, *_ in self._slots]
+        edges = pairwise([-1, *places, len(self._pieces)])
+        return [self._pieces[at] for at in places], ["".join(self._pieces[a + 1 : b]) for a, b in edges]
+
+    def write_back(self, values: list[str]) -> dict[int, dict[Any, str]]:
+        """Into a `plain` record. Gives the new keys of each dict that has some, by its `id`."""
         renamed: dict[int, tuple[dict[Any, Any], dict[Any, str]]] = {}
-        for (holder, key, is_key), old, new in zip(self._slots, self._as_found, self.values, strict=True):
-            if new is not old and is_key:
+        for (place, holder, key, is_key), new in zip(self._slots, values, strict=True):
+            if new == self._pieces[place]:
+                continue
+            if is_key:
                 renamed.setdefault(id(holder), (holder, {}))[1][key] = new
-            elif new is not old:
+            else:
                 is_binary = isinstance(holder[key], bytes | bytearray)
                 holder[key] = new.encode(errors="surrogateescape") if is_binary else new
         for holder, names in renamed.values():
             _rename(holder, names)
         return {number: names for number, (_, names) in renamed.items()}
 
-    def _spell(self, holder: dict[Any, Any] | list[Any]) -> None:
-        gaps, is_dict = self.gaps, isinstance(holder, dict)
+    def _spell(self, holder: Any, is_dict: bool) -> None:
+        pieces, slots = self._pieces, self._slots
         gap = "{" if is_dict else "["
-        for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
-            is_nested = type(value) is dict or type(value) is list
-            text = value if type(value) is str else None if is_nested else _as_text(value)
+        for key, value in holder.items() if is_dict else enumerate(holder):
             if is_dict:
-                gaps[-1] += gap
-                self._add(str(key), holder, key, True)
+                slots.append((len(pieces) + 2, holder, key, True))
+                pieces += (gap, '"', str(key), '"')
                 gap = ": "
-            if is_nested:
-                gaps[-1] += gap
-                self._spell(value)
-            elif text and (id(holder), key) not in self._left_out:
-                gaps[-1] += gap
-                self._add(text, holder, key, False)
+            if (kind := type(value)) is not str:
+                if kind is not dict and kind is not list and kind not in _SCALARS:
+                    kind = type(value := plain(value))
+                if kind is dict or kind is list:
+                    pieces.append(gap)
+                    self._spell(value, kind is dict)
+                value = None if kind is dict or kind is list else _as_text(value)
+            if value and not (self._passes(value) and len(value) > _LONGEST_LABELLED):
+                slots.append((len(pieces) + 2, holder, key, False))
+                pieces += (gap, '"', value, '"')
             gap = (
                 ",\n" if is_dict else ", "
             )  # in a list, "password", "x" is a pair; a value and a key are not
-        gaps[-1] = gaps[-1][:8] + ("}" if is_dict else "]")
+        pieces.append("}" if is_dict else "]")
 
-    def _add(self, text: str, holder: Any, key: Any, is_key: bool) -> None:
-        self.gaps[-1] += '"'
-        self.gaps.append('"')
-        self.values.append(text)
-        self._slots.append((holder, key, is_key))
+    def _passes(self, value: str) -> bool:
+        """Move past the next part of the text, if `value` is that."""
+        text, end = self._text, self._passed + len(value)
+        if text.startswith(value, self._passed) and (end == len(text) or text.startswith(SEPARATOR, end)):
+            self._passed = end + len(SEPARATOR)
+            return True
+        return False
 
 
 def _as_text(value: Any) -> str | None:
@@ -155,18 +169,7 @@ class Draft:
             holder[key] = part
         self.page.text, self.is_changed = SEPARATOR.join(filter(None, parts)), True
 
-    def spelled_fields(self) -> SpelledFields | None:
-        """All but the text; None for a bare text."""
-        if not self.page.fields:
-            return None
-        known = {
-            (id(holder), key)
-            for holder, key in self._slots
-            if len(holder[key]) > _LONGEST_LABELLED or matching([key], None)
-        }
-        return SpelledFields(self.record, known)
-
-    def set_fields(self, fields: SpelledFields) -> None:
-        renamed = fields.write_back()
+    def set_fields(self, fields: SpelledFields, values: list[str]) -> None:
+        renamed = fields.write_back(values)
         self._slots[:] = [(holder, renamed.get(id(holder), {}).get(key, key)) for holder, key in self._slots]
         self.set_parts(self.spelled_text()[0])

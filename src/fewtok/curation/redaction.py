@@ -1,11 +1,14 @@
 """What the steps that redact have in common."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, ClassVar
 
-from fewtok.curation.records import Draft
+from fewtok.corpus.paths import SEPARATOR
+from fewtok.curation.records import Draft, SpelledFields
 from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Step
 from fewtok.redaction.spans import Finder, Redacted, Span, before, placeholder, redact_text, redact_values
 from fewtok.runtime.errors import InputError
@@ -13,6 +16,7 @@ from fewtok.runtime.errors import InputError
 # Kinds that may be known only by the words before them, which a second mention can lack.
 _KNOWN_BY_CONTEXT = ("password", "secret", "phone", "card-number", "national-id")
 _MOST_REPEATS = 100
+_LONGEST_SCREENED = 8000  # a longer text often has a find, and would then be searched once too often
 _IN_STRING = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^"'#/]|/(?![/*]))*+(?:"[^"]*+|'[^']*+)""")
 
 
@@ -39,12 +43,28 @@ class Redactor(Step[Options]):
         return _Counting(self.noun)
 
 
-def redact(draft: Draft, steps: Sequence[Redactor[Any]]) -> list[Finding | None]:
-    """Redact a record's text, then all its other fields, and give each step's finding."""
+def redact(drafts: Sequence[Draft], steps: Sequence[Redactor[Any]]) -> dict[int, list[Finding | None]]:
+    """Redact each record's text, then all its other fields. Gives the steps' findings by record."""
     finders: list[Finder] = [step.find for step in steps]
+    pages = [draft.page for draft in drafts]
+    # Most records hold nothing, and one search of a whole batch shows that far sooner than one of each.
+    found = {number for number, page in enumerate(pages) if len(page.text) > _LONGEST_SCREENED}
+    texts = [
+        "" if number in found else f"{page.text}{SEPARATOR}{SpelledFields(page.fields, page.text)}{SEPARATOR}"
+        for number, page in enumerate(pages)
+    ]
+    ends, whole = list(accumulate(map(len, texts))), "".join(texts)
+    found |= {
+        number
+        for find in finders
+        for span in find(whole)
+        for number in range(bisect_right(ends, span.start), bisect_left(ends, span.end) + 1)
+    }
+    return {number: _findings(drafts[number], steps, finders) for number in sorted(found)}
+
+
+def _findings(draft: Draft, steps: Sequence[Redactor[Any]], finders: list[Finder]) -> list[Finding | None]:
     in_text, in_fields = _redact(draft, finders)
-    if not in_text and not in_fields:
-        return [None] * len(steps)
     known = {each.value: each.kind for each in in_text + in_fields if each.kind in _KNOWN_BY_CONTEXT}
     if known and (repeats := _Repeats(known)).are_in(draft):
         more = _redact(draft, [repeats, *finders])
@@ -62,10 +82,10 @@ def _redact(draft: Draft, finders: Sequence[Finder]) -> tuple[list[Redacted], li
     parts, gaps = draft.spelled_text()
     if in_text := redact_values(parts, gaps, finders, _Substitutes(draft)):
         draft.set_parts(parts)
-    if not (fields := draft.spelled_fields()):
-        return in_text, []
-    if in_fields := redact_values(fields.values, fields.gaps, finders):
-        draft.set_fields(fields)
+    fields = SpelledFields(draft.record, draft.page.text)
+    values, gaps = fields.values_and_gaps()
+    if in_fields := redact_values(values, gaps, finders):
+        draft.set_fields(fields, values)
     return in_text, in_fields
 
 
@@ -83,8 +103,8 @@ class _Repeats:
                 yield Span(*match.span(), self._kinds[match[0]])
 
     def are_in(self, draft: Draft) -> bool:
-        fields = draft.spelled_fields()
-        return any(map(self._pattern.search, [draft.page.text, *(fields.values if fields else ())]))
+        text = draft.page.text
+        return any(map(self._pattern.search, [text, str(SpelledFields(draft.record, text))]))
 
 
 class _Substitutes:

@@ -31,8 +31,10 @@ _GOES_ON = re.compile(r" ?[+*/@] ?[\w(]|\.[a-z_]")
 
 
 def find(text: str) -> Iterator[Span]:
-    for pattern in (_DOMAIN, _SPELLED_DOMAIN) if "@" in text else (_SPELLED_DOMAIN,):
-        for domain in pattern.finditer(text):
+    for pattern, marks in ((_DOMAIN, "@"), (_SPELLED_DOMAIN, ("[at", "(at", "[AT", "(AT"))):
+        # The test of the first character alone is the quickest, and often enough.
+        is_possible = any(mark[0] in text and mark in text for mark in marks)
+        for domain in pattern.finditer(text) if is_possible else ():
             at = domain.start()
             local = _LOCAL_BACKWARDS.match(before(text, at, 65)[::-1])
             if not local or (pattern is _DOMAIN and local[0].startswith(" ")):

@@ -40,8 +40,10 @@ NATIONAL = (
     National(None, r"[A-CEGHJ-PR-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]", r"national insurance|\bnino?\b"),
 )
 
-# Every form holds such a run, and little else in prose or code does.
-_RUN = re.compile(r"[0-9][0-9 \xa0()./-]{4,}[0-9]")
+# Every form holds such a run, and little else in prose or code does. It is sought with every digit made a 0,
+# since a pattern that starts with one literal is found many times faster.
+_RUN = re.compile(rb"0[0 \xa0()./-]{4,}0")
+_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _START = re.compile(r"(?<![0-9A-Za-z_])(?<![0-9][.-])(?=[+(]?[0-9]|[A-Z]{2} ?[0-9]{2})")
 _END = r"(?![0-9A-Za-z_]|[.-][0-9])"
 
@@ -78,7 +80,7 @@ _OTHER_NUMBER = re.compile(  # a date, a span of years, a decimal, or an amount
 
 def find(text: str, regions: tuple[str, ...]) -> Iterator[Span]:
     done, last = 0, -1
-    for run in _RUN.finditer(text):
+    for run in _RUN.finditer(text.encode("latin-1", "replace").translate(_ZEROED)):
         # Letters may stand before the run: an IBAN's country and bank take up to twelve characters.
         for start in _START.finditer(text, max(done, run.start() - 12), run.end() - 4):
             at = start.start()
