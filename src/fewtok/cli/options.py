@@ -135,7 +135,7 @@ Holdout = Annotated[
 ]
 Report = Annotated[Path, option("FILE.html", "Write a report, one offline HTML file.", REPORTING)]
 Passages = Annotated[
-    int, option("N", "Passages to show in the report; with 0 it quotes none.", REPORTING, "6")
+    int, option("N", "Passages to show in the report, redacted; with 0 it quotes none.", REPORTING, "6")
 ]
 
 InputFormat = Annotated[

@@ -12,6 +12,7 @@ from fewtok.corpus.changes import state_of
 from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
 from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
 from fewtok.corpus.values import Source
+from fewtok.redaction.quotes import redact
 from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.urls import spelled
@@ -75,7 +76,8 @@ def _refuse_raw(files: list[Source]) -> None:
         size, own = source.size or 0, homes.get(source, (None, None))[0]
         found = [] if source.named else [beside.get(os.path.abspath(source))]  # noqa: PTH100
         if size > HASHED_BYTES:
-            found.append(named.get((size, Path(source).name)))
+            name = Path(source).name
+            found.append(named.get((size, name)) or named.get((size, redact(name))))  # as `curate` lists it
         elif size in sizes:
             found += [folder for folder, _ in made_of.get((size, _sha256(source)), ())]
         for folder in filter(None, found):

@@ -57,6 +57,11 @@ _PRIVATE_KEY = re.compile(
         b"GAP", _GAP
     )
 )
+# The last lines of a key whose start was cut off, as where a huge text file is divided. It is read backwards.
+_KEY_END = re.compile(rb"-----END (?:[A-Z0-9]{1,10} ){0,2}PRIVATE KEY(?: BLOCK)?-----")
+_LINES_BACKWARDS = re.compile(
+    rb"(?:\s{1,4}+[A-Za-z0-9+/=]{1,31}+(?=\s)){0,2}(?:\s{1,4}+[A-Za-z0-9+/=]{32,}+)++"
+)
 
 
 def find(data: bytes) -> Iterator[Span]:
@@ -68,7 +73,16 @@ def find(data: bytes) -> Iterator[Span]:
             yield Span(*match.span(group), kind)
     if end:
         yield from (Span(*match.span(), "private-key") for match in _PRIVATE_KEY.finditer(data))
+        yield from _key_ends(data)
         yield from (Span(*m.span(1), "secret") for m in _WEBHOOK.finditer(data) if not _is_dummy(m[1]))
+
+
+def _key_ends(data: bytes) -> Iterator[Span]:
+    done = 0
+    for end in _KEY_END.finditer(data):
+        if lines := _LINES_BACKWARDS.match(data[done : end.start()][::-1]):
+            yield Span(end.start() - lines.end(), end.end(), "private-key")
+        done = end.end()
 
 
 def _is_dummy(key: bytes) -> bool:

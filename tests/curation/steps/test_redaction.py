@@ -141,8 +141,9 @@ def test_a_chain_of_finds_ends_and_leaves_none():
         ("redis://:Maple@19@db:6379", "redis://:[PASSWORD]@db:6379"),
         ("'password' => 'Maple42!'", "'password' => '[PASSWORD]'"),
         (f"-----BEGIN PRIVATE{' '}KEY-----\n{RANDOM}\n{RANDOM}\nIt is cut.", "[PRIVATE_KEY]\nIt is cut."),
+        (f"Cut:\n{RANDOM}\n{RANDOM}\nab==\n-----END PRIVATE{' '}KEY-----", "Cut:\n[PRIVATE_KEY]"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_secret_becomes_a_placeholder_that_stays(text, expected):
     assert SECRETS.conceal(text) == SECRETS.conceal(expected) == expected
