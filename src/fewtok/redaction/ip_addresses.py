@@ -47,6 +47,7 @@ _NUMBERING_BEFORE = _after_word(_SURE_WORDS, _SURE_MARKS, r"\d+(?:\.\d+){3}")
 _MAYBE_NUMBERING_BEFORE = _after_word(
     f"{_SURE_WORDS}|{_WEAK_WORDS}", f"{_SURE_MARKS}|{_WEAK_MARKS}", r"\d+(?:\.\d+)++"
 )
+_LISTED_BEFORE = re.compile(r"\.\d+\D{1,24}\Z")
 _PRODUCT_BEFORE = re.compile(r"(?<![a-z/.])[a-z]++/\Z|\w==\Z")  # Chrome/120.0.60.71, or a pinned package
 _VERSION_AFTER = re.compile(
     r"\.(?:tar|tgz|zip|gz|xz|bz2|7z|jar|whl|gem|nupkg|deb|rpm|exe|msi|dmg|apk|iso)\b"
@@ -82,13 +83,16 @@ def is_ipv4(text: str, start: int, end: int) -> bool:
         return False
     if _HOST_AFTER.match(text, end):
         return True
-    if _NUMBERING_BEFORE.search(lead) or _PRODUCT_BEFORE.search(lead) or _VERSION_AFTER.match(text, end):
+    if _PRODUCT_BEFORE.search(lead, len(lead) - 24) or _VERSION_AFTER.match(text, end):
         return False
-    return is_announced or octets[0] > _LARGEST_FIRST or not _may_be_numbering(text, lead, end)
+    near = 0 if _LISTED_BEFORE.search(lead, len(lead) - 28) else len(lead) - 48  # logs are full of hosts
+    if _NUMBERING_BEFORE.search(lead, near):
+        return False
+    return is_announced or octets[0] > _LARGEST_FIRST or not _may_be_numbering(text, lead, near, end)
 
 
-def _may_be_numbering(text: str, lead: str, end: int) -> bool:
-    if _MAYBE_NUMBERING_BEFORE.search(lead) or _MAYBE_VERSION_AFTER.match(text, end):
+def _may_be_numbering(text: str, lead: str, near: int, end: int) -> bool:
+    if _MAYBE_NUMBERING_BEFORE.search(lead, near) or _MAYBE_VERSION_AFTER.match(text, end):
         return True
     heading = _HEADING_BEFORE.search(lead)
     return bool(heading and (heading["marks"] or _HEADING_AFTER.match(text, end)))
