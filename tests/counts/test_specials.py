@@ -9,7 +9,8 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
 from fewtok.tokenizer.special_encoding import finder
 
-TEXT = st.text("<a >é", max_size=12)
+PART = st.text("<a >é", max_size=9)
+TEXT = st.builds(lambda a, gap, b: a + "x" * gap + b, PART, st.sampled_from([0, 250, 510]), PART)
 
 
 @given(st.lists(TEXT, max_size=5), st.sets(st.text("<a >é", min_size=1, max_size=3), min_size=1, max_size=6))

@@ -14,6 +14,7 @@ from fewtok.runtime.kernels import kernel
 from fewtok.runtime.wording import counted, some_of
 from fewtok.split import SplitRule
 
+_BLOCK = 256  # bytes that one vectorised test passes over
 _MOST_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
 
 
@@ -96,10 +97,16 @@ def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
 @kernel
 def _find(text: Array, rows: Array, is_first: Array, symbols: Array, offsets: Array, found: Array) -> int:
     """How many there are. Where `found` has room, it gets each one's place and its row among the sorted."""
-    total = 0
+    total, firsts = 0, np.flatnonzero(is_first).astype(np.uint8)
     for row in range(len(rows) - 1):
         at, end = rows[row], rows[row + 1]
+        block_end = at
         while at < end:
+            if at >= block_end:
+                block_end = min(at + _BLOCK, end)
+                if not _holds_any(text[at:block_end], firsts):
+                    at = block_end
+                    continue
             best = _longest(text[at:end], symbols, offsets) if is_first[text[np.uint64(at)]] else -1
             if best < 0:
                 at += 1
@@ -109,6 +116,15 @@ def _find(text: Array, rows: Array, is_first: Array, symbols: Array, offsets: Ar
             total += 1
             at += offsets[best + 1] - offsets[best]
     return total
+
+
+@kernel
+def _holds_any(block: Array, symbols: Array) -> bool:
+    holds = False
+    for symbol in symbols:
+        for at in range(len(block)):
+            holds |= block[at] == symbol
+    return holds
 
 
 @kernel
