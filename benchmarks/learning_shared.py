@@ -17,6 +17,7 @@ from markdown_table import markdown
 
 from fewtok.corpus import Corpus, Document
 from fewtok.learn import ModelSettings
+from fewtok.learn.bench import Entrant
 from fewtok.learn.designs import open_designs
 from fewtok.learn.device import pick_device, running
 from fewtok.learn.evaluation.result import Evaluation
@@ -99,7 +100,7 @@ def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
 def speed(trainer: ModelTrainer, batch: Ragged) -> float:
     """Of one step, in bytes per second."""
     started = time.perf_counter()
-    trainer.step(batch)
+    trainer.step(batch).item()
     return len(batch.values) / (time.perf_counter() - started)
 
 
@@ -112,7 +113,8 @@ def seconds_per_byte(
     batches = list(text.batches(settings.batch_bytes, 0, range(steps), steps))
     with running(arguments.threads):
         for design in open_designs(models).values():
-            model = seeded(design.builder(text, settings), 0, pick_device(arguments.device))
+            device = pick_device(arguments.device)
+            model = seeded(Entrant.of(design.name, design, text, settings, device).build, 0, device)
             trainer = ModelTrainer(model, Run(steps, settings.learning_rates[0], 0))
             total += 1 / statistics.median([speed(trainer, batch) for batch in batches][STEPS_TO_WARM:])
     return total

@@ -1,77 +1,89 @@
-"""Training speed of the word-pooled model against the byte model with the same core.
+"""How fast `evaluate` trains each model, and on a GPU what compiling and CUDA graphs gain.
 
-    python benchmarks/learning_throughput.py [--preset small] [--profile]
+    python benchmarks/learning_throughput.py [-t TOKENIZER ...] [--preset d8] [--profile]
 
-The models take turns on the same batches, and a step includes cutting and packing its text.
+A step includes cutting, tokenizing and packing its text. Each figure is the median of three timed runs
+over the same batches, after two that compile and capture what those need.
 """
 
+import functools
 import statistics
+import time
+from unittest.mock import patch
 
-import numpy as np
 import torch
-from learning_shared import STEPS_TO_WARM, machine, parser, speed
+from learning_shared import machine, parser
 from markdown_table import markdown
 
 from fewtok.corpus import Corpus
-from fewtok.learn import ModelSettings, Words
+from fewtok.learn import ModelSettings
+from fewtok.learn.bench import Entrant
 from fewtok.learn.designs import open_designs
-from fewtok.learn.device import pick_device, running
-from fewtok.learn.models.packing import SharedRows
+from fewtok.learn.device import has_bfloat16, pick_device, running
+from fewtok.learn.models import gradients
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.runtime.arrays import Ragged
 
 MODELS = ["bytes", "word-pooled", "word-pooled:paper"]
+WARM_RUNS, TIMED_RUNS = 2, 3
+# What each way takes from `gradients`.
+WAYS = {
+    "Uncompiled": {"MAX_GRAPHED_SIZE": 0, "has_bfloat16": lambda _: False},
+    "Compiled": {"MAX_GRAPHED_SIZE": 0},
+    "Default": {"MAX_GRAPHED_SIZE": gradients.MAX_GRAPHED_SIZE},
+}
 
 
-def padding(batch: Ragged) -> str:
-    lengths = Words.of(batch).ids.lengths + 1
-    cells = np.prod(SharedRows(lengths, torch.device("cpu"), causal=True).shape)
-    return (
-        f"Of {lengths.sum():,} positions in a batch of words, attention alone pads to {cells:,}; "
-        f"padding to the longest word would make {len(lengths) * lengths.max():,}."
-    )
+def seconds(trainer: ModelTrainer, batches: list[Ragged]) -> float:
+    started = time.perf_counter()
+    losses = [trainer.step(batch) for batch in batches]
+    losses[-1].item()  # waits for the GPU
+    return time.perf_counter() - started
 
 
 def profile(trainer: ModelTrainer, batches: list[Ragged]) -> str:
     with torch.profiler.profile() as profiler:
-        for batch in batches:
-            trainer.step(batch)
+        seconds(trainer, batches)
     order = "self_cpu_time_total" if trainer.model.device.type == "cpu" else "self_device_time_total"
-    return profiler.key_averages().table(sort_by=order, row_limit=14)
+    return profiler.key_averages().table(sort_by=order, row_limit=40, max_name_column_width=90)
 
 
 def main() -> None:
     options = parser(__doc__)
+    options.add_argument("-t", dest="models", action="append", help=f"as in evaluate; else {MODELS}")
     options.add_argument("--corpus", default="english.jsonl.zst")
-    options.add_argument("--steps", type=int, default=30)
-    options.add_argument("--profile", action="store_true", help="list the word-pooled model's operators too")
+    options.add_argument("--steps", type=int, default=10)
+    options.add_argument("--profile", action="store_true", help="list each model's operators too")
+    for flag in "--depth", "--width", "--context", "--batch-bytes", "--pass-bytes":
+        options.add_argument(flag, type=int)
     arguments = options.parse_args()
-    settings, steps = ModelSettings.of(arguments.preset), STEPS_TO_WARM + arguments.steps
+    changes = {k: getattr(arguments, k) for k in ("depth", "width", "context", "batch_bytes", "pass_bytes")}
+    settings, steps = ModelSettings.of(arguments.preset, **changes), arguments.steps
     text = TrainingText.read(Corpus(arguments.data / arguments.corpus), settings, steps)
     batches = list(text.batches(settings.batch_bytes, 0, range(steps), steps))
-    run, device = Run(2 * steps, settings.learning_rates[0], 0), pick_device(arguments.device)
-    trainers = {
-        name: ModelTrainer(seeded(design.builder(text, settings), 0, device), run)
-        for name, design in open_designs(MODELS).items()
-    }
-    speeds: dict[str, list[float]] = {name: [] for name in trainers}
-    with running(arguments.threads):
-        for batch in batches:
-            for name, trainer in trainers.items():
-                speeds[name].append(speed(trainer, batch))
+    size, device = sum(len(batch.values) for batch in batches), pick_device(arguments.device)
+    run, rows = Run(100 * steps, settings.learning_rates[0], 0), []
+    ways = WAYS if has_bfloat16(device) else {"Default": WAYS["Default"]}
+    for name, design in open_designs(arguments.models or MODELS).items():
+        entrant, speeds = Entrant.of(name, design, text, settings, device), []
+        for changed in ways.values():
+            with running(arguments.threads), patch.multiple(gradients, **changed):
+                trainer = ModelTrainer(seeded(entrant.build, 0, device), run)
+                timed = functools.partial(seconds, trainer, batches)
+                times = [timed() for _ in range(WARM_RUNS + TIMED_RUNS)]
+            speeds.append(size / statistics.median(times[WARM_RUNS:]))
         if arguments.profile:
-            print(profile(trainers["word-pooled"], batches[:5]))
-
-    medians = {name: statistics.median(found[STEPS_TO_WARM:]) for name, found in speeds.items()}
-    size, rows = sum(len(batch.values) for batch in batches), []
-    for name, trainer in trainers.items():
-        flops = sum(map(trainer.model.flops, batches)) / size
-        figures = f"{flops / 1e6:.2f}", f"{medians[name]:,.0f}", f"{medians[name] / medians['bytes']:.2f}×"
-        rows.append([f"`{name}`", f"{trainer.model.parameter_count:,}", *figures])
-    print(markdown(["Model", "Parameters", "MFLOPs per byte", "Bytes per second", "Against `bytes`"], rows))
-    print(f"\nPreset {arguments.preset}, median of {arguments.steps} steps; {machine(arguments)}.")
-    print(padding(batches[0]))
+            print(profile(trainer, batches), flush=True)
+        cost = f"{entrant.outline.parameter_count:,}", f"{entrant.flops_per_byte / 1e6:.2f}"
+        rate = f"{speeds[-1] * entrant.flops_per_byte / 1e12:.3g}"
+        rows.append([f"`{name}`", *cost, *(f"{speed / 1e3:,.1f}" for speed in speeds), rate])
+    header = ["Model", "Parameters", "MFLOPs per byte", *(f"{way}, kB/s" for way in ways), "TFLOP/s"]
+    print(markdown(header, rows))
+    print(
+        f"\n{settings.depth} layers, {settings.width} wide, {settings.batch_bytes:,} bytes in a step; "
+        f"{machine(arguments)}."
+    )
 
 
 if __name__ == "__main__":

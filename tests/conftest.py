@@ -55,6 +55,14 @@ def hub(unavailable):
         unavailable("the Hugging Face Hub cannot be reached")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("PyTorch finds no CUDA device")
+
+
 def pytest_make_parametrize_id(val, argname):
     """Name bytes by their argument: archives hold the time, and parallel workers must agree on every id."""
     return argname if isinstance(val, bytes) else None

@@ -43,15 +43,16 @@ def training_text(texts=None, settings=SMALL, steps=40):
     return TrainingText.read(Corpus(texts=texts or sentences(100)), settings, steps)
 
 
-def fresh(kind, settings=SMALL, seed=0):
+def fresh(kind, settings=SMALL, seed=0, device="cpu"):
     design = Design.of(tiny() if kind == "tokens" else kind)
-    return seeded(design.builder(training_text(), settings), seed, torch.device("cpu"))
+    units = design.units(training_text())
+    return seeded(lambda: design.build(units, settings), seed, torch.device(device))
 
 
-def scrambled(kind, settings=SMALL):
+def scrambled(kind, settings=SMALL, size=0.4):
     """A fresh model has weights of zero that would hide a leak. This one has none."""
     model, generator = fresh(kind, settings), torch.Generator().manual_seed(1)
     with torch.no_grad():
         for weight in model.parameters():
-            weight.copy_(0.4 * torch.randn(weight.shape, generator=generator))
+            weight.copy_(size * torch.randn(weight.shape, generator=generator))
     return model

@@ -1,8 +1,7 @@
 """The text, device and checkpoints that the models of one job share, and training a design on them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,11 +28,11 @@ class FittedModel(NamedTuple):
 
 @dataclass(frozen=True)
 class Entrant:
-    """A design with its units fitted, and what it costs."""
+    """A design with its units fitted, what it costs, and how much it trains."""
 
     name: str
     design: Design
-    build: Callable[[], LanguageModel]
+    settings: ModelSettings
     outline: LanguageModel  # has shapes and no weights
     flops_per_byte: float
 
@@ -41,13 +40,35 @@ class Entrant:
     def of(
         cls, name: str, design: Design, text: TrainingText, settings: ModelSettings, device: torch.device
     ) -> "Entrant":
-        build, texts = design.builder(text, settings), text.train.head(_BYTES_TO_COUNT_FLOPS).texts()
+        units, texts = design.units(text), text.train.head(_BYTES_TO_COUNT_FLOPS).texts()
         with torch.device("meta"):
-            outline = build()
+            outline = design.build(units, settings)
         check_fits(name, outline.parameter_count, device)
         if not (flops := outline.flops(texts)):
             raise InputError(f"{name} makes no tokens of the training text. Evaluate without it.")
-        return cls(name, design, build, outline, flops / len(texts.values))
+        return cls(name, design, settings, outline, flops / len(texts.values))
+
+    @property
+    def steps(self) -> int:
+        return self.settings.steps_for(self.settings.train_bytes)
+
+    @property
+    def bytes_to_read(self) -> int:
+        return self.steps * self.settings.batch_bytes
+
+    def build(self) -> LanguageModel:
+        return self.design.build(self.outline.units, self.settings)
+
+    def at_equal_flops(self, baseline: "Entrant", flops: float | None = None) -> "Entrant":
+        """With the baseline's FLOPs in each step, and `flops` or else the baseline's in all.
+
+        With equal bytes in a step, a cheaper model would take more steps, and gain from those alone.
+        """
+        usual = baseline.settings
+        total = flops or baseline.flops_per_byte * usual.train_bytes
+        batch = round(usual.batch_bytes * baseline.flops_per_byte / self.flops_per_byte)
+        size, batch = max(1, round(total / self.flops_per_byte)), max(batch, usual.context)
+        return replace(self, settings=replace(usual, train_bytes=size, batch_bytes=batch))
 
 
 def checkpoint_folder(path: StrPath | None) -> Path | None:
@@ -63,17 +84,16 @@ def checkpoint_folder(path: StrPath | None) -> Path | None:
 @dataclass(frozen=True)
 class Bench:
     text: TrainingText
-    settings: ModelSettings
     device: torch.device
     checkpoints: Path | None
 
-    def epochs(self, steps: int) -> float:
-        return steps * self.settings.batch_bytes / self.text.train.size
+    def epochs(self, entrant: Entrant) -> float:
+        return entrant.bytes_to_read / self.text.train.size
 
-    def warn_of_repeats(self, steps: int) -> None:
-        if self.epochs(steps) > REPEATED:
+    def warn_of_repeats(self, entrant: Entrant) -> None:
+        if self.epochs(entrant) > REPEATED:
             message = (
-                f"Training goes over its {self.text.train.size:,} bytes {self.epochs(steps):.1f} times. "
+                f"Training goes over its {self.text.train.size:,} bytes {self.epochs(entrant):.1f} times. "
                 "Give more text or a lower --train-bytes to avoid overfitting."
             )
             warn(message)
@@ -83,20 +103,18 @@ class Bench:
         if self.checkpoints:
             path = self.checkpoints / checkpoint_name(model, self.text, run, entrant.design.facts)
         title = f"{entrant.name}, seed {run.seed}" + f", rate {run.rate:g}" * (
-            len(self.settings.learning_rates) > 1
+            len(entrant.settings.learning_rates) > 1
         )
         ModelTrainer(model, run).train(self.text, title, path)
         return FittedModel(model, run)
 
-    def search(
-        self, entrant: Entrant, steps: int, seed: int
-    ) -> tuple[FittedModel, dict[float, float | None]]:
+    def search(self, entrant: Entrant, seed: int) -> tuple[FittedModel, dict[float, float | None]]:
         """The run at the best rate, and each rate's validation bits per byte; None where it diverged."""
         best, lowest = None, math.inf
         scores: dict[float, float | None] = {}
-        for rate in self.settings.learning_rates:
+        for rate in entrant.settings.learning_rates:
             try:
-                trained = self.train(entrant, Run(steps, rate, seed))
+                trained = self.train(entrant, Run(entrant.steps, rate, seed))
             except Diverged as error:
                 scores[rate], failure = None, error
                 continue

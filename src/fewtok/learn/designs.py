@@ -53,12 +53,12 @@ class Design:
         """What, beside its units and the settings, decides the model."""
         return asdict(self.pooling) if self.pooling else {}
 
-    def builder(self, text: TrainingText, settings: ModelSettings) -> Callable[[], LanguageModel]:
+    def units(self, text: TrainingText) -> Units:
         """Lists of characters and words come from the training text alone."""
-        units = self.fit_units(text.train.head(_BYTES_TO_FIT_UNITS).texts())
-        if self.pooling:
-            return functools.partial(WordPooledModel, units, settings, self.pooling)
-        return functools.partial(TokenModel, units, settings)
+        return self.fit_units(text.train.head(_BYTES_TO_FIT_UNITS).texts())
+
+    def build(self, units: Units, settings: ModelSettings) -> LanguageModel:
+        return WordPooledModel(units, settings, self.pooling) if self.pooling else TokenModel(units, settings)
 
 
 def open_designs(specs: TokenizerSpecs) -> dict[str, Design]:

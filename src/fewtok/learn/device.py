@@ -1,15 +1,24 @@
 """Where models run, and in which precision."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar, cast
 
 import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import machine_memory, thread_count
 
 BYTES_PER_WEIGHT = 16  # itself, its gradient and AdamW's two moments, in float32
+
+# Not cuDNN's, which plans again for every new shape.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -35,10 +44,35 @@ def check_fits(name: str, parameters: int, device: torch.device) -> None:
         )
 
 
-def training_precision(device: torch.device) -> torch.autocast:
-    """Products in bfloat16 on a GPU that has it. Weights, and all scoring, stay in float32."""
-    fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+@functools.cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Ampere and later GPUs, which are also those that FlashAttention runs on."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
+    """Products in bfloat16 on a GPU that has it. Weights and losses stay in float32."""
+    if not has_bfloat16(device):
+        yield
+        return
+    # A CUDA graph must cast the weights again each time that it runs.
+    with torch.autocast(device.type, torch.bfloat16, cache_enabled=False), sdpa_kernel(_ATTENTION):
+        yield
+
+
+@functools.cache
+def compiled(function: F) -> F:
+    """Compiled once for any number of positions, which is the first dimension of all but the weights."""
+    fused = torch.compile(function, dynamic=False)
+
+    def call(*arguments: Any) -> Any:
+        for argument in arguments:
+            if isinstance(argument, Tensor) and not isinstance(argument, nn.Parameter):
+                torch._dynamo.maybe_mark_dynamic(argument, 0)
+        return fused(*arguments)
+
+    return cast(F, call)
 
 
 @contextmanager

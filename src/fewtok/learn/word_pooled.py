@@ -56,10 +56,10 @@ def train_word_pooled(
     steps = settings.steps_for(settings.train_bytes)
     with log.shown(progress):
         text = TrainingText.read(as_corpus(inputs, read_options(keywords)), settings, steps)
-        bench = Bench(text, settings, target, folder)
-        bench.warn_of_repeats(steps)
+        bench, entrant = Bench(text, target, folder), Entrant.of(design.name, design, text, settings, target)
+        bench.warn_of_repeats(entrant)
         with running(threads):
-            model, _ = bench.search(Entrant.of(design.name, design, text, settings, target), steps, seed)[0]
+            model, _ = bench.search(entrant, seed)[0]
     assert isinstance(model, WordPooledModel)
     if output is not None:
         model.save(output, overwrite=overwrite)

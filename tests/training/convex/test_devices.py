@@ -17,7 +17,7 @@ from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.tensors.relaxation import TensorRelaxation
 
 
-@pytest.mark.parametrize("device", ["torch-cpu", "cuda"] if torch.cuda.is_available() else ["torch-cpu"])
+@pytest.mark.parametrize("device", ["torch-cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_english_reaches_the_defaults_gap_and_verifies(cli, data, tmp_path, device):
     texts = [document.text for document in islice(Corpus(data / "english.jsonl.zst").documents(), 30)]
     corpus, folder = write_texts(tmp_path / "english.jsonl", texts), tmp_path / "tokenizer"

@@ -30,7 +30,7 @@ MOVING = {"_to_copy", "copy", "index_select", "new_zeros", "slice", "unbind", "z
 SUMS = {"cumsum", "index_add", "sum"}  # of integers only
 
 
-@pytest.fixture(params=["torch-cpu", "cuda"] if torch.cuda.is_available() else ["torch-cpu"])
+@pytest.fixture(params=["torch-cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request):
     return request.param
 

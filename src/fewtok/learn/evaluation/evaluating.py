@@ -88,24 +88,21 @@ def evaluate(
     testing = as_corpus(mix.validation if mix and not test else test, options if test else None, alphabet)
     with log.shown(progress):
         held_out = sample(testing, settings.context, settings.test_bytes, what="held-out")
-        steps = dict.fromkeys(designs, settings.steps_for(settings.train_bytes))
-        text = _read(source, settings, max(steps.values()), held_out.keys)
+        text = _read(source, settings, held_out.keys)
         entrants = [Entrant.of(name, design, text, settings, target) for name, design in designs.items()]
         if budget == "flops":
-            total = flops or entrants[0].flops_per_byte * settings.train_bytes
-            steps = {entrant.name: settings.steps_for(total / entrant.flops_per_byte) for entrant in entrants}
-            if max(steps.values()) * settings.batch_bytes > text.train.size and not text.train.whole:
-                text = _read(source, settings, max(steps.values()), held_out.keys)
-        bench = Bench(text, settings, target, folder)
-        bench.warn_of_repeats(max(steps.values()))
+            entrants = [entrant.at_equal_flops(entrants[0], flops) for entrant in entrants]
+        cheapest = max(entrants, key=lambda entrant: entrant.bytes_to_read)
+        if budget == "flops" and cheapest.bytes_to_read > text.train.size and not text.train.whole:
+            text = _read(source, cheapest.settings, held_out.keys)
+        bench = Bench(text, target, folder)
+        bench.warn_of_repeats(cheapest)
         checks += [TASKS[name](held_out, text.train) for name in tasks]
 
         texts = held_out.texts()
         lossless = [_check_lossless(entrant, texts) for entrant in entrants]
         with running(threads):
-            models = [
-                _measure(bench, entrant, steps[entrant.name], seed, texts, checks) for entrant in entrants
-            ]
+            models = [_measure(bench, entrant, seed, texts, checks) for entrant in entrants]
     for model, kept in zip(models, lossless, strict=True):
         model["lossless"] = kept
         if isinstance(text, StagedText):
@@ -133,7 +130,8 @@ def _given(inputs: Inputs | Corpus | None) -> Any:
     return inputs if isinstance(inputs, Corpus) else [] if inputs is None else listed(inputs)
 
 
-def _read(source: MixFolder | Corpus, settings: ModelSettings, steps: int, avoid: Array) -> TrainingText:
+def _read(source: MixFolder | Corpus, settings: ModelSettings, avoid: Array) -> TrainingText:
+    steps = settings.steps_for(settings.train_bytes)
     if isinstance(source, MixFolder):
         return StagedText.of(source, settings, steps, avoid)
     return TrainingText.read(source, settings, steps, avoid)
@@ -160,14 +158,12 @@ def _check_lossless(entrant: Entrant, texts: Ragged) -> bool:
     return kept
 
 
-def _measure(
-    bench: Bench, entrant: Entrant, steps: int, seed: int, texts: Ragged, checks: Sequence[Task]
-) -> Record:
+def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, checks: Sequence[Task]) -> Record:
     """One model at every seed. The first seed chooses the learning rate for all."""
-    trained, rates = bench.search(entrant, steps, seed)
+    trained, rates = bench.search(entrant, seed)
     first, runs = trained.run, [_score(entrant, trained, texts, checks)]
     del trained  # frees the device for the next
-    for later in range(seed + 1, seed + bench.settings.seeds):
+    for later in range(seed + 1, seed + entrant.settings.seeds):
         runs.append(_score(entrant, bench.train(entrant, replace(first, seed=later)), texts, checks))
     scores = [run["bits_per_byte"] for run in runs]
     size = statistics.fmean(run["train_bytes"] for run in runs)
@@ -177,8 +173,8 @@ def _measure(
         "spread": statistics.stdev(scores) if len(scores) > 1 else None,
         "vocab_size": len(entrant.outline.units),
         "parameters": entrant.outline.parameter_count,
-        "steps": steps,
-        "epochs": bench.epochs(steps),
+        "steps": entrant.steps,
+        "epochs": bench.epochs(entrant),
         "train_bytes": round(size),
         "flops": size * entrant.flops_per_byte,
         "flops_per_byte": entrant.flops_per_byte,

@@ -5,9 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import cross_entropy, linear, pad
+
+from fewtok.learn.device import compiled
 
 Chooser = Callable[[Tensor], Tensor]  # from logits [rows, classes] to one class for each row
+
+IGNORED = -100  # the target of padding, which only the compiled loss is given
 
 
 def greedy(logits: Tensor) -> Tensor:
@@ -29,6 +33,8 @@ def sampler(temperature: float, top_k: int | None, seed: int) -> Chooser:
 class Head(nn.Module):
     """Starts at zero, so an untrained model is uniform."""
 
+    compiles = False
+
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(classes, width))
@@ -46,7 +52,8 @@ class Head(nn.Module):
         """The sum of `nats`, faster and in less memory where a gradient will follow."""
         if not torch.is_grad_enabled():
             return self.nats(features, targets).sum()
-        return _SummedLoss.apply(features, self.weight, self.bias, targets)
+        of_chunk = compiled(_fusable_loss) if self.compiles else _loss_in_place
+        return _SummedLoss.apply(features, self.weight, self.bias, targets, of_chunk)
 
     def flops(self, targets: int) -> float:
         return 6.0 * self.weight.numel() * targets
@@ -54,32 +61,53 @@ class Head(nn.Module):
 
 def _chunks(rows: int, weight: Tensor) -> Iterator[slice]:
     # On a CPU, malloc reuses blocks of 16 MB, and maps fresh pages for every much larger one.
-    step = max(16, (1 << (22 if weight.is_cpu else 27)) // len(weight))
+    step = max(16, (1 << (22 if weight.is_cpu else 28)) // len(weight))
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+
+
+def _loss_in_place(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+    """The summed loss, and its gradients by the first three arguments."""
+    logs = linear(features, weight, bias).float().log_softmax(1)
+    hits = torch.arange(len(logs), device=logs.device), targets
+    total = -logs[hits].sum()
+    errors = logs.exp_()
+    errors[hits] -= 1
+    return total, errors @ weight, errors.T @ features, errors.sum(0)
+
+
+def _fusable_loss(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+    """The same with nothing done in place, so that the compiler never stores the logits in float32."""
+    classes = weight.shape[0]
+    spare = -classes % 64  # tensor cores are several times slower on a size such as 50,257
+    weight, bias = pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=-1e4)
+    products = linear(features, weight)
+    logs = (products.float() + bias).log_softmax(1)
+    hits = torch.arange(classes + spare, device=logs.device) == targets[:, None]
+    errors = torch.where(targets[:, None] == IGNORED, 0, logs.exp() - hits.float()).to(products.dtype)
+    total = -torch.where(hits, logs, 0).sum(1).sum()
+    by_bias = errors.new_ones(8, errors.shape[0]) @ errors  # a product reads them faster than a sum does
+    return total, errors @ weight, (errors.T @ features)[:classes], by_bias[0, :classes]
 
 
 class _SummedLoss(torch.autograd.Function):
     """Takes the gradient of each chunk while its logits are at hand."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-        total = torch.zeros((), device=features.device)
-        by_features, by_weight, by_bias = map(torch.zeros_like, (features, weight, bias))
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, of_chunk: Callable
+    ) -> Tensor:
+        by_features, sums = torch.empty_like(features), None
         for part in _chunks(len(targets), weight):
-            logs = linear(features[part], weight, bias).float().log_softmax(1)
-            hits = torch.arange(len(logs), device=logs.device), targets[part]
-            total -= logs[hits].sum()
-            errors = logs.exp_()
-            errors[hits] -= 1
-            by_features[part] = errors @ weight
-            by_bias += errors.sum(0)
-            if weight.is_cpu:
-                by_weight.addmm_(errors.T, features[part].float())
-            else:  # autocast leaves a product in place at full precision
-                by_weight += errors.T @ features[part]
-        ctx.save_for_backward(by_features, by_weight, by_bias)
-        return total
+            # Detached, a slice is a tensor of its own to the compiler, whatever it was cut from.
+            total, by_features[part], *by_weights = of_chunk(
+                features[part].detach(), weight, bias, targets[part].detach()
+            )
+            found = [term.float() for term in (total, *by_weights)]
+            sums = found if sums is None else list(map(Tensor.add_, sums, found))
+        assert sums is not None
+        ctx.save_for_backward(by_features, *sums[1:])
+        return sums[0]
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale for gradient in ctx.saved_tensors), None
+        return *(gradient * scale for gradient in ctx.saved_tensors), None, None

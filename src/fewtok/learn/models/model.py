@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from fewtok.corpus import to_utf8
 from fewtok.corpus.encodings import utf8_rows
+from fewtok.learn.device import mixed_precision
 from fewtok.learn.models.cuts import cut_passages
 from fewtok.learn.models.head import Chooser, Head, sampler
-from fewtok.learn.models.packing import Memory, Rows, indices
+from fewtok.learn.models.packing import Memory, causal_attention, indices
 from fewtok.learn.models.transformer import Transformer
 from fewtok.learn.models.units import Units
 from fewtok.learn.passages import passes
@@ -87,8 +88,9 @@ class LanguageModel(nn.Module, ABC):
         owners = np.repeat(np.arange(len(texts)), np.diff(firsts))[filled]
         total = np.zeros(len(texts))
         for rows, group in passes(passages, self.settings.pass_bytes):
-            features, targets, counts = self(group)
-            nats = self.head.nats(features, targets).cpu().numpy()
+            with mixed_precision(self.device):
+                features, targets, counts = self(group)
+                nats = self.head.nats(features, targets).cpu().numpy()
             np.add.at(total, np.repeat(owners[rows], counts), nats.astype(float))
         return total / math.log(2)
 
@@ -151,12 +153,16 @@ class TokenModel(LanguageModel):
 
     def forward(self, texts: Ragged) -> Predictions:
         ids = self.units.encode(texts)
+        features = self.embed(indices(self.shifted(ids), self.device))
+        if len(features):  # a lossy tokenizer can drop a whole text
+            features = self.core(features, causal_attention(ids.lengths, self.core.head_size, self.device))
+        return Predictions(features, indices(ids.values, self.device), ids.lengths)
+
+    def shifted(self, ids: Ragged) -> Array:
+        """The id that comes before each."""
         inputs = np.roll(ids.values.astype(np.int64), 1)
         inputs[ids.offsets[:-1][ids.lengths > 0]] = len(self.units)
-        features = self.embed(indices(inputs, self.device))
-        if len(inputs):  # a lossy tokenizer can drop a whole text
-            features = self.core(features, Rows(ids.lengths, self.device))
-        return Predictions(features, indices(ids.values, self.device), ids.lengths)
+        return inputs
 
     def flops(self, texts: Ragged) -> float:
         ids = self.units.encode(texts)

@@ -1,25 +1,68 @@
 """Attention over sequences that lie end to end in one flat tensor.
 
-Only attention sees rectangles. Every matrix product runs over real positions alone.
+Only attention may see rectangles. Every matrix product runs over real positions alone.
 """
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention.varlen import varlen_attn
 from torch.nn.functional import scaled_dot_product_attention
 
+from fewtok.learn.device import has_bfloat16
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.runtime.kernels import kernel
 
 
 def indices(values: Array, device: torch.device) -> Tensor:
-    return torch.from_numpy(values.astype(np.int64)).to(device)
+    """From pinned memory, a copy does not make the host wait for the GPU's queue."""
+    tensor = torch.from_numpy(values.astype(np.int64))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def positions_in(lengths: Array) -> Array:
     """0, 1, 2, ... starting afresh in each sequence."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+
+
+class Attention(Protocol):
+    """Which positions of a flat tensor see which."""
+
+    @property
+    def positions(self) -> Tensor:
+        """The place of each in its sequence."""
+
+    def attend(self, layer: int, projected: Tensor) -> Tensor:
+        """From [positions, 3, heads, head size] to [positions, width]."""
+
+
+def causal_attention(lengths: Array, head_size: int, device: torch.device) -> Attention:
+    if not (has_flash_attention(head_size, device) and torch.is_autocast_enabled(device.type)):
+        return Rows(lengths, device)
+    positions, offsets = indices(positions_in(lengths), device), indices(offsets_of(lengths), device)
+    return Unpadded(positions, offsets.int(), int(lengths.max()))
+
+
+def has_flash_attention(head_size: int, device: torch.device) -> bool:
+    return has_bfloat16(device) and head_size % 8 == 0 and head_size <= 256
+
+
+class Unpadded(NamedTuple):
+    """Causal FlashAttention, which takes the flat tensor as it is."""
+
+    positions: Tensor
+    offsets: Tensor  # int32
+    longest: int  # or more
+
+    def attend(self, layer: int, projected: Tensor) -> Tensor:
+        query, key, value = projected.unbind(1)
+        sizes = self.offsets, self.offsets, self.longest, self.longest
+        attended = varlen_attn(query, key, value, *sizes, window_size=(-1, 0))
+        assert isinstance(attended, Tensor)
+        return attended.flatten(1)
 
 
 class Rows:
@@ -30,8 +73,9 @@ class Rows:
         self._place(lengths, np.arange(len(lengths)) * self.shape[1], device)
 
     def _place(self, lengths: Array, starts: Array, device: torch.device) -> None:
-        self.positions = positions_in(lengths)
-        self._cells = indices(np.repeat(starts, lengths) + self.positions, device)
+        positions = positions_in(lengths)
+        self.positions = indices(positions, device)
+        self._cells = indices(np.repeat(starts, lengths) + positions, device)
 
     def pad(self, flat: Tensor, fill: float = 0) -> Tensor:
         """From [positions, ...] to [rows, longest, ...]."""
@@ -45,7 +89,6 @@ class Rows:
         return flat if len(flat) == len(self._cells) else flat.index_select(0, self._cells)
 
     def attend(self, layer: int, projected: Tensor) -> Tensor:
-        """From [positions, 3, heads, head size] to [positions, width]."""
         query, key, value = (part.transpose(1, 2) for part in self.pad(projected).unbind(2))
         return self.unpad(self._attend(layer, query, key, value).transpose(1, 2).flatten(2))
 
@@ -84,7 +127,7 @@ class Memory(Rows):
         """Prepare for a pass that adds so many positions to each sequence."""
         added = np.broadcast_to(lengths, self._lengths.shape)
         super().__init__(added, self._device)
-        self.positions += np.repeat(self._lengths, added)
+        self.positions += indices(np.repeat(self._lengths, added), self._device)
         self._lengths += added
         known = self._real.shape[1]
         real = self.pad(self._real.new_ones(len(self.positions)))

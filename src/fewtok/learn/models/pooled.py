@@ -11,7 +11,7 @@ from fewtok.learn.device import pick_device
 from fewtok.learn.models.cuts import LONGEST_CHARACTER
 from fewtok.learn.models.head import Chooser, Head
 from fewtok.learn.models.model import History, LanguageModel, Predictions
-from fewtok.learn.models.packing import Memory, Rows, indices
+from fewtok.learn.models.packing import Memory, causal_attention, indices
 from fewtok.learn.models.units import Bytes, Characters, Units
 from fewtok.learn.models.weights import tensors_like
 from fewtok.learn.models.words import LONGEST_WORD, WordDecoder, WordEncoder, Words
@@ -95,7 +95,8 @@ class WordPooledModel(LanguageModel):
 
     def forward(self, texts: Ragged) -> Predictions:
         words = self.words(texts)
-        states = self.core(self.encoder.packed(words), Rows(words.counts * self.pooling.vectors, self.device))
+        attention = causal_attention(words.counts * self.pooling.vectors, self.core.head_size, self.device)
+        states = self.core(self.encoder.packed(words), attention)
         counts = np.diff(words.ids.offsets[words.firsts]) + words.counts
         return Predictions(self.decoder.features(states, words), self.decoder.targets(words), counts)
 

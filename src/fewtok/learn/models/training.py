@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from fewtok.learn.device import training_precision
+from fewtok.learn.models.gradients import backward_for
 from fewtok.learn.models.model import History, LanguageModel
 from fewtok.learn.models.weights import tensors_like
 from fewtok.learn.passages import TrainingText, passes
@@ -29,6 +29,7 @@ WARM_UP, DECAY = 0.05, 0.6  # shares of the steps
 CURVE_POINTS = 8
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 STEPPING_PER_SAVING = 50  # a large model is saved less often
+SECONDS_BETWEEN_READINGS = 0.2  # of the loss, since each waits for the GPU to empty its queue
 
 # Times the matrices' rate, chosen on validation text. Embeddings start at unit size and the head at zero,
 # and most rows of both are seldom touched: at one rate for all, a short run mostly measures that.
@@ -83,6 +84,7 @@ class ModelTrainer:
             {"params": tables, "weight_decay": 0.0, "scale": EMBEDDING_RATE},
         ]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), eps=1e-10, fused=True)
+        self._backward, self._weights = backward_for(model), list(model.parameters())
 
     def train(self, text: TrainingText, title: str, checkpoint: Path | None = None) -> None:
         if checkpoint and checkpoint.exists():
@@ -90,12 +92,17 @@ class ModelTrainer:
             progress.note(f"{title}: resuming after step {self.model.history.step:,} of {self.run.steps:,}")
         history, steps, validation = self.model.history, self.run.steps, text.validation.texts()
         marks = {math.ceil(steps * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
-        due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+        read, due = -math.inf, time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
         with progress.task(title, steps) as task:
             for batch in text.batches(
                 self.model.settings.batch_bytes, self.run.seed, range(history.step, steps), steps
             ):
-                bits = self.step(batch)
+                loss, now = self.step(batch), time.monotonic()
+                is_due = checkpoint and now >= due
+                if not (history.step in marks or is_due or now >= read + SECONDS_BETWEEN_READINGS):
+                    continue
+                bits, read = loss.item() / math.log(2), time.monotonic()
+                history.seconds += read - now
                 if history.step in marks:
                     bits = float(self.model.bits(validation).sum()) / len(validation.values)
                     history.curve.append([history.bytes, bits])
@@ -104,32 +111,27 @@ class ModelTrainer:
                         f"{title} diverged at step {history.step:,}. Give an --lr below {self.run.rate:g}."
                     )
                 task.update(history.step, f"{bits:.3f} bits per byte, {_pace(history, steps)}")
-                if checkpoint and (history.step == steps or time.monotonic() >= due):
+                if checkpoint and (history.step == steps or is_due):
                     started = time.monotonic()
                     self.save(checkpoint)
                     now = time.monotonic()
                     due = now + max(SECONDS_BETWEEN_CHECKPOINTS, STEPPING_PER_SAVING * (now - started))
 
-    def step(self, batch: Ragged) -> float:
-        """Learn from one batch, and give its bits per byte. The loss is per byte too, for every model."""
+    def step(self, batch: Ragged) -> torch.Tensor:
+        """Learn from one batch, and give its loss, which is in nats per byte for every model."""
         started, model, size = time.perf_counter(), self.model, len(batch.values)
         total = torch.zeros((), device=model.device)
         for _, texts in passes(batch, model.settings.pass_bytes):
-            with training_precision(model.device):
-                features, targets, _ = model(texts)
-                loss = model.head.loss(features, targets) / size
-            loss.backward()
-            total += loss.detach()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            total += self._backward(texts, 1 / size)
+        nn.utils.clip_grad_norm_(self._weights, 1.0)
         for group in self.optimizer.param_groups:
             group["lr"] = group["scale"] * self.run.rate_at(model.history.step)
         self.optimizer.step()
-        self.optimizer.zero_grad()
-        bits = total.item() / math.log(2)
+        self.optimizer.zero_grad(set_to_none=model.device.type == "cpu")
         model.history.step += 1
         model.history.bytes += size
         model.history.seconds += time.perf_counter() - started
-        return bits
+        return total
 
     def save(self, path: Path) -> None:
         """A finished run keeps its weights and drops the optimizer's state."""

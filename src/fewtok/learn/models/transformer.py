@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm
 
-from fewtok.learn.models.packing import Rows, indices
+from fewtok.learn.device import compiled
+from fewtok.learn.models.packing import Attention
 from fewtok.runtime.arrays import Array
 
 ROTARY_BASE = 10_000
@@ -26,27 +27,47 @@ class _Block(nn.Module):
         self.project, self.mix = linear(width, 3 * width), linear(width, width, zero=silent)
         self.widen, self.narrow = linear(width, 4 * width), linear(4 * width, width, zero=True)
 
+    def before_attention(self, x: Tensor, turns: Tensor) -> Tensor:
+        """Queries, keys and values, as [positions, 3, heads, head size]."""
+        projected = self.project(normalise(x))
+        pairs = projected.float().view(x.shape[0], 3, -1, *turns.shape[-2:])
+        return _rotate(pairs, turns).flatten(3).to(projected.dtype)
+
+    def after_attention(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.mix(attended)
+        return x + self.narrow(gelu(self.widen(normalise(x))))
+
+
+def _rotate(pairs: Tensor, turns: Tensor) -> Tensor:
+    """The product of complex numbers, each held as a last dimension of 2."""
+    if torch.compiler.is_compiling():  # the compiler fuses no complex operation
+        signs = 2 * torch.arange(2, device=pairs.device) - 1
+        return pairs * turns[..., :1] + pairs.flip(-1) * (turns[..., 1:] * signs)
+    return torch.view_as_real(torch.view_as_complex(pairs) * torch.view_as_complex(turns))
+
 
 class Transformer(nn.Module):
     """Starts as the identity, unless `pooling` asks that attention carry something from the first step."""
+
+    compiles = False  # its training passes; scoring and generating are too short to repay that
 
     def __init__(self, depth: int, width: int, head_size: int, *, pooling: bool = False) -> None:
         super().__init__()
         self.width, self.head_size = width, head_size
         self.blocks = nn.ModuleList(_Block(width, silent=not pooling) for _ in range(depth))
 
-    def forward(self, x: Tensor, rows: Rows, wanted: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, attention: Attention, wanted: Tensor | None = None) -> Tensor:
         """[positions, width] in and out. Of the last layer, only the `wanted` positions are computed."""
-        turns = self._turns(rows.positions, x.device)
+        before, after = _Block.before_attention, _Block.after_attention
+        if self.compiles and torch.is_grad_enabled():
+            before, after = compiled(before), compiled(after)
+        turns = self._turns(attention.positions)
         for layer, block in enumerate(self.blocks):
             assert isinstance(block, _Block)
-            projected = block.project(normalise(x))
-            pairs = torch.view_as_complex(projected.float().view(len(x), 3, -1, self.head_size // 2, 2))
-            attended = rows.attend(layer, torch.view_as_real(pairs * turns).flatten(3).to(projected.dtype))
+            attended = attention.attend(layer, before(block, x, turns))
             if wanted is not None and layer == len(self.blocks) - 1:
                 x, attended = x.index_select(0, wanted), attended.index_select(0, wanted)
-            x = x + block.mix(attended)
-            x = x + block.narrow(gelu(block.widen(normalise(x))))
+            x = after(block, x, attended)
         return normalise(x)
 
     def flops(self, lengths: Array, wanted: int | None = None) -> float:
@@ -56,10 +77,9 @@ class Transformer(nn.Module):
         matrices = 6 * self.width**2 * (12 * depth * positions - 9 * skipped)
         return matrices + 12 * depth * self.width * float((lengths.astype(float) ** 2).sum())
 
-    def _turns(self, positions: Array, device: torch.device) -> Tensor:
-        """[positions, 3, 1, head size / 2]: one product turns queries and keys, and leaves values alone."""
-        speeds = ROTARY_BASE ** -(torch.arange(0, self.head_size, 2, device=device) / self.head_size)
-        first = int(positions.min())
-        angles = torch.arange(first, int(positions.max()) + 1, device=device)[:, None] * speeds
+    def _turns(self, positions: Tensor) -> Tensor:
+        """[positions, 3, 1, head size / 2, 2]: one product turns queries and keys, and leaves values be."""
+        steps = torch.arange(0, self.head_size, 2, device=positions.device)
+        angles = positions[:, None] * ROTARY_BASE ** -(steps / self.head_size)
         angles = torch.stack([angles, angles, torch.zeros_like(angles)], 1)[:, :, None]
-        return torch.polar(torch.ones_like(angles), angles)[indices(positions - first, device)]
+        return torch.stack([angles.cos(), angles.sin()], -1)

@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from fewtok.learn.device import BYTES_PER_WEIGHT, training_precision
+from fewtok.learn.device import BYTES_PER_WEIGHT, mixed_precision
 from fewtok.learn.evaluation.tasks.base import Task, task_figure
 from fewtok.learn.models.model import LanguageModel
 from fewtok.learn.passages import Passages, passes
@@ -27,7 +27,7 @@ def training_memory(model: LanguageModel, texts: Ragged) -> int:
 
     with (
         torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor),
-        training_precision(model.device),
+        mixed_precision(model.device),
     ):
         features, targets, _ = model(texts)
         model.head.loss(features, targets)
