@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fewtok.runtime.errors import InputError
@@ -63,14 +63,13 @@ def mixed_precision(device: torch.device) -> Iterator[None]:
 
 @functools.cache
 def compiled(function: F) -> F:
-    """Compiled once for any number of positions, which is the first dimension of all but the weights."""
+    """Compiled once for any number of positions, which is the first dimension of each keyword argument."""
     fused = torch.compile(function, dynamic=False)
 
-    def call(*arguments: Any) -> Any:
-        for argument in arguments:
-            if isinstance(argument, Tensor) and not isinstance(argument, nn.Parameter):
-                torch._dynamo.maybe_mark_dynamic(argument, 0)
-        return fused(*arguments)
+    def call(*weights: Any, **by_position: Tensor) -> Any:
+        for tensor in by_position.values():
+            torch._dynamo.maybe_mark_dynamic(tensor, 0)
+        return fused(*weights, **by_position)
 
     return cast(F, call)
 

@@ -52,8 +52,13 @@ class Head(nn.Module):
         """The sum of `nats`, faster and in less memory where a gradient will follow."""
         if not torch.is_grad_enabled():
             return self.nats(features, targets).sum()
+        weight: Tensor = self.weight
+        bias: Tensor = self.bias
+        # Tensor cores are several times slower on a size such as 50,257.
+        if self.compiles and (spare := -len(bias) % 64):
+            weight, bias = pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=-1e4)
         of_chunk = compiled(_fusable_loss) if self.compiles else _loss_in_place
-        return _SummedLoss.apply(features, self.weight, self.bias, targets, of_chunk)
+        return _SummedLoss.apply(features, weight, bias, targets, of_chunk)
 
     def flops(self, targets: int) -> float:
         return 6.0 * self.weight.numel() * targets
@@ -65,8 +70,8 @@ def _chunks(rows: int, weight: Tensor) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
-def _loss_in_place(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
-    """The summed loss, and its gradients by the first three arguments."""
+def _loss_in_place(weight: Tensor, bias: Tensor, features: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+    """The summed loss, and its gradients by the features, the weight and the bias."""
     logs = linear(features, weight, bias).float().log_softmax(1)
     hits = torch.arange(len(logs), device=logs.device), targets
     total = -logs[hits].sum()
@@ -75,18 +80,15 @@ def _loss_in_place(features: Tensor, weight: Tensor, bias: Tensor, targets: Tens
     return total, errors @ weight, errors.T @ features, errors.sum(0)
 
 
-def _fusable_loss(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+def _fusable_loss(weight: Tensor, bias: Tensor, features: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
     """The same with nothing done in place, so that the compiler never stores the logits in float32."""
-    classes = weight.shape[0]
-    spare = -classes % 64  # tensor cores are several times slower on a size such as 50,257
-    weight, bias = pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=-1e4)
     products = linear(features, weight)
     logs = (products.float() + bias).log_softmax(1)
-    hits = torch.arange(classes + spare, device=logs.device) == targets[:, None]
+    hits = torch.arange(len(bias), device=logs.device) == targets[:, None]
     errors = torch.where(targets[:, None] == IGNORED, 0, logs.exp() - hits.float()).to(products.dtype)
     total = -torch.where(hits, logs, 0).sum(1).sum()
     by_bias = errors.new_ones(8, errors.shape[0]) @ errors  # a product reads them faster than a sum does
-    return total, errors @ weight, (errors.T @ features)[:classes], by_bias[0, :classes]
+    return total, errors @ weight, errors.T @ features, by_bias[0]
 
 
 class _SummedLoss(torch.autograd.Function):
@@ -98,9 +100,12 @@ class _SummedLoss(torch.autograd.Function):
     ) -> Tensor:
         by_features, sums = torch.empty_like(features), None
         for part in _chunks(len(targets), weight):
-            # Detached, a slice is a tensor of its own to the compiler, whatever it was cut from.
+            # Detached, each is a plain tensor to the compiler, whatever it was made from.
             total, by_features[part], *by_weights = of_chunk(
-                features[part].detach(), weight, bias, targets[part].detach()
+                weight.detach(),
+                bias.detach(),
+                features=features[part].detach(),
+                targets=targets[part].detach(),
             )
             found = [term.float() for term in (total, *by_weights)]
             sums = found if sums is None else list(map(Tensor.add_, sums, found))

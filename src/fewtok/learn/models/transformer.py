@@ -64,10 +64,10 @@ class Transformer(nn.Module):
         turns = self._turns(attention.positions)
         for layer, block in enumerate(self.blocks):
             assert isinstance(block, _Block)
-            attended = attention.attend(layer, before(block, x, turns))
+            attended = attention.attend(layer, before(block, x=x, turns=turns))
             if wanted is not None and layer == len(self.blocks) - 1:
                 x, attended = x.index_select(0, wanted), attended.index_select(0, wanted)
-            x = after(block, x, attended)
+            x = after(block, x=x, attended=attended)
         return normalise(x)
 
     def flops(self, lengths: Array, wanted: int | None = None) -> float:
