@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint dist wheel bench
+.PHONY: demo test lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
 
 demo: .venv/core.ready
 	.venv/bin/fewtok demo
@@ -26,6 +26,37 @@ wheel: dist
 bench: .venv/bench.ready
 	.venv/bin/python benchmarks/train.py
 	.venv/bin/python benchmarks/encode.py
+
+# These install nothing, so that they run without a network: docs/gpu.md says what PYTHON needs.
+# With REHEARSE=1 they are small, and run on a CPU.
+GPU_PYTHON = PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
+GPU_RESULTS = build/$(if $(REHEARSE),rehearsal,gpu)
+STUDY = $(GPU_PYTHON) -m experiments.equal_compute --results $(GPU_RESULTS) $(if $(REHEARSE),--rehearse)
+GPU_TESTS = tests/learn/test_gradients.py tests/training/convex/test_devices.py tests/training/convex/test_tensors.py
+STUDY_SHAPE = --preset d8 --depth 4 --width 256 --context 1024 --batch-bytes 65536 --pass-bytes 524288
+STUDY_MODELS = $(foreach size,8192 32768,-t build/equal-compute/tokenizers/english-$(size)-bpe) -t word-pooled
+
+gpu: gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
+
+gpu-prepare:
+	mkdir -p $(GPU_RESULTS)
+	$(STUDY) prepare
+
+gpu-tests gpu-solver gpu-evaluate gpu-study: gpu-prepare
+gpu-tests gpu-solver gpu-evaluate gpu-study: SHELL = bash -o pipefail
+
+gpu-tests:
+	$(if $(REHEARSE),,$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch finds no GPU")')
+	$(GPU_PYTHON) -m pytest $(if $(REHEARSE),,-m cuda) $(GPU_TESTS) | tee $(GPU_RESULTS)/tests.txt
+
+gpu-solver:
+	$(GPU_PYTHON) benchmarks/device.py $(if $(REHEARSE),LICENSE --vocab-size 400,english multilingual) | tee $(GPU_RESULTS)/solver.md
+
+gpu-evaluate:
+	$(GPU_PYTHON) benchmarks/learning_throughput.py $(if $(REHEARSE),--steps 2,$(STUDY_SHAPE) $(STUDY_MODELS)) | tee $(GPU_RESULTS)/evaluate.md
+
+gpu-study:
+	for stage in rates search test scale; do $(STUDY) $$stage --minutes 9.5 || exit; done
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fewtok needs Python 3.11 or later: make PYTHON=python3.11")'

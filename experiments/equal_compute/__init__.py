@@ -1,0 +1,1 @@
+"""Which vocabulary gives the better model for the same training FLOPs."""

@@ -1,0 +1,83 @@
+"""Which vocabulary gives the better model for the same training FLOPs.
+
+    python -m experiments.equal_compute [STAGE ...] [--minutes 9] [--rehearse]
+
+prepare  splits the corpora and trains the tokenizers; it needs no GPU
+rates    finds each corpus's learning rate, on passages set aside from the training text
+search   trains under every setting, and scores the development text
+test     trains under the chosen settings with new seeds, and scores the test and unrelated text
+scale    repeats a part of the test with less text, and with a larger model
+
+Finished work is kept, so the same command goes on where it stopped.
+"""
+
+import argparse
+import functools
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
+
+from experiments.equal_compute import corpora, runs
+from experiments.equal_compute.plan import REHEARSAL, SEARCH_SEEDS, Plan
+from experiments.equal_compute.vocabularies import SETTINGS, tokenizer_path
+from fewtok.learn.device import pick_device
+
+STAGES = ("prepare", "rates", "search", "test", "scale")
+GPU_WORKERS = 6  # one process cannot keep a GPU busy with models this small
+
+
+def prepare(plan: Plan, data: Path, folder: Path) -> None:
+    for corpus in plan.corpora:
+        corpora.split(data, folder, corpus)
+    for setting, corpus, size in product(plan.settings, plan.corpora, plan.sizes):
+        if not (path := tokenizer_path(folder, corpus, size, setting)).exists():
+            SETTINGS[setting](corpora.part_path(folder, corpus, "train"), vocab_size=size, output=path)
+            print(path, flush=True)
+
+
+def jobs_of(stage: str, plan: Plan, results: Path) -> Iterable[runs.Job]:
+    rates, search = (runs.read_results(results / f"{name}.jsonl") for name in ("rates", "search"))
+    if stage == "rates":
+        return plan.rates()
+    if not all(job in rates for job in plan.rates()):
+        sys.exit(f"The stage {stage} needs the stage rates. Finish that first.")
+    if stage == "search":
+        return plan.search(rates)
+    if not all(job in search for job in plan.search(rates) if job.seed == SEARCH_SEEDS[0]):
+        sys.exit(f"The stage {stage} needs the first seed of the stage search. Finish that first.")
+    return plan.test(rates, search) if stage == "test" else plan.scale(rates, search)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("stages", nargs="*", metavar="STAGE", default=STAGES)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of corpora")
+    parser.add_argument("--work", type=Path, default=Path("build/equal-compute"), help="text and tokenizers")
+    parser.add_argument("--results", type=Path, default=Path("build/gpu"), help="a file for each stage")
+    parser.add_argument("--minutes", type=float, default=1e9, help="no model starts after this long")
+    parser.add_argument("--device")
+    parser.add_argument("--rehearse", action="store_true", help="a few minute models, for a CPU")
+    options = parser.parse_args()
+    if unknown := set(options.stages) - set(STAGES):
+        parser.error(f"There is no stage {min(unknown)}. Choose from {', '.join(STAGES)}.")
+    plan, deadline = REHEARSAL if options.rehearse else Plan(), time.time() + 60 * options.minutes
+    if "prepare" in options.stages:
+        prepare(plan, options.data, options.work)
+
+    cores = os.cpu_count() or 1
+    workers = min(cores, GPU_WORKERS) if pick_device(options.device).type == "cuda" else cores
+    work = functools.partial(runs.train, folder=options.work, device_name=options.device, deadline=deadline)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        for stage in (stage for stage in STAGES[1:] if stage in options.stages):
+            jobs = jobs_of(stage, plan, options.results)
+            if undone := runs.train_all(jobs, options.results / f"{stage}.jsonl", pool, work):
+                sys.exit(f"The time is up, with {undone} models of {stage} to go. Run it again.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Training the study's models, several at a time, with a line of results for each."""
+
+import functools
+import json
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, as_completed
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from experiments.equal_compute.corpora import part_path
+from experiments.equal_compute.vocabularies import SETTINGS, tokenizer_path
+from fewtok.corpus import Corpus
+from fewtok.learn import ModelSettings
+from fewtok.learn.bench import Bench, Entrant
+from fewtok.learn.designs import Design
+from fewtok.learn.device import pick_device, running
+from fewtok.learn.models.training import Diverged, Run
+from fewtok.learn.passages import Passages, TrainingText, sample
+
+CONTEXT, HEAD_SIZE = 1024, 64
+HELD_OUT_BYTES, VALIDATION_BYTES = 4_000_000, 200_000
+BASELINE = "bpe"
+
+
+@dataclass(frozen=True)
+class Job:
+    corpus: str
+    size: int
+    setting: str  # or a built-in model of `evaluate`, which then gets the FLOPs of BPE at this size
+    seed: int
+    depth: int
+    width: int
+    share: float  # of the training text, which BPE reads
+    batch: int  # BPE's bytes in a step
+    rate: float
+    scored: str  # the held-out parts, with commas between
+
+
+@functools.cache
+def held_out(folder: Path, corpus: str, part: str) -> Passages:
+    return sample(Corpus(part_path(folder, corpus, part)), CONTEXT, HELD_OUT_BYTES, what=part)
+
+
+@functools.cache
+def training_text(folder: Path, corpus: str) -> TrainingText:
+    keys = np.sort(np.concatenate([held_out(folder, corpus, p).keys for p in ("development", "test")]))
+    whole = sample(Corpus(part_path(folder, corpus, "train")), CONTEXT, 1e12, what="training", avoid=keys)
+    return TrainingText.split(whole, ModelSettings.of(validation_bytes=VALIDATION_BYTES))
+
+
+@functools.lru_cache(32)
+def _entrant(
+    folder: Path, corpus: str, size: int, setting: str, settings: ModelSettings, device: torch.device
+) -> Entrant:
+    design = Design.of(tokenizer_path(folder, corpus, size, setting) if setting in SETTINGS else setting)
+    return Entrant.of(setting, design, training_text(folder, corpus), settings, device)
+
+
+def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> Any:
+    if time.time() > deadline:
+        return None
+    text, device = training_text(folder, job.corpus), pick_device(device_name)
+    settings = ModelSettings.of(
+        depth=job.depth,
+        width=job.width,
+        head_size=HEAD_SIZE,
+        context=CONTEXT,
+        batch_bytes=job.batch,
+        pass_bytes=1 << 19 if device.type == "cuda" else 16 * CONTEXT,
+        train_bytes=int(job.share * text.train.size),
+    )
+    baseline, entrant = (
+        _entrant(folder, job.corpus, job.size, name, settings, device) for name in (BASELINE, job.setting)
+    )
+    # Only a rehearsal is so short that these limits on its scoring apply.
+    text = replace(text, validation=text.validation.head(settings.train_bytes / 16))
+    entrant, bench = entrant.at_equal_flops(baseline), Bench(text, device, None)
+    with running(1):
+        try:
+            model = bench.train(entrant, Run(entrant.steps, job.rate, job.seed)).model
+        except Diverged:
+            return {"job": asdict(job), "bits": None}
+        bits = {"validation": model.history.curve[-1][1]}
+        for part in filter(None, job.scored.split(",")):
+            texts = held_out(folder, job.corpus, part).head(settings.train_bytes / 2).texts()
+            bits[part] = float(model.bits(texts).sum()) / len(texts.values)
+    return {
+        "job": asdict(job),
+        "bits": {part: round(value, 5) for part, value in bits.items()},
+        "curve": [round(value, 4) for _, value in model.history.curve],
+        "flops": float(f"{model.history.bytes * entrant.flops_per_byte:.4g}"),
+        "epochs": round(bench.epochs(entrant), 3),
+        "ids": len(model.units),
+        "seconds": round(model.history.seconds, 1),
+    }
+
+
+def read_results(path: Path) -> dict[Job, Any]:
+    lines = map(json.loads, path.read_text("utf-8").splitlines()) if path.exists() else ()
+    return {Job(**line["job"]): line for line in lines}
+
+
+def train_all(jobs: Iterable[Job], results: Path, pool: Executor, work: Callable[[Job], Any]) -> int:
+    """Skips the jobs that `results` holds, and gives the number that the deadline left undone."""
+    done, undone = read_results(results), 0
+    results.parent.mkdir(parents=True, exist_ok=True)
+    for future in as_completed([pool.submit(work, job) for job in jobs if job not in done]):
+        if future.exception():
+            pool.shutdown(cancel_futures=True)
+        if line := future.result():
+            with results.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(line) + "\n")
+            print(*line["job"].values(), line["bits"], flush=True)
+        undone += not line
+    return undone
