@@ -6,8 +6,8 @@ from pathlib import Path
 import fewtok
 
 LAYERS = [
-    "version", "runtime", "redaction", "corpus", "split", "counts", "certificate", "tokenizer", "domains",
-    "training", "measure", "curation", "dataset", "learn", "cli",
+    "version", "runtime", "options", "redaction", "corpus", "split", "counts", "certificate",
+    "tokenizer", "domains", "training", "measure", "curation", "dataset", "learn", "cli",
 ]  # fmt: skip
 PACKAGE = Path(fewtok.__file__).parent
 

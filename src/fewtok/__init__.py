@@ -1,9 +1,15 @@
 """Tokenizers with the fewest tokens, and a proof of how little is left to gain."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from fewtok.runtime.errors import CheckFailed, FewtokError, FewtokWarning, InputError, MissingExtra
+from fewtok.runtime.errors import (
+    CheckFailed,
+    FewtokError,
+    FewtokWarning,
+    InputError,
+    MissingExtra,
+    lazy_exports,
+)
 from fewtok.version import __version__
 
 if TYPE_CHECKING:
@@ -91,14 +97,8 @@ __all__ = [
 ]
 
 
-def _imported(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fewtok' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fewtok.{_HOMES[name]}"), name)
-
-
 if not TYPE_CHECKING:  # where a checker would accept any name at all
-    __getattr__ = _imported
+    __getattr__ = lazy_exports(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

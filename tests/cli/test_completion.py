@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from fewtok.cli import choices
 from fewtok.cli.app import COMMANDS, build_app
 
 
@@ -71,10 +70,9 @@ def test_the_choices_are_the_librarys():
 
 
 def test_the_choices_for_models_are_the_librarys():
-    from fewtok.learn import PRESETS
     from fewtok.learn.evaluation.tasks import TASKS
 
-    assert ((*PRESETS,), (*TASKS, "all")) == (choices.PRESETS, choices.TASKS)
+    assert set(offered("fewtok evaluate --task ")) == {*TASKS, "all"}
 
 
 def test_bash_completes_with_the_script_and_nothing_heavy_is_loaded(unavailable):

@@ -9,8 +9,6 @@ FORMATS = (
     "tesseract", "hocr", "html",
 )  # fmt: skip
 SHARD_FORMATS = ("megatron", "datatrove", "nanogpt", "llmc")
-PRESETS = ("tiny", "small", "d8", "d12", "d24")
-TASKS = ("next-word", "numbers", "typos", "cost", "all")
 STEPS = (
     "repair", "exact-dedup", "near-dedup", "language", "quality", "profanity", "license", "contamination",
     "injection", "synthetic", "secrets", "pii", "default",

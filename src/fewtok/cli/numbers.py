@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from typer import BadParameter
 
@@ -75,6 +76,7 @@ PARSERS: dict[str, Callable[[str], float]] = {
     "SHARE": _share,
     "SECONDS": _seconds,
     "NUMBER": _number,
+    "RATE": _number,
 }
 
 
@@ -97,3 +99,10 @@ def by_name(flag: str, entries: list[str] | None) -> dict[str, float] | None:
             raise InputError(f"{flag} is {entry!r}. Give a name and a number, such as hi=2.5 or code=20%.")
         found[name.strip()] = -number if written.startswith("-") else number
     return found or None
+
+
+# For flags that repeat, and whose values are read together. Each takes the flag's name and its values.
+LIST_PARSERS: dict[str, Callable[[str, list[str]], Any]] = {
+    "SHARE|INPUT": lambda _, values: share_or_inputs(values),
+    "GROUP=NUMBER": by_name,
+}

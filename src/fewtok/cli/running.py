@@ -6,11 +6,12 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
+from fewtok.cli import flags
 from fewtok.cli.domain_flags import domain_flag
 from fewtok.cli.mistakes import choice_advice, say
 from fewtok.cli.streams import drop_stdout, is_closed_pipe
@@ -20,6 +21,23 @@ from fewtok.runtime.keywords import spelled_out
 
 def runnable(command: Callable[..., None]) -> Callable[..., None]:
     """A key of its `**flags` that the user leaves out is not passed, so the library's default holds."""
+    if not hasattr(command, "record"):
+        return _runnable_by_signature(command)
+    known = flags.declared(command)
+    parameters = [flags.parameter(name, flag, default) for name, (flag, default) in known.items()]
+    parameters.append(Parameter("ctx", Parameter.KEYWORD_ONLY, annotation=typer.Context))
+
+    @functools.wraps(command)
+    def run(ctx: typer.Context, **values: Any) -> None:
+        with _guarded(ctx):
+            command(**flags.given(known, values))
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _runnable_by_signature(command: Callable[..., None]) -> Callable[..., None]:
     plain, whole = signature(command).parameters, spelled_out(command)
     parameters = [each if name in plain else _optional(each) for name, each in whole.parameters.items()]
     parameters.append(Parameter("ctx", Parameter.KEYWORD_ONLY, annotation=typer.Context))

@@ -1,10 +1,10 @@
 """Files to documents: formats, compression and encodings. Importing it loads no heavy module."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fewtok.corpus.sources import Inputs, expand, listed
 from fewtok.corpus.values import Document, ReadOptions, ReadStats, Source
+from fewtok.runtime.errors import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.corpus.corpus import Corpus
@@ -23,10 +23,5 @@ __all__ = [
 ]
 
 # These bring the readers of every format, which `fewtok --help` has no use for.
-_HOMES = {"Corpus": "corpus", "to_utf8": "encodings"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fewtok.corpus' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fewtok.corpus.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(__name__, {"Corpus": "corpus", "to_utf8": "encodings"})

@@ -1,15 +1,30 @@
 """What a model learns with a tokenizer, and the word-pooled model that needs none. Needs the `lm` extra."""
 
-from fewtok.runtime.errors import require
+from typing import TYPE_CHECKING
 
-require("torch", extra="lm", purpose="Training or running a language model")
+from fewtok.learn.settings import PRESETS, ModelSettings, Pooling
+from fewtok.runtime.errors import lazy_exports
 
-from fewtok.learn.evaluation.evaluating import evaluate  # noqa: E402
-from fewtok.learn.evaluation.result import Evaluation  # noqa: E402
-from fewtok.learn.models.pooled import Pooling, WordPooledModel  # noqa: E402
-from fewtok.learn.models.words import WordDecoder, WordEncoder, Words  # noqa: E402
-from fewtok.learn.settings import PRESETS, ModelSettings  # noqa: E402
-from fewtok.learn.word_pooled import score_corpus, train_word_pooled  # noqa: E402
+if TYPE_CHECKING:
+    from fewtok.learn.evaluation.evaluating import evaluate
+    from fewtok.learn.evaluation.result import Evaluation
+    from fewtok.learn.models.pooled import WordPooledModel
+    from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
+    from fewtok.learn.word_pooled import score_corpus, train_word_pooled
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "evaluate": "evaluation.evaluating",
+            "Evaluation": "evaluation.result",
+            "WordPooledModel": "models.pooled",
+            **dict.fromkeys(["WordDecoder", "WordEncoder", "Words"], "models.words"),
+            **dict.fromkeys(["score_corpus", "train_word_pooled"], "word_pooled"),
+        },
+        module="torch",
+        extra="lm",
+        purpose="Training or running a language model",
+    )
 
 __all__ = [
     "PRESETS",

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from fewtok.learn.models.model import LanguageModel, TokenModel
-from fewtok.learn.models.pooled import Pooling, WordPooledModel
+from fewtok.learn.models.pooled import WordPooledModel
 from fewtok.learn.models.units import Bytes, Characters, Tokens, Units, WholeWords
 from fewtok.learn.passages import TrainingText
-from fewtok.learn.settings import ModelSettings
+from fewtok.learn.settings import ModelSettings, Pooling
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.checks import check_whole
 from fewtok.tokenizer import Alphabet
@@ -46,7 +46,7 @@ class Design:
 
     @classmethod
     def pooled(cls, name: str, pooling: Pooling) -> "Design":
-        return cls(name, pooling.fit_units, pooling)
+        return cls(name, Characters.seen_in if pooling.units == "characters" else lambda _: Bytes(), pooling)
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """How large a model is and how long it trains."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from fewtok.runtime.checks import check_known, check_whole
 from fewtok.runtime.errors import InputError
+
+LONGEST_CHARACTER, LONGEST_WORD = 4, 16  # bytes
 
 # Generous for one device, and low enough that a slip of the finger is refused and not allocated.
 _MOST = {"depth": 128, "width": 16_384, "context": 1 << 17, "seeds": 100, "batch_bytes": 1 << 28}
@@ -61,6 +63,49 @@ class ModelSettings:
 
     def steps_for(self, size: float) -> int:
         return max(1, math.floor(size / self.batch_bytes + 0.5))
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """The two ends of the model. A depth of None is a quarter of the core's."""
+
+    units: str = "bytes"
+    vectors: int = 1
+    encoder_depth: int | None = None
+    decoder_depth: int | None = None
+    width: str = "half"
+    longest: int = LONGEST_WORD
+
+    def __post_init__(self) -> None:
+        for name, allowed in ("units", ("bytes", "characters")), ("width", ("half", "full")):
+            if getattr(self, name) not in allowed:
+                raise InputError(f"{name} is {getattr(self, name)!r}; give {' or '.join(allowed)}.")
+        limits = {"vectors": (1, 16), "longest": (LONGEST_CHARACTER, 256)}
+        limits |= {
+            name: (1, 32) for name in ("encoder_depth", "decoder_depth") if getattr(self, name) is not None
+        }
+        for name, (least, most) in limits.items():
+            object.__setattr__(self, name, check_whole(name, getattr(self, name), least, most))
+
+    @classmethod
+    def of(cls, options: "str | Pooling") -> "Pooling":
+        """From text such as `paper,units=characters` or `vectors=2,longest=24`."""
+        if isinstance(options, Pooling):
+            return options
+        values = asdict(cls())
+        for option in filter(None, map(str.strip, options.split(","))):
+            name, _, value = option.partition("=")
+            name = name.replace("-", "_")
+            if option == "paper":
+                values |= {"vectors": 4, "encoder_depth": 2, "decoder_depth": 2, "width": "full"}
+            elif name in values:
+                values[name] = int(value) if value.isdecimal() and len(value) < 10 else value
+            else:
+                raise InputError(
+                    f"The word-pooled option {option!r} is unknown. "
+                    f"Give paper, or NAME=VALUE for any of: {', '.join(values)}."
+                )
+        return cls(**values)
 
 
 def _preset(

@@ -1,23 +1,22 @@
 """Training one word-pooled model on a corpus, and scoring a corpus with a model."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Unpack
+from typing import Any
 
-from fewtok.corpus import Corpus, Inputs
+from fewtok.corpus import Corpus, ReadOptions
 from fewtok.corpus.apart import check_apart, find_sources
-from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.learn.bench import Bench, Entrant, checkpoint_folder
 from fewtok.learn.designs import Design
 from fewtok.learn.device import pick_device, running
-from fewtok.learn.keywords import ModelKeywords, settings_of
 from fewtok.learn.models.model import LanguageModel
-from fewtok.learn.models.pooled import Pooling, WordPooledModel
+from fewtok.learn.models.pooled import WordPooledModel
+from fewtok.learn.options import ScoreOptions, WordPooledOptions
 from fewtok.learn.passages import TrainingText, as_corpus
-from fewtok.learn.settings import ModelSettings, check_seed
-from fewtok.runtime import progress as log
+from fewtok.learn.settings import Pooling
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath, check_file_output
-from fewtok.runtime.keywords import public
+from fewtok.runtime.files import check_file_output
 
 
 @dataclass(frozen=True)
@@ -30,57 +29,41 @@ class CorpusScore:
         return asdict(self)
 
 
-@public
-def train_word_pooled(
-    inputs: Inputs | Corpus,
-    *,
-    output: StrPath | None = None,
-    preset: str | ModelSettings = "tiny",
-    pooling: str | Pooling = "",
-    seed: int = 0,
-    checkpoints: StrPath | None = None,
-    device: str | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **keywords: Unpack[ModelKeywords],
-) -> WordPooledModel:
+@takes(WordPooledOptions)
+def train_word_pooled(options: WordPooledOptions) -> WordPooledModel:
     """Train a model that needs no tokenizer, and save it as `output`. Keywords change the preset."""
-    settings, design = settings_of(preset, keywords), Design.pooled("word-pooled", Pooling.of(pooling))
-    seed = check_seed(seed)
+    settings, design = options.settings(), Design.pooled("word-pooled", Pooling.of(options.pooling))
+    inputs, output = options.inputs, options.output
     if output is not None:
-        check_file_output(output, overwrite=overwrite)
+        check_file_output(output, overwrite=options.overwrite)
     if not isinstance(inputs, Corpus):
         check_apart([output], inputs := find_sources(inputs, besides=output))
-    target, folder = pick_device(device), checkpoint_folder(checkpoints)
+    target, folder = pick_device(options.device), checkpoint_folder(options.checkpoints)
     steps = settings.steps_for(settings.train_bytes)
-    with log.shown(progress):
-        text = TrainingText.read(as_corpus(inputs, read_options(keywords)), settings, steps)
+    with progress.shown(options.progress):
+        text = TrainingText.read(as_corpus(inputs, options.part(ReadOptions)), settings, steps)
         bench, entrant = Bench(text, target, folder), Entrant.of(design.name, design, text, settings, target)
         bench.warn_of_repeats(entrant)
-        with running(threads):
-            model, _ = bench.search(entrant, seed)[0]
+        with running(options.threads):
+            model, _ = bench.search(entrant, options.seed)[0]
     assert isinstance(model, WordPooledModel)
     if output is not None:
-        model.save(output, overwrite=overwrite)
+        model.save(output, overwrite=options.overwrite)
     return model
 
 
-@public
-def score_corpus(
-    model: LanguageModel | StrPath,
-    inputs: Inputs | Corpus,
-    *,
-    device: str | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    **reading: Unpack[ReadKeywords],
-) -> CorpusScore:
+@takes(ScoreOptions)
+def score_corpus(options: ScoreOptions) -> CorpusScore:
     """A model's bits per byte on a corpus of any size. A word-pooled model's file is loaded onto `device`."""
+    model = options.model
     if not isinstance(model, LanguageModel):
-        model = WordPooledModel.load(model, device)
-    corpus, bits = as_corpus(inputs, read_options(reading)), 0.0
-    with log.shown(progress), running(threads), log.task("Scoring", corpus.size) as task:
+        model = WordPooledModel.load(model, options.device)
+    corpus, bits = as_corpus(options.inputs, options.part(ReadOptions)), 0.0
+    with (
+        progress.shown(options.progress),
+        running(options.threads),
+        progress.task("Scoring", corpus.size) as task,
+    ):
         for batch in corpus.batches():
             bits += float(model.bits(batch).sum())
             task.update(corpus.position, f"{corpus.stats.bytes:,} bytes")

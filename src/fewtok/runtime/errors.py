@@ -4,8 +4,10 @@ import importlib
 import sys
 import traceback
 import warnings
+from collections.abc import Callable, Mapping
 from itertools import takewhile
 from types import ModuleType
+from typing import Any
 
 from fewtok.runtime.credentials import without_secrets
 
@@ -61,3 +63,16 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the package '{module.partition('.')[0]}'. "
             f"Install it with: {install_command(extra)}"
         ) from error
+
+
+def lazy_exports(package: str, homes: Mapping[str, str], **needs: str) -> Callable[[str], Any]:
+    """A package's `__getattr__`: each name comes from its module on first use, after `require(**needs)`."""
+
+    def imported(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if needs:
+            require(**needs)
+        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+
+    return imported

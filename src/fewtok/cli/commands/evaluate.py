@@ -1,60 +1,41 @@
 """`fewtok evaluate`: judge tokenizers by what a model learns with them."""
 
-from typing import Annotated, Unpack
+from typing import TYPE_CHECKING, Any
 
 import fewtok
-from fewtok.cli import choices, model_flags, options
-from fewtok.cli.options import MODEL, option
+from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import print_json, written
+from fewtok.learn.options import EvaluateOptions
+from fewtok.runtime.wording import counted
+
+if TYPE_CHECKING:
+    from fewtok.learn import Evaluation
 
 
-class Flags(model_flags.ModelFlags, total=False):
-    test: Annotated[
-        list[str],
-        option(
-            "INPUT", "Documents that no model or tokenizer trained on.", None, "a mix's validation documents"
-        ),
-    ]
-    budget: Annotated[str, option("bytes|flops", "What all models get equal.", "The budget", "bytes")]
-    flops: Annotated[
-        float, option("AMOUNT", "The budget of FLOPs.", "The budget", "the baseline's, on --train-bytes")
-    ]
-    seeds: Annotated[
-        int,
-        option(
-            "N", "Runs of each model; a verdict needs 2, and 3 or more are better.", None, model_flags.PRESET
-        ),
-    ]
-    test_bytes: Annotated[
-        int, option("SIZE", "The most held-out text to score; more is sampled.", MODEL, model_flags.PRESET)
-    ]
-    task: Annotated[
-        list[str], option("A,B", f"Also measure {options.listing(choices.TASKS)}.", choices=choices.TASKS)
-    ]
-    blimp: Annotated[list[str], option("INPUT", "BLiMP's minimal pairs, as JSON Lines.")]
-    report: options.Report
-
-
-def evaluate(
-    tokenizers: Annotated[
-        list[str],
-        options.tokenizer(
-            "Any tokenizer that compare takes, or bytes, characters, words or word-pooled. "
-            "The first is the baseline."
-        ),
-    ],
-    train: Annotated[list[str], option("INPUT", "Text to train the models on, or a mix's folder.")],
-    json: options.Json = False,
-    **flags: Unpack[Flags],
-) -> None:
+@flags_of(EvaluateOptions)
+def evaluate(json: Json = False, **keywords: Any) -> None:
     """Train the same small model with each tokenizer, and compare held-out bits per byte.
 
     Example: fewtok evaluate -t bytes -t my-tokenizer --train corpus.jsonl --test test.jsonl
     """
-    result = fewtok.evaluate(tokenizers, train, progress=True, **flags)
-    from fewtok.cli.summaries.evaluation import print_evaluation
-
+    result = fewtok.evaluate(**keywords, progress=True)
     if json:
-        print_json(result.to_json() | written(report=flags.get("report")))
+        print_json(result.to_json() | written(report=keywords.get("report")))
     else:
-        print_evaluation(result)
+        _print_table(result)
+
+
+def _print_table(result: "Evaluation") -> None:
+    from fewtok.cli.tables import print_finding, print_table
+    from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES, finding, remarks
+
+    rows = []
+    for topic, figures in ("Held out", SCORES), ("Tasks", TASK_SCORES), ("Cost", COSTS):
+        if shown := result.measured(figures):
+            rows.append([topic])
+        for figure in shown:
+            cases = f" ({result.cases[figure.key]:,})" if figure.key in result.cases else ""
+            rows.append([f"  {figure.label}{cases}", *map(figure.text, result.models)])
+    title = f"{result.budget_name}, {counted(result.settings['seeds'], 'seed')}"
+    print_table([title, *result.labels.values()], rows)
+    print_finding(finding(result), remarks(result))

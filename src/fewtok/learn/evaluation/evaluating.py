@@ -1,61 +1,41 @@
 """The same model trained with each tokenizer, and scored on the same held-out bytes."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Corpus, Inputs, listed
+from fewtok.corpus import Corpus, Inputs, ReadOptions, listed
 from fewtok.corpus.apart import check_apart
-from fewtok.corpus.keywords import read_options
 from fewtok.corpus.sources import found_in
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
 from fewtok.learn.designs import open_designs
 from fewtok.learn.device import pick_device, running
 from fewtok.learn.evaluation.result import Evaluation
-from fewtok.learn.evaluation.tasks import TASKS, Task, check_tasks
+from fewtok.learn.evaluation.tasks import TASKS, Task
 from fewtok.learn.evaluation.tasks.blimp import MinimalPairs
 from fewtok.learn.evaluation.verdict import judge
-from fewtok.learn.keywords import EvaluateKeywords, settings_of
 from fewtok.learn.mix_stages import StagedText, as_mix
+from fewtok.learn.options import EvaluateOptions
 from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
-from fewtok.learn.settings import ModelSettings, check_seed
+from fewtok.learn.settings import ModelSettings
 from fewtok.measure.figures import Record
 from fewtok.measure.report import check_report_output
 from fewtok.measure.saving import report_or_warn
-from fewtok.runtime import progress as log
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath
-from fewtok.runtime.keywords import public
-from fewtok.tokenizer.foreign import TokenizerSpecs, common_alphabet
+from fewtok.tokenizer.foreign import common_alphabet
 
 _BYTES_TO_FIT_UNIGRAM = 1 << 24
 
 
-@public
-def evaluate(
-    tokenizers: TokenizerSpecs,
-    train: Inputs | Corpus,
-    test: Inputs | Corpus | None = None,
-    *,
-    preset: str | ModelSettings = "tiny",
-    budget: str | None = None,
-    flops: float | None = None,
-    seed: int = 0,
-    blimp: Inputs | None = None,
-    task: Iterable[str] = (),
-    report: StrPath | None = None,
-    checkpoints: StrPath | None = None,
-    device: str | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **keywords: Unpack[EvaluateKeywords],
-) -> Evaluation:
+@takes(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Evaluation:
     """The first tokenizer is the baseline. `train` and `test` are inputs or a `Corpus` each.
 
     `train` may be a folder that `mix` wrote: its stages come in order, and its validation documents are
@@ -64,16 +44,16 @@ def evaluate(
     With `budget="flops"`, every model gets `flops`, or else what the baseline spends on `train_bytes`.
     Keywords such as `seeds` and `depth` change the preset.
     """
-    settings, budget, tasks = settings_of(preset, keywords), _budget(budget, flops), check_tasks(task)
-    seed = check_seed(seed)
-    options, train, test, blimp = read_options(keywords), _given(train), _given(test), _given(blimp)
+    settings, reading, report = options.settings(), options.part(ReadOptions), options.report
+    train, test, blimp = map(_given, (options.train, options.test, options.blimp))
     if report:
-        check_report_output(report, overwrite=overwrite)
+        check_report_output(report, overwrite=options.overwrite)
         read = [item for part in (train, test, blimp) if isinstance(part, list) for item in part]
-        check_apart([report], found_in(read), tokenizers)
-    target, folder, designs = pick_device(device), checkpoint_folder(checkpoints), open_designs(tokenizers)
+        check_apart([report], found_in(read), options.tokenizers)
+    target, folder = pick_device(options.device), checkpoint_folder(options.checkpoints)
+    designs = open_designs(options.tokenizers)
     alphabet = common_alphabet({name: design.alphabet for name, design in designs.items() if design.alphabet})
-    if (blimp or tasks) and not alphabet.is_bytes:
+    if (blimp or options.task) and not alphabet.is_bytes:
         raise InputError(
             f"--blimp and --task are for text, and these tokenizers read {alphabet}. Leave them out."
         )
@@ -84,25 +64,25 @@ def evaluate(
         raise InputError(
             "There is no held-out text. Give --test, or train on a mix that has a validation split."
         )
-    source = mix or as_corpus(train, options, alphabet)
-    testing = as_corpus(mix.validation if mix and not test else test, options if test else None, alphabet)
-    with log.shown(progress):
+    source = mix or as_corpus(train, reading, alphabet)
+    testing = as_corpus(mix.validation if mix and not test else test, reading if test else None, alphabet)
+    with progress.shown(options.progress):
         held_out = sample(testing, settings.context, settings.test_bytes, what="held-out")
         text = _read(source, settings, held_out.keys)
         entrants = [Entrant.of(name, design, text, settings, target) for name, design in designs.items()]
-        if budget == "flops":
-            entrants = [entrant.at_equal_flops(entrants[0], flops) for entrant in entrants]
+        if options.equal == "flops":
+            entrants = [entrant.at_equal_flops(entrants[0], options.flops) for entrant in entrants]
         cheapest = max(entrants, key=lambda entrant: entrant.bytes_to_read)
-        if budget == "flops" and cheapest.bytes_to_read > text.train.size and not text.train.whole:
+        if options.equal == "flops" and cheapest.bytes_to_read > text.train.size and not text.train.whole:
             text = _read(source, cheapest.settings, held_out.keys)
         bench = Bench(text, target, folder)
         bench.warn_of_repeats(cheapest)
-        checks += [TASKS[name](held_out, text.train) for name in tasks]
+        checks += [TASKS[name](held_out, text.train) for name in options.task]
 
         texts = held_out.texts()
         lossless = [_check_lossless(entrant, texts) for entrant in entrants]
-        with running(threads):
-            models = [_measure(bench, entrant, seed, texts, checks) for entrant in entrants]
+        with running(options.threads):
+            models = [_measure(bench, entrant, options.seed, texts, checks) for entrant in entrants]
     for model, kept in zip(models, lossless, strict=True):
         model["lossless"] = kept
         if isinstance(text, StagedText):
@@ -113,7 +93,7 @@ def evaluate(
         test_bytes=len(texts.values),
         test_sampled=not held_out.whole,
         unigram_bits_per_byte=_unigram_bits(text.train, texts),
-        budget=budget,
+        budget=options.equal,
         device=str(target),
         settings=asdict(settings),
         cases={key: count for check in checks for key, count in check.cases.items()},
@@ -121,7 +101,7 @@ def evaluate(
         unit=alphabet.unit,
     )
     if report:
-        report_or_warn(result, report, overwrite)
+        report_or_warn(result, report, options.overwrite)
     return result
 
 
@@ -135,18 +115,6 @@ def _read(source: MixFolder | Corpus, settings: ModelSettings, avoid: Array) -> 
     if isinstance(source, MixFolder):
         return StagedText.of(source, settings, steps, avoid)
     return TrainingText.read(source, settings, steps, avoid)
-
-
-def _budget(budget: str | None, flops: float | None) -> str:
-    if budget not in (None, "bytes", "flops"):
-        raise InputError(f"--budget {budget} is unknown. Give bytes or flops.")
-    if flops is None:
-        return budget or "bytes"
-    if budget == "bytes":
-        raise InputError("--flops sets a budget of FLOPs. Leave it out, or leave out --budget bytes.")
-    if not 0 < flops < 1e24:
-        raise InputError(f"--flops is {flops:g}; give a number above 0 and below 1e24, such as 5e12.")
-    return "flops"
 
 
 def _check_lossless(entrant: Entrant, texts: Ragged) -> bool:
@@ -189,7 +157,7 @@ def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, checks: S
 def _score(entrant: Entrant, trained: FittedModel, texts: Ragged, checks: Sequence[Task]) -> Record:
     model, run = trained
     results: Record = {}
-    with log.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(checks)) as task:
+    with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(checks)) as task:
         bits = float(model.bits(texts).sum()) / len(texts.values)
         task.status = f"{bits:.3f} bits per byte"
         for done, check in enumerate(checks, 1):

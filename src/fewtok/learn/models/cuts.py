@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewtok.learn.settings import LONGEST_CHARACTER
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import inline, kernel
-
-LONGEST_CHARACTER = 4
 
 
 class Cut(NamedTuple):

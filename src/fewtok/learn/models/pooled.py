@@ -1,79 +1,30 @@
 """The word-pooled model of "Learn Your Tokens" (arXiv:2310.11628), and its file."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 import torch
 
 from fewtok.learn.device import pick_device
-from fewtok.learn.models.cuts import LONGEST_CHARACTER
 from fewtok.learn.models.head import Chooser, Head
 from fewtok.learn.models.model import History, LanguageModel, Predictions
 from fewtok.learn.models.packing import Memory, causal_attention, indices
 from fewtok.learn.models.units import Bytes, Characters, Units
 from fewtok.learn.models.weights import tensors_like
-from fewtok.learn.models.words import LONGEST_WORD, WordDecoder, WordEncoder, Words
-from fewtok.learn.settings import ModelSettings
+from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
+from fewtok.learn.settings import LONGEST_CHARACTER, ModelSettings, Pooling
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.checks import check_whole
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.shapes import Maybe, blaming, checked
 
 KIND, VERSION = "word-pooled model", 1
 
 
-@dataclass(frozen=True)
-class Pooling:
-    """The two ends of the model. A depth of None is a quarter of the core's."""
-
-    units: str = "bytes"
-    vectors: int = 1
-    encoder_depth: int | None = None
-    decoder_depth: int | None = None
-    width: str = "half"
-    longest: int = LONGEST_WORD
-
-    def __post_init__(self) -> None:
-        for name, allowed in ("units", ("bytes", "characters")), ("width", ("half", "full")):
-            if getattr(self, name) not in allowed:
-                raise InputError(f"{name} is {getattr(self, name)!r}; give {' or '.join(allowed)}.")
-        limits = {"vectors": (1, 16), "longest": (LONGEST_CHARACTER, 256)}
-        limits |= {
-            name: (1, 32) for name in ("encoder_depth", "decoder_depth") if getattr(self, name) is not None
-        }
-        for name, (least, most) in limits.items():
-            object.__setattr__(self, name, check_whole(name, getattr(self, name), least, most))
-
-    @classmethod
-    def of(cls, options: "str | Pooling") -> "Pooling":
-        """From text such as `paper,units=characters` or `vectors=2,longest=24`."""
-        if isinstance(options, Pooling):
-            return options
-        values = asdict(cls())
-        for option in filter(None, map(str.strip, options.split(","))):
-            name, _, value = option.partition("=")
-            name = name.replace("-", "_")
-            if option == "paper":
-                values |= {"vectors": 4, "encoder_depth": 2, "decoder_depth": 2, "width": "full"}
-            elif name in values:
-                values[name] = int(value) if value.isdecimal() and len(value) < 10 else value
-            else:
-                raise InputError(
-                    f"The word-pooled option {option!r} is unknown. "
-                    f"Give paper, or NAME=VALUE for any of: {', '.join(values)}."
-                )
-        return cls(**values)
-
-    def fit_units(self, texts: Ragged) -> Units:
-        return Characters.seen_in(texts) if self.units == "characters" else Bytes()
-
-
 class WordPooledModel(LanguageModel):
-    def __init__(self, units: Units, settings: ModelSettings, pooling: Pooling = Pooling()) -> None:
+    def __init__(self, units: Units, settings: ModelSettings, pooling: Pooling) -> None:
         super().__init__(units, settings)
         self.pooling, usual = pooling, max(1, settings.depth // 4)
         shared: dict[str, Any] = {

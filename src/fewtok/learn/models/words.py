@@ -12,16 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from fewtok.corpus.encodings import utf8_rows
-from fewtok.learn.models.cuts import LONGEST_CHARACTER, cut_words
+from fewtok.learn.models.cuts import cut_words
 from fewtok.learn.models.head import Chooser, Head, greedy
 from fewtok.learn.models.packing import Memory, Rows, SharedRows, indices, positions_in
 from fewtok.learn.models.transformer import Transformer, linear, normalise
 from fewtok.learn.models.units import Bytes, Units
+from fewtok.learn.settings import LONGEST_CHARACTER, LONGEST_WORD
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
-
-LONGEST_WORD = 16
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Checks of a trained model beyond bits per byte. Every model gets the same cases."""
 
-from collections.abc import Iterable
 from typing import Protocol
 
 from fewtok.learn.evaluation.tasks.base import Task
@@ -10,9 +9,8 @@ from fewtok.learn.evaluation.tasks.numbers import Numbers
 from fewtok.learn.evaluation.tasks.typos import Typos
 from fewtok.learn.passages import Passages
 from fewtok.measure.figures import Figure
-from fewtok.runtime.checks import check_known
 
-__all__ = ["TASKS", "Task", "check_tasks"]
+__all__ = ["TASKS", "Task"]
 
 
 class _TaskClass(Protocol):
@@ -28,12 +26,3 @@ TASKS: dict[str, _TaskClass] = {
     "typos": Typos,
     "cost": Cost,
 }
-
-
-def check_tasks(names: Iterable[str]) -> list[str]:
-    asked = {
-        name.strip() for names in ([names] if isinstance(names, str) else names) for name in names.split(",")
-    }
-    for name in sorted(asked):
-        check_known(name, [*TASKS, "all"], "--task")
-    return [name for name in TASKS if asked & {name, "all"}]
