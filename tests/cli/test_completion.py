@@ -94,6 +94,13 @@ def test_bash_completes_with_the_script_and_nothing_heavy_is_loaded(unavailable)
     assert not loaded & {"numpy", "numba", "torch"}
 
 
+def test_counting_starts_without_numbas_compiler():
+    """A kernel that calls one of NumPy's allocating functions would load it, even from the cache."""
+    code = "import sys, fewtok; fewtok.count(texts=['a <|endoftext|>']); print(*sys.modules)"
+    runs = [subprocess.run([sys.executable, "-c", code], capture_output=True, check=True) for _ in range(2)]
+    assert b"numba.np.arrayobj" not in runs[1].stdout.split()
+
+
 def test_no_command_loads_numpy_until_it_runs():
     code = "import sys, fewtok.cli.app as app; app.every_command(); print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

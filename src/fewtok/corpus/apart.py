@@ -9,7 +9,7 @@ from fewtok.corpus.copies import refuse_copies
 from fewtok.corpus.sources import Inputs, expand, found_in
 from fewtok.corpus.values import STDIN, Source
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath, check_distinct, identity_of
+from fewtok.runtime.files import RealPaths, StrPath, check_distinct, identity_of
 from fewtok.runtime.store import is_stored
 from fewtok.runtime.urls import spelled
 
@@ -18,8 +18,9 @@ _TOKENIZER_SUFFIXES = (".json", ".model", ".tiktoken")
 
 def find_sources(inputs: Inputs, besides: StrPath | None) -> list[Source]:
     """The files to read. Counts, a certificate or a model at `besides` is no part of its folder."""
-    own = Path(besides).resolve() if besides and is_stored(besides) else None
-    return [source for source in expand(inputs) if source.named or not own or Path(source).resolve() != own]
+    own = os.path.realpath(besides) if besides and is_stored(besides) else None
+    real_path = RealPaths()
+    return [source for source in expand(inputs) if source.named or not own or real_path(source) != own]
 
 
 def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
@@ -27,9 +28,14 @@ def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
     if output is None:
         refuse_copies(found := found_in(inputs))
         return found
-    found, folder, identity = found_in(inputs), identity_of(output), functools.cache(identity_of)
+    found, identity, real_path = found_in(inputs), identity_of(output), RealPaths()
+
+    @functools.cache
+    def is_inside(folder: str) -> bool:
+        return identity in map(identity_of, (Path(folder), *Path(folder).parents))
+
     files = (source for source in found if source.data is None and source.path != STDIN)
-    inside = {file for file in files if folder in map(identity, Path(file).resolve().parents)}
+    inside = {file for file in files if is_inside(os.path.dirname(real_path(file)))}  # noqa: PTH120
     for source in found:
         if source in inside and (source.named or len(inside) == len(found)):
             raise InputError(

@@ -172,7 +172,7 @@ class Reading:
             if wanted := self.options.text_fields:
                 return self._take(line, value, wanted)
             text = value.get(self.key)
-            if type(text) is str and self._keeps_key(value):
+            if type(text) is str and (self._no_rivals.issuperset(value) or self._keeps_key(value)):
                 return line, text, value
             return self._search(line, value)
         if value is None or isinstance(value, str):
@@ -219,14 +219,15 @@ class Reading:
 
     def _keeps_key(self, record: dict[str, Any]) -> bool:
         key, known = str(self.key), self._no_rivals
-        if not known.issuperset(record):
-            if any(fields.outranks(name, key) for name in record):
-                return False
-            self._no_rivals = {*record, *known} if len(known) < _MOST_NAMES else {*record}
+        is_unrivalled = folded(key) in fields.USUAL_NAMES[0]
+        if not is_unrivalled and any(fields.outranks(name, key) for name in record):
+            return False
         if self.is_weighing:
             self.weigh(record)
-        elif folded(key) in fields.USUAL_NAMES[0]:
+        elif is_unrivalled:
             self._sure_key = key
+        else:
+            self._no_rivals = {*record, *known} if len(known) < _MOST_NAMES else {*record}
         return True
 
     def _search(self, line: int, record: dict[str, Any]) -> Record | None:

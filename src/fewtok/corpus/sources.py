@@ -19,7 +19,7 @@ from fewtok.corpus.own_files import START_BYTES, is_clutter, is_own_output, of_a
 from fewtok.corpus.values import STDIN, Source
 from fewtok.runtime.credentials import unsigned, without_secrets
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.files import RealPaths, StrPath
 from fewtok.runtime.urls import url_of
 
 Inputs = StrPath | Iterable[Any]  # a path, a dataset, or several of those
@@ -56,7 +56,7 @@ def found_in(inputs: Inputs) -> list[Source]:
     repeats: list[str] = []
     files: dict[str, Source] = {}
     datasets: dict[str, Source] = {}
-    items = listed(inputs)
+    items, real_path = listed(inputs), RealPaths()
     for item in items:
         if isinstance(item, Source) and item.data is not None:
             name = f"<dataset {len(datasets) + 1}>" if datasets else "<dataset>"
@@ -69,7 +69,7 @@ def found_in(inputs: Inputs) -> list[Source]:
         if not found:
             raise _absent(item, among_others=len(items) > 1)
         for source in found:
-            key = STDIN if source.path == STDIN else os.path.realpath(source.path)
+            key = STDIN if source.path == STDIN else real_path(source)
             first = files.setdefault(key, source)
             if first is not source:
                 files[key], other = sorted((source, first), key=lambda s: (not s.named, _place_in_order(s)))

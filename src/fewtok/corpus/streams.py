@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from pathlib import PurePath
 from typing import Any, BinaryIO
@@ -120,6 +121,7 @@ class RawFile:
         changes.check_unchanged(source)
 
 
+@lru_cache(maxsize=8)  # several formats ask it of each file
 def suffix_of(path: str) -> str:
     """The last suffix, in lower case, that names no compression."""
     name = PurePath(path.lower())

@@ -41,11 +41,12 @@ class SpecialSpellings:
         self._sorted = Ragged.of_bytes(text.encode() for text in self.texts)
         self._is_first = np.zeros(256, np.bool_)
         self._is_first[self._sorted.values[self._sorted.offsets[:-1]]] = True
+        self._firsts = np.flatnonzero(self._is_first).astype(np.uint8)
 
     def remove(self, documents: Ragged) -> Runs:
         text = np.ascontiguousarray(documents.values[: documents.offsets[-1]])
         rows = np.ascontiguousarray(documents.offsets, np.int64)
-        tables = text, rows, self._is_first, self._sorted.values, self._sorted.offsets
+        tables = text, rows, self._firsts, self._is_first, self._sorted.values, self._sorted.offsets
         if not (self.texts and (total := _find(*tables, np.empty((0, 2), np.int64)))):
             return Runs(documents, rows, Counter())
         _find(*tables, found := np.empty((total, 2), np.int64))
@@ -95,9 +96,11 @@ def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
 
 
 @kernel
-def _find(text: Array, rows: Array, is_first: Array, symbols: Array, offsets: Array, found: Array) -> int:
+def _find(
+    text: Array, rows: Array, firsts: Array, is_first: Array, symbols: Array, offsets: Array, found: Array
+) -> int:
     """How many there are. Where `found` has room, it gets each one's place and its row among the sorted."""
-    total, firsts = 0, np.flatnonzero(is_first).astype(np.uint8)
+    total = 0
     for row in range(len(rows) - 1):
         at, end = rows[row], rows[row + 1]
         block_end = at

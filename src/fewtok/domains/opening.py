@@ -1,11 +1,11 @@
-"""From inputs to their domain. The command line imports this, so NumPy loads only inside the functions."""
+"""From inputs to their domain. The command line imports this, so all that is slow to load waits."""
 
 import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fewtok.corpus import Corpus, Inputs, ReadOptions, expand
+from fewtok.corpus import Inputs, ReadOptions, expand
 from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.domains.base import Domain
 from fewtok.domains.keywords import SymbolKeywords, domain_options
@@ -13,6 +13,7 @@ from fewtok.domains.options import DOMAINS, DomainOptions
 from fewtok.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from fewtok.corpus import Corpus
     from fewtok.counts import Counts
     from fewtok.split import SplitRule
     from fewtok.tokenizer.alphabet import Alphabet
@@ -102,8 +103,10 @@ def corpus_for(
     reading: ReadOptions = ReadOptions(),  # noqa: B008
     *,
     texts: Iterable[str | bytes] | None = None,
-) -> Corpus:
+) -> "Corpus":
     """The inputs as documents spelled in a tokenizer's alphabet; for a market, with its saved bins."""
+    from fewtok.corpus import Corpus
+
     if alphabet.name == "market" and texts is None:
         from fewtok.domains.market import MarketCorpus
 

@@ -2,6 +2,7 @@
 
 import errno
 import filecmp
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -70,6 +71,19 @@ def check_distinct(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> Non
                 f"{spelled(path)} is also an input or another output, and would be lost. Choose another path."
             )
         taken.add(identity_of(path))
+
+
+class RealPaths:
+    """`os.path.realpath` of many files, with one look at each folder."""
+
+    def __init__(self) -> None:
+        self._real_folder = functools.cache(os.path.realpath)
+
+    def __call__(self, file: StrPath) -> str:
+        if os.name == "nt" or os.path.islink(file):  # noqa: PTH114 (Windows spells a name in several ways)
+            return os.path.realpath(file)
+        folder, name = os.path.split(file)
+        return os.path.join(self._real_folder(folder), name)  # noqa: PTH118
 
 
 def identity_of(path: StrPath) -> object:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -81,9 +82,9 @@ def is_stored(path: StrPath) -> bool:
         may_be = getattr(path, "named", True) or url.endswith(".counts")
         return may_be and starts_as_stored(remote.head(url, 64))
     try:
-        if not Path(path).is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (Path is slow, and this is asked of every input)
             return False
-        with Path(path).open("rb") as file:
+        with open(path, "rb", 0) as file:  # noqa: PTH123
             return starts_as_stored(file.read(64))
     except OSError:
         return False

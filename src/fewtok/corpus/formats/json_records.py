@@ -21,8 +21,9 @@ _OPENS_INDENTED = re.compile(r"[^\n]*[{\[,][ \t\r]*\n[\r\n]*[ \t\"]")
 
 def read(reading: Reading) -> Iterator[Record]:
     values = read_lines(reading) if is_line_by_line(reading) else read_values(reading)
+    verbatim = reading.options.verbatim
     for line, value in _unwrapped(reading, values):
-        if reading.options.verbatim and type(value) is dict and _is_too_deep(value):
+        if verbatim and type(value) is dict and _is_too_deep(value):
             reading.reject(line, f"the record is nested over {limits.VERBATIM_DEPTH} levels deep. Flatten it")
         elif record := reading.record(line, value):
             yield record

@@ -1,5 +1,6 @@
 """The parts of a folder of shards: training text or a mix's stages, and validation text."""
 
+import os
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,7 @@ from fewtok.corpus.ranks import Rank
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.dataset.shards.layouts.base import Layout
 from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.files import RealPaths
 from fewtok.runtime.urls import spelled
 from fewtok.tokenizer.foreign import AnyTokenizer
 from fewtok.tokenizer.foreign.identity import identity
@@ -76,11 +78,12 @@ def parts_of_rank(parts: list[Part], rank: Rank, texts: object) -> list[Part]:
 
 
 def _check_apart(stages: list[Part], held: Part) -> None:
-    training = {Path(source).resolve() for part in stages for source in part.sources}
-    validating = {Path(source).resolve() for source in held.sources}
+    real_path = RealPaths()
+    training = {real_path(source) for part in stages for source in part.sources}
+    validating = set(map(real_path, held.sources))
     for path in sorted(training & validating):
         raise InputError(f"{path} is both training and validation input. Give it as one of them.")
-    folders = {path.parent for path in training}  # as a shell spells out mixed/*/*.jsonl
+    folders = set(map(Path, set(map(os.path.dirname, training))))  # as a shell spells out mixed/*/*.jsonl
     for folder in sorted(folder for folder in folders if folder.name == VALIDATION):
         if (folder.parent / MIX).is_file() and any(
             other.parent == folder.parent for other in folders - {folder}
