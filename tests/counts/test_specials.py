@@ -4,9 +4,11 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.counts.specials import SpecialSpellings
+from fewtok.counts import Counts
+from fewtok.counts.specials import SpecialSpellings, may_spell
 from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
+from fewtok.split.patterns import RULES
 from fewtok.tokenizer.special_encoding import finder
 
 PART = st.text("<a >é", max_size=9)
@@ -21,3 +23,12 @@ def test_the_spellings_go_where_the_encoder_would_find_them(texts, specials):
     pieces, first_pieces = runs.cut(rule := SplitRule.of("words"))
     found = [pieces.to_bytes()[start:end] for start, end in pairwise(first_pieces)]
     assert found == [[piece for run in each[::2] for piece in rule.pieces(run)] for each in parts]
+
+
+AROUND = st.text("<|/' \nsA1\u0301", max_size=3)
+
+
+@given(AROUND, st.text("<|>/[_'sT1 ", min_size=1, max_size=6), AROUND, st.sampled_from([*RULES, "."]))
+def test_counts_never_hide_a_spelling(before, special, after, rule):
+    pieces = (split := SplitRule.of(rule)).pieces(f"{before}{special}{after}".encode())
+    assert may_spell([Counts.from_mapping({piece: 1}) for piece in pieces], [special], split)

@@ -14,7 +14,9 @@ from checked import planted, rows
 from compared import write_records
 from curated import story
 
+import fewtok
 from fewtok import InputError
+from fewtok.corpus import Corpus, ReadOptions
 from fewtok.curation import curate
 from fewtok.redaction.quotes import redact
 
@@ -64,6 +66,52 @@ def test_several_fields_are_rewritten_in_place_and_others_only_redacted(tmp_path
     assert "Personal details redacted: 2." in run.stdout
     changes = {"instruction": "Mail [EMAIL].", "output": "Café", "note": "CafÃ© [EMAIL]", "source": path.name}
     assert rows(tmp_path / "out") == [record | changes]
+
+
+@pytest.mark.parametrize(
+    ("record", "named", "text"),
+    [
+        (chat("us", "Hello"), "messages.*.content", "Write to us.\n\nHello\n\nDone."),
+        ({"answer": "Yes.", "text": "a label", "question": "Now?"}, ["question", "answer"], "Now?\n\nYes."),
+        ({"code": "x = 1", "description": "It sets a variable. " * 9}, "code", "x = 1"),
+        ({"review": "Good."}, None, "Good."),
+    ],
+)
+def test_a_curated_folder_is_read_as_curate_read_it(tmp_path, monkeypatch, record, named, text):
+    def texts(inputs, **options):
+        return [each.text for each in Corpus(inputs, options=ReadOptions(**options)).documents()]
+
+    options = {"steps": "pii", "threads": 1}
+    curate(texts=[record, "bare", record], output=(out := tmp_path / "out"), text_field=named, **options)
+    curate(out, again := tmp_path / "again", compress=True, **options)
+    monkeypatch.chdir(out / "kept")
+    for inputs in out, again, f"{out}/**/*.jsonl", "00000.jsonl", f"file://{out}":
+        assert texts(inputs) == texts(inputs, text_field=named) == [text, "bare", text]
+    assert fewtok.count(out).digest() == fewtok.count(texts=[text, "bare", text]).digest()
+    assert texts(out, text_field="source") == ["<texts>"] * 3
+    write_records(out / "kept" / "mine.jsonl", [{"body": "my own"}])
+    assert texts(out)[-1] == "my own"
+
+
+@pytest.mark.parametrize("text", ["## [2.41.33.7] - 2024-05-02", "2.41.33.7 (2024-05-02)", "## 2.41.33.7"])
+def test_a_heading_is_one_in_a_field_too(tmp_path, text):
+    assert curated(tmp_path, [record := {"text": text, "title": text}]) == [record]
+
+
+def test_the_fields_beside_an_id_do_not_make_it_a_card_or_a_national_number(tmp_path):
+    luhn = 4532015112830366
+    harmless = [
+        {"text": "I lost my card.", "id": luhn},
+        {"text": "a", "simhash": luhn, "card": "A model card"},
+        {"text": "a", "messageId": str(luhn), "expires": "never"},
+        {"text": "a", "n": luhn, "license": "cc-by-4.0"},
+        {"text": "a", "dump": "CC-MAIN-2024-10", "n": luhn, "source": "cc"},
+        {"text": "a", "lang": "sin", "doc_id": 130692544},
+    ]
+    cards = [{"cc": luhn}, {"card_id": luhn}, {"type": "visa", "id": luhn}, {"paid": luhn, "cvv": 1}]
+    kept = curated(tmp_path, harmless + [{"text": "a"} | each for each in cards])
+    assert kept[: len(harmless)] == harmless
+    assert [list(each.values()).count("[CARD_NUMBER]") for each in kept[len(harmless) :]] == [1] * len(cards)
 
 
 def test_a_turn_is_read_with_the_turn_before_it(tmp_path):

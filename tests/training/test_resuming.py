@@ -209,6 +209,25 @@ def test_only_what_changed_is_read_again(work, corpus, tmp_path):
     assert len(read_again(format="text")) == 3
 
 
+@pytest.mark.filterwarnings("ignore:The corpus spells out")
+def test_counts_from_before_specials_were_left_out_serve_where_they_hold(work, corpus, tmp_path, monkeypatch):
+    write_texts(corpus / "d.jsonl", ["one<|endoftext|>two"])
+    with monkeypatch.context() as patch:
+        path = checkpoints.Folder.path
+
+        def named_as_then(folder, stage, identity, *rest):
+            return path(folder, stage, [identity[0][:2], *identity[1:]], *rest)
+
+        patch.setattr(checkpoints.Folder, "path", named_as_then)
+        counted(corpus, tmp_path / "kept")
+    unbroken = trained(corpus)
+    for read in ["d.jsonl"], []:
+        assert (work.run(partial(trained, corpus, checkpoints=tmp_path / "kept")), work.read) == (
+            unbroken,
+            read,
+        )
+
+
 def test_saved_counts_are_exact_and_obey_the_limit(work, corpus, tmp_path):
     tight = MemoryLimit(memory=1, symbols=1000)
     expected = counted(corpus, limit=tight)

@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
@@ -58,6 +58,10 @@ class Reading:
     _no_rivals: set[str] = field(default_factory=set, init=False)  # names that do not outrank `key`
     _paced: int = field(default=0, init=False)  # bytes that `keep_pace` has passed over
     _sizes: fields.FieldSizes | None = field(default_factory=fields.FieldSizes, init=False)
+
+    def __post_init__(self) -> None:
+        if self.source.text_fields and not self.options.text_fields:
+            self.options = replace(self.options, text_field=self.source.text_fields)
 
     def open(self, *, check_expansion_first: bool = True) -> RawFile:
         """Start on the source's bytes, under any compression. Returns `raw`.
@@ -248,6 +252,9 @@ class Reading:
 
     def _take(self, line: int, record: dict[str, Any], paths: tuple[str, ...]) -> Record | None:
         texts = texts_at(record, paths)
+        if not texts.found and paths == self.source.text_fields and type(record.get("text")) is str:
+            self._sure_key, self.paths = None, ("text",)  # where `curate` puts bare text
+            return line, record["text"], record
         self.key, self.paths = paths[0], paths
         self.met_paths.update(texts.found)
         for path in paths if len(texts.found) < len(paths) else ():

@@ -13,6 +13,7 @@ from typing import Any
 from fewtok.corpus import remote_sources
 from fewtok.corpus.changes import local_state
 from fewtok.corpus.copies import refuse_copies
+from fewtok.corpus.curated import with_noted_fields
 from fewtok.corpus.listing import Listing, literal_parts, warn_left_out
 from fewtok.corpus.objects import is_dataset, refuse_mapping
 from fewtok.corpus.own_files import START_BYTES, is_clutter, is_own_output, of_all_ranks, set_aside
@@ -77,7 +78,9 @@ def found_in(inputs: Inputs) -> list[Source]:
     warn_left_out(left_out, "hidden or special", "Name one as an input to read it.")
     warn_left_out(outputs, "tokenizer, shard or report", "Name one as an input to read it.")
     warn_left_out(repeats, "linked", "Each is the same file as another input; copy it to read it again.")
-    return [*_with_unique_names(sorted(files.values(), key=_place_in_order)), *datasets.values()]
+    in_order = _with_unique_names(sorted(files.values(), key=_place_in_order))
+    is_listed = all(isinstance(item, Source) for item in items)
+    return [*(in_order if is_listed else with_noted_fields(in_order)), *datasets.values()]
 
 
 def origin_of(name: str) -> str:

@@ -36,6 +36,7 @@ class Source:
     span: Span | None = None  # if only a part is to be read; `size` is then the part's
     data: Any = field(default=None, compare=False, repr=False)  # a dataset, or any iterable of texts
     stamp: str | None = field(default=None, compare=False, repr=False)  # of the file as it was listed
+    text_fields: tuple[str, ...] = field(default=(), compare=False, repr=False)  # as a manifest names them
 
     @property
     def is_read_once(self) -> bool:

@@ -3,6 +3,7 @@
 A group's exact counts lie in counts files. A record of its inputs is written after those, and names them.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -13,17 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Corpus, Source
+from fewtok.corpus import Corpus, ReadOptions, Source
 from fewtok.corpus.corpus import check_named_fields
 from fewtok.counts.adding import add_up
 from fewtok.counts.left_out import MemoryLimit, Table
 from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.specials import may_spell
 from fewtok.counts.table import Counts
 from fewtok.runtime import cluster, progress, remote
 from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.urls import url_of
 from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
 
 LEAST_GROUP_BYTES = 256 << 20  # on disk; on a cluster, for each of its threads
 _MOST_GROWTH = 4  # from one group to the next
@@ -34,16 +37,14 @@ def count_in_groups(
     corpus: Corpus,
     texts: Iterable[str | bytes] | None,
     count: Callable[[Corpus], Counts],
-    cutting: list[Any],
+    rule: SplitRule,
+    specials: list[str],
     limit: MemoryLimit | None,
     threads: int | None,
 ) -> Counts:
-    """What `count` gives for the whole corpus. Pipes and `texts` are counted on every run.
-
-    `cutting` is all that decides the pieces, as JSON.
-    """
+    """What `count` gives for the whole corpus. Pipes and `texts` are counted on every run."""
     files = [source for source in corpus.sources if source.size is not None]
-    groups = _Groups(folder, files, [corpus.options.to_json(), *cutting])
+    groups = _Groups(folder, files, corpus.options, rule, specials)
     waiting = groups.take_over()
     least = LEAST_GROUP_BYTES * (shared.count if (shared := cluster.current()) else 1)
     wanted = float(least)
@@ -72,8 +73,11 @@ def _as_part(corpus: Corpus) -> Corpus:
 
 
 class _Groups:
-    def __init__(self, folder: Folder, files: list[Source], reading: Any) -> None:
-        self._folder, self._reading = folder, reading
+    def __init__(
+        self, folder: Folder, files: list[Source], options: ReadOptions, rule: SplitRule, specials: list[str]
+    ) -> None:
+        self._folder, self._options, self._rule, self._specials = folder, options, rule, specials
+        self._reading = [options.to_json(), rule.to_json(), specials]
         self._stamps = {source: _stamp(source) for source in files}  # taken before any is read
         self.parts: list[Path] = []
 
@@ -84,11 +88,16 @@ class _Groups:
 
         def take(path: Path, saved: Saved) -> None:
             stamps, digests = saved.value("files", list), saved.value("digests", list)
-            if set(stamps) <= waiting.keys() and path == self._record(stamps):
-                parts = [self._part(stamps, number) for number in range(len(digests))]
+            is_earlier = path == self._record(earlier := self._reading[:2], stamps)
+            reading = earlier if is_earlier else self._reading
+            if set(stamps) <= waiting.keys() and path == self._record(reading, stamps):
+                parts = [self._part(reading, stamps, number) for number in range(len(digests))]
                 for part, digest in zip(parts, digests, strict=True):
                     if Counts.load(part).digest() != digest:
                         raise ValueError(f"{part} holds other counts")
+                if is_earlier and not self._still_hold(parts):
+                    progress.note(f"Counting {len(stamps):,} files again, whose saved counts may not hold")
+                    return
                 self.parts += parts
                 kept.update([path, *parts])
                 for stamp in stamps:
@@ -104,16 +113,25 @@ class _Groups:
     def save(self, group: list[Source], counts: Counts, most_symbols: float) -> None:
         stamps, digests = [self._stamps[source] for source in group], []
         for number, part in enumerate(_exact_parts(counts, most_symbols)):
-            self.parts.append(self._part(stamps, number))
+            self.parts.append(self._part(self._reading, stamps, number))
             part.save(self.parts[-1], overwrite=True)
             digests.append(part.digest())
-        self._folder.save(self._record(stamps), {"files": stamps, "digests": digests})
+        self._folder.save(self._record(self._reading, stamps), {"files": stamps, "digests": digests})
 
-    def _record(self, stamps: list[str]) -> Path:
-        return self._folder.path("read", [self._reading, stamps])
+    def _still_hold(self, parts: list[Path]) -> bool:
+        """Counts that are not named after the specials hold their spellings, and may lack turns of chats."""
+        skipped = Counts.load(parts[0]).stats.skipped
+        if any(
+            re.search(r"\*\..*\.", path) or ("*" in path and skipped) for path in self._options.text_fields
+        ):
+            return False
+        return not may_spell(map(Counts.load, parts), self._specials, self._rule)
 
-    def _part(self, stamps: list[str], number: int) -> Path:
-        return self._folder.path("counted", [self._reading, stamps, number], ".counts")
+    def _record(self, reading: Any, stamps: list[str]) -> Path:
+        return self._folder.path("read", [reading, stamps])
+
+    def _part(self, reading: Any, stamps: list[str], number: int) -> Path:
+        return self._folder.path("counted", [reading, stamps, number], ".counts")
 
 
 def _exact_parts(counts: Counts, most_symbols: float) -> Iterator[Counts]:

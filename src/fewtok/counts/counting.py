@@ -84,7 +84,7 @@ class TextInputs:
         count = partial(_count_anywhere, rule, specials, threads, limit)
         if folder := checkpoints.current():
             return count_in_groups(
-                folder, self._corpus, self._texts, count, [rule.to_json(), specials.texts], limit, threads
+                folder, self._corpus, self._texts, count, rule, specials.texts, limit, threads
             )
         return count(self._corpus)
 

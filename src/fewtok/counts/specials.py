@@ -1,5 +1,6 @@
 """Taking special tokens' spellings out of text before it is counted, so that no id goes to their parts."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,6 +16,7 @@ from fewtok.runtime.wording import counted, some_of
 from fewtok.split import SplitRule
 
 _BLOCK = 256  # bytes that one vectorised test passes over
+_UNCUT = re.compile(rb"[<>|\[\]]+|(?<=[<>|\[\]/_])(?:[a-z]+|[A-Z]+)")  # by any named rule, in any text
 _MOST_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
 
 
@@ -65,6 +67,16 @@ class SpecialSpellings:
 
 
 NO_SPECIALS = SpecialSpellings()
+
+
+def may_spell(parts: Iterable[Counts], specials: Iterable[str], split: SplitRule) -> bool:
+    """False only if the counted text cannot have held any of the spellings."""
+    runs = [set(_UNCUT.findall(text.encode())) if split.name else set() for text in specials]
+    unseen = set().union(*runs)
+    for part in parts:
+        spelled = part.pieces.values.tobytes()
+        unseen = {run for run in unseen if run not in spelled}
+    return any(unseen.isdisjoint(each) for each in runs)
 
 
 def warn_of_removed(specials: Mapping[str, int]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus import Corpus
+from fewtok.corpus.curated import TEXT_FIELD, fields_to_note
 from fewtok.corpus.manifests import CURATION, FORMATS
 from fewtok.curation.judging import Example, Stage
 from fewtok.curation.records import relabelled
@@ -89,6 +90,7 @@ def curation_of(
         for stage in stages
     }
     read = {key: value for key, value in corpus.stats.to_json().items() if key != "documents"}
+    read[TEXT_FIELD] = fields_to_note(corpus.sources, corpus.options, corpus.stats)
     head = FORMATS[CURATION].heading | {"fewtok": __version__, "dry_run": written is None}
     files = {"inputs": corpus.manifest(), "files": written or []}
     return Curation(relabelled(head | funnel | read | {"steps": steps} | files, label), notes)

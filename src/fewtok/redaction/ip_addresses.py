@@ -58,10 +58,11 @@ _VERSION_AFTER = re.compile(
 _MAYBE_VERSION_AFTER = re.compile(
     r" (?:(?:is|was|has been) )?(?:released?|is out|changelog)\b", re.IGNORECASE
 )
-# A changelog's or a manual's heading: in Markdown, underlined, or with only a date after it.
-_HEADING_BEFORE = re.compile(r"(?:\A|\n)(?:(?P<marks>#{2,6} |={1,6} |# (?=\[))|# )?[\[*]{0,2}\Z")
+# A changelog's or a manual's heading: in Markdown, underlined, or with only a date after it. A record's field
+# is searched in double quotes, which then stand for the ends of a line.
+_HEADING_BEFORE = re.compile(r'(?:\A|[\n"])(?:(?P<marks>#{2,6} |={1,6} |# (?=\[))|# )?[\[*]{0,2}\Z')
 _HEADING_AFTER = re.compile(
-    r"[\]*]{0,2}(?:(?: [-–—] | \(|, )\d{4}-\d\d-\d\d\)?[ \r]*(?:\n|\Z)|\r?\n[-=~]{4}|: https?://|\(https?://)"
+    r'[\]*]{0,2}(?:(?: [-–—] | \(|, )\d{4}-\d\d-\d\d\)?[ \r]*(?![^\n"])|\r?\n[-=~]{4}|: https?://|\(https?://)'
 )
 
 

@@ -65,7 +65,13 @@ _ANY_NATIONAL = _form("|".join(each.form for each in NATIONAL))
 _ISSUER = re.compile(r"4|5[1-5]|2[2-7]|3[04-8]|6[0245]")
 _CARD_CUE = re.compile(
     r"(?<![a-z])(?:card|cc|visa|mastercard|amex|credit|debit|cvv|cvc|expir\w+|tarjeta|carte)(?![a-z])"
+    r"(?!(?<=cc)(?:[ _-]?(?:by|main|news|net|id|0|100)(?![a-z\d]))|(?<=: \"cc)\")"  # CC-BY, or Common Crawl
     r"|karte|карт|卡|カード|카드"
+)
+# The name of a field says what its number is better than the fields beside it do, unless one gives its type.
+_BOOKKEEPING_KEY = re.compile(
+    r"""(?P<type>type": ?"[^"]*",\s*)?(?P<key>"(?:[\w.-]*(?:[_.-]|(?<=[a-z])(?=[A-Z])))?"""
+    r"""(?i:u?id|\w*hash|index|idx|offset|seed|size|bytes|count|ts|time|timestamp|date|at|utc)": ?"?)\Z"""
 )
 _PHONE_CUE = re.compile(
     r"(?:(?<![^\W\d_])(?:t[eé]l|(?:tele|télé|cell)?phone|tel[eé]fon[oe]?|fax|mobile?|whatsapp|hotline|handy"
@@ -130,12 +136,19 @@ def _is_card(match: re.Match[str]) -> bool:
     if not _ISSUER.match(digits) or not _passes("luhn", digits):
         return False
     years = all(1900 <= int(digits[at : at + 4]) < 2100 for at in range(0, len(digits), 4))
-    around = before(text, match.start(), 48) + " " + text[match.end() : match.end() + 24]
+    lead = before(text, match.start(), 48)
+    around = _bookkeeping_key(lead) or f"{lead} {text[match.end() : match.end() + 24]}"
     return bool((match[1] and not years) or _CARD_CUE.search(around.lower()))
 
 
+def _bookkeeping_key(lead: str) -> str | None:
+    found = _BOOKKEEPING_KEY.search(lead)
+    return found["key"] if found and not found["type"] else None
+
+
 def _national_end(text: str, start: int) -> int | None:
-    lead = before(text, start, 48).lower().replace("_", " ")
+    lead = before(text, start, 48)
+    lead = (_bookkeeping_key(lead) or lead).lower().replace("_", " ")
     for (checker, _, cue), form in zip(NATIONAL, _NATIONAL_FORMS, strict=True):
         match = form.match(text, start)
         if match and (not cue or re.search(cue, lead)) and (not checker or _passes(checker, match[0])):

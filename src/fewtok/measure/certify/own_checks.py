@@ -126,7 +126,10 @@ def _check_whole(
         except CheckFailed as error:
             if certificate.counts_sha256 == judged.digest():
                 raise
-            raise CheckFailed(f"{error}{_input_changes(tokenizer, counts)}") from None
+            advice = _input_changes(tokenizer, counts)
+            if others := sorted(counts.specials.keys() - certificate.specials.keys()):
+                advice = f"\nThese counts leave out {some_of(others)}; training did not. Give the corpus."
+            raise CheckFailed(f"{error}{advice}") from None
         if weighting := certificate.weighting:
             plain = int(token_counts(tokenizer.encoder, counts, threads).sum())
             if judged is counts or (weighting.tokens, weighting.scale) != (plain, Rated.SCALE):
