@@ -3,11 +3,13 @@
 import json
 import shutil
 import warnings
+from dataclasses import replace
 
 import pytest
 
 import fewtok
-from fewtok.corpus import Corpus, copies, expand
+from fewtok.certificate import FILE_NAME
+from fewtok.corpus import Corpus, copies, expand, screening
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 ROW = '{"text": "A row."}\n'
@@ -37,6 +39,39 @@ def spell(request):
 def names(*inputs):
     with warnings.catch_warnings(action="ignore"):
         return [source.name for source in expand(inputs)]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [("a.md", "b.md", "c.txt"), ("app.py", "requirements.txt", "test_data.txt"), ("a.py", "b.py", "c.json")],
+)
+def test_a_licence_does_not_make_a_dataset_of_notes_or_a_program(others, spell, tmp_path):
+    about = {"README.md": "---\nlicense: mit\n---\n", ".gitattributes": "*.arrow filter=lfs"}
+    assert names(spell(make(tmp_path, about | rows(*others)))) == ["README.md", *others]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize(
+    "files",
+    [
+        rows("train.jsonl", "test.jsonl"),
+        {"README.md": CARD.format("")} | rows("data/a.jsonl"),
+        {"a.jsonl": json.dumps({"code": "US", "description": "A country. " * 9})},
+    ],
+)
+def test_a_certificate_of_format_2_is_checked_on_all_that_was_read_for_it(files, is_packed, tmp_path, cli):
+    corpus = make(tmp_path / "otters", files)
+    corpus = shutil.make_archive(corpus, "tar", corpus) if is_packed else corpus
+    with screening.using(False), warnings.catch_warnings(action="ignore"):
+        tok = fewtok.train(corpus, vocab_size=258, threads=1, output=tmp_path / "tok")
+    assert cli("verify", tmp_path / "tok", corpus).exit_code
+    replace(tok.certificate, version=2).save(proof := tmp_path / "tok" / FILE_NAME, overwrite=True)
+    again = fewtok.load(tmp_path / "tok")
+    assert again.certificate.version == 2
+    again.save(tmp_path / "again")
+    for arguments in [tmp_path / "again"], [tmp_path / "tok", "--certificate", proof]:
+        assert cli("verify", *arguments, corpus).exit_code == 0
+    assert cli("verify", tmp_path / "tok", corpus, make(tmp_path / "more", rows("b.jsonl"))).exit_code == 1
 
 
 @pytest.mark.parametrize(

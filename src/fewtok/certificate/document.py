@@ -93,6 +93,7 @@ class Certificate:
     vocabulary: Ragged | None = field(default=None, repr=False)
     left_out: dict[str, int] | None = None  # as `LeftOut.to_json` gives it; both figures include those pieces
     specials: dict[str, int] = field(default_factory=dict)  # as in `Counts`; neither figure includes these
+    version: int = field(default=VERSION, repr=False, compare=False)  # of the file that it was read from
 
     @property
     def gap_percent(self) -> float:
@@ -160,7 +161,7 @@ class Certificate:
             arrays |= lists
         if self.vocabulary is not None:
             header["vocabulary"], arrays["vocabulary"] = pack_tokens(self.vocabulary)
-        return store.pack(KIND, VERSION, header, arrays)
+        return store.pack(KIND, self.version, header, arrays)
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         with atomic_file(path, overwrite=overwrite) as scratch:
@@ -169,7 +170,7 @@ class Certificate:
     @classmethod
     def load(cls, path: StrPath) -> "Certificate":
         """Read a certificate. Whether its claim holds is for the checker to say."""
-        _, header, arrays = store.read(path, KIND, VERSION)
+        version, header, arrays = store.read(path, KIND, VERSION)
         with blaming(path, "Restore it from a copy, or certify again."):
             header = checked(header, _HEADER)
             store.check_expansion(size := 4 * header["positions"], arrays)
@@ -185,5 +186,6 @@ class Certificate:
             weighting=header["weighting"] and Weighting(**header["weighting"]),
             left_out=header["left_out"],
             specials=header["specials"] or {},
+            version=version,
             **{name: header[name] for name in _CLAIMS},
         )

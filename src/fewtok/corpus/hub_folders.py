@@ -26,6 +26,7 @@ _METADATA = re.compile(
     r"|config\.json|(?i:LICEN[CS]E|COPYING|CITATION|NOTICE)[^/]*"
 )
 _TABLE = re.compile(r".*\.(?:jsonl?|ndjson|parquet|arrow|[ct]sv|txt)(?:\.(?:gz|zstd?|xz|bz2))?")
+_MEDIA = re.compile(r"(?i).*\.(?:png|jpe?g|gif|webp|svg|pdf|wav|mp[34]|flac|zip|tar|tar\.gz)")
 _SHARD = re.compile(r"(.+)[-.]\d{5}-of-\d{5}[^/]*")
 _KEYWORDS = {
     "train": "train|training",
@@ -43,12 +44,24 @@ def front_matter(start: bytes) -> bytes | None:
     return found[1] if found and _CARD_KEYS.search(found[1]) else None
 
 
-def card_of(entries: Collection[str], start_of: StartOf) -> bytes | None:
-    """The front matter, which may be empty, if a folder with these entries is a dataset from the Hub."""
-    if CARD in entries and (card := front_matter(start_of(CARD, CARD_BYTES))):
+def card_of(entries: Collection[str], start_of: StartOf, names: Iterable[str]) -> bytes | None:
+    """The front matter, which may be empty, if a folder with these entries is a dataset from the Hub.
+
+    Notes and programs have a licence in their README too, so the `names` of its files must then bear it out.
+    """
+    card = (CARD in entries and front_matter(start_of(CARD, CARD_BYTES))) or b""
+    if INFOS in entries or set(_CARD_KEYS.findall(card)) - {b"license:"}:
         return card
     is_clone = ".gitattributes" in entries and b"*.arrow filter=lfs" in start_of(".gitattributes", 256)
-    return b"" if is_clone or INFOS in entries else None
+    return card if (card or is_clone) and _are_tables(names) else None
+
+
+def _are_tables(names: Iterable[str]) -> bool:
+    """Whether half of the files are, among those that hold text or code."""
+    texts = [name for name in names if not _METADATA.fullmatch(name) and not _MEDIA.fullmatch(name)]
+    return 2 * sum(bool(_TABLE.fullmatch(name)) and "requirements" not in name for name in texts) >= len(
+        texts
+    )
 
 
 def data_among(names: Iterable[str]) -> list[str]:

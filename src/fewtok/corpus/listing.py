@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from fewtok.corpus import hub_folders
+from fewtok.corpus import hub_folders, screening
 from fewtok.corpus.own_files import START_BYTES, set_aside
 from fewtok.runtime.errors import warn
 
@@ -54,19 +54,23 @@ class Listing:
         entries = self.entries_of(folder) if names else ()
         tops = set_aside(entries, start_of) - {*self.glob}
         aside = {name for name in names if name.partition("/")[0] in tops} if tops else set()
+        if not screening.is_on():
+            return set() if self.glob else aside, set()
         if hub_folders.SAVED_SPLITS in entries:
             self._refuse(folder, {name: name.partition("/")[0] for name in names if "/" in name})
             return aside | {hub_folders.SAVED_SPLITS}, set()
-        if (card := hub_folders.card_of(entries, start_of)) is None:
+        rest = [name for name in names if name not in aside]
+        if (card := hub_folders.card_of(entries, start_of, rest)) is None:
             return aside, set()
-        data = hub_folders.data_among(name for name in names if name not in aside)
+        data = hub_folders.data_among(rest)
         declared = hub_folders.declared_splits(card, data)
         self._refuse(folder, declared or hub_folders.named_splits(data))
         aside |= {hub_folders.CARD, hub_folders.INFOS}
         return aside, set(names) - aside - set(declared or data)
 
     def _refuse(self, folder: str, splits: hub_folders.Splits) -> None:
-        hub_folders.refuse_several(self._place(folder), splits, self.remedy)
+        if screening.is_on():
+            hub_folders.refuse_several(self._place(folder), splits, self.remedy)
 
     def _place(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name.rstrip('/')}" if name else self.root

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Container, Generator
 from pathlib import PurePath, PurePosixPath
 
-from fewtok.corpus import archives, copies, formats, hub_folders
+from fewtok.corpus import archives, copies, formats, hub_folders, screening
 from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.listing import Listing, entries_by_folder, warn_left_out
 from fewtok.corpus.manifests import MIX
@@ -86,9 +86,8 @@ def _read_members(
             hidden.append(member.path)
             continue
         starts[str(name)] = content.peek(hub_folders.CARD_BYTES) if name.name in _TELLING else b""
-        if name.name in _DESCRIBING or (
-            name.name == hub_folders.CARD and hub_folders.front_matter(starts[str(name)])
-        ):
+        is_card = name.name == hub_folders.CARD and hub_folders.front_matter(starts[str(name)])
+        if (is_card or name.name in _DESCRIBING) and screening.is_on():
             described.add(str(name))
             continue
         reading.turn_to(member, unpack(content, raw, member=member))
@@ -101,7 +100,8 @@ def _read_members(
         else:
             binary.append(member.path)
     reading.turn_to(archive, outer.stream)
-    _check_layout(archive, starts, described)
+    if screening.is_on():
+        _check_layout(archive, starts, described)
     if with_sequences:
         on_sequences(with_sequences[0], 2 * len(with_sequences) >= texts)
     if texts:

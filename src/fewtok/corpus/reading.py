@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
-from fewtok.corpus import fields, limits
+from fewtok.corpus import fields, limits, screening
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
 from fewtok.corpus.paths import folded, texts_at
 from fewtok.corpus.remedies import NoTextField, Remedies
@@ -217,7 +217,7 @@ class Reading:
     def check_choice(self) -> None:
         """Refuse a chosen field that the weighed records put in doubt, and weigh no more."""
         sizes, self._sizes = self._sizes, None
-        if sizes and (doubt := sizes.doubt(str(self.key))):
+        if sizes and screening.is_on() and (doubt := sizes.doubt(str(self.key))):
             remedy = self.remedies.wanted or f"Name the right one, or both, in {self.remedies.text_field}"
             raise NoTextField(f"{self.source}: {doubt}. {remedy}.")
 

@@ -1,14 +1,14 @@
 """Checking a saved certificate of any tokenizer. Nothing here, or below, uses the solver."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from fewtok.certificate import Certificate, vocabulary_digest
 from fewtok.certificate.check import check
-from fewtok.corpus import Inputs
+from fewtok.corpus import Inputs, screening
 from fewtok.corpus.apart import find_sources
 from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.measure.certify.export_checks import check_export, rebuilt
@@ -91,17 +91,17 @@ def verify(
     Without `certificate`, the tokenizer must be one of ours, and the certificate from training is checked.
     So are the files for Hugging Face in its folder, or in a copy of them that is given with that certificate.
     """
-    options = read_options(reading)
-    sources = find_sources(inputs, besides=None if isinstance(certificate, Certificate) else certificate)
-    with log.shown(progress):
-        if certificate is None:
+    options, file = read_options(reading), None
+    if certificate is None:
+        with log.shown(progress):
             own, name = _ours(tokenizer)
-            with _naming(name):
-                return Verified.of(check_own(own, sources, texts, options, threads), own)
-        file = None
-        if not isinstance(certificate, Certificate):
-            with _damage_fails():
-                file, certificate = certificate, Certificate.load(certificate)
+            with _reading_for(own.certificate or own.stage_certificates[PHRASES]), _naming(name):
+                return Verified.of(check_own(own, find_sources(inputs, None), texts, options, threads), own)
+    if not isinstance(certificate, Certificate):
+        with _damage_fails():
+            file, certificate = certificate, Certificate.load(certificate)
+    with log.shown(progress), _reading_for(certificate):
+        sources = find_sources(inputs, besides=file)
         try:
             opened = open_tokenizer(tokenizer)
         except TokensAdded as error:
@@ -122,6 +122,10 @@ def verify(
                 original = rebuilt(opened, as_trained.vocabulary, certificate.split)
             _check_files(original, opened)
         return Verified.of(checked)
+
+
+def _reading_for(certificate: Certificate) -> AbstractContextManager[None]:
+    return screening.using(certificate.version >= 3)
 
 
 def _check_files(original: Tokenizer, opened: AnyTokenizer) -> None:
