@@ -177,13 +177,15 @@ def closes(tmp_path, prices, delimiter=",", day="2024-01-{}"):
     return read(write(tmp_path / "a.csv", text))[0].columns["close"].tolist()
 
 
-@pytest.mark.parametrize(
-    ("prices", "more"),
-    [(["1.234", "998"], []), (["1.234", "1.240"], [";"]), (["1.234", "1.240"], ["\t", "{}.01.2024"])],
-)
-def test_a_point_that_may_part_thousands_is_not_read_as_a_decimal(prices, more, tmp_path):
-    with pytest.raises(InputError, match=r"line 2: the point in '1\.234' may mark decimals or thousands"):
-        closes(tmp_path, prices, *more)
+@pytest.mark.parametrize(("delimiter", "day"), [(";", "2024-01-{}"), ("\t", "{}.01.2024")])
+def test_a_point_that_may_part_thousands_is_refused_where_that_changes_a_symbol(delimiter, day, tmp_path):
+    problem = r"line 2: the point in '1\.234' may mark decimals or thousands"
+    with pytest.raises(InputError, match=problem):
+        closes(tmp_path, ["1.234", "998"])
+    book = [["time", "bid_price_1", "ask_price_1"], *([day.format(n), "1.234", "1.240"] for n in (13, 14))]
+    with pytest.raises(InputError, match=problem):
+        read(write(tmp_path / "book.csv", "\n".join(map(delimiter.join, book))))
+    assert closes(tmp_path, ["1.234", "1.240"], delimiter, day) == [1.234, 1.24]
 
 
 def test_any_row_may_tell_what_a_point_marks(tmp_path, monkeypatch):

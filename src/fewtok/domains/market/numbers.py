@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewtok.domains.market.cells import Cells
+from fewtok.domains.market.columns import BARS
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 
@@ -48,7 +49,10 @@ def _may_group(cells: Cells, column: Any) -> bool:
     """Whether points that always have three digits after them could part thousands, as in German.
 
     Prices in yen have three decimals, but then in every row, and no sign of such a country's spreadsheets.
+    Bars are binned by ratios within one file, so for them it matters only if a column would mix two scales.
     """
+    if cells.layout.kind == BARS:
+        return bool(matches(column, _SMALL_WHOLE).any())
     times = cells.columns.get("time")
     has_dotted_days = times is not None and times.type == pa.string() and matches(times, _DOTTED_DAY).any()
     return bool(cells.layout.delimiter == ";" or has_dotted_days or matches(column, _SMALL_WHOLE).any())
