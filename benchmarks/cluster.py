@@ -25,7 +25,7 @@ from loopback import dask_cluster
 from peers import DATA, corpus_path, texts_of
 
 import fewtok
-from fewtok.corpus.distributed import MOST_PART_BYTES, PARTS_PER_THREAD
+from fewtok.corpus.distributed import MAX_PART_BYTES, PARTS_PER_THREAD
 from fewtok.curation import curate
 
 WORKERS = 2
@@ -104,7 +104,7 @@ def measure(job: Job, client: Client) -> list[str]:
     scale = job.goal / job.amount
     if job.in_parts:
         files = [job.inputs] if job.inputs.is_file() else list(job.inputs.iterdir())
-        parts = math.ceil(sum(file.stat().st_size for file in files) * scale / MOST_PART_BYTES)
+        parts = math.ceil(sum(file.stat().st_size for file in files) * scale / MAX_PART_BYTES)
         floor = own * parts / (WORKERS * PARTS_PER_THREAD)
     else:
         floor = own * scale

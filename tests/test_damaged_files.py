@@ -17,7 +17,7 @@ import fewtok
 from fewtok.certificate import Certificate
 from fewtok.runtime import json_files, store
 from fewtok.runtime.errors import CheckFailed, FewtokError, InputError
-from fewtok.runtime.shapes import MOST_DEPTH, DamagedFile, Maybe, checked
+from fewtok.runtime.shapes import MAX_DEPTH, DamagedFile, Maybe, checked
 
 CASES = int(os.environ.get("FEWTOK_DAMAGES", 25))
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
@@ -107,13 +107,13 @@ def test_a_short_array_never_reaches_the_optimizer(tmp_path):
 
 def test_the_limits_on_size_and_nesting(tmp_path):
     path = tmp_path / "big.json"
-    path.write_text("[" * MOST_DEPTH + "]" * MOST_DEPTH)
+    path.write_text("[" * MAX_DEPTH + "]" * MAX_DEPTH)
     assert json_files.read_json(path, "")
-    for depth in MOST_DEPTH + 1, 100_000:
+    for depth in MAX_DEPTH + 1, 100_000:
         path.write_text("[" * depth + "]" * depth)
         with pytest.raises(DamagedFile, match="more than 32 levels"):
             json_files.read_json(path, "")
-    os.truncate(path, json_files.MOST_BYTES + 1)  # a hole, which takes no room
+    os.truncate(path, json_files.MAX_BYTES + 1)  # a hole, which takes no room
     with pytest.raises(InputError, match="over the limit of 1 GiB"):
         fewtok.load(path)
 

@@ -162,7 +162,7 @@ def outcome(tmp_path_factory):
         plan[linked(folder / f"for-{extra}", closure(extra) - closure())] = commands
     path = os.pathsep.join([str(ROOT / "src"), linked(folder / "core", closure())])
     subprocess.run(
-        [sys.executable, "-S", "-P", ROOT / "tests" / "extras_runner.py"],
+        [sys.executable, "-S", "-P", ROOT / "tests" / "helpers" / "extras_runner.py"],
         input=json.dumps(plan).replace("HERE", str(folder)).encode(),
         cwd=folder,
         env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"},

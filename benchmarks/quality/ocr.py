@@ -15,7 +15,7 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
 
 TEST_PAGES = 10
-LEAST_CONFIDENCE = 60  # of a word that the filter keeps
+MIN_CONFIDENCE = 60  # of a word that the filter keeps
 K = 3
 ALPHA, STRONG_ALPHA = TextDomain.alpha, 4
 
@@ -89,7 +89,7 @@ def filtered(page):
     kept, start = [], 0
     for word, confidence in zip(page["words"], page["conf"], strict=True):
         end = page["text"].index(word, start) + len(word)
-        if confidence >= LEAST_CONFIDENCE:
+        if confidence >= MIN_CONFIDENCE:
             kept.append(page["text"][start:end])
         start = end
     return "".join(kept)

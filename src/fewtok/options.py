@@ -14,7 +14,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.wording import shown, suggestion
+from fewtok.runtime.messages import shown, suggestion
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -46,7 +46,7 @@ def s3():
 @pytest.fixture
 def client(monkeypatch):
     """With parts and batches so small that the corpus makes dozens of tasks."""
-    monkeypatch.setattr("fewtok.corpus.distributed.LEAST_PART_BYTES", 1)
+    monkeypatch.setattr("fewtok.corpus.distributed.MIN_PART_BYTES", 1)
     monkeypatch.setattr("fewtok.corpus.distributed.PARTS_PER_THREAD", 8)
     _cluster().wait_for_workers(2, timeout=60)
     return _cluster()

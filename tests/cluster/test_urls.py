@@ -200,7 +200,7 @@ def test_s3_gives_an_object_with_a_content_encoding_whole(s3, corpus):
 
 
 def test_a_report_and_misnamed_counts_at_a_url_are_no_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewtok.corpus.remote_sources.MOST_PAGES", 1)
+    monkeypatch.setattr("fewtok.corpus.remote_sources.MAX_PAGES", 1)
     (tmp_path / "page.html").write_text("<p>An otter")
     (tmp_path / "report.html").write_text(REPORT_MARK)
     with pytest.warns(fewtok.FewtokWarning, match=r"Left out 1 report.*report\.html"):

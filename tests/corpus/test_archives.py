@@ -8,7 +8,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from corpus.samples import TEXTS, jsonl, opened, read, records, save, table, tarred, texts_of, zipped
+from corpus_samples import TEXTS, jsonl, opened, read, records, save, table, tarred, texts_of, zipped
 
 from fewtok.corpus import Corpus
 from fewtok.runtime.errors import FewtokWarning, InputError

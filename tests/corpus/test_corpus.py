@@ -8,7 +8,7 @@ import sys
 import threading
 
 import pytest
-from corpus.samples import TEXTS, jsonl, opened, read, records, save, table, texts_of
+from corpus_samples import TEXTS, jsonl, opened, read, records, save, table, texts_of
 
 from fewtok.corpus import Corpus, ReadStats, expand
 from fewtok.corpus.own_files import REPORT_MARK

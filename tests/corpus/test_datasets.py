@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pytest
-from corpus.samples import TEXTS, jsonl, opened, read, records, save, texts_of
+from corpus_samples import TEXTS, jsonl, opened, read, records, save, texts_of
 
 import fewtok
 from fewtok.corpus import Corpus, ReadOptions, ReadStats, listed
@@ -45,7 +45,7 @@ VIEWS = {
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_a_dataset_gives_what_iterating_it_gives(dataset, view, monkeypatch):
-    monkeypatch.setattr(columns, "_MOST_ROWS", 7)
+    monkeypatch.setattr(columns, "_MAX_ROWS", 7)
     data = view(dataset)
     expected = [row["text"] for row in data]
     for corpus in Corpus(data), Corpus(texts=data), Corpus(data["text"]), Corpus(texts=[data["text"]]):

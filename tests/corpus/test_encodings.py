@@ -1,5 +1,5 @@
 import pytest
-from corpus.samples import TEXTS, jsonl, read, records, save, table
+from corpus_samples import TEXTS, jsonl, read, records, save, table
 
 from fewtok.corpus import ReadOptions, to_utf8
 from fewtok.runtime.errors import InputError

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
-from corpus.samples import jsonl, opened, read, save, table, tarred, texts_of
+from corpus_samples import jsonl, opened, read, save, table, tarred, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 from small_tokenizers import tiny

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from corpus.samples import TEXTS, jsonl, opened, read, records, save, texts_of
+from corpus_samples import TEXTS, jsonl, opened, read, records, save, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 

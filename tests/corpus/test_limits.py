@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from corpus.samples import read, save, tarred, zipped
+from corpus_samples import read, save, tarred, zipped
 
 from fewtok.corpus import limits
 from fewtok.runtime.compression import zstd
@@ -145,7 +145,7 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
         save(tmp_path / name, content)
     order = json.dumps([list(good), {name: case[1] for name, case in bad.items()}])
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("capped_reader.py"), order],
+        [sys.executable, Path(__file__).parents[1] / "helpers" / "capped_reader.py", order],
         cwd=tmp_path,
         env=os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"},  # the others reserve addresses ahead
         capture_output=True,

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 import regex
-from corpus.samples import opened, read, save
+from corpus_samples import opened, read, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

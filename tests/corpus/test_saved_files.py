@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from corpus.samples import jsonl, read, save
+from corpus_samples import jsonl, read, save
 
 from fewtok.runtime.errors import FewtokWarning, InputError
 

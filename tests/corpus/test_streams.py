@@ -5,7 +5,7 @@ import random
 import tracemalloc
 
 import pytest
-from corpus.samples import TEXTS, jsonl, opened, read, records, save, table
+from corpus_samples import TEXTS, jsonl, opened, read, records, save, table
 
 from fewtok.corpus import limits, streams
 from fewtok.runtime.compression import zstd

@@ -5,7 +5,7 @@ import tracemalloc
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from corpus.samples import TEXTS, opened, read, records, save, table, texts_of
+from corpus_samples import TEXTS, opened, read, records, save, table, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,7 +4,7 @@ import zlib
 
 import brotli
 import pytest
-from corpus.samples import opened, read, save
+from corpus_samples import opened, read, save
 from fastwarc import stream_io
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from training.merges.slow_quality import rated_of
+from slow_quality import rated_of
 
 from fewtok.counts.rated import Rated
 from fewtok.runtime.errors import InputError

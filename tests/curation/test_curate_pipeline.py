@@ -168,7 +168,7 @@ def test_a_dry_run_gives_the_figures_and_writes_nothing(corpus, cli, tmp_path):
 
 
 def test_sources_are_a_bounded_number_of_groups(monkeypatch):
-    monkeypatch.setattr(funnel, "MOST_SOURCES", 2)
+    monkeypatch.setattr(funnel, "MAX_SOURCES", 2)
     records = [{"text": "a", "meta": {"site": n}} for n in range(9)]
     result = curate(texts=records, steps=[], by="meta.site", dry_run=True).manifest
     assert {source["name"]: source["documents"] for source in result["sources"]} == {

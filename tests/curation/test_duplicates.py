@@ -100,7 +100,7 @@ def test_a_shared_header_removes_nothing_hides_no_copy_and_takes_linear_time(mon
     monkeypatch.setattr(near, "jaccard", lambda *pair: checks.append(1) or jaccard(*pair))
     with NearIndex() as index:
         assert index.add(index.sketcher(texts)).labels.max() == -1
-        assert len(checks) <= near.MOST_CHECKS * len(texts)
+        assert len(checks) <= near.MAX_CHECKS * len(texts)
         assert 137 <= index.nbytes / len(index) <= 206
         copies = [f"{text} and a line more" for text in texts[-100:]]
         assert index.find(index.sketcher(copies)).labels.tolist() == list(range(1400, 1500))

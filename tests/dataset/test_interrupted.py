@@ -19,7 +19,7 @@ from fewtok.runtime.files import atomic_file, atomic_folder
 from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.scratch import locked
 
-MOST_STEPS = 100
+MAX_STEPS = 100
 RECIPE = {"sources": {"web": {"path": "corpus.jsonl"}}, "validation": 0.1}
 
 
@@ -49,7 +49,7 @@ def leftovers():
 def test_encode_resumes_after_a_kill_early_or_late(format, stride):
     encode("whole", format)
     whole, kept = contents(Path("whole")), set()
-    for step in range(0, MOST_STEPS, stride):
+    for step in range(0, MAX_STEPS, stride):
         if not killed(lambda: encode(format=format), step):
             break
         found = visible("out")
@@ -63,7 +63,7 @@ def test_encode_resumes_after_a_kill_early_or_late(format, stride):
 
 def test_a_kill_while_overwriting_loses_no_file_of_the_users():
     encode("whole", "llmc")
-    for step in range(0, MOST_STEPS, 4):
+    for step in range(0, MAX_STEPS, 4):
         encode(overwrite=True)
         Path("out/notes.txt").write_text("mine")
         if not killed(lambda: encode(format="llmc", overwrite=True), step):
@@ -72,11 +72,11 @@ def test_a_kill_while_overwriting_loses_no_file_of_the_users():
             assert fewtok.check("out").files
         encode(format="llmc", overwrite=True)
         assert contents(Path("out")) == contents(Path("whole")) | {"notes.txt": b"mine"}
-    assert 10 < step < MOST_STEPS - 4
+    assert 10 < step < MAX_STEPS - 4
 
 
 def stop_after_two_shards():
-    for step in range(10, MOST_STEPS, 2):
+    for step in range(10, MAX_STEPS, 2):
         shutil.rmtree("out", ignore_errors=True)
         assert killed(encode, step)
         if Path("out/train_000001.idx").exists():
@@ -164,7 +164,7 @@ def test_a_killed_replacement_keeps_the_users_files():
         with atomic_folder("out", FolderKind("ours"), overwrite=True) as new:
             (new / "ours").touch()
 
-    for step in range(MOST_STEPS):
+    for step in range(MAX_STEPS):
         shutil.rmtree("out", ignore_errors=True)
         replace()
         Path(f"out/mine-{step}").touch()
@@ -172,7 +172,7 @@ def test_a_killed_replacement_keeps_the_users_files():
             break
         replace()
         assert list(Path().rglob(f"mine-{step}"))
-    assert 5 < step < MOST_STEPS - 1
+    assert 5 < step < MAX_STEPS - 1
 
 
 def test_mix_gives_the_same_bytes_after_a_kill_early_or_late():
@@ -181,13 +181,13 @@ def test_mix_gives_the_same_bytes_after_a_kill_early_or_late():
 
     mix()
     whole = contents(Path("out"))
-    for step in range(0, MOST_STEPS, 3):
+    for step in range(0, MAX_STEPS, 3):
         if not killed(mix, step):
             break
         assert contents(Path("out")) in (whole, {})
         mix()
         assert (contents(Path("out")), leftovers()) == (whole, [])
-    assert 10 < step < MOST_STEPS - 3
+    assert 10 < step < MAX_STEPS - 3
 
 
 def test_decode_leaves_no_half_of_a_file(cli):

@@ -35,9 +35,9 @@ class Interrupted(BaseException):
 @pytest.fixture
 def work(monkeypatch):
     """Saves at every chance, a file to a group. Notes what is done, and stops after `work.saves` saves."""
-    monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "MIN_SECONDS", 0)
     monkeypatch.setattr(checkpoints, "WORK_PER_SAVING", 0)
-    monkeypatch.setattr(saved_counts, "LEAST_GROUP_BYTES", 1)
+    monkeypatch.setattr(saved_counts, "MIN_GROUP_BYTES", 1)
     monkeypatch.setattr(edges, "_STRIPE_POSITIONS", 1024)
     work = SimpleNamespace(saves=np.inf, saved=0, rounds=0, read=[])
     save, advance, batches = checkpoints.Folder.save, Relaxation.advance, Corpus.batches
@@ -175,7 +175,7 @@ def test_a_killed_command_goes_on(cli, work, corpus, tmp_path):
         import os
         from fewtok.cli.main import main
         from fewtok.runtime import checkpoints, files
-        checkpoints.LEAST_SECONDS = checkpoints.WORK_PER_SAVING = 0
+        checkpoints.MIN_SECONDS = checkpoints.WORK_PER_SAVING = 0
         files._flush = lambda path: (path.parents[1] / path.name).exists() and os.kill(os.getpid(), 9)
         main()"""
     command = ["train", corpus, "--vocab-size", "330", "--max-passes", "45", "--threads", "1", "-o"]

@@ -28,15 +28,15 @@ from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers
 
 LOWEST_PRICE = -8 * PRICE_SCALE
-MOST_SYMBOLS = 2**50
-MOST_POSITIONS = 2**31 - 1
+MAX_SYMBOLS = 2**50
+MAX_POSITIONS = 2**31 - 1
 _HIGHEST_SLOT_PRICE = 2**61 * PRICE_SCALE
 _ROWS_AT_ONCE = 1 << 17
 
 
 def check_size(counts: Counts) -> None:
     """Refuse counts that are too large for the arithmetic here."""
-    if len(counts.pieces.values) > MOST_POSITIONS or symbols_in(counts.pieces, counts.counts) > MOST_SYMBOLS:
+    if len(counts.pieces.values) > MAX_POSITIONS or symbols_in(counts.pieces, counts.counts) > MAX_SYMBOLS:
         raise InputError(
             "A certificate covers up to 2^50 symbols, and 2^31 in the distinct pieces. "
             "Use a sample of the corpus."

@@ -11,8 +11,8 @@ from fewtok.counts.table import are_specials
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.files import StrPath, atomic_file
+from fewtok.runtime.messages import counted, some_of
 from fewtok.runtime.shapes import Maybe, blaming, checked
-from fewtok.runtime.wording import counted, some_of
 
 FILE_NAME = "certificate.safetensors"
 KIND, VERSION = "certificate", 3

@@ -16,7 +16,7 @@ from fewtok.runtime.work import Workers
 # the greatest excess and the greatest length that has any.
 _OCCURRENCE = np.dtype([("position", "u4"), ("piece", "u4"), ("best", "u4"), ("reach", "u4")])
 _BEST_BITS = 8  # `best` is rounded up to this many fewer bits, to fit
-_FIRST_ROWS, _MOST_ROWS = 1 << 18, 1 << 26
+_FIRST_ROWS, _MAX_ROWS = 1 << 18, 1 << 26
 _POSITIONS_PER_CALL = 1 << 22  # Ctrl-C waits for a call. The positions of one first symbol are never parted
 
 
@@ -53,7 +53,7 @@ class Substrings:
 
         def listed(groups: Array) -> Array:
             size = _FIRST_ROWS
-            while size <= _MOST_ROWS:
+            while size <= _MAX_ROWS:
                 found, own = np.empty((size, 4), np.int64), self._occurrences[groups[0] : groups[-1]].copy()
                 if (size := self._walk(groups - groups[0], own, found)[1]) <= len(found):
                     return found[:size]

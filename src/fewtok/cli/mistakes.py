@@ -10,7 +10,7 @@ import typer
 
 from fewtok.cli.help import example
 from fewtok.runtime.credentials import without_secrets
-from fewtok.runtime.wording import nearest, printable
+from fewtok.runtime.messages import nearest, printable
 
 # Click's, which Typer keeps private in the releases that bring their own copy of Click.
 _UsageError: Any = typer.BadParameter.__base__

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus.fields import quoted_names
+from fewtok.runtime.messages import counted, printable
 from fewtok.runtime.urls import spelled
-from fewtok.runtime.wording import counted, printable
 
 _NARROWEST = 16  # columns; below this, a folded value is harder to read than one that runs on
 _NOUNS = {"text": ("document", "byte"), "dna": ("sequence", "base"), "market": ("document", "symbol")}

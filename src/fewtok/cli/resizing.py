@@ -10,8 +10,8 @@ from fewtok.cli import choices, options
 from fewtok.cli.options import option
 from fewtok.cli.output import amount_read, gap_fields, print_fields, print_json, print_scope, written
 from fewtok.cli.tokens import runtime_fields
+from fewtok.runtime.messages import counted
 from fewtok.runtime.urls import spelled
-from fewtok.runtime.wording import counted
 
 if TYPE_CHECKING:
     from fewtok.training.resize import Recut, Resized

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fewtok.runtime.wording import printable
+from fewtok.runtime.messages import printable
 
 _UNWRAPPED = 10_000  # a file or a pipe has no width to fit
 _GUTTER = 2

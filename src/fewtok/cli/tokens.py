@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from fewtok.cli.streams import exact
-from fewtok.runtime.wording import printable
+from fewtok.runtime.messages import printable
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.export import Runtime

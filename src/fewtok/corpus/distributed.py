@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 V = TypeVar("V")
 
 PARTS_PER_THREAD = 4
-LEAST_PART_BYTES = 4 << 20
-MOST_PART_BYTES = 256 << 20
+MIN_PART_BYTES = 4 << 20
+MAX_PART_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class SharedCorpus:
             if problem:
                 raise InputError(f"The worker {worker} {problem}")
         wanted = (corpus.size or 0) // (PARTS_PER_THREAD * cluster.count)
-        self._size = size = min(max(wanted, LEAST_PART_BYTES), MOST_PART_BYTES)
+        self._size = size = min(max(wanted, MIN_PART_BYTES), MAX_PART_BYTES)
         large = [file for file in self._files if spans.may_divide(file) and (file.size or 0) > size]
         divided = cluster.map(partial(spans.divide, options=corpus.options, size=size), large)
         self._spans = {file: found for file, found in zip(large, divided, strict=True) if len(found) > 1}

@@ -8,7 +8,7 @@ from fewtok.corpus.side_files import place_of, read_text, unfenced
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath
 
-MOST_MIB = 64
+MAX_MIB = 64
 
 _WANTED = "a list with one entry on each line"
 _AS_JSON = 'as a JSON array, such as ["one", " two"]'
@@ -44,7 +44,7 @@ def read_list(path: StrPath) -> list[str]:
 
 
 def _text(path: StrPath) -> str:
-    return unfenced(read_text(path, _WANTED, MOST_MIB))
+    return unfenced(read_text(path, _WANTED, MAX_MIB))
 
 
 def _is_json(path: StrPath, text: str) -> bool:

@@ -13,7 +13,7 @@ from fewtok.corpus.values import ReadOptions, Source
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 
-MOST_RANKS = 99_999
+MAX_RANKS = 99_999
 _SPANS_PER_SHARE = 4
 
 
@@ -28,10 +28,10 @@ class Rank:
             return None
         if rank is None or world_size is None:
             raise InputError("--rank and --world-size go together. Give both, or neither.")
-        if not 0 <= rank < world_size <= MOST_RANKS:
+        if not 0 <= rank < world_size <= MAX_RANKS:
             raise InputError(
                 f"--rank is {rank} and --world-size {world_size}. "
-                f"Give a world size from 1 to {MOST_RANKS:,}, and a rank from 0 to one less than that."
+                f"Give a world size from 1 to {MAX_RANKS:,}, and a rank from 0 to one less than that."
             )
         return cls(rank, world_size)
 

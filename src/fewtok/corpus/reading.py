@@ -28,7 +28,7 @@ Item: TypeAlias = "Record | Sequences"  # one record, or many in flat arrays
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 
-_MOST_NAMES = 1000  # remembered, since each record may bring new ones
+_MAX_NAMES = 1000  # remembered, since each record may bring new ones
 _JSON_KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
 
 
@@ -231,7 +231,7 @@ class Reading:
         elif is_unrivalled:
             self._sure_key = key
         else:
-            self._no_rivals = {*record, *known} if len(known) < _MOST_NAMES else {*record}
+            self._no_rivals = {*record, *known} if len(known) < _MAX_NAMES else {*record}
         return True
 
     def _search(self, line: int, record: dict[str, Any]) -> Record | None:

@@ -11,7 +11,7 @@ from fewtok.runtime import remote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.uploads import PROBE, UNFINISHED
 
-MOST_PAGES = 100  # in a folder with more, a report is known only when it is read
+MAX_PAGES = 100  # in a folder with more, a report is known only when it is read
 
 
 def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
@@ -36,7 +36,7 @@ def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
                 f"{f'{root}/{folder}'.rstrip('/')} is unfinished. "
                 "Wait for the run that writes it, or run it again."
             )
-    opens_pages = sum(is_page(PurePosixPath(name)) for name in found) <= MOST_PAGES
+    opens_pages = sum(is_page(PurePosixPath(name)) for name in found) <= MAX_PAGES
 
     def is_file(path: PurePosixPath) -> bool:
         return path.name in entries_of(path.as_posix().removesuffix(path.name))

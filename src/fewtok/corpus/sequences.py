@@ -11,7 +11,7 @@ from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 
 NO_QUALITY = 0  # in place of a quality character
-_MOST_ROWS = 1 << 16
+_MAX_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def in_blocks(source: str, rows: Iterable[tuple[int, bytes, bytes]]) -> Iterator
     for row in rows:
         held.append(row)
         size += len(row[1]) + len(row[2])
-        if size >= BLOCK or len(held) >= _MOST_ROWS:
+        if size >= BLOCK or len(held) >= _MAX_ROWS:
             yield block()
             held, size = [], 0
     if held:

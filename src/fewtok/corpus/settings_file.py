@@ -13,16 +13,14 @@ from fewtok.corpus.encodings import SURROGATE
 from fewtok.corpus.side_files import place_of, read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.wording import shown, suggestion
+from fewtok.runtime.messages import shown, suggestion
 
-MOST_MIB, MOST_VALUES, MOST_DEPTH = 1, 50_000, 16
+MAX_MIB, MAX_VALUES, MAX_DEPTH = 1, 50_000, 16
 LONGEST_PATH = 1024
 
-_TOO_DEEP = f"keys or lists are nested more than {MOST_DEPTH} deep. Give a TOML file of settings."
+_TOO_DEEP = f"keys or lists are nested more than {MAX_DEPTH} deep. Give a TOML file of settings."
 # tomllib's time and memory grow with the square of the parts in a dotted key.
-_LONG_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_DEPTH}}}"""
-)
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 _ESCAPES = "Write a path with / or between single quotes, since \\ escapes in double ones"
 # The first pattern that the faulty line holds gives the remedy.
 _HINTS = (
@@ -49,7 +47,7 @@ _HINTS = (
 
 def read_toml(path: StrPath) -> dict[str, Any]:
     """Bytes that are not UTF-8 may stand in comments, where an old editor's accents do no harm."""
-    text = unfenced(read_text(path, "a TOML file", MOST_MIB, strict=False))
+    text = unfenced(read_text(path, "a TOML file", MAX_MIB, strict=False))
     if deep := _LONG_KEY.search(text):
         raise InputError(f"{place_of(path, text, deep.start())}: {_TOO_DEEP}")
     try:
@@ -136,10 +134,10 @@ def _hint(path: StrPath, text: str, problem: str) -> str:
 def _check_values(document: dict[str, Any]) -> None:
     waiting: list[tuple[str, Any, int]] = [("", document, 0)]
     for key, value, depth in waiting:
-        if depth > MOST_DEPTH:
+        if depth > MAX_DEPTH:
             raise InputError(_TOO_DEEP)
-        if len(waiting) > MOST_VALUES:
-            raise InputError(f"there are over {MOST_VALUES:,} values. Name many files by a folder or a glob.")
+        if len(waiting) > MAX_VALUES:
+            raise InputError(f"there are over {MAX_VALUES:,} values. Name many files by a folder or a glob.")
         if isinstance(value, dict):
             waiting += [(name, item, depth + 1) for name, item in value.items()]
             value = "".join(value)

@@ -28,8 +28,8 @@ from fewtok.runtime.urls import url_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
-LEAST_GROUP_BYTES = 256 << 20  # on disk; on a cluster, for each of its threads
-_MOST_GROWTH = 4  # from one group to the next
+MIN_GROUP_BYTES = 256 << 20  # on disk; on a cluster, for each of its threads
+_MAX_GROWTH = 4  # from one group to the next
 
 
 def count_in_groups(
@@ -46,7 +46,7 @@ def count_in_groups(
     files = [source for source in corpus.sources if source.size is not None]
     groups = _Groups(folder, files, corpus.options, rule, specials)
     waiting = groups.take_over()
-    least = LEAST_GROUP_BYTES * (shared.count if (shared := cluster.current()) else 1)
+    least = MIN_GROUP_BYTES * (shared.count if (shared := cluster.current()) else 1)
     wanted = float(least)
     while waiting:
         sizes = np.cumsum([source.size or 0 for source in waiting])
@@ -58,7 +58,7 @@ def count_in_groups(
         with folder.saving():
             groups.save(group, counts, limit.symbols if limit else np.inf)
         del counts
-        wanted = max(least, sizes[taken - 1] * min(folder.interval / seconds, _MOST_GROWTH))
+        wanted = max(least, sizes[taken - 1] * min(folder.interval / seconds, _MAX_GROWTH))
     rest = Corpus([s for s in corpus.sources if s.size is None], texts=texts, options=corpus.options)
     unsaved = [_as_part(rest)] if rest.sources or texts is not None or not files else []
     with progress.task("Adding up the saved counts"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtok.corpus import ReadStats
 from fewtok.counts.sorting import is_ascending
-from fewtok.counts.table import MOST_COUNTED, Counts, are_specials, symbol_type, symbols_in
+from fewtok.counts.table import MAX_COUNTED, Counts, are_specials, symbol_type, symbols_in
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.files import StrPath, atomic_file
@@ -87,7 +87,7 @@ def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
     if len(lengths) != len(counts) or lengths.sum(dtype=np.float64) != len(symbols) or not lengths.all():
         raise ValueError("its lengths do not match its pieces")
     pieces = Ragged(symbols.astype(symbol_type(alphabet_size)), offsets_of(lengths.astype(np.int64)))
-    if not counts.all() or symbols_in(pieces, counts) > MOST_COUNTED:
+    if not counts.all() or symbols_in(pieces, counts) > MAX_COUNTED:
         raise ValueError("a count is zero or too large")
     if not is_ascending(pieces):
         raise ValueError("its pieces are repeated or out of order")

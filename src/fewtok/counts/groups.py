@@ -21,7 +21,7 @@ from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
-MOST_GROUPS = 2_000
+MAX_GROUPS = 2_000
 
 
 def count_groups(
@@ -65,10 +65,10 @@ def _grouped_batches(documents: Iterable[Document], field: str) -> Iterator[tupl
     names, size = set(), 0
     for document in documents:
         names.add(name := one_group_of(document, field))
-        if len(names) > MOST_GROUPS:
+        if len(names) > MAX_GROUPS:
             raise InputError(
                 f"{document.source}, line {document.line}: the field {field!r} has more than "
-                f"{MOST_GROUPS:,} values. Give --balance a field that names a kind of document, such as lang."
+                f"{MAX_GROUPS:,} values. Give --balance a field that names a kind of document, such as lang."
             )
         waiting.setdefault(name, []).append(data := to_utf8(document.text))
         size += len(data)

@@ -8,14 +8,14 @@ import numpy as np
 
 from fewtok.corpus import ReadStats
 from fewtok.counts.sorting import sum_sorted
-from fewtok.counts.table import MOST_COUNTED, Counts, symbol_type, symbols_in
+from fewtok.counts.table import MAX_COUNTED, Counts, symbol_type, symbols_in
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
 EPSILON = 1e-8  # added to a quality before it is raised to a power
-LEAST_LEVEL = -32.0  # the logarithm of a quality that is as good as zero beside EPSILON
+MIN_LEVEL = -32.0  # the logarithm of a quality that is as good as zero beside EPSILON
 
 Mean = Literal["arithmetic", "geometric"]
 
@@ -91,7 +91,7 @@ class Rated:
                 levels += np.float32(weight) * term
         if np.isnan(levels).any():
             raise InputError("A quality is not a number. Give every symbol a quality from 0 to 1.")
-        return levels.clip(*((LEAST_LEVEL, 0) if self.mean == "geometric" else (0, 1)), out=levels)
+        return levels.clip(*((MIN_LEVEL, 0) if self.mean == "geometric" else (0, 1)), out=levels)
 
     def quality(self, weights: Sequence[float] | None = None) -> Array:
         """The quality of every symbol, as float32."""
@@ -142,7 +142,7 @@ class Rated:
         """Counts in which an occurrence weighs `SCALE * quality ** alpha`, and a piece at least 1."""
         if not 0 <= alpha < np.inf:
             raise InputError(f"alpha is {alpha}; give 0 or more.")
-        if symbols_in(self.pieces, self.counts) * self.SCALE > MOST_COUNTED:
+        if symbols_in(self.pieces, self.counts) * self.SCALE > MAX_COUNTED:
             raise InputError("The weighted counts add up to more than 2^62 symbols. Train on a sample.")
         worth = (self.run_quality(self.pieces.offsets, weights) + EPSILON) ** alpha
         pieces, sums = self._summed(self.counts * worth)

@@ -12,12 +12,12 @@ from fewtok.counts.table import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import warn
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.wording import counted, some_of
+from fewtok.runtime.messages import counted, some_of
 from fewtok.split import SplitRule
 
 _BLOCK = 256  # bytes that one vectorised test passes over
 _UNCUT = re.compile(rb"[<>|\[\]]+|(?<=[<>|\[\]/_])(?:[a-z]+|[A-Z]+)")  # by any named rule, in any text
-_MOST_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
+_MAX_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
     if counts.split is None:
         return
     spelled, suspects = counts.pieces.values.tobytes(), []
-    for text in [text for text in specials if text not in counts.specials][:_MOST_SOUGHT]:
+    for text in [text for text in specials if text not in counts.specials][:_MAX_SOUGHT]:
         pieces = counts.split.pieces(text.encode())
         longest, rows = max(pieces, key=len), range(len(counts))
         row = bisect_left(rows, longest, key=lambda row: counts.pieces[row].tobytes())

@@ -20,13 +20,13 @@ from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
 # Symbols in a corpus. Below this, no sum of counts times lengths overflows 64 bits.
-MOST_COUNTED = 2**62
+MAX_COUNTED = 2**62
 
 
 def are_specials(value: Any) -> bool:
     """The shape of `Counts.specials` in a stored file."""
     return isinstance(value, dict) and all(
-        re.fullmatch("[^\ud800-\udfff]+", text) and type(times) is int and 0 < times <= MOST_COUNTED
+        re.fullmatch("[^\ud800-\udfff]+", text) and type(times) is int and 0 < times <= MAX_COUNTED
         for text, times in value.items()
     )
 
@@ -152,7 +152,7 @@ def rule_difference(one: SplitRule | None, other: SplitRule | None) -> str:
 
 
 def check_size(symbols: float) -> None:
-    if symbols > MOST_COUNTED:
+    if symbols > MAX_COUNTED:
         raise InputError("The counts add up to more than 2^62 symbols. Scale them down.")
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fewtok.tokenizer.foreign import AnyTokenizer
 
 BYTES_PER_TOKEN = 4  # the estimate where no tokenizer is given
-MOST_SOURCES = 1000
+MAX_SOURCES = 1000
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Funnel:
         for fate, before in zip(fates, tokens, strict=False):
             after = next(recounted) if _is_rewritten(fate) else before
             name = self._source(fate)
-            if name not in self._flows and len(self._flows) >= MOST_SOURCES:
+            if name not in self._flows and len(self._flows) >= MAX_SOURCES:
                 name = OTHERS
             flows = self._flows.get(name) or self._flows.setdefault(name, (self._flow(), self._flow()))
             flows[0].add(fate.step, 1, 1)

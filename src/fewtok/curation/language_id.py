@@ -19,7 +19,7 @@ UNKNOWN = "und"
 # Characters in each of so many evenly spread windows. The larger sample is read where the first leaves doubt.
 SAMPLES = ((4, 96), (16, 192))
 SURE = 0.9
-LEAST_CONFIDENCE = 0.25
+MIN_CONFIDENCE = 0.25
 
 # Varieties that the model tells apart go under their macrolanguage, as the two scripts of Chinese do.
 _ALIASES = {"wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "uzs": "uz", "zxx": UNKNOWN}
@@ -42,7 +42,7 @@ def languages() -> tuple[str, ...]:
 
 def identify(text: str) -> str:
     code, confidence = best_guess(text)
-    return code if confidence >= LEAST_CONFIDENCE else UNKNOWN
+    return code if confidence >= MIN_CONFIDENCE else UNKNOWN
 
 
 def best_guess(text: str) -> tuple[str, float]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from fewtok.corpus.settings_file import path_from
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown
+from fewtok.runtime.messages import shown
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 _TRUTHS = {"true": True, "false": False}

@@ -16,7 +16,7 @@ from fewtok.curation.step import Page
 Slot = tuple[Any, Any]  # a dict or a list, and a key or an index of it
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
-_LEAST_NUMBER = 10**6  # no phone, card or national number is shorter
+_MIN_NUMBER = 10**6  # no phone, card or national number is shorter
 _LONGEST_LABELLED = 200  # a text that its field's name may give away, as in "password"
 
 
@@ -121,7 +121,7 @@ class SpelledFields:
 def _as_text(value: Any) -> str | None:
     """As a reader of the output would have it; None for what can hold nothing to redact."""
     if value is None or isinstance(value, int | float):
-        return str(int(value)) if value and _LEAST_NUMBER <= value < 1e20 and not value % 1 else None
+        return str(int(value)) if value and _MIN_NUMBER <= value < 1e20 and not value % 1 else None
     if isinstance(value, bytes | bytearray):
         return None if 0 in value else value.decode(errors="surrogateescape")  # an image has zeros
     return str(value)

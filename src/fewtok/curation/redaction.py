@@ -15,7 +15,7 @@ from fewtok.runtime.errors import InputError
 
 # Kinds that may be known only by the words before them, which a second mention can lack.
 _KNOWN_BY_CONTEXT = ("password", "secret", "phone", "card-number", "national-id")
-_MOST_REPEATS = 100
+_MAX_REPEATS = 100
 _LONGEST_SCREENED = 8000  # a longer text often has a find, and would then be searched once too often
 _IN_STRING = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^"'#/]|/(?![/*]))*+(?:"[^"]*+|'[^']*+)""")
 
@@ -94,7 +94,7 @@ class _Repeats:
 
     def __init__(self, kinds: dict[str, str]) -> None:
         self._kinds = kinds
-        values = sorted(list(kinds)[:_MOST_REPEATS], key=len, reverse=True)
+        values = sorted(list(kinds)[:_MAX_REPEATS], key=len, reverse=True)
         self._pattern = re.compile(rf"(?:{'|'.join(map(re.escape, values))})(?![A-Za-z0-9])")
 
     def __call__(self, text: str) -> Iterator[Span]:

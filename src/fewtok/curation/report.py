@@ -8,7 +8,7 @@ from fewtok.curation.step import Listing
 from fewtok.curation.wording import finding, remarks, share
 from fewtok.measure.report import Bar, Bars, Cell, Choice, Column, Glossary, Page, Row, Section, Table
 from fewtok.measure.report.blocks import Block
-from fewtok.runtime.wording import amount
+from fewtok.runtime.messages import amount
 
 FULL_HEAT = 0.25  # the loss at which a cell's background is strongest
 

@@ -14,7 +14,7 @@ from fewtok.curation.step import Step
 from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.wording import shown
+from fewtok.runtime.messages import shown
 
 Tables = Mapping[str, Mapping[str, Any]]
 

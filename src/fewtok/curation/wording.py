@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewtok.curation.funnel import BYTES_PER_TOKEN, OTHERS
-from fewtok.runtime.wording import counted
+from fewtok.runtime.messages import counted
 
 NOTABLE_LOSS = 0.2
 NOTABLE_DOCUMENTS = 20
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 
 def share(part: int, whole: int) -> str:
@@ -32,7 +32,7 @@ def remarks(manifest: Mapping[str, Any]) -> list[str]:
     notes = [
         f"{source['name']} loses {share(source['documents'] - source['kept'], source['documents'])} of its "
         f"documents, most to {max(source['removed'], key=source['removed'].get)}."
-        for source in sources[:MOST_NAMED]
+        for source in sources[:MAX_NAMED]
         if source["kept"] <= (1 - NOTABLE_LOSS) * source["documents"]
     ]
     odd = {"empty": "without text", "skipped": "that could not be read"}

@@ -9,7 +9,7 @@ from fewtok.counts import file
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.store import is_stored
 
-_MOST_LOOKS = 8
+_MAX_LOOKS = 8
 _TABLES = ("csv", "tsv", "parquet")
 
 
@@ -28,7 +28,7 @@ def find_domain(sources: Sequence[Source], reading: ReadOptions = ReadOptions())
     found: dict[str, list[Source]] = {}
     for rank, group in enumerate(sorted(groups.values(), key=_size, reverse=True)):
         group.sort(key=lambda source: -(source.size or 0))
-        if name := _domain_of(group[0], reading) if rank < _MOST_LOOKS else "text":
+        if name := _domain_of(group[0], reading) if rank < _MAX_LOOKS else "text":
             found.setdefault(name, []).extend(group)
 
     if len(found) <= 1:

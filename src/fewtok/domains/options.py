@@ -9,7 +9,7 @@ from fewtok.runtime.errors import InputError
 
 DOMAINS = ("text", "dna", "market")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-MOST_ROWS_PER_SYMBOL = 1_000_000
+MAX_ROWS_PER_SYMBOL = 1_000_000
 PHRED = ("33", "64", "solexa")
 
 _QUALITY_SOURCES = {
@@ -98,10 +98,10 @@ class DomainOptions:
     def _check_market(self) -> None:
         for name in "rows_per_symbol", "horizon", "window":
             value = getattr(self, name)
-            if value is not None and not (type(value) is int and 1 <= value <= MOST_ROWS_PER_SYMBOL):
+            if value is not None and not (type(value) is int and 1 <= value <= MAX_ROWS_PER_SYMBOL):
                 raise InputError(
                     f"--{name.replace('_', '-')} is {value!r}; "
-                    f"give a whole number from 1 to {MOST_ROWS_PER_SYMBOL:,}."
+                    f"give a whole number from 1 to {MAX_ROWS_PER_SYMBOL:,}."
                 )
         if self.tick_size is not None and not 1e-18 <= self.tick_size <= 1e18:
             raise InputError(f"--tick-size is {self.tick_size}; give a step of the price, such as 0.01.")

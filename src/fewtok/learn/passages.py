@@ -17,7 +17,7 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, warn
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
-_MOST_FOR_VALIDATION = 0.05
+_MAX_FOR_VALIDATION = 0.05
 
 
 def as_corpus(inputs: Any, options: ReadOptions | None = None, alphabet: Alphabet = BYTES) -> Corpus:
@@ -139,7 +139,7 @@ class TrainingText:
                 f"The training text has only {passages.size:,} bytes. "
                 f"Give at least two passages of {settings.context:,}, and better a megabyte."
             )
-        most = _MOST_FOR_VALIDATION * passages.size if passages.whole else settings.validation_bytes
+        most = _MAX_FOR_VALIDATION * passages.size if passages.whole else settings.validation_bytes
         first = min(len(passages.head(min(settings.validation_bytes, most))), len(passages) - 1)
         return TrainingText(passages[first:], passages[:first])
 

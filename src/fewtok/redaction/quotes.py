@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fewtok.redaction.spans import Finder, redact_text, redact_values
-from fewtok.runtime.wording import shown
+from fewtok.runtime.messages import shown
 
 REACH = 1 << 16  # characters; no more of a document than this, on either side, bears on a quote
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 PII_KINDS = ("email", "phone", "ip-address", "card-number", "iban", "national-id")
 SECRET_KINDS = ("api-key", "private-key", "jwt", "password", "secret")
 
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 
 
 class Span(NamedTuple):
@@ -68,9 +68,9 @@ def redact_values(
     """
     redacted: list[Redacted] = []
     text, clean = _joined(values, gaps), 0
-    for turn in range((_MOST_ROUNDS + 1) * len(finders)):
+    for turn in range((_MAX_ROUNDS + 1) * len(finders)):
         if spans := merged(finders[turn % len(finders)](text)):
-            if turn >= _MOST_ROUNDS * len(finders):
+            if turn >= _MAX_ROUNDS * len(finders):
                 spans = [spans[0]._replace(end=len(text))]
             redacted += [Redacted(kind, text[start:end], start) for start, end, kind in spans]
             _replace(values, gaps, spans, [substitute(text, span) for span in spans])

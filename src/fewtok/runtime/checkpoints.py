@@ -22,7 +22,7 @@ from fewtok.runtime.urls import url_of
 T = TypeVar("T")
 
 KIND, VERSION = "training checkpoint", 1
-LEAST_SECONDS = 60.0  # of work between two saves
+MIN_SECONDS = 60.0  # of work between two saves
 WORK_PER_SAVING = 10  # and this many times as long as the last one took
 
 _NAME = re.compile(r"(read|counted|solving|solved)-[0-9a-f]{32}\.(safetensors|counts)")
@@ -55,7 +55,7 @@ class Folder:
     def __init__(self, root: Path, asked: Any) -> None:
         self._root, self.asked = root, asked
         self._named: set[Path] = set()
-        self._saved_at, self.interval = time.monotonic(), LEAST_SECONDS
+        self._saved_at, self.interval = time.monotonic(), MIN_SECONDS
 
     def path(self, stage: str, identity: Any, suffix: str = ".safetensors") -> Path:
         """The same in every release that keeps this version of the format."""
@@ -78,7 +78,7 @@ class Folder:
         started = time.monotonic()
         yield
         self._saved_at = time.monotonic()
-        self.interval = max(LEAST_SECONDS, WORK_PER_SAVING * (self._saved_at - started))
+        self.interval = max(MIN_SECONDS, WORK_PER_SAVING * (self._saved_at - started))
 
     def save(self, path: Path, values: Mapping[str, Any], arrays: Iterable[tuple[str, Array]] = ()) -> None:
         sizes, frames = {}, {}

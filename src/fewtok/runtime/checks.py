@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown, suggestion
+from fewtok.runtime.messages import shown, suggestion
 
 
 def check_whole(flag: str, value: Any, least: int, most: int, reason: str = "") -> int:

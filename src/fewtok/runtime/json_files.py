@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.shapes import MOST_DEPTH, blaming, check_depth, check_version, checked
+from fewtok.runtime.shapes import MAX_DEPTH, blaming, check_depth, check_version, checked
 
-MOST_BYTES = 1 << 30
+MAX_BYTES = 1 << 30
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -20,14 +20,14 @@ def read_whole(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size  # 0 for a pipe
-            content = b"" if size > MOST_BYTES else file.read(size or MOST_BYTES + 1)
+            content = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
         ) from error
-    if max(size, len(content)) > MOST_BYTES:
+    if max(size, len(content)) > MAX_BYTES:
         raise InputError(
-            f"{path} is over the limit of {MOST_BYTES >> 30} GiB for such a file. Check the path."
+            f"{path} is over the limit of {MAX_BYTES >> 30} GiB for such a file. Check the path."
         )
     check_not_pointer(path, content)
     return content
@@ -50,7 +50,7 @@ def parse(text: str) -> Any:
     try:
         value = json.loads(text)
     except RecursionError:
-        raise ValueError(f"it nests more than {MOST_DEPTH} levels deep") from None
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep") from None
     check_depth(value)
     return value
 

@@ -18,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
-_COMPILED = re.compile(r"^from fewtok.runtime.(kernels|intrinsics|lanes) import", re.MULTILINE)
+_COMPILED = re.compile(r"^from fewtok.runtime.(kernels|intrinsics|simd) import", re.MULTILINE)
 
 
 def kernel(function: F) -> F:

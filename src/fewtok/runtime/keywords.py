@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown, suggestion
+from fewtok.runtime.messages import shown, suggestion
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fewtok.runtime import interrupts
 from fewtok.runtime.credentials import without_secrets
-from fewtok.runtime.wording import printable
+from fewtok.runtime.messages import printable
 
 if TYPE_CHECKING:
     import rich.progress

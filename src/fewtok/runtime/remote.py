@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from fewtok.runtime.errors import FewtokError, InputError, MissingExtra, require
+from fewtok.runtime.messages import reason_of
 from fewtok.runtime.scratch import scratch_folder
 from fewtok.runtime.urls import PROTOCOLS, url_of
-from fewtok.runtime.wording import reason_of
 
 REQUEST_BYTES = 8 << 20
 

@@ -19,7 +19,7 @@ from typing import Any
 
 from fewtok.runtime.errors import InputError
 
-MOST_DEPTH = 32  # of lists and objects
+MAX_DEPTH = 32  # of lists and objects
 
 
 class DamagedFile(InputError):
@@ -71,11 +71,11 @@ def _fits(value: Any, shape: Any) -> bool:
 def check_depth(value: Any) -> None:
     """What nests deeper may parse, and then overflow the stack when it is copied or printed."""
     level = [value]
-    for _ in range(MOST_DEPTH + 1):
+    for _ in range(MAX_DEPTH + 1):
         holders = [each for each in level if isinstance(each, dict | list)]
         level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
     if holders:
-        raise ValueError(f"it nests more than {MOST_DEPTH} levels deep")
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
 
 
 def check_version(source: object, kind: str, version: Any, newest: int) -> None:

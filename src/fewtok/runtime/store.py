@@ -20,14 +20,14 @@ from fewtok.runtime.files import StrPath
 from fewtok.runtime.shapes import blaming, check_version, checked
 from fewtok.runtime.urls import url_of
 
-MOST_BYTES = 1 << 36  # of one array once unpacked
-# Past FREE_BYTES, an array unpacks to at most MOST_EXPANSION times its size.
-FREE_BYTES, MOST_EXPANSION = 1 << 30, 1000
+MAX_BYTES = 1 << 36  # of one array once unpacked
+# Past FREE_BYTES, an array unpacks to at most MAX_EXPANSION times its size.
+FREE_BYTES, MAX_EXPANSION = 1 << 30, 1000
 
 # safetensors writes its metadata in hash order, so everything sits under one key to keep the bytes stable.
 _KEY = "fewtok"
 _START = f'{{"__metadata__":{{"{_KEY}":'.encode()
-_MOST_HEADER_BYTES = 100_000_000  # safetensors' own limit
+_MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 _HEAD = {"format": str, "header": dict, "checksum": str}
 _TYPES = {"BOOL", "F16", "F32", "F64", *(f"{sign}{bits}" for sign in "IU" for bits in (8, 16, 32, 64))}
 
@@ -49,8 +49,8 @@ def compress(array: Array, level: int = 3) -> Array:
 
 def decompress(frame: Array | None, size: int) -> bytes:
     """The `size` bytes in a frame; a ValueError, and no more memory than that, if it holds anything else."""
-    if not 0 <= size <= MOST_BYTES:
-        raise ValueError(f"an array is not between 0 and {MOST_BYTES >> 30} GiB")
+    if not 0 <= size <= MAX_BYTES:
+        raise ValueError(f"an array is not between 0 and {MAX_BYTES >> 30} GiB")
     if frame is None:
         raise ValueError("an array is missing")
     decompressor = zstd.ZstdDecompressor()
@@ -65,8 +65,8 @@ def decompress(frame: Array | None, size: int) -> bytes:
 
 def check_expansion(size: int, frames: Mapping[str, Array]) -> None:
     """Refuse, before anything is unpacked, a small file that declares `size` bytes out of all proportion."""
-    if size > max(FREE_BYTES, MOST_EXPANSION * sum(frame.nbytes for frame in frames.values())):
-        raise ValueError(f"it would unpack to over {MOST_EXPANSION:,} times its size")
+    if size > max(FREE_BYTES, MAX_EXPANSION * sum(frame.nbytes for frame in frames.values())):
+        raise ValueError(f"it would unpack to over {MAX_EXPANSION:,} times its size")
 
 
 def starts_as_stored(head: bytes) -> bool:
@@ -120,7 +120,7 @@ def header(path: StrPath, kind: str) -> dict[str, Any] | None:
             return file.read(size)
 
     with suppress(OSError, ValueError):
-        if (size := int.from_bytes(start(8), "little")) <= _MOST_HEADER_BYTES:
+        if (size := int.from_bytes(start(8), "little")) <= _MAX_HEADER_BYTES:
             outer = checked(json_files.parse(start(8 + size)[8:].decode()), {"__metadata__": {_KEY: str}})
             head = checked(json_files.parse(outer["__metadata__"][_KEY]), _HEAD)
             return head["header"] if head["format"] == kind else None

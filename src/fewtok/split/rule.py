@@ -12,7 +12,7 @@ import regex
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import nearest
+from fewtok.runtime.messages import nearest
 from fewtok.split.patterns import DEFAULT, GROUPINGS, NAMED, PHRASE_RULE, PHRASES, RULES, STYLE_BITS, grouped
 from fewtok.split.unicode import Ranges, format_ranges, kind_table, parse_ranges, shipped_classes
 

@@ -20,7 +20,7 @@ GAP_MARKS = "-.*?="  # what sequence files write for a base that is missing or n
 
 # Market symbols are spelled as CJK ideographs: the longest run of visible characters of one UTF-8 width
 # that no normalisation changes.
-_FIRST_EVENT, MOST_EVENTS, _EVENT_BYTES = 0x4E00, 20_902, 3
+_FIRST_EVENT, MAX_EVENTS, _EVENT_BYTES = 0x4E00, 20_902, 3
 _NO_BASE = 255
 
 
@@ -60,8 +60,8 @@ class Alphabet:
 
     @classmethod
     def market(cls, size: int, settings: Mapping[str, Any]) -> "Alphabet":
-        if type(size) is not int or not 2 <= size <= MOST_EVENTS:
-            raise InputError(f"A market alphabet has 2 to {MOST_EVENTS:,} symbols, not {size!r}.")
+        if type(size) is not int or not 2 <= size <= MAX_EVENTS:
+            raise InputError(f"A market alphabet has 2 to {MAX_EVENTS:,} symbols, not {size!r}.")
         try:
             # Through JSON now, so that an alphabet equals its saved copy.
             return cls("market", size, json_files.parse(json.dumps(dict(settings), allow_nan=False)))

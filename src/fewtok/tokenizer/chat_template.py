@@ -12,7 +12,7 @@ from fewtok.runtime.files import StrPath
 from fewtok.tokenizer import special_encoding
 from fewtok.tokenizer.specials import ROLES
 
-MOST_MIB = 1
+MAX_MIB = 1
 
 _WANTED = "a chat template in Jinja, or a tokenizer_config.json that holds one"
 # `transformers` adds this tag to Jinja. It encloses a block, as `with` does.
@@ -26,7 +26,7 @@ _CONTROL_TOKEN = re.compile(r"<<?[/|｜]?\w[\w▁]{0,60}[|｜]?>>?|\[/?[A-Z][A-Z
 
 
 def read_chat_template(path: StrPath) -> str:
-    text = read_text(path, _WANTED, MOST_MIB)
+    text = read_text(path, _WANTED, MAX_MIB)
     template: Any = text if (inner := unfenced(text)) == text else inner[1:]
     with suppress(ValueError, RecursionError):
         value = json.loads(template)

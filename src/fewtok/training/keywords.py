@@ -9,7 +9,7 @@ from fewtok.corpus.lists import read_list
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import given
-from fewtok.runtime.wording import some_of
+from fewtok.runtime.messages import some_of
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.chat_template import plain_control_tokens, read_chat_template, roles_used
 from fewtok.tokenizer.specials import END_OF_TEXT

@@ -8,7 +8,7 @@ from fewtok.runtime.amounts import size_in_bytes
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import machine_memory
 
-LEAST_MEMORY = 500_000_000
+MIN_MEMORY = 500_000_000
 # Peak memory: the libraries with the buffers of reading; then by slot, and by symbol of the distinct pieces:
 # in the checker, in the solver, and beside the solver for those that wait their turn.
 _BASE_BYTES, _BYTES_PER_SLOT = 350_000_000, 1500

@@ -32,7 +32,7 @@ _MEMORY_PER_BYTE, _LARGEST_SAMPLE = 40, 256_000_000
 
 # Prices are probed with few passes, and for phrases on a smaller sample.
 _PROBE: dict[str, Any] = {"gap": 0, "rounding": "det", "deadline": None, "max_passes": 26}
-_PROBE_BYTES_PER_SLOT, _MOST_PROBES = 500, 4
+_PROBE_BYTES_PER_SLOT, _MAX_PROBES = 500, 4
 _FIRST_WORD_SHARE, _TRUSTED_MOVE = 0.72, 0.25
 _WORD_FALL, _PHRASE_FALL = 1.3, 1.0  # a stage's slot price falls about as these powers of its slots
 
@@ -101,7 +101,7 @@ class _Stages:
         total = self._settings.slots
         probe, slots = sample.within(_PROBE_BYTES_PER_SLOT * total), max(1, int(_FIRST_WORD_SHARE * total))
         choices, goal = np.arange(1, total), replace(self._settings.goal(0), **_PROBE)
-        for _ in range(_MOST_PROBES):
+        for _ in range(_MAX_PROBES):
             words = self.words.solve(slots, goal)
             stage = PhraseStage.of(probe, self._split, self.with_required(words), self._workers)
             phrases = self.phrases(stage, total - slots, goal)[2]

@@ -19,7 +19,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
-LEAST_PASSAGES = 3
+MIN_PASSAGES = 3
 
 
 def discounted(
@@ -38,13 +38,13 @@ def discounted(
         return pieces, np.searchsorted(pieces.offsets, starts)
 
     with progress.task("Finding how widely each piece occurs"):
-        found = spread(counts, workers.stream(passages, text), LEAST_PASSAGES)
-        if found.documents.max(initial=0) < LEAST_PASSAGES:
+        found = spread(counts, workers.stream(passages, text), MIN_PASSAGES)
+        if found.documents.max(initial=0) < MIN_PASSAGES:
             raise InputError(
-                f"--robust learns only text that {LEAST_PASSAGES} passages hold, and no piece of this "
+                f"--robust learns only text that {MIN_PASSAGES} passages hold, and no piece of this "
                 "corpus is in so many. Give more documents, or leave --robust out."
             )
-        room = Constraints(min_documents=LEAST_PASSAGES).fitted(counts, max_length, found.first).room
+        room = Constraints(min_documents=MIN_PASSAGES).fitted(counts, max_length, found.first).room
     if constraints and constraints.room is not None and room is not None:
         room = np.minimum(room, constraints.room)
     return replace(counts, counts=found.documents), replace(constraints or Constraints(), room=room)

@@ -12,7 +12,7 @@ from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
 from fewtok.training.convex.devices import DEFAULT_DEVICE, check_device
 from fewtok.training.convex.solution import Goal
-from fewtok.training.memory import LEAST_MEMORY, Budget
+from fewtok.training.memory import MIN_MEMORY, Budget
 from fewtok.training.merges import Score
 from fewtok.training.methods import METHODS
 from fewtok.training.shaping import Shaping
@@ -57,7 +57,7 @@ class Settings:
         reason = f" The {self.symbols:,} {unit} and {len(self.specials)} special token(s) take an id each."
         check_whole("--vocab-size", self.vocab_size, fixed, LARGEST_VOCABULARY, reason)
         self._check_shaping()
-        if self.memory is not None and self.budget.bytes < LEAST_MEMORY:
+        if self.memory is not None and self.budget.bytes < MIN_MEMORY:
             raise InputError(f"--memory is {self.memory!r}; give a size of at least 500MB, such as 16GB.")
         if self.max_token_length is not None:
             check_whole("--max-token-length", self.max_token_length, 2, LONGEST_TOKEN)

@@ -19,8 +19,8 @@ from fewtok.split import SplitRule
 
 Tokens = Iterable[str | bytes] | str | bytes
 
-MOST_DOCUMENTS = 1000  # for --min-documents, which keeps that many numbers for a piece
-MOST_WEIGHT = 1_000_000
+MAX_DOCUMENTS = 1000  # for --min-documents, which keeps that many numbers for a piece
+MAX_WEIGHT = 1_000_000
 # `regex` counts the time of all the process's threads, so one search that runs out proves nothing.
 _SEARCH_SECONDS, _SEARCH_TRIES = 1.0, 3
 
@@ -49,7 +49,7 @@ class Shaping:
         patterns = self.forbid_pattern
         object.__setattr__(self, "forbid_pattern", (patterns,) if isinstance(patterns, str) else (*patterns,))
         check_whole("--min-count", self.min_count, 1, 2**50)
-        check_whole("--min-documents", self.min_documents, 1, MOST_DOCUMENTS)
+        check_whole("--min-documents", self.min_documents, 1, MAX_DOCUMENTS)
         for name in "parallel", "weight":
             if getattr(self, name) and not self.balance:
                 raise InputError(f"--{name} needs --balance FIELD, to tell the groups apart.")
@@ -62,9 +62,9 @@ class Shaping:
             if getattr(self, first) and getattr(self, second):
                 raise InputError(f"--{first} and --{second} do not combine. Leave one of them out.")
         for name, weight in (self.weight or {}).items():
-            if not isinstance(weight, int | float) or not 0 < weight <= MOST_WEIGHT:
+            if not isinstance(weight, int | float) or not 0 < weight <= MAX_WEIGHT:
                 raise InputError(
-                    f"--weight gives {name} {weight!r}. Give a number above 0, up to {MOST_WEIGHT:,}."
+                    f"--weight gives {name} {weight!r}. Give a number above 0, up to {MAX_WEIGHT:,}."
                 )
         self.forbids(b"")  # refuses a bad list or pattern now
         if clash := next(filter(self.forbids, self.required), None):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from checked import reasons, rows, run
-from corpus.samples import jsonl, save, table
+from corpus_samples import jsonl, save, table
 from hypothesis import given
 from hypothesis import strategies as st
 

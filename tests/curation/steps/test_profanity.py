@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from checked import reasons, run
-from corpus.samples import jsonl, save
+from corpus_samples import jsonl, save
 
 from fewtok.curation import curate
 from fewtok.curation.step import Page

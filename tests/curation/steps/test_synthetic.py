@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 from checked import checks, planted, reasons, run
-from corpus.samples import jsonl, save
+from corpus_samples import jsonl, save
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -189,7 +189,7 @@ def test_a_sample_spans_the_input_and_ignores_how_it_is_read(tmp_path, monkeypat
     assert (whole.stats.documents, whole.stats.bytes) == (50, 1000)
     places = [[bases for _, bases, _ in reads].index(bases) for bases in spelled(whole.pieces)]
     assert {place // 100 for place in places} == {0, 1, 2, 3}
-    monkeypatch.setattr(reads_module, "MOST_BASES", 3000)
+    monkeypatch.setattr(reads_module, "MAX_BASES", 3000)
     assert opened(tmp_path / "a.fq", sample_bases=990).counts().total == 50
     with pytest.raises(InputError, match="Give --sample-bases"):
         opened(tmp_path / "a.fq").counts()

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
-from learn.tuning.planted_task import SLOTS, planted
+from planted_task import SLOTS, planted
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from training.merges.slow_quality import rated_of
+from slow_quality import rated_of
 
 from fewtok.learn.tuning import MergeEnv, MergeProblem
 from fewtok.learn.tuning.episode import Episode

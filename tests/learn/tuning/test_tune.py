@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from training.merges.slow_quality import rated_of
+from slow_quality import rated_of
 
 import fewtok
 from fewtok.learn.tuning import Learned, MergeProblem

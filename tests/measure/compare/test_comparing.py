@@ -13,7 +13,7 @@ from fewtok.corpus import Corpus
 from fewtok.measure.compare import batches, catalogue, metrics, sample
 from fewtok.measure.compare.wording import finding, remarks
 from fewtok.runtime.errors import FewtokWarning, InputError
-from fewtok.runtime.wording import percent, short_names
+from fewtok.runtime.messages import percent, short_names
 
 
 def figures(result):
@@ -37,7 +37,7 @@ def test_results_depend_on_the_seed_but_not_on_order_or_batches(tmp_path, monkey
 
 def test_memory_is_flat_at_ten_times_the_corpus(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_DOCUMENTS", 500)
-    monkeypatch.setattr(sample, "MOST_PASSAGES", 128)
+    monkeypatch.setattr(sample, "MAX_PASSAGES", 128)
     tokenizer, page, held = tiny(), " ".join(sentences(2)), []
 
     def texts():
@@ -107,7 +107,7 @@ def test_the_sample_spans_an_ordered_mix(tmp_path):
 
 @pytest.mark.parametrize(("most", "sizes"), [(1_024, range(250, 350)), (200, [200])])
 def test_the_sample_is_a_share_up_to_its_limit_in_any_order(monkeypatch, most, sizes):
-    monkeypatch.setattr(sample, "MOST_PASSAGES", most)
+    monkeypatch.setattr(sample, "MAX_PASSAGES", most)
     texts = [f"word {i}" for i in range(20_000)]
 
     def drawn(texts):

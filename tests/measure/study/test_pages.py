@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from measure.test_report import HOSTILE, WIDTHS
+from chromium import HOSTILE, WIDTHS
 from prose import prose, sides, write_texts
 
 TEXTS = prose(300)

@@ -75,7 +75,7 @@ def tokenizers1(unavailable):
 
     def run(folder, texts, specials_as_text=False):
         job = {"file": str(folder / "tokenizer.json"), "texts": texts, "specials_as_text": specials_as_text}
-        command = [python, "-I", TESTS / "tokenizers1_runner.py"]
+        command = [python, "-I", TESTS / "helpers" / "tokenizers1_runner.py"]
         return json.loads(subprocess.check_output(command, input=json.dumps(job), text=True))
 
     return run

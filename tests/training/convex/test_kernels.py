@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from convex_twins import excesses, fewest_tokens, occurrences, random_counts, rows
 
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.work import Workers
 from fewtok.training.convex import passes
 from fewtok.training.convex.edges import Stripe

@@ -3,9 +3,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import slow_merges
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training.merges import slow_merges
 
 from fewtok import count
 from fewtok.counts import Counts
@@ -61,7 +61,7 @@ def test_counts_have_64_bits():
 
 
 def test_too_many_symbols_are_refused(monkeypatch):
-    monkeypatch.setattr(layout, "MOST_SITES", 6)
+    monkeypatch.setattr(layout, "MAX_SITES", 6)
     with pytest.raises(InputError, match="more than 6 symbols"):
         train_merges(Counts.from_mapping({b"abcdefg": 1}), 1)
 

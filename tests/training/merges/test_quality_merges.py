@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training.merges.slow_quality import SlowMerger, rated_of
+from slow_quality import SlowMerger, rated_of
 
 from fewtok.runtime.errors import InputError
 from fewtok.training.merges import Merger, Score, objective_of, quality, train_merges, train_quality_merges

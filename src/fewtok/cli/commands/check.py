@@ -8,7 +8,7 @@ from typer import Argument
 import fewtok
 from fewtok.cli import options
 from fewtok.cli.output import print_folded, print_json
-from fewtok.runtime.wording import counted
+from fewtok.runtime.messages import counted
 
 
 def check(

@@ -9,8 +9,8 @@ from fewtok.cli import choices, options
 from fewtok.cli.options import option
 from fewtok.cli.output import amount_read, print_fields, print_json
 from fewtok.corpus.ranks import Rank
+from fewtok.runtime.messages import counted, printable
 from fewtok.runtime.urls import spelled
-from fewtok.runtime.wording import counted, printable
 
 
 class Flags(options.RecordFlags, options.ClusterFlags, total=False):

@@ -6,7 +6,7 @@ import fewtok
 from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import print_json, written
 from fewtok.learn.options import EvaluateOptions
-from fewtok.runtime.wording import counted
+from fewtok.runtime.messages import counted
 
 if TYPE_CHECKING:
     from fewtok.learn import Evaluation

@@ -10,7 +10,7 @@ from fewtok.cli.options import QUALITY, RUNNING, SOLVING, option
 from fewtok.cli.output import print_fields, print_json, written
 from fewtok.cli.summaries.training import summary_fields
 from fewtok.domains.keywords import LabelKeywords
-from fewtok.runtime.wording import counted
+from fewtok.runtime.messages import counted
 
 if TYPE_CHECKING:
     from fewtok.learn.tuning import Tuned

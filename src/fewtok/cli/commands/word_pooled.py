@@ -7,8 +7,8 @@ import fewtok
 from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.learn.options import GenerateOptions, ScoreOptions, WordPooledOptions
+from fewtok.runtime.messages import printable
 from fewtok.runtime.urls import spelled
-from fewtok.runtime.wording import printable
 
 
 @flags_of(WordPooledOptions)

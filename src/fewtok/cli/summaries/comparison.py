@@ -8,7 +8,7 @@ from fewtok.measure.compare.catalogue import MANY_UNKNOWN, Metric
 from fewtok.measure.compare.result import Comparison
 from fewtok.measure.compare.wording import finding, remarks
 from fewtok.measure.figures import Record
-from fewtok.runtime.wording import amount, counted
+from fewtok.runtime.messages import amount, counted
 
 
 def print_comparison(result: Comparison, group_metrics: Iterable[str] = ()) -> None:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from fewtok.cli.tables import print_finding, print_table
 from fewtok.corpus.groups import NO_VALUE
 from fewtok.dataset.manifests import Record
-from fewtok.runtime.wording import short_bytes, short_count, short_names
+from fewtok.runtime.messages import short_bytes, short_count, short_names
 
 if TYPE_CHECKING:
     from fewtok.dataset.budget.budgeting import Budget
     from fewtok.dataset.mix.result import Mix
 
-MOST_ROWS = 30
+MAX_ROWS = 30
 MANY_EPOCHS = 4  # up to here, repeated text is nearly as good as new (Muennighoff et al.)
 
 
@@ -34,9 +34,7 @@ _BILL: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 
 def _cut_short(rows: list[list[str]]) -> list[list[str]]:
-    return (
-        rows if len(rows) <= MOST_ROWS else [*rows[:MOST_ROWS], [f"{len(rows) - MOST_ROWS:,} more in --json"]]
-    )
+    return rows if len(rows) <= MAX_ROWS else [*rows[:MAX_ROWS], [f"{len(rows) - MAX_ROWS:,} more in --json"]]
 
 
 def print_budget(result: "Budget") -> None:

@@ -10,7 +10,7 @@ from fewtok.corpus.formats.arrow_sizes import batch_sizes
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import check_expansion
 from fewtok.runtime.errors import InputError, require
-from fewtok.runtime.wording import short_bytes
+from fewtok.runtime.messages import short_bytes
 from fewtok.runtime.work import machine_memory
 
 INDEXED = b"ARROW1"

@@ -11,12 +11,12 @@ from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import reason_of
+from fewtok.runtime.messages import reason_of
 
 if TYPE_CHECKING:
     from fewtok.corpus.sequences import Sequences
 
-_MOST_ROWS = 1 << 14
+_MAX_ROWS = 1 << 14
 _STRINGS = ("string", "large_string", "string_view")
 _JSON = "extension<arrow.json>"
 
@@ -53,7 +53,7 @@ def weigh(reading: Reading, schema: Any, chosen: list[str], first_rows: Callable
 
 def rows_per_batch(rows: int, size: int) -> int:
     """How many of `rows`, which take `size` bytes in all, make about a megabyte."""
-    return max(1, min(_MOST_ROWS, BLOCK * rows // max(1, size)))
+    return max(1, min(_MAX_ROWS, BLOCK * rows // max(1, size)))
 
 
 def records(
@@ -88,7 +88,7 @@ def _evened(batches: Iterable[Any]) -> Iterator[Any]:
         for start in range(0, len(table), step):
             held.append(part := table.slice(start, step))
             rows, size = rows + len(part), size + whole * len(part) // len(table)
-            if 2 * size >= BLOCK or rows >= _MOST_ROWS:
+            if 2 * size >= BLOCK or rows >= _MAX_ROWS:
                 yield pyarrow.concat_tables(held)
                 held, rows, size = [], 0, 0
     if held:

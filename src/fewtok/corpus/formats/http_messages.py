@@ -13,7 +13,7 @@ from fewtok.runtime.errors import require
 
 Headers = dict[str, str]  # by lower-case name
 
-_MOST_INTERIM = 10
+_MAX_INTERIM = 10
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,15})[ \t]*(?:;[^\r\n]*)?\r?\n")
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
 _LISTS = ("content-encoding", "transfer-encoding")
@@ -39,7 +39,7 @@ def split_response(message: bytes) -> tuple[int | None, Headers, bytes]:
     """The status, the headers and the body as it was sent. Interim responses (1xx) are passed over."""
     from fastwarc.warc import WarcRecord
 
-    for _ in range(_MOST_INTERIM):
+    for _ in range(_MAX_INTERIM):
         record = WarcRecord()
         record.set_bytes_content(message.lstrip())
         record.is_http = True

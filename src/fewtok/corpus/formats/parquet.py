@@ -11,7 +11,7 @@ from fewtok.corpus.streams import BLOCK, RawFile, check_expansion
 from fewtok.corpus.values import Source
 from fewtok.runtime.errors import InputError, require
 
-_LEAST_ROW_BYTES = 4  # an offset, even for an empty text
+_MIN_ROW_BYTES = 4  # an offset, even for an empty text
 
 
 def read(reading: Reading) -> Iterator[Item]:
@@ -57,7 +57,7 @@ def batches(reading: Reading, file: Any, needed: list[str], size: int) -> Iterat
 
 
 def _check_stated_size(reading: Reading, groups: list[Any], size: int) -> None:
-    stated = sum(max(group.total_byte_size, _LEAST_ROW_BYTES * group.num_rows) for group in groups)
+    stated = sum(max(group.total_byte_size, _MIN_ROW_BYTES * group.num_rows) for group in groups)
     check_expansion(reading.source, stated, size)
 
 

@@ -9,7 +9,7 @@ from fewtok.runtime.kernels import kernel
 # Texts under one long header share a key by the thousand. A bucket takes only the first few, which keeps
 # the time linear; a true duplicate of a later one still meets it in a band that depends on their bodies.
 BUCKET_ROWS = 8
-MOST_ROWS = 1 << 31
+MAX_ROWS = 1 << 31
 
 _LOAD = 0.7
 _ROWS_PER_CALL = 1 << 18
@@ -29,7 +29,7 @@ class Buckets:
         return self.keys.nbytes + self._slots.nbytes
 
     def grow(self, capacity: int) -> None:
-        if capacity > MOST_ROWS:
+        if capacity > MAX_ROWS:
             raise InputError("The index of duplicates is full at 1.4 billion documents. Divide the corpus.")
         bands = len(self._slots)
         del self._slots  # the old table and the new are never held together

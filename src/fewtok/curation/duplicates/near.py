@@ -12,7 +12,7 @@ from fewtok.runtime.arrays import Array, grown
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.kernels import kernel
 
-MOST_CHECKS = 8  # of one text's candidates, those that share the most bands
+MAX_CHECKS = 8  # of one text's candidates, those that share the most bands
 
 
 class NearIndex(Index):
@@ -38,7 +38,7 @@ class NearIndex(Index):
             self._file.close()
 
     def _match(self, sketch: Sketch) -> tuple[int, float] | None:
-        for row, _ in self._buckets.candidates(np.frombuffer(sketch.keys, np.uint32))[:MOST_CHECKS]:
+        for row, _ in self._buckets.candidates(np.frombuffer(sketch.keys, np.uint32))[:MAX_CHECKS]:
             start, end = self._starts[row : row + 2].tolist()
             self._file.seek(start)
             self._at_end = False

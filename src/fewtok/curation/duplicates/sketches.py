@@ -26,7 +26,7 @@ from fewtok.runtime.kernels import kernel, subroutine
 
 BANDS = 12
 RECALL_AT_THRESHOLD = 0.97  # the least chance that a pair at the threshold shares a band
-MOST_ROWS = 16
+MAX_ROWS = 16
 
 
 class Sketch(NamedTuple):
@@ -49,7 +49,7 @@ class Sketcher:
         self.size = size
         self.rows = max(
             rows
-            for rows in range(1, MOST_ROWS + 1)
+            for rows in range(1, MAX_ROWS + 1)
             if 1 - (1 - threshold**rows) ** BANDS >= RECALL_AT_THRESHOLD
         )
         # x -> a * x + b modulo 2^32 is a permutation for odd a. A hash fixes the draws for every NumPy.

@@ -33,7 +33,7 @@ from fewtok.runtime.kernels import kernel, subroutine
 
 STOP_WORDS = ("the", "be", "to", "of", "and", "that", "have", "with")
 SHORT_LINE = 30
-LEAST_WORDS_IN_LINE = 5
+MIN_WORDS_IN_LINE = 5
 
 _ELLIPSIS = 0x2026
 
@@ -53,7 +53,7 @@ class Count(IntEnum):
     LETTER_WORDS = 9
     STOP_WORDS = 10  # distinct ones
     LOREM_IPSUM = 11
-    SENTENCES = 12  # in lines of LEAST_WORDS_IN_LINE words or more
+    SENTENCES = 12  # in lines of MIN_WORDS_IN_LINE words or more
     LINES = 13
     BULLET_LINES = 14
     ELLIPSIS_LINES = 15
@@ -148,7 +148,7 @@ def _read_line(
     out[Count.REAL_WORDS.value] += real
     out[Count.REAL_WORD_CHARACTERS.value] += real_size
     out[Count.LETTER_WORDS.value] += lettered
-    out[Count.SENTENCES.value] += (sentences + (not stopped)) * (count - first_word >= LEAST_WORDS_IN_LINE)
+    out[Count.SENTENCES.value] += (sentences + (not stopped)) * (count - first_word >= MIN_WORDS_IN_LINE)
     out[Count.BULLET_LINES.value] += opening & BULLET != 0
     out[Count.ELLIPSIS_LINES.value] += trails_off
     out[Count.STOPPED_LINES.value] += stopped

@@ -19,7 +19,7 @@ from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.keywords import public
-from fewtok.runtime.wording import suggestion
+from fewtok.runtime.messages import suggestion
 from fewtok.tokenizer.foreign import TokenizerSpecs, common_alphabet, open_tokenizers
 from fewtok.tokenizer.foreign.tokenizing import Tokenizing
 

@@ -16,7 +16,7 @@ from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.work import Workers, batched, stream_beside
 from fewtok.tokenizer.foreign.tokenizing import Tokenizing
 
-MOST_CELLS = 10_000
+MAX_CELLS = 10_000
 DUPLICATES = ("exact", "near", "none")
 
 DOCUMENTS, BYTES, TOKENS = range(3)  # columns; each further tokenizer has the next
@@ -67,7 +67,7 @@ def take_census(
     threads: int | None,
 ) -> Census:
     cells: dict[tuple[str, str], int] = {}
-    counts = np.zeros((MOST_CELLS + 1, 2, TOKENS + len(tokenizings)), np.int64)
+    counts = np.zeros((MAX_CELLS + 1, 2, TOKENS + len(tokenizings)), np.int64)
     with ExitStack() as stack:
         kinds: dict[str, Callable[[], Index]] = {"exact": ExactIndex, "near": NearIndex}
         index = stack.enter_context(kinds[duplicates]()) if duplicates in kinds else None
@@ -81,7 +81,7 @@ def take_census(
         for sources, (columns, sketches, languages) in stream_beside(workers, measuring, batches):
             places = [
                 cells.setdefault(
-                    cell if cell in cells or len(cells) < MOST_CELLS else (OTHERS, OTHERS), len(cells)
+                    cell if cell in cells or len(cells) < MAX_CELLS else (OTHERS, OTHERS), len(cells)
                 )
                 for cell in zip(sources, languages, strict=True)
             ]

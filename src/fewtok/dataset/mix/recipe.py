@@ -19,10 +19,10 @@ from fewtok.dataset.mix.recipe_table import Table
 from fewtok.dataset.mix.records import Condition, Template
 from fewtok.runtime.amounts import as_number, is_percent
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.wording import shown, suggestion
+from fewtok.runtime.messages import shown, suggestion
 
-USUAL_EPOCHS, MOST_EPOCHS = 4.0, 1000.0
-MOST_SOURCES, MOST_STAGES = 1000, 100
+USUAL_EPOCHS, MAX_EPOCHS = 4.0, 1000.0
+MAX_SOURCES, MAX_STAGES = 1000, 100
 
 _BALANCE = ["tokens", "temperature", "max_synthetic"]
 _RECIPE_KEYS = ["tokenizer", "seed", "validation", "max_epochs", "sources", "stages", *_BALANCE]
@@ -78,14 +78,14 @@ def read_recipe(recipe: StrPath | Mapping[str, Any]) -> Recipe:
     else:
         path = Path(os.path.expanduser(recipe))  # noqa: PTH111
         top, base = Table(str(path), read_toml(path), _RECIPE_KEYS), path.parent
-    epochs = top.number("max_epochs", USUAL_EPOCHS, 1e-6, MOST_EPOCHS)
-    listed = list(top.named("sources", _SOURCE_KEYS, MOST_SOURCES))
+    epochs = top.number("max_epochs", USUAL_EPOCHS, 1e-6, MAX_EPOCHS)
+    listed = list(top.named("sources", _SOURCE_KEYS, MAX_SOURCES))
     sources = [_source(name, table, base, epochs) for name, table in listed]
     if not sources:
         raise top.error('there is no source. Add one, such as [sources.web] and then path = "web.jsonl".')
     _check_distinct(top, "sources", (source.name for source in sources))
     _check_scale(top, [table.raw("weight") for _, table in listed])
-    named = list(top.named("stages", _STAGE_KEYS, MOST_STAGES)) or [("train", Table(top.place, {}, ()))]
+    named = list(top.named("stages", _STAGE_KEYS, MAX_STAGES)) or [("train", Table(top.place, {}, ()))]
     budgets = _budgets(top, [table for _, table in named])
     stages = [
         _stage(name or "stage", table, top, tokens, {source.name: source for source in sources})
@@ -136,7 +136,7 @@ def _source(name: str | None, table: Table, base: Path, epochs: float) -> Source
         name or Path(paths[0]).name.partition(".")[0] or paths[0],
         files,
         weight,
-        table.number("max_epochs", epochs, 1e-6, MOST_EPOCHS),
+        table.number("max_epochs", epochs, 1e-6, MAX_EPOCHS),
         table.flag("synthetic"),
         conditions,
         by,

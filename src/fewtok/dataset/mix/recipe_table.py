@@ -8,7 +8,7 @@ from typing import Any
 from fewtok.corpus.settings_file import blaming, by_known_keys, known_key
 from fewtok.runtime.amounts import as_number, is_percent
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import shown
+from fewtok.runtime.messages import shown
 
 
 class Table:

@@ -25,7 +25,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers, batched, stream_beside
 from fewtok.tokenizer.foreign.tokenizing import Tokenizing
 
-MOST_GROUPS = 10_000
+MAX_GROUPS = 10_000
 
 _CARRIED = ("language", "quality")
 
@@ -98,9 +98,9 @@ def take_stock(source: SourceRecipe, path: Path, tokenizing: Tokenizing, workers
         for (batch, lengths), (counts, hashes) in stream_beside(workers, Weighing(tokenizing), batches):
             names = [_group_name(source, document) for document in batch]
             numbers.extend(groups.setdefault(name, len(groups)) for name in names)
-            if len(groups) > MOST_GROUPS:
+            if len(groups) > MAX_GROUPS:
                 raise InputError(
-                    f"{source.by!r} has over {MOST_GROUPS:,} values. Give `by` a field such as language."
+                    f"{source.by!r} has over {MAX_GROUPS:,} values. Give `by` a field such as language."
                 )
             file.write(b"".join(map(_line, batch, names, counts.tolist())))
             tokens.extend(counts.tolist())

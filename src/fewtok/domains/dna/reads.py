@@ -13,7 +13,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 
-MOST_BASES = 500_000_000  # with one place more for each piece, BPE still numbers them in 32 bits
+MAX_BASES = 500_000_000  # with one place more for each piece, BPE still numbers them in 32 bits
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read_all(
             block = block.keep(block.lots <= highest_lot)
             reads.blocks += [block] if len(block.records) else []
             bases += len(block.records.bases.values)
-            if most and bases > min(2 * most, MOST_BASES):
+            if most and bases > min(2 * most, MAX_BASES):
                 highest_lot, bases = thin(reads, most)
             check_size(bases)
             task.update(
@@ -78,9 +78,9 @@ def read_all(
 
 
 def check_size(bases: int) -> None:
-    if bases > MOST_BASES:
+    if bases > MAX_BASES:
         raise InputError(
-            f"The inputs hold more than {MOST_BASES:,} bases, which is too many to train on. "
+            f"The inputs hold more than {MAX_BASES:,} bases, which is too many to train on. "
             "Give --sample-bases, such as 20000000."
         )
 

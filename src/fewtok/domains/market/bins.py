@@ -11,7 +11,7 @@ import numpy as np
 
 from fewtok.domains.market.columns import BARS, BOOK
 from fewtok.domains.market.steps import Steps
-from fewtok.domains.options import MOST_ROWS_PER_SYMBOL
+from fewtok.domains.options import MAX_ROWS_PER_SYMBOL
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.shapes import Maybe, blaming, check_version, checked, is_number
@@ -24,7 +24,7 @@ VERSION = 1
 STILL, RETURNED = 4, 5
 
 _BOOK_MOVES = (0.5, 2.0, 4.5)  # in ticks, so that the outer bins begin at the paper's 5
-_MOST_EDGES = {"move": 3, "spread": 3, "imbalance": 4, "volume": 2, "seconds": 4}
+_MAX_EDGES = {"move": 3, "spread": 3, "imbalance": 4, "volume": 2, "seconds": 4}
 _NOUNS = {BOOK: "book snapshots", BARS: "bars"}
 
 
@@ -62,11 +62,11 @@ class Bins:
             rows_per_symbol=rows_per_symbol,
             tick_size=tick_size,
             ticks=ticks,
-            move=_BOOK_MOVES if kind == BOOK else _quantile_edges(sizes("move"), _MOST_EDGES["move"]),
-            spread=_quantile_edges(sizes("spread_change"), _MOST_EDGES["spread"]),
-            imbalance=_quantile_edges(pooled("imbalance"), _MOST_EDGES["imbalance"]),
-            volume=_quantile_edges(np.concatenate(volumes), _MOST_EDGES["volume"]) if volumes else (),
-            seconds=_log_edges(pooled("seconds"), _MOST_EDGES["seconds"]),
+            move=_BOOK_MOVES if kind == BOOK else _quantile_edges(sizes("move"), _MAX_EDGES["move"]),
+            spread=_quantile_edges(sizes("spread_change"), _MAX_EDGES["spread"]),
+            imbalance=_quantile_edges(pooled("imbalance"), _MAX_EDGES["imbalance"]),
+            volume=_quantile_edges(np.concatenate(volumes), _MAX_EDGES["volume"]) if volumes else (),
+            seconds=_log_edges(pooled("seconds"), _MAX_EDGES["seconds"]),
             wide_spread=float(f"{np.quantile(pooled('spread'), 0.99):.9g}"),
         )
 
@@ -84,7 +84,7 @@ class Bins:
                 raise ValueError(f"{name!r} is not a setting of the bins")
             if saved["kind"] == BOOK and not saved["tick_size"]:
                 checked(saved["ticks"], lambda ticks: len(ticks) > 0, "ticks")
-        return cls(**saved | {name: tuple(saved[name]) for name in _MOST_EDGES})
+        return cls(**saved | {name: tuple(saved[name]) for name in _MAX_EDGES})
 
     def to_alphabet(self) -> Alphabet:
         return Alphabet.market(SIZE, {"version": VERSION} | asdict(self))
@@ -183,9 +183,9 @@ def _shape() -> dict[str, Any]:
         is_list = isinstance(edges, list) and len(edges) <= most and all(map(is_number, edges))
         return is_list and all(low < high for low, high in pairwise(edges))
 
-    return {name: partial(are_edges, most) for name, most in _MOST_EDGES.items()} | {
+    return {name: partial(are_edges, most) for name, most in _MAX_EDGES.items()} | {
         "kind": lambda kind: kind in (BOOK, BARS),
-        "rows_per_symbol": range(1, MOST_ROWS_PER_SYMBOL + 1),
+        "rows_per_symbol": range(1, MAX_ROWS_PER_SYMBOL + 1),
         "tick_size": Maybe(is_tick),
         "ticks": {str: is_tick},
         "wide_spread": lambda spread: is_number(spread) and spread >= 0,

@@ -13,7 +13,7 @@ from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import PACKED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE
-from fewtok.domains.market.layouts import MESSAGES, MOST_COLUMNS, Layout, MarketFile, layout_of
+from fewtok.domains.market.layouts import MAX_COLUMNS, MESSAGES, Layout, MarketFile, layout_of
 from fewtok.domains.market.series import Series
 from fewtok.runtime.errors import InputError, require, warn
 from fewtok.runtime.urls import url_of
@@ -140,7 +140,7 @@ def table_series(data: Any, options: ReadOptions) -> list[Series]:
 def _unusable(source: Source, layout: Layout | None) -> InputError:
     if layout is None:
         return InputError(
-            f"{source} has no header that names a book's or a bar's prices, in up to {MOST_COLUMNS:,} "
+            f"{source} has no header that names a book's or a bar's prices, in up to {MAX_COLUMNS:,} "
             f"columns. {NEEDED}"
         )
     return InputError(

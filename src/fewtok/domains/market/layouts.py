@@ -15,7 +15,7 @@ from fewtok.domains.market.columns import BARS, BOOK, PRICES
 from fewtok.runtime.errors import InputError, MissingExtra, require
 
 MESSAGES = "messages"  # the half of a LOBSTER book that has its times
-MOST_COLUMNS = 5000
+MAX_COLUMNS = 5000
 
 _Rows = list[tuple[int, list[str]]]
 _NUMBER = re.compile(r"\W{0,3}\d[\d.,'’\s]*([eE][+-]?\d+)?\W{0,3}")
@@ -116,7 +116,7 @@ def _find_table(reading: Reading, *, named_as_table: bool) -> Layout | None:
 
 def _under_header(rows: _Rows) -> Layout | None:
     for index, (line, row) in enumerate(rows):
-        is_names = 2 <= len(row) <= MOST_COLUMNS and not any(map(_NUMBER.fullmatch, row[1:]))
+        is_names = 2 <= len(row) <= MAX_COLUMNS and not any(map(_NUMBER.fullmatch, row[1:]))
         if not is_names or not (layout := layout_of(row)):
             continue
         names, below, instrument = [cell.strip() for cell in row], rows[index + 1 :], ""

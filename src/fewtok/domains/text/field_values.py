@@ -13,7 +13,7 @@ from fewtok.runtime.errors import InputError, warn
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _HALF_DAY = re.compile(r"\b(\d\d?)((?::\d\d){1,2})\s?([aApP])\.?[mM]\b\.?")  # else taken for a time zone
 # As seconds these are 1973 and the year 5138. Below lie years and dates such as 20240131.
-_LEAST_SECONDS, _LEAST_MILLISECONDS = 1e8, 1e11
+_MIN_SECONDS, _MIN_MILLISECONDS = 1e8, 1e11
 
 
 class BadValue(Exception):
@@ -87,9 +87,9 @@ def as_seconds(value: Any) -> float | None:
     if isinstance(value, date) and not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
     elif (number := as_number(value)) is not None:
-        if not _LEAST_SECONDS <= number < 1000 * _LEAST_MILLISECONDS:
+        if not _MIN_SECONDS <= number < 1000 * _MIN_MILLISECONDS:
             return None
-        return number if number < _LEAST_MILLISECONDS else number / 1000
+        return number if number < _MIN_MILLISECONDS else number / 1000
     elif isinstance(value, str):
         value = _as_datetime(value.strip())
     if not isinstance(value, datetime):

@@ -17,7 +17,7 @@ from fewtok.split import SplitRule
 
 DECAY = 0.5
 # A dictionary that is derived from the corpus holds its commonest words.
-LEAST_COUNT, MOST_WORDS = 5, 30_000
+MIN_COUNT, MAX_WORDS = 5, 30_000
 
 _PAIRS_PER_CALL = 1 << 26
 _LETTERS = regex.compile(r"\p{L}(?:.*[\p{L}\p{M}])?", regex.DOTALL)
@@ -35,10 +35,8 @@ def common_words(words: Sequence[str], counts: Iterable[int]) -> set[str]:
     totals: Counter[str] = Counter()
     for word, count in zip(words, counts, strict=True):
         totals[word] += count
-    common = [
-        word for word, total in totals.items() if total >= LEAST_COUNT and 0 < len(word) <= LONGEST_WORD
-    ]
-    return set(sorted(common, key=lambda word: (-totals[word], word))[:MOST_WORDS])
+    common = [word for word, total in totals.items() if total >= MIN_COUNT and 0 < len(word) <= LONGEST_WORD]
+    return set(sorted(common, key=lambda word: (-totals[word], word))[:MAX_WORDS])
 
 
 def read_dictionary(path: str, split: SplitRule) -> set[str]:

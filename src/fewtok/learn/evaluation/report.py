@@ -6,7 +6,7 @@ from fewtok.learn.evaluation.result import Evaluation
 from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES, finding, remarks
 from fewtok.measure.figures import Figure
 from fewtok.measure.report import Axis, Cell, Column, Lines, Page, Row, Section, Series, Table
-from fewtok.runtime.wording import short_bytes
+from fewtok.runtime.messages import short_bytes
 
 
 def page_of(result: Evaluation) -> Page:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from fewtok.learn.evaluation import wording
 from fewtok.measure.figures import Figure, Record
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.wording import short_names
+from fewtok.runtime.messages import short_names
 
 
 @dataclass(frozen=True)

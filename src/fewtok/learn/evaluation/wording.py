@@ -7,7 +7,7 @@ from fewtok.learn.evaluation.tasks import TASKS
 from fewtok.learn.evaluation.tasks.blimp import MinimalPairs
 from fewtok.learn.evaluation.tasks.cost import Cost
 from fewtok.measure.figures import Figure
-from fewtok.runtime.wording import short_bytes, short_count
+from fewtok.runtime.messages import short_bytes, short_count
 
 if TYPE_CHECKING:
     from fewtok.learn.evaluation.result import Evaluation

@@ -9,7 +9,7 @@ from fewtok.learn.models.cuts import Cut, cut_characters, cut_words, hash_rows
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.tokenizer.foreign import AnyTokenizer
 
-MOST_CHARACTERS = 8_192
+MAX_CHARACTERS = 8_192
 LONGEST_LISTED_WORD = 48
 
 
@@ -86,7 +86,7 @@ class Characters(_Listed):
 
     @classmethod
     def seen_in(cls, texts: Ragged) -> "Characters":
-        return cls(cls._commonest(texts, Bytes(), MOST_CHARACTERS))
+        return cls(cls._commonest(texts, Bytes(), MAX_CHARACTERS))
 
     @staticmethod
     def cut(texts: Ragged) -> Cut:

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewtok.counts.rated import EPSILON, LEAST_LEVEL
+from fewtok.counts.rated import EPSILON, MIN_LEVEL
 from fewtok.learn.tuning.probe import Probe, examples_of
 from fewtok.learn.tuning.problem import MergeProblem
 from fewtok.learn.tuning.rewards import Rewards, standardised
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.training.merges import Candidates, Merger, Score
 
-MOST_ALPHA = 2.0
+MAX_ALPHA = 2.0
 DRAWS = 64  # merges that are left to the relaxation
 _CANDIDATES_PER_DRAW = 4
 _RATE = 0.03
@@ -43,7 +43,7 @@ class ScoreLearner:
 
     @property
     def score(self) -> Score:
-        alpha = min(max(self._alpha().item(), 0.0), MOST_ALPHA)
+        alpha = min(max(self._alpha().item(), 0.0), MAX_ALPHA)
         return replace(self._start, alpha=alpha, weights=tuple(self._weights().tolist()))
 
     @property
@@ -102,7 +102,7 @@ class ScoreLearner:
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()
-        self._moves[0].data.clamp_(-self._start.alpha, MOST_ALPHA - self._start.alpha)
+        self._moves[0].data.clamp_(-self._start.alpha, MAX_ALPHA - self._start.alpha)
         self._step += 1
 
     def _alpha(self) -> Tensor:
@@ -128,7 +128,7 @@ class _Margin:
         offsets = offsets_of(lengths)
         if rated.mean == "geometric":  # the slope of an exponential is its value
             shares *= rated.run_quality(offsets, merger.score.weights)
-        means = np.add.reduceat(rated.terms.clip(min=LEAST_LEVEL), offsets[:-1], axis=1) / lengths
+        means = np.add.reduceat(rated.terms.clip(min=MIN_LEVEL), offsets[:-1], axis=1) / lengths
         sums = np.array([np.bincount(ids.values, term * shares) for term in means])
         raw = np.array([rewards.of(merger, candidates, choice) for choice in range(len(others))])
 

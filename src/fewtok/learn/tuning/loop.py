@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fewtok.learn.device import running
-from fewtok.learn.tuning.gumbel import DRAWS, MOST_ALPHA, ScoreLearner
+from fewtok.learn.tuning.gumbel import DRAWS, MAX_ALPHA, ScoreLearner
 from fewtok.learn.tuning.learned import Learned, Round
 from fewtok.learn.tuning.plan import Plan
 from fewtok.learn.tuning.ppo import PolicyLearner, Yardstick, at_random, play
@@ -22,8 +22,8 @@ _SYMBOLS_PER_MERGE = 16  # with fewer, an episode ends among pairs that occur on
 
 
 def check_start(alpha: float) -> None:
-    if not 0 <= alpha <= MOST_ALPHA:
-        raise InputError(f"--alpha is {alpha}; tuning keeps it from 0 to {MOST_ALPHA:g}, so start it there.")
+    if not 0 <= alpha <= MAX_ALPHA:
+        raise InputError(f"--alpha is {alpha}; tuning keeps it from 0 to {MAX_ALPHA:g}, so start it there.")
 
 
 def learn(task: MergeProblem, plan: Plan, *, by_policy: bool = False) -> Learned:

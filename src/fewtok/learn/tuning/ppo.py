@@ -20,7 +20,7 @@ from fewtok.learn.tuning.rewards import Rewards, standardised
 from fewtok.runtime.arrays import Array
 
 _ROLLOUT = 512  # merges between updates
-_MOST_ENVIRONMENTS = 8  # stepped side by side, to share a pass through the network
+_MAX_ENVIRONMENTS = 8  # stepped side by side, to share a pass through the network
 
 
 class PolicyLearner:
@@ -28,7 +28,7 @@ class PolicyLearner:
 
     def __init__(self, task: MergeProblem, steps: int, seed: int) -> None:
         """Each call of `learn` tries `steps` merges, rounded up to whole rollouts."""
-        count = _MOST_ENVIRONMENTS
+        count = _MAX_ENVIRONMENTS
         while count > 1 and count * task.slots > steps:  # each must reach the end of its vocabulary
             count //= 2
         self._steps, self._environments = steps, DummyVecEnv([partial(MergeEnv, task)] * count)

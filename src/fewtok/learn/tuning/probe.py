@@ -12,7 +12,7 @@ from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
 from fewtok.training.merges import Candidates
 
 _DIMENSIONS = 16
-_MOST_TARGETS = 128  # next tokens that are told apart; the rarer ones share one more class
+_MAX_TARGETS = 128  # next tokens that are told apart; the rarer ones share one more class
 _BATCH_ENTRIES = 4096  # or more, to hold the fewest examples
 _FEWEST_EXAMPLES = 32
 _STEPS = 150
@@ -53,7 +53,7 @@ def examples_of(sample: Rated, ids: Ragged, tokens: int, candidates: Candidates)
         places = np.flatnonzero(documents[1:] == documents[:-1])
         owners, ending, documents = np.arange(len(places)), ending[places], documents[places]
         ranks = np.argsort(np.argsort(-np.bincount(values), kind="stable"))
-        targets, values = np.minimum(ranks[values[places + 1]], _MOST_TARGETS), values[places]
+        targets, values = np.minimum(ranks[values[places + 1]], _MAX_TARGETS), values[places]
     else:
         owners, (documents, firsts) = documents, np.unique(sample.documents, return_index=True)
         targets = np.unique(sample.labels, return_inverse=True)[1][firsts]

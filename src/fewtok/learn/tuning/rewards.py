@@ -9,7 +9,7 @@ from fewtok.runtime.arrays import Array
 from fewtok.training.merges import Candidates, Merger
 
 _RATE = 0.01  # of the moving averages
-_MOST_DEVIATIONS = 5
+_MAX_DEVIATIONS = 5
 
 
 class Rewards:
@@ -66,4 +66,4 @@ class MovingScale:
 
 def standardised(offsets: Array, spread: Array) -> Array:
     """Offsets from a mean, in deviations; 0 for a reward that does not vary."""
-    return (offsets / np.where(spread > 1e-9, spread, np.inf)).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    return (offsets / np.where(spread > 1e-9, spread, np.inf)).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)

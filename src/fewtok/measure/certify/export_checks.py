@@ -14,7 +14,7 @@ import orjson
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import CheckFailed, InputError, warn
 from fewtok.runtime.json_files import read_json
-from fewtok.runtime.wording import shown
+from fewtok.runtime.messages import shown
 from fewtok.tokenizer import Specials, Tokenizer
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.export import huggingface

@@ -24,7 +24,7 @@ from fewtok.tokenizer.foreign.splitting import splitting_stages
 from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer
 
 _BATCH_DOCUMENTS = 1 << 14
-_MOST_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule
+_MAX_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule
 _MARKS_AS_SPACES = bytes.maketrans(bytes([FIRST, LAST]), b"  ")
 
 
@@ -48,7 +48,7 @@ def survey_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None)
                 uncut=cut.uncut,
             )
             task.update(corpus.position, f"{corpus.stats.documents:,} documents, {seen['tokens']:,} tokens")
-    if seen["uncut"] > max(1, _MOST_UNCUT * corpus.stats.documents):
+    if seen["uncut"] > max(1, _MAX_UNCUT * corpus.stats.documents):
         obstacle = conditions.HIDDEN_PIECES
 
     with Workers(threads) as workers:

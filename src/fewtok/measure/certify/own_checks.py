@@ -15,7 +15,7 @@ from fewtok.domains import Domain, DomainOptions, open_domain
 from fewtok.measure.certify.stage_checks import check_balance, check_phrases, count_for_balance
 from fewtok.runtime import progress
 from fewtok.runtime.errors import CheckFailed, InputError
-from fewtok.runtime.wording import reason_of, some_of
+from fewtok.runtime.messages import reason_of, some_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.folder import DOMAIN, HOLDOUT, MANIFEST

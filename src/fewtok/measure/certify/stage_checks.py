@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fewtok.certificate import Certificate
-from fewtok.certificate.bound import MOST_SYMBOLS
+from fewtok.certificate.bound import MAX_SYMBOLS
 from fewtok.certificate.check import check
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
@@ -86,9 +86,9 @@ def check_balance(
     """The bound on the weighted count, and the tokens of each group."""
     with _reading_manifest(BALANCE):
         saved, proof = tokenizer.manifest[BALANCE]["groups"], tokenizer.stage_certificates[BALANCE]
-        multipliers = {name: _number(saved[name]["multiplier"], int, MOST_SYMBOLS) for name in groups}
+        multipliers = {name: _number(saved[name]["multiplier"], int, MAX_SYMBOLS) for name in groups}
         sizes = (multipliers[name] * int(symbols_in(g.pieces, g.counts)) for name, g in groups.items())
-        _number(sum(sizes), int, MOST_SYMBOLS)  # so that no weighted count wraps
+        _number(sum(sizes), int, MAX_SYMBOLS)  # so that no weighted count wraps
         claimed = {name: saved[name]["tokens"] for name in groups}
     weighted = weighted_by_group(groups, multipliers, workers.count)
     tokens = int(token_counts(tokenizer.encoder, weighted, workers.count).sum())

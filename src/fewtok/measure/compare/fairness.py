@@ -13,7 +13,7 @@ from fewtok.runtime.errors import InputError, warn
 _ENGLISH = re.compile(r"(en|eng|english)([-_.].*)?", re.IGNORECASE)
 
 # A language is compared if at least this share of its segments can be matched with the reference's.
-_LEAST_MATCHED = 0.5
+_MIN_MATCHED = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def align(names: list[str], reference: str | None, segments: Array, documents: A
     if group is None:
         return None
     matched = (segments == segments[group]) & (documents == documents[group]) & (documents > 0)
-    matched[(documents * matched).sum(axis=1) < _LEAST_MATCHED * documents.sum(axis=1)] = False
+    matched[(documents * matched).sum(axis=1) < _MIN_MATCHED * documents.sum(axis=1)] = False
     if np.count_nonzero(matched.any(axis=1)) > 1:
         alignment = Alignment(group, matched, (documents * matched).sum(axis=1))
         _warn_unmatched(names, alignment, documents.sum(axis=1))

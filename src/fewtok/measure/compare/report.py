@@ -20,7 +20,7 @@ from fewtok.measure.report.blocks import (
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
 from fewtok.measure.report.plots import Bar, Bars
 from fewtok.measure.resample import RESAMPLES
-from fewtok.runtime.wording import amount, counted
+from fewtok.runtime.messages import amount, counted
 
 
 def comparison_page(result: Comparison) -> Page:

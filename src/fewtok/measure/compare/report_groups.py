@@ -11,8 +11,8 @@ from fewtok.measure.report.blocks import Block, Cell, Choice, Column, Table
 from fewtok.measure.report.page import Section
 from fewtok.measure.report.plots import Axis, Dots, Lines, Series
 
-_MOST_DOTTED = 30  # groups; more are drawn as ranked lines
-_MOST_CELLS = 40_000  # over all metrics, to keep the file small enough to send
+_MAX_DOTTED = 30  # groups; more are drawn as ranked lines
+_MAX_CELLS = 40_000  # over all metrics, to keep the file small enough to send
 _HOTTEST_COST = 12
 
 
@@ -21,7 +21,7 @@ def group_section(result: Comparison, legend: Legend) -> Section:
     lead = known["cost" if result.reference else "bytes_per_token"]
     first = result.groups[0]["tokenizers"][0]
     metrics = [lead, *(metric for metric in known.values() if metric.key in first and metric is not lead)]
-    metrics = metrics[: max(1, _MOST_CELLS // (len(result.groups) * len(legend.rows)))]
+    metrics = metrics[: max(1, _MAX_CELLS // (len(result.groups) * len(legend.rows)))]
     tables = Choice("Show", {metric.label: _table(result, legend, metric) for metric in metrics})
     if not result.reference:
         plot = _plot(result, legend, lead, Axis(lead.label, format="{:.3g}".format), "more is better")
@@ -35,7 +35,7 @@ def group_section(result: Comparison, legend: Legend) -> Section:
 
 def _plot(result: Comparison, legend: Legend, metric: Metric, axis: Axis, note: str) -> Block:
     count = len(result.groups)
-    title, dotted = f"{metric.label} by {result.by}", count <= _MOST_DOTTED
+    title, dotted = f"{metric.label} by {result.by}", count <= _MAX_DOTTED
     series = []
     for number, row in enumerate(legend.rows):
         groups = result.ranked_groups(metric.key, 0 if dotted else number)

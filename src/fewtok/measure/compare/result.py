@@ -9,7 +9,7 @@ from typing import Any
 from fewtok.measure.compare.catalogue import METRICS, Metric, topics_in
 from fewtok.measure.figures import Record
 from fewtok.runtime.files import StrPath, atomic_file
-from fewtok.runtime.wording import short_names
+from fewtok.runtime.messages import short_names
 
 _SIZES = ("documents", "bytes")
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")

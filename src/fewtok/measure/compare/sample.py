@@ -11,7 +11,7 @@ from fewtok.redaction.quotes import Quote
 from fewtok.runtime.arrays import offsets_of, splitmix64
 
 PASSAGE_CHARACTERS = 1_000
-MOST_PASSAGES = 1_024
+MAX_PASSAGES = 1_024
 
 # Of a small corpus only a share is used, so that the sample stays cheap beside encoding.
 _SHARE_OF_KEYS = int(0.015 * 2**64)
@@ -86,16 +86,16 @@ class Sample:
             passage = Passage(
                 key, _passage(batch.texts[row], place), group, batch.sources[row], batch.lines[row]
             )
-            self._overall.offer(passage, _FEWEST_PASSAGES, MOST_PASSAGES)
+            self._overall.offer(passage, _FEWEST_PASSAGES, MAX_PASSAGES)
             if self._grouped:
                 lowest = self._groups[group]
-                each = self._per_group(MOST_PASSAGES)
+                each = self._per_group(MAX_PASSAGES)
                 lowest.offer(passage, each, each)
                 self._bars[group] = lowest.bar
 
     def rows(self) -> list[list[Passage]]:
         """Row 0 samples the whole corpus, and row 1 + g samples group g."""
-        overall = self._overall.first(MOST_PASSAGES)
+        overall = self._overall.first(MAX_PASSAGES)
         if not self._grouped:
             return [overall] * 2
         each = self._per_group(max(_FEWEST_PASSAGES, len(overall)))

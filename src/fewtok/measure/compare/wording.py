@@ -3,7 +3,7 @@
 from fewtok.measure.compare.catalogue import METRICS
 from fewtok.measure.compare.result import Comparison
 from fewtok.measure.figures import Record
-from fewtok.runtime.wording import percent
+from fewtok.runtime.messages import percent
 
 
 def finding(result: Comparison) -> str:

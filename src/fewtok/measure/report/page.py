@@ -11,7 +11,7 @@ from typing import Any
 from fewtok.measure.report.blocks import Block, Choice, Passage
 from fewtok.runtime.errors import require
 from fewtok.runtime.files import StrPath, atomic_file, check_file_output
-from fewtok.runtime.wording import printable
+from fewtok.runtime.messages import printable
 from fewtok.version import __version__
 
 FEWER_TOKENS = "Fewer tokens make training and inference cheaper, but need not make a better model."

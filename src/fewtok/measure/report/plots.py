@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fewtok.measure.report.blocks import Block
-from fewtok.runtime.wording import short_count
+from fewtok.runtime.messages import short_count
 
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 _TICK = partial(short_count, digits=6)
 
 
@@ -50,7 +50,7 @@ class Scale:
 
 
 def _even_ticks(low: float, high: float) -> list[float]:
-    least = (high - low) / (_MOST_TICKS - 1)
+    least = (high - low) / (_MAX_TICKS - 1)
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
     return [step * n for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
@@ -59,7 +59,7 @@ def _even_ticks(low: float, high: float) -> list[float]:
 def _log_ticks(low: float, high: float) -> list[float]:
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     if len(decades) > 4:
-        return [10.0**decade for decade in decades[:: -(-len(decades) // _MOST_TICKS)]]
+        return [10.0**decade for decade in decades[:: -(-len(decades) // _MAX_TICKS)]]
     ticks = [factor * 10.0**decade for decade in decades for factor in (1, 2, 5)]
     inside = [tick for tick in ticks if low <= tick <= high]
     return inside if len(inside) > 2 else [tick for tick in _even_ticks(low, high) if tick > 0]

@@ -4,7 +4,7 @@ from fewtok.measure.figures import Record
 from fewtok.measure.report.blocks import Block, Cell, Column, Table
 from fewtok.measure.report.page import Section
 from fewtok.measure.study.wording import balance_verdict
-from fewtok.runtime.wording import signed
+from fewtok.runtime.messages import signed
 from fewtok.training.figures import change_percent
 
 _COSTS = {

@@ -20,7 +20,7 @@ from fewtok.tokenizer.folder import HOLDOUT, unnamed
 
 Holdout = float | Inputs | None  # a share of the documents, or other inputs
 
-MOST_PASSAGES = 100
+MAX_PASSAGES = 100
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Division:
 @contextmanager
 def divided(domain: Domain, holdout: Holdout, passages: int = 0) -> Iterator[Division]:
     """The held-out documents wait on disk until the block ends."""
-    if not 0 <= passages <= MOST_PASSAGES:
-        raise InputError(f"--passages is {passages}; give a number from 0 to {MOST_PASSAGES}.")
+    if not 0 <= passages <= MAX_PASSAGES:
+        raise InputError(f"--passages is {passages}; give a number from 0 to {MAX_PASSAGES}.")
     excerpts = Excerpts(passages)
     if holdout is None:
         yield Division(

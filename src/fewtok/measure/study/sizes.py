@@ -36,7 +36,7 @@ from fewtok.training.problem import Problem
 from fewtok.training.settings import Settings
 from fewtok.training.trainer import train_on
 
-MOST_SIZES = 64
+MAX_SIZES = 64
 
 _SIZE = re.compile(r"([0-9]{1,12})([kK]?)")
 
@@ -137,10 +137,10 @@ def _checked(sizes: Iterable[int], least: int) -> list[int]:
                 "as 8k,16k,50000. The bytes and the special tokens take an id each."
             )
         distinct.add(int(size))
-        if len(distinct) > MOST_SIZES:
+        if len(distinct) > MAX_SIZES:
             break
-    if not 1 <= len(distinct) <= MOST_SIZES:
-        raise InputError(f"--sizes must list from 1 to {MOST_SIZES} sizes, such as 8k,16k,32k.")
+    if not 1 <= len(distinct) <= MAX_SIZES:
+        raise InputError(f"--sizes must list from 1 to {MAX_SIZES} sizes, such as 8k,16k,32k.")
     return sorted(distinct)
 
 

@@ -10,9 +10,9 @@ from fewtok.measure.study.compute import FORMULA, IGNORED, Model
 from fewtok.measure.study.sweep_result import Sweep
 from fewtok.measure.study.training_report import BOUND, BPE, OURS
 from fewtok.measure.study.wording import sweep_figures, sweep_finding, sweep_remarks
-from fewtok.runtime.wording import amount, signed
+from fewtok.runtime.messages import amount, signed
 
-_MOST_TICKS = 6
+_MAX_TICKS = 6
 _PERCENT = "{:.3g}%".format
 
 
@@ -42,7 +42,7 @@ def _lines(result: Sweep, title: str, note: str, y: Axis, *series: tuple[str, in
 
 def _ticks(sizes: list[int]) -> list[int]:
     """The sizes themselves, less those that would crowd the one before."""
-    ticks, least_step = sizes[:1], (sizes[-1] / sizes[0]) ** (1 / _MOST_TICKS)
+    ticks, least_step = sizes[:1], (sizes[-1] / sizes[0]) ** (1 / _MAX_TICKS)
     for size in sizes[1:]:
         ticks += [size] if size >= ticks[-1] * least_step else []
     return ticks

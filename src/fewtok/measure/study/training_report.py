@@ -26,7 +26,7 @@ from fewtok.measure.study.scoring import HeldOut, training_tokens
 from fewtok.measure.study.wording import against, held_out_verdict
 from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.wording import amount, percent, signed
+from fewtok.runtime.messages import amount, percent, signed
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.foreign.own import OwnTokenizer

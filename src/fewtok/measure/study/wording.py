@@ -4,7 +4,7 @@ import math
 
 from fewtok.measure.figures import Figure, Record
 from fewtok.measure.study.sweep_result import Sweep
-from fewtok.runtime.wording import percent, signed
+from fewtok.runtime.messages import percent, signed
 from fewtok.training.figures import RARE, change_percent
 
 _CLOSE = 1.0  # percent of the least FLOPs

@@ -21,8 +21,8 @@ from fewtok.runtime import progress
 from fewtok.runtime.cluster import jobs
 from fewtok.runtime.cluster.base import Scheduler
 from fewtok.runtime.errors import FewtokError, InputError
+from fewtok.runtime.messages import reason_of
 from fewtok.runtime.processes import pickled_function
-from fewtok.runtime.wording import reason_of
 from fewtok.version import __version__
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ FIRST_WORKER_SECONDS = 15.0
 NO_WORKER_SECONDS = 300.0  # during a job, for which a batch system may be starting new ones
 FAN_IN = 8
 TASKS_PER_THREAD = 3  # of a stream, on their way at a time
-MOST_TASKS = 256
+MAX_TASKS = 256
 BUNDLE_BYTES = 4 << 20  # Dask spends about as long on a task as on three megabytes in it
 
 _POLL_SECONDS = 2.0
@@ -89,7 +89,7 @@ class Cluster:
             for bundle in self._bundles(items):
                 with self._connection():
                     pending.append(self._client.submit(jobs.run, bundle, job, pure=False))
-                if len(pending) > min(TASKS_PER_THREAD * self.count, MOST_TASKS):
+                if len(pending) > min(TASKS_PER_THREAD * self.count, MAX_TASKS):
                     yield from _opened(self._wait(pending.popleft()))
             while pending:
                 yield from _opened(self._wait(pending.popleft()))

@@ -23,7 +23,7 @@ from fewtok.runtime.intrinsics import (
 from fewtok.runtime.kernels import expanded
 from fewtok.runtime.piece_keys import ENTRY, LENGTH_SHIFT, new_table, same_bytes
 
-FEWEST_SLOTS, MOST_SLOTS = 1 << 12, 1 << 21
+FEWEST_SLOTS, MAX_SLOTS = 1 << 12, 1 << 21
 LONGEST_PIECE = 256  # bytes
 _HEAP_PER_SLOT = 64  # bytes
 _PROBES = 12

@@ -15,13 +15,13 @@ from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import fewest, ranks
 from fewtok.tokenizer.encoder.bytewise import bytewise
-from fewtok.tokenizer.encoder.cache import FULL, MOST_SLOTS, PieceCache
+from fewtok.tokenizer.encoder.cache import FULL, MAX_SLOTS, PieceCache
 from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, WIDTH, most_bytes, rows_of_bytes, rows_of_strings
 from fewtok.tokenizer.encoder.workspace import SMALL, Kernel, Workspace
 
 JOB_LENGTH = 1 << 19  # characters that a thread takes at a time; a longer text is parted at seams
-LARGEST_VOCABULARY = ranks.MOST_IDS + 1 - 1024  # in any alphabet: `bytewise` adds a few hundred tokens
+LARGEST_VOCABULARY = ranks.MAX_IDS + 1 - 1024  # in any alphabet: `bytewise` adds a few hundred tokens
 
 
 class Encoder:
@@ -41,9 +41,9 @@ class Encoder:
         self.split = SplitRule.of(split) if alphabet.is_bytes else None
         self.tokens, self.merges, self.alphabet = tokens, merges, alphabet
         tokens, merges, numbering = bytewise(_checked(tokens, alphabet), merges, alphabet)
-        if len(tokens) > ranks.MOST_IDS:
+        if len(tokens) > ranks.MAX_IDS:
             raise InputError(
-                f"There are {len(tokens):,} tokens; the encoder takes at most {ranks.MOST_IDS:,}."
+                f"There are {len(tokens):,} tokens; the encoder takes at most {ranks.MAX_IDS:,}."
             )
         self._id_count = len(tokens)
         self._settings: dict[str, Array | int] = {
@@ -91,7 +91,7 @@ class Encoder:
 
         rows = rows_of_bytes(held) if isinstance(held, Ragged) else rows_of_strings(held)
         # A cache that fills starts afresh, so a large batch begins with one that is likely to last.
-        slots = min(1 << (int(most_bytes(rows).sum()) // 32).bit_length(), MOST_SLOTS // 2)
+        slots = min(1 << (int(most_bytes(rows).sum()) // 32).bit_length(), MAX_SLOTS // 2)
         if slots > self._cache.slots:
             self._cache = PieceCache(slots)
         if rows[:, LENGTH].max(initial=0) <= 2 * JOB_LENGTH:
@@ -113,7 +113,7 @@ class Encoder:
             space = Workspace(self._settings, self._id_count)
         cache = self._cache
         if cache.used[FULL]:
-            cache = self._cache = PieceCache(min(4 * cache.slots, MOST_SLOTS))
+            cache = self._cache = PieceCache(min(4 * cache.slots, MAX_SLOTS))
         if space.cache is not cache:
             space.use_cache(cache)
         return space

@@ -16,7 +16,7 @@ from fewtok.tokenizer.encoder import fewest, ranks
 from fewtok.tokenizer.encoder.cache import add_entries, prefetch_value, recall, recall_at_home, remember
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, write_utf8
 
-MOST_PIECES = BLOCK + WINDOW  # that `find_ends` writes for one block
+MAX_PIECES = BLOCK + WINDOW  # that `find_ends` writes for one block
 SHARED_BYTES = 4096  # short texts share a block of pieces until they add up to this
 
 # Passing Numba a dozen arrays takes longer than encoding a sentence, so it gets one record of their

@@ -19,7 +19,7 @@ from fewtok.runtime.intrinsics import (
 from fewtok.runtime.kernels import expanded, kernel, subroutine
 
 _ID_BITS = 21
-MOST_IDS = _NO_MERGE = (1 << _ID_BITS) - 1
+MAX_IDS = _NO_MERGE = (1 << _ID_BITS) - 1
 _NEVER = _NO_MERGE + 1  # of two bytes that are adjacent in no token: a piece can be parted between them
 
 # The table is int32: the shift that turns a hash into a slot; the number of ids; what each pair of bytes

@@ -7,7 +7,7 @@ import numpy as np
 from fewtok.runtime.arrays import PADDING, Array
 from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.encoder.cache import PieceCache
-from fewtok.tokenizer.encoder.kernels import MOST_PIECES, PLAN, SHARED_BYTES, encode_texts, scratch_size
+from fewtok.tokenizer.encoder.kernels import MAX_PIECES, PLAN, SHARED_BYTES, encode_texts, scratch_size
 from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH
 
 SMALL = 1 << 15  # bytes of text that every workspace has room for
@@ -22,8 +22,8 @@ class Workspace:
         self._id_count = id_count
         self._plan = np.zeros(1, PLAN)
         self._fields: dict[str, Array | int] = {}
-        self._set(**settings, offsets=np.empty(1 + MOST_PIECES, np.int64))
-        self._set(keys=np.empty(3 * MOST_PIECES, np.uint64))
+        self._set(**settings, offsets=np.empty(1 + MAX_PIECES, np.int64))
+        self._set(keys=np.empty(3 * MAX_PIECES, np.uint64))
         self.cache: PieceCache | None = None
         self._text_room = self._id_room = self._piece_room = 0
         self._make_room(SMALL, SMALL)

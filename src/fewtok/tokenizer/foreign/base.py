@@ -13,12 +13,12 @@ import numpy as np
 from fewtok.redaction.quotes import quoted
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.wording import reason_of
+from fewtok.runtime.messages import reason_of
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.transformers_files import Files, no_files, read_settings
 
 # Tables are indexed by id, so one stray huge id in a file must not size them.
-MAX_IDS, MOST_UNUSED = 1 << 24, 1 << 18
+MAX_IDS, MAX_UNUSED = 1 << 24, 1 << 18
 
 # In order of preference. These come before a folder's eos_token, which in a chat model ends a turn.
 _USUAL_ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>")
@@ -48,10 +48,8 @@ class Vocabulary:
         span = max(spellings, default=-1) + 1
         if not 0 < span <= MAX_IDS:
             raise InputError(f"its ids must lie below {MAX_IDS:,}, and there must be at least one")
-        if span - len(spellings) > MOST_UNUSED:
-            raise InputError(
-                f"its ids run to {span - 1:,}, and more than {MOST_UNUSED:,} of those are unused"
-            )
+        if span - len(spellings) > MAX_UNUSED:
+            raise InputError(f"its ids run to {span - 1:,}, and more than {MAX_UNUSED:,} of those are unused")
         kinds = np.zeros(span, np.uint8)
         kinds[list(spellings)] = Kind.ORDINARY
         kinds[list(unusual)] = list(unusual.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fewtok.runtime.errors import InputError, require
-from fewtok.runtime.wording import reason_of
+from fewtok.runtime.messages import reason_of
 
 # In order of preference. Only these data files are ever fetched, so no code of a repository can run.
 FILE_NAMES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")

@@ -7,8 +7,8 @@ import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.messages import some_of
 from fewtok.runtime.shapes import Maybe, checked
-from fewtok.runtime.wording import some_of
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.folder import DESCRIPTION
 from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary

@@ -31,7 +31,7 @@ Choice = tuple[Array, list[bytes]]  # the multipliers, and the tokens drawn from
 
 _LOOSEST_TRIAL = 5.0  # percent above its bound
 _CORRECTIONS = 2
-_LEAST_COUNT = 3  # of a token, with parallel text: a large multiplier would have its group memorised
+_MIN_COUNT = 3  # of a token, with parallel text: a large multiplier would have its group memorised
 
 
 class Balancing:
@@ -63,7 +63,7 @@ class Balancing:
         """A cost is the tokens of a translation."""
         settings, self._translations = self._settings, translations
         reserve = reserve_of([*self._groups.values()], self._counts, self._constraints, settings)
-        least = max(settings.shaping.min_count, _LEAST_COUNT)
+        least = max(settings.shaping.min_count, _MIN_COUNT)
         narrowed = replace(self._constraints or Constraints(), min_count=least)
         self._constraints = fitted(narrowed, self._counts, settings.max_length, text)
         own = [len(translations[name].values) if name in translations else np.nan for name in self._groups]

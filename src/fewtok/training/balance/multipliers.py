@@ -26,7 +26,7 @@ _GAIN, _GAIN_DECAY, _LARGEST_STEP, _LEVEL = 3.0, 0.95, 0.8, 0.005
 _SETTLED_GAIN = 4.0  # after a solve of its own, where nothing lags
 # A multiplier stops where a slot saves its group this few tokens. It would go on to memorise, which a
 # reserve does better; without one, it stops only when there is nothing left to gain.
-_LEAST_PRICE, _LEAST_PRICE_WITH_RESERVE = 0.5, 3.0
+_MIN_PRICE, _MIN_PRICE_WITH_RESERVE = 0.5, 3.0
 _RESERVE_SPAN = 1.5  # the reserve is spent when the logarithm of the wish is this far beyond that stop
 
 
@@ -59,7 +59,7 @@ class Search:
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         counts = np.concatenate([group.counts for group in groups])
         rows = replace(groups[0], pieces=pieces, counts=counts * self.multipliers[owners])
-        least_price = _LEAST_PRICE_WITH_RESERVE if self._reserve else _LEAST_PRICE
+        least_price = _MIN_PRICE_WITH_RESERVE if self._reserve else _MIN_PRICE
         with progress.task("Balancing", _ROUNDS) as task:
             limits = settings.slots, settings.max_length, constraints
             relaxation = relax(rows, *limits, workers, owners, settings.device)

@@ -7,7 +7,7 @@ import numpy as np
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewtok.runtime import lanes
+from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import advance, pointer, trailing_zeros
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import Edges
 from fewtok.training.convex.pricing import LOWEST_PRICE
 
@@ -53,7 +53,7 @@ def sweep(
     change, sums = pointer(position_scratch[0]), pointer(position_scratch[1].view(np.int32))
     caps, pushed = pointer(edge_scratch[0]), pointer(edge_scratch[1])
     pulls, slopes = pointer(edge_scratch[1].view(np.int32)), pointer(edge_scratch[2].view(np.int32))
-    zero = lanes.as_floats(lanes.lane_numbers()) * 0
+    zero = simd.as_floats(simd.lane_numbers()) * 0
     for index in range(len(edges.blocks)):
         block, first = edges.blocks[index], edges.first[index]
         base, size, count = blocks[block], blocks[block + 1] - blocks[block], edges.first[index + 1] - first
@@ -67,46 +67,46 @@ def sweep(
         price_step, flow_step = inertia / weight, weight / inertia / pace.unit
 
         for edge in range(0, count, WIDTH):
-            cap = lanes.gather(shares, lanes.load(slot, edge))
-            lanes.store(caps, edge, cap)
+            cap = simd.gather(shares, simd.load(slot, edge))
+            simd.store(caps, edge, cap)
             if pace.moving:
-                old, new = lanes.load(flow, edge), lanes.least(lanes.most(lanes.load(wish, edge), 0), cap)
-                lanes.store(pushed, edge, new + new - old)
-                alive = new + lanes.most(old, zero - old) > NO_FLOW
-                lanes.store(flow, edge, lanes.only_where(alive, old + (new - old) * OVERSHOOT))
+                old, new = simd.load(flow, edge), simd.least(simd.most(simd.load(wish, edge), 0), cap)
+                simd.store(pushed, edge, new + new - old)
+                alive = new + simd.most(old, zero - old) > NO_FLOW
+                simd.store(flow, edge, simd.only_where(alive, old + (new - old) * OVERSHOOT))
         for edge in range(count if pace.moving else 0):
             at, push = start[edge], pushed[edge]
             end = at + length[edge]
             change[at] += push
             change[end] -= push
 
-        cover, running = zero, lanes.as_ints(zero)
+        cover, running = zero, simd.as_ints(zero)
         for at in range(0, size, WIDTH):
-            price = lanes.load(prices, at)
+            price = simd.load(prices, at)
             if pace.moving:
-                cover = lanes.running_sum(lanes.load(change, at)) + lanes.last_lane(cover)
-                lanes.store(change, at, zero)
-                new = price + lanes.load(steps, at) * price_step * (1 - cover)
-                new = lanes.most(lanes.least(new, 1), LOWEST_PRICE)
+                cover = simd.running_sum(simd.load(change, at)) + simd.last_lane(cover)
+                simd.store(change, at, zero)
+                new = price + simd.load(steps, at) * price_step * (1 - cover)
+                new = simd.most(simd.least(new, 1), LOWEST_PRICE)
                 price = price + (new - price) * OVERSHOOT
-                inside, average = lanes.lane_numbers() < size - at, lanes.load(mean, at)
-                lanes.store_where(prices, at, price, inside)
-                lanes.store_where(mean, at, average + (new - average) * pace.averaging, inside)
-            running = lanes.running_sum(lanes.as_ints(price * unit)) + lanes.last_lane(running)
-            lanes.store(sums, at + 1, running)
+                inside, average = simd.lane_numbers() < size - at, simd.load(mean, at)
+                simd.store_where(prices, at, price, inside)
+                simd.store_where(mean, at, average + (new - average) * pace.averaging, inside)
+            running = simd.running_sum(simd.as_ints(price * unit)) + simd.last_lane(running)
+            simd.store(sums, at + 1, running)
         change[size] = 0
 
         for edge in range(0, count, WIDTH):
-            begin, span, cap = lanes.load(start, edge), lanes.load(length, edge), lanes.load(caps, edge)
-            excess = lanes.as_floats(lanes.gather(sums, begin + span) - lanes.gather(sums, begin) - pace.unit)
-            wanted = lanes.load(flow, edge) + excess * flow_step / lanes.as_floats(span)
-            lanes.store(wish, edge, wanted)
-            stiffness = lanes.as_floats(span) * (inertia * FORCE_UNIT)
-            pull = lanes.least(lanes.most(wanted - cap, 0) * stiffness, LARGEST_FORCE)
-            lanes.store(pulls, edge, lanes.as_ints(pull))
-            lanes.store(slopes, edge, lanes.as_ints(lanes.only_where(wanted > cap, stiffness)))
+            begin, span, cap = simd.load(start, edge), simd.load(length, edge), simd.load(caps, edge)
+            excess = simd.as_floats(simd.gather(sums, begin + span) - simd.gather(sums, begin) - pace.unit)
+            wanted = simd.load(flow, edge) + excess * flow_step / simd.as_floats(span)
+            simd.store(wish, edge, wanted)
+            stiffness = simd.as_floats(span) * (inertia * FORCE_UNIT)
+            pull = simd.least(simd.most(wanted - cap, 0) * stiffness, LARGEST_FORCE)
+            simd.store(pulls, edge, simd.as_ints(pull))
+            simd.store(slopes, edge, simd.as_ints(simd.only_where(wanted > cap, stiffness)))
         for group in range(0, count, WIDTH):
-            pressing = lanes.bits(lanes.load(slopes, group) > 0)  # about one edge in five
+            pressing = simd.bits(simd.load(slopes, group) > 0)  # about one edge in five
             while pressing:
                 edge = group + trailing_zeros(pressing)
                 pressing &= pressing - 1

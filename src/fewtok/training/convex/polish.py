@@ -11,7 +11,7 @@ from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 
 _LONGEST_CHAIN = 8
-_MOST_SWAPPING_ROUNDS = 12
+_MAX_SWAPPING_ROUNDS = 12
 _EDGES_PER_CALL = 20_000_000
 _PRICELESS = 1 << 60
 
@@ -60,7 +60,7 @@ class Polish:
             if not len(best := self._strongest()[:room]):
                 break
             self._flip_unchanged(best)
-        for _ in range(_MOST_SWAPPING_ROUNDS):
+        for _ in range(_MAX_SWAPPING_ROUNDS):
             if not self._swap():
                 break
 

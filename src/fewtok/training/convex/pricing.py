@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtok.runtime import lanes
+from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer, prefetch, trailing_zeros
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.work import Workers
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.menu import Menu
@@ -157,20 +157,20 @@ def _price(
         prefetch(sums, ahead + WIDTH + 1)
         position = np.int64(order[suffix])
         for shortest in range(2, room[suffix] + 1, WIDTH):
-            length = lanes.lane_numbers() + shortest
-            over = lanes.most(lanes.load(sums, position + shortest) - (sums[position] + unit), 0)
-            saved = lanes.as_floats(lanes.only_where(length < room[suffix] + 1, over)) * weight[suffix]
-            held = lanes.load(open_excess, shortest - 2) + saved
-            closed = lanes.only_where(length > shared[suffix], held)
-            worthy = lanes.bits(closed > least)
+            length = simd.lane_numbers() + shortest
+            over = simd.most(simd.load(sums, position + shortest) - (sums[position] + unit), 0)
+            saved = simd.as_floats(simd.only_where(length < room[suffix] + 1, over)) * weight[suffix]
+            held = simd.load(open_excess, shortest - 2) + saved
+            closed = simd.only_where(length > shared[suffix], held)
+            worthy = simd.bits(closed > least)
             if worthy:
-                lanes.store(open_excess, shortest - 2, held)
+                simd.store(open_excess, shortest - 2, held)
                 while worthy:
                     found = shortest + trailing_zeros(worthy)
                     keys[count], excess[count] = suffix << LENGTH_BITS | found, open_excess[found - 2]
                     count += 1
                     worthy &= worthy - 1
-            lanes.store(open_excess, shortest - 2, lanes.only_where(length < shared[suffix] + 1, held))
+            simd.store(open_excess, shortest - 2, simd.only_where(length < shared[suffix] + 1, held))
     return suffix, count
 
 

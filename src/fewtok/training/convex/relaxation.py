@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.work import Workers
 from fewtok.training.convex.edges import Stripe
 from fewtok.training.convex.keys import among, looked_up, merged

@@ -14,7 +14,7 @@ from fewtok.training.convex.suffixes import LENGTH_MASK, Suffixes
 
 WHOLE_SHARE = 0.999
 # Polishing may weigh this many edges per edge of its graph, so that its time stays linear in the corpus.
-_DESCENT_EFFORT, _EXPLORING_EFFORT, _LEAST_EFFORT = 8, 4, 2_000_000
+_DESCENT_EFFORT, _EXPLORING_EFFORT, _MIN_EFFORT = 8, 4, 2_000_000
 
 
 def round_by_share(relaxation: Relaxation, rounding: str) -> Array:
@@ -38,7 +38,7 @@ def polished(relaxation: Relaxation, start: Array, workers: Workers) -> Iterator
     fixed = among(pool, required)
     polish = Polish(suffixes.layout, suffixes.match(pool, workers), among(pool, start) | fixed, workers)
     polish.fix(np.flatnonzero(fixed))
-    edges = len(polish.graph.edges) + _LEAST_EFFORT
+    edges = len(polish.graph.edges) + _MIN_EFFORT
 
     def settled() -> Array:
         polish.descend(slot_price, _DESCENT_EFFORT * edges)

@@ -30,11 +30,11 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.983, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
 # The first rounding waits for a round that raises the bound by less than this part of the gap asked for.
 _SETTLED, _FINEST_GAP = 0.6, 0.05
-_MOST_FIRST_PASSES = 200
+_MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
-_LEAST_GAIN, _LEAST_GAIN_OF_GOAL = 0.1, 0.5
-_SMALL_WORK, _MOST_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
+_MIN_GAIN, _MIN_GAIN_OF_GOAL = 0.1, 0.5
+_SMALL_WORK, _MAX_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
 
 
 class Run:
@@ -110,8 +110,8 @@ class Run:
                 self._offer(keys)
                 yield False
             at.work = self.relaxation.edges_swept - self._swept_before
-            small = at.work < _SMALL_WORK and at.passes < _MOST_SMALL_PASSES
-            wanted = max(_LEAST_GAIN * self.gap, _LEAST_GAIN_OF_GOAL * self.goal.gap)
+            small = at.work < _SMALL_WORK and at.passes < _MAX_SMALL_PASSES
+            wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * self.goal.gap)
             if at.last_gap - self.gap < min(wanted, self.gap - self.goal.gap) and not small:
                 return
             at.attempt, at.last_gap, at.rounds = at.attempt + 1, self.gap, self._further_rounds()
@@ -124,7 +124,7 @@ class Run:
         at.rounds, at.work = at.rounds[1:], self.relaxation.edges_swept - self._swept_before
         gap = self.goal.gap / 2 if self.goal.for_bound else self.goal.gap
         is_settled = abs(bound - best) < _SETTLED * max(gap, _FINEST_GAP) / 100 * bound
-        if not (at.attempt or at.rounds or is_settled or at.passes >= _MOST_FIRST_PASSES):
+        if not (at.attempt or at.rounds or is_settled or at.passes >= _MAX_FIRST_PASSES):
             at.rounds = (_ROUND,)
 
     def _further_rounds(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, gather, offsets_of
 from fewtok.runtime.checkpoints import Saved
-from fewtok.runtime.lanes import WIDTH
+from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import RECENT_FLOW, Edges
 from fewtok.training.convex.relaxation import Candidates, Relaxation
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes

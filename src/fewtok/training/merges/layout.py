@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fewtok.counts.rated import Rated
 
 # Sites and pairs are numbered in 32 bits, and a site starts at most three pairs in its life.
-MOST_SITES = (2**31 - 1) // 3
+MAX_SITES = (2**31 - 1) // 3
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ def begin(counts: "Counts | Rated", slots: int, max_length: int | None, min_coun
     for name, value, least in ("slots", slots, 0), ("max_length", max_length, 1), ("min_count", min_count, 1):
         if value is not None and value < least:
             raise InputError(f"{name} is {value}; give {least} or more.")
-    if len(counts.pieces.values) + len(counts.pieces) >= MOST_SITES:
+    if len(counts.pieces.values) + len(counts.pieces) >= MAX_SITES:
         raise InputError(
-            f"The distinct pieces hold more than {MOST_SITES:,} symbols. Train on a sample of the corpus."
+            f"The distinct pieces hold more than {MAX_SITES:,} symbols. Train on a sample of the corpus."
         )
-    return _count_pairs(_lay_out(counts, slots, max_length or MOST_SITES, min_count), counts)
+    return _count_pairs(_lay_out(counts, slots, max_length or MAX_SITES, min_count), counts)
 
 
 def merges_of(state: State, counts: "Counts | Rated") -> Merges:
@@ -63,7 +63,7 @@ def _lay_out(counts: "Counts | Rated", slots: int, max_length: int, min_count: i
     tokens = np.empty(counts.alphabet_size + slots, kernels.TOKEN)
     tokens[:] = 1, NONE, NONE
     tally = np.zeros(1, kernels.TALLY)
-    tally["max_length"], tally["min_count"] = min(max_length, MOST_SITES), min(min_count, 2**63 - 1)
+    tally["max_length"], tally["min_count"] = min(max_length, MAX_SITES), min(min_count, 2**63 - 1)
     return State(
         sites=sites,
         weights=np.array(counts.counts, np.int64),

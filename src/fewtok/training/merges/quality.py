@@ -16,8 +16,8 @@ from fewtok.training.merges.layout import Merges, begin, grown, merges_of, with_
 from fewtok.training.merges.ranking import ONE, WANTS_ROOM, WANTS_VECTORS, Ranking
 from fewtok.training.merges.score import ASSOCIATIONS, Score
 
-MOST_SYMBOLS = 2**42  # so that sums of fixed-point qualities fit 64 bits
-MOST_STRENGTH = 50
+MAX_SYMBOLS = 2**42  # so that sums of fixed-point qualities fit 64 bits
+MAX_STRENGTH = 50
 _SITES_PER_CALL = 2_000_000
 _NEVER = 2**63 - 1  # a least count that keeps every pair out of BPE's own queue
 
@@ -63,14 +63,14 @@ class Merger:
         max_length: int | None = None,
         affinity: Affinity | None = None,
     ) -> None:
-        if symbols_in(rated.pieces, rated.counts) > MOST_SYMBOLS:
+        if symbols_in(rated.pieces, rated.counts) > MAX_SYMBOLS:
             raise InputError(
                 "The rated pieces count more than 2^42 symbols. Train on a sample of the corpus."
             )
         strength = affinity.strength if affinity else 0.0
-        if not abs(strength) <= MOST_STRENGTH:
+        if not abs(strength) <= MAX_STRENGTH:
             raise InputError(
-                f"The affinity's strength is {strength}; give at most {MOST_STRENGTH}, such as 1."
+                f"The affinity's strength is {strength}; give at most {MAX_STRENGTH}, such as 1."
             )
         self.rated, self.score = rated, score
         self.affinity = affinity if strength else None

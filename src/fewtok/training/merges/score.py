@@ -7,7 +7,7 @@ from typing import Any
 from fewtok.runtime.errors import InputError
 
 ASSOCIATIONS = ("count", "pmi", "ratio")
-MOST_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
+MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Score:
     min_count: int = 1  # no rarer pair is merged
 
     def __post_init__(self) -> None:
-        if not 0 <= self.alpha <= MOST_ALPHA:
-            raise InputError(f"--alpha is {self.alpha}; give a number from 0 to {MOST_ALPHA}, such as 1.")
+        if not 0 <= self.alpha <= MAX_ALPHA:
+            raise InputError(f"--alpha is {self.alpha}; give a number from 0 to {MAX_ALPHA}, such as 1.")
         if self.association not in ASSOCIATIONS:
             raise InputError(
                 f"There is no --association {self.association!r}. Choose from {', '.join(ASSOCIATIONS)}."

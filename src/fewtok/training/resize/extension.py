@@ -22,7 +22,7 @@ from fewtok.tokenizer.foreign import TokenizerSpec
 from fewtok.training.resize.job import Job, check_resized_output
 from fewtok.training.resize.result import Resized
 
-MOST_ADDED = 1 << 20
+MAX_ADDED = 1 << 20
 
 _MARK = regex.compile(r"\p{M}")
 _MANY_MARKS = 0.1  # of the pieces
@@ -55,7 +55,7 @@ def extend(
     `base` is ours or a byte-level tokenizer, whose split rule is kept unless `split` gives another.
     `ordinary` is text of the kind that a model has learned from, to measure how much is now cut differently.
     """
-    check_whole("--add", add, 1, MOST_ADDED)
+    check_whole("--add", add, 1, MAX_ADDED)
     check_resized_output(output, base, overwrite)
     with log.shown(progress):
         job = Job(base, split, digits, inputs, texts, ordinary, read_options(reading), threads)

@@ -18,7 +18,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import kernel
 
 USES_PER_DOCUMENT = 1.2
-MOST_ALIKE = 2
+MAX_ALIKE = 2
 VARIETY = 0.7  # of the uses, the share that has a neighbour of its own
 
 # What a word is, and whether punctuation or a line break stands at its sides.
@@ -70,7 +70,7 @@ def words_of(rows: Ragged) -> Words:
     markers = np.flatnonzero(words.kinds & MARKER)
     styles = words.documents[markers].astype(np.int64) << 8 | rows.values[words.starts[markers]]
     _, style, uses = np.unique(styles, return_inverse=True, return_counts=True)
-    words.kinds[markers[uses[style] > MOST_ALIKE]] ^= MARKER
+    words.kinds[markers[uses[style] > MAX_ALIKE]] ^= MARKER
     return words
 
 

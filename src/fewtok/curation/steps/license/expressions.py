@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from fewtok.runtime.errors import InputError, require
-from fewtok.runtime.wording import nearest, shown
+from fewtok.runtime.messages import nearest, shown
 
 PERMISSIVE = (
     *("0BSD", "Apache-2.0", "BlueOak-1.0.0", "BSD", "BSD-1-Clause", "BSD-2-Clause", "BSD-2-Clause-Patent"),

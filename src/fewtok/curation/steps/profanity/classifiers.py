@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtok.curation.step import Page
 from fewtok.runtime.errors import InputError, require
-from fewtok.runtime.wording import reason_of
+from fewtok.runtime.messages import reason_of
 
 _OFFENSIVE = re.compile(r"toxic|offens|hate|obscen|insult|threat|abus|profan|nsfw|unsafe", re.IGNORECASE)
 _NEGATED = re.compile(r"no[nt]?[ _-]|no[nt](?:toxic|hate|offens|abus)|inoffens", re.IGNORECASE)

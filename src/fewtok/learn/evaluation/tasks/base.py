@@ -14,8 +14,8 @@ from fewtok.learn.passages import Passages, passes
 from fewtok.measure.figures import Figure
 from fewtok.runtime.arrays import Ragged
 
-MOST_CASES = 2_000
-LEAST_CONTEXT = 16  # characters
+MAX_CASES = 2_000
+MIN_CONTEXT = 16  # characters
 
 
 def task_figure(key: str, label: str, form: Callable[[float], str] = "{:.1f}%".format) -> Figure:
@@ -53,10 +53,10 @@ def find_cases(passages: Passages, pattern: regex.Pattern[str]) -> list[Case]:
     found = [
         match
         for text in texts_of(passages.head(4 << 20))
-        for match in pattern.finditer(text, LEAST_CONTEXT)
+        for match in pattern.finditer(text, MIN_CONTEXT)
         if not text[match.start() - 1].isspace()
     ]
-    chosen = random.Random(0).sample(found, min(len(found), MOST_CASES))
+    chosen = random.Random(0).sample(found, min(len(found), MAX_CASES))
     return [Case(match.string[: match.start()], match[1]) for match in chosen]
 
 

@@ -9,7 +9,7 @@ from fewtok.learn.evaluation.tasks.base import Task, task_figure
 from fewtok.learn.models.model import LanguageModel
 from fewtok.learn.passages import Passages, passes
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.wording import short_bytes
+from fewtok.runtime.messages import short_bytes
 
 _BYTES_TO_GENERATE = 1_000
 

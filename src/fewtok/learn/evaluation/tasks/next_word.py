@@ -18,7 +18,7 @@ from fewtok.learn.models.model import LanguageModel
 from fewtok.learn.passages import Passages
 
 # Counts in the training text, as in "Learn Your Tokens".
-MOST_FOR_RARE, LEAST_FOR_FREQUENT = 10, 46
+MAX_FOR_RARE, MIN_FOR_FREQUENT = 10, 46
 
 WORD = regex.compile(r"[\p{L}\p{M}]+")
 NEXT_WORD = regex.compile(r" ([\p{L}\p{M}]{1,40}+)(?=[^\p{L}\p{M}\p{N}])")
@@ -47,8 +47,8 @@ class NextWord(Task):
         counts = [seen[case.answer] for case in self.words]
         self.groups = {
             "next_word_percent": list(range(len(counts))),
-            "rare_word_percent": [n for n, count in enumerate(counts) if count <= MOST_FOR_RARE],
-            "frequent_word_percent": [n for n, count in enumerate(counts) if count >= LEAST_FOR_FREQUENT],
+            "rare_word_percent": [n for n, count in enumerate(counts) if count <= MAX_FOR_RARE],
+            "frequent_word_percent": [n for n, count in enumerate(counts) if count >= MIN_FOR_FREQUENT],
         }
         self.cases = {key: len(members) for key, members in self.groups.items()}
 

@@ -31,7 +31,7 @@ from fewtok.tokenizer.foreign import open_tokenizer
 from fewtok.tokenizer.foreign.adoption import adopt
 from fewtok.training.convex import Goal, Solver
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXTS = ["the ok", "🦉"]
 ONE = {"threads": 1}
 

@@ -17,7 +17,7 @@ from small_tokenizers import tiny, with_tokens
 from fewtok.cli.app import every_command
 from fewtok.runtime.compression import zstd
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
 
 # Commands that need other hardware are only parsed.

@@ -8,7 +8,7 @@ from pathlib import Path
 from fewtok.curation import curate
 
 # The benchmark is a script among its own modules.
-sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 checks, planted = (importlib.import_module(name) for name in ("curate_checks", "curate_planted"))
 sys.path.pop()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtok.runtime.credentials import without_secrets
 
-_LONGEST, _MOST_CHOICES = 60, 200
+_LONGEST, _MAX_CHOICES = 60, 200
 
 
 def printable(text: str) -> str:
@@ -44,8 +44,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = list({name.lower(): name for name in known}.values())
     if close := nearest(word, names):
         return f"Did you mean {close}?"
-    more = ", ..." * (len(names) > _MOST_CHOICES)
-    listed = ", ".join(names[:_MOST_CHOICES])
+    more = ", ..." * (len(names) > _MAX_CHOICES)
+    listed = ", ".join(names[:_MAX_CHOICES])
     return f"Choose from: {listed}{more}." if names else "Leave it out."
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
-from training.merges.slow_merges import merge
+from slow_merges import merge
 
 from fewtok.counts.rated import Rated
 from fewtok.runtime.arrays import Ragged, offsets_of

@@ -35,4 +35,4 @@ def sides(texts, share):
 
 
 # Real English that every checkout has.
-PROSE = (Path(__file__).parents[1] / "LICENSE").read_text()
+PROSE = (Path(__file__).parents[2] / "LICENSE").read_text()

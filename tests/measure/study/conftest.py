@@ -1,1 +1,0 @@
-from measure.test_report import browser, visit  # noqa: F401
