@@ -1,7 +1,6 @@
 """The `fewtok` command: lists the subcommands, and builds the one that is asked for."""
 
 import importlib
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -13,8 +12,7 @@ from fewtok.cli.help import command_help, group_help
 from fewtok.cli.running import runnable
 from fewtok.version import __version__
 
-# By the question that they answer. Each is a function of that name in the module of that name in commands/,
-# or a module with SUBCOMMANDS. They import the library only when they run.
+# The commands, by the question that they answer. They import the library only when they run.
 QUESTIONS = {
     "What does my tokenizer waste on my data?": {
         "certify": "Prove how far any tokenizer is from the fewest tokens",
@@ -48,6 +46,10 @@ QUESTIONS = {
     },
 }
 COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary in commands.items()}
+
+# A command is the function of its name in a module of commands/, or else that module's SUBCOMMANDS.
+# The module has the command's name, unless it holds a family of commands and is listed here.
+_FAMILIES: dict[str, tuple[str, ...]] = {}
 
 _STYLE: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -104,8 +106,9 @@ def every_command() -> dict[str, Any]:
 
 
 def _built(name: str) -> Any:
-    module = importlib.import_module(f"fewtok.cli.commands.{name.replace('-', '_')}")
-    functions: list[Callable[..., None]] = getattr(module, "SUBCOMMANDS", None) or [getattr(module, name)]
+    home = next((family for family, names in _FAMILIES.items() if name in names), name.replace("-", "_"))
+    module = importlib.import_module(f"fewtok.cli.commands.{home}")
+    functions = [getattr(module, name)] if hasattr(module, name) else module.SUBCOMMANDS
     app = typer.Typer(name=name, cls=_Group, help=module.__doc__, add_completion=False, **_STYLE)
     for function in functions:
         app.command(cls=_Command)(runnable(function))

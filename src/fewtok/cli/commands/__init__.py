@@ -1,1 +1,1 @@
-"""One thin module per command. app.py lists them."""
+"""Thin commands over the library, one module for each command or family. app.py lists them."""
