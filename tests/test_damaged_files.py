@@ -16,8 +16,9 @@ from stored_files import FIXTURES, SAMPLES
 import fewtok
 from fewtok.certificate import Certificate
 from fewtok.runtime import json_files, store
-from fewtok.runtime.errors import CheckFailed, FewtokError, InputError
-from fewtok.runtime.shapes import MAX_DEPTH, DamagedFile, Maybe, checked
+from fewtok.runtime.errors import CheckFailed, DamagedFile, FewtokError, InputError
+from fewtok.runtime.json_files import MAX_DEPTH
+from fewtok.runtime.shapes import Maybe, checked
 
 CASES = int(os.environ.get("FEWTOK_DAMAGES", 25))
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"

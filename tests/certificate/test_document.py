@@ -9,7 +9,7 @@ from fewtok.certificate import Certificate
 from fewtok.certificate.check import check, issue
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.shapes import DamagedFile
+from fewtok.runtime.errors import DamagedFile
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "certificate-v1.safetensors"
 

@@ -7,9 +7,9 @@ import pytest
 
 from fewtok import InputError
 from fewtok.runtime import store
+from fewtok.runtime.errors import DamagedFile
 from fewtok.runtime.files import atomic_file, atomic_folder, check_distinct, check_folder_output
 from fewtok.runtime.folders import FolderKind
-from fewtok.runtime.shapes import DamagedFile
 
 
 def names(folder):

@@ -11,8 +11,9 @@ from fewtok.counts.table import are_specials
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.files import StrPath, atomic_file
+from fewtok.runtime.json_files import validating
 from fewtok.runtime.messages import counted, some_of
-from fewtok.runtime.shapes import Maybe, blaming, checked
+from fewtok.runtime.shapes import Maybe, checked
 
 FILE_NAME = "certificate.safetensors"
 KIND, VERSION = "certificate", 3
@@ -171,7 +172,7 @@ class Certificate:
     def load(cls, path: StrPath) -> "Certificate":
         """Read a certificate. Whether its claim holds is for the checker to say."""
         version, header, arrays = store.read(path, KIND, VERSION)
-        with blaming(path, "Restore it from a copy, or certify again."):
+        with validating(path, "Restore it from a copy, or certify again."):
             header = checked(header, _HEADER)
             store.check_expansion(size := 4 * header["positions"], arrays)
             planes = np.frombuffer(store.decompress(arrays.get("prices"), size), np.uint8)

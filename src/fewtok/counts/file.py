@@ -11,7 +11,8 @@ from fewtok.counts.table import MAX_COUNTED, Counts, are_specials, symbol_type, 
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.files import StrPath, atomic_file
-from fewtok.runtime.shapes import Maybe, blaming, checked
+from fewtok.runtime.json_files import validating
+from fewtok.runtime.shapes import Maybe, checked
 from fewtok.split import SplitRule
 
 KIND, VERSION = "counts", 1
@@ -54,7 +55,7 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
 
 def read_counts(path: StrPath) -> Counts:
     _, header, frames = store.read(path, KIND, VERSION)
-    with blaming(path, "Count the corpus again."):
+    with validating(path, "Count the corpus again."):
         return _checked(header, frames)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from fewtok.corpus.manifests import FILES_SHAPE, FORMATS, MIX, REMEDY, SHARDS, VALIDATION, stays_inside
 from fewtok.runtime import remote
-from fewtok.runtime.shapes import DamagedFile, checked
+from fewtok.runtime.errors import DamagedFile
+from fewtok.runtime.shapes import checked
 from fewtok.runtime.urls import url_of
 
 Record = dict[str, Any]

@@ -10,7 +10,7 @@ from fewtok.counts.left_out import MemoryLimit
 from fewtok.domains.base import Domain
 from fewtok.domains.options import DomainOptions
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.shapes import blaming
+from fewtok.runtime.json_files import validating
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
@@ -33,7 +33,7 @@ class CountedDomain(Domain):
     def load(cls, stored: list[Source], others: Domain) -> "CountedDomain":
         """Counts files, and the other inputs, if there are any, counted in their alphabet."""
         counts = load_all(stored, others.threads)
-        with blaming(stored[0], "Count the corpus again."):
+        with validating(stored[0], "Count the corpus again."):
             if (alphabet := _alphabet_of(counts)).size != counts.alphabet_size:
                 raise ValueError("its alphabet has another size than its symbols")
         if alphabet.domain != others.name:

@@ -27,6 +27,14 @@ class InputError(FewtokError, ValueError):
     """A file, record or option that cannot be used. The message names the place and the remedy."""
 
 
+class DamagedFile(InputError):
+    """A stored file that is cut short, or holds what fewtok cannot have written."""
+
+
+class LaterFile(InputError):
+    """A stored file that a later fewtok wrote."""
+
+
 class CheckFailed(FewtokError):
     """A certificate that does not prove what it claims."""
 

@@ -1,19 +1,85 @@
-"""Stored JSON files, as they come back from editors and from git."""
+"""Reading stored JSON files into typed records, which msgspec validates. Errors name the file and field."""
 
 import codecs
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar, overload
 
-from fewtok.runtime.errors import InputError
-from fewtok.runtime.shapes import MAX_DEPTH, blaming, check_depth, check_version, checked
+import msgspec
+
+from fewtok.runtime.errors import DamagedFile, InputError, LaterFile
+from fewtok.runtime.shapes import checked
+
+T = TypeVar("T")
 
 MAX_BYTES = 1 << 30
+MAX_DEPTH = 32  # of lists and objects
 LFS_POINTER = b"version https://git-lfs"
+
+# Types for the fields of a record.
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+Number = Annotated[float, msgspec.Meta(gt=-1e300, lt=1e300)]  # finite; a whole number becomes a float
+
+_Version = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
+_PLACE = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$(.*)`)?", re.DOTALL)
+_MISSING = re.compile(r"Object missing required field `(.*)`")
+
+
+@overload
+def convert(value: Any, kind: type[T], place: str = "") -> T: ...
+@overload
+def convert(value: Any, kind: Any, place: str = "") -> Any: ...
+def convert(value: Any, kind: Any, place: str = "") -> Any:
+    """Parsed JSON or TOML as a `kind`, such as a `msgspec.Struct`. A ValueError names the field at fault.
+
+    `place` is where `value` stands in its file. A record's `__post_init__` may raise a ValueError too.
+    """
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        reason, path = _PLACE.fullmatch(str(error)).groups("")  # type: ignore[union-attr]
+        if missing := _MISSING.fullmatch(reason):
+            path += f".{missing[1]}"
+        field = f"{place}{path}".lstrip(".")[:200]
+        if error.__cause__:
+            raise ValueError(f"in {field!r}, {reason}" if field else reason) from None
+        fault = f"{field!r} is missing or wrong" if field else "it holds something else"
+        detail = reason[0].lower() + reason[1:200].replace("`", "")
+        raise ValueError(fault if missing else f"{fault} ({detail})") from None
+
+
+@contextmanager
+def validating(source: object, remedy: str) -> Iterator[None]:
+    """Report a ValueError in the block as damage to this file, with its text as the reason."""
+    try:
+        yield
+    except (DamagedFile, LaterFile):
+        raise
+    except ValueError as error:
+        raise DamagedFile(f"{source} is damaged: {str(error)[:400].removesuffix('.')}. {remedy}") from error
+
+
+def check_version(source: object, kind: str, version: Any, newest: int) -> None:
+    if convert(version, _Version, "version") > newest:
+        raise LaterFile(
+            f"{source} has {kind} format {version}, from a later fewtok; this one reads up to {newest}. "
+            "Upgrade fewtok."
+        )
+
+
+def check_depth(value: Any) -> None:
+    """What nests deeper may parse, and then overflow the stack when it is copied or printed."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
+    if holders:
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
 
 
 def read_whole(path: Path) -> bytes:
@@ -57,7 +123,7 @@ def parse(text: str) -> Any:
 
 def read_json(path: Path, remedy: str, loads: Callable[[str], Any] = parse) -> Any:
     content = read_whole(path)
-    with blaming(path, remedy):
+    with validating(path, remedy):
         try:
             return loads(content.decode(json.detect_encoding(content)))
         except json.JSONDecodeError as error:
@@ -82,11 +148,18 @@ class JsonFormat:
     def heading(self) -> dict[str, Any]:
         return {self.key: self.name, "version": self.version}
 
+    def read(self, path: Path, kind: type[T]) -> T:
+        """The file as a `kind`. One from a later version is refused before its fields are looked at."""
+        fields = read_json(path, self.remedy, self.loads)
+        with validating(path, self.remedy):
+            self.check_heading(path, fields)
+            return convert(fields, kind)
+
     @contextmanager
     def reading(self, path: Path, shape: Any = dict) -> Iterator[dict[str, Any]]:
         """Yield all the file's fields, once they fit `shape`. A ValueError in the block blames the file."""
         fields = read_json(path, self.remedy, self.loads)
-        with blaming(path, self.remedy):
+        with validating(path, self.remedy):
             self.check_heading(path, fields)
             checked(fields, shape)
             yield fields

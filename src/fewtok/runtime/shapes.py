@@ -12,22 +12,8 @@ A shape is written like the value that it describes:
     a function               any value for which it is true
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-
-from fewtok.runtime.errors import InputError
-
-MAX_DEPTH = 32  # of lists and objects
-
-
-class DamagedFile(InputError):
-    """A stored file that is cut short, or holds what fewtok cannot have written."""
-
-
-class LaterFile(InputError):
-    """A stored file that a later fewtok wrote."""
 
 
 @dataclass(frozen=True)
@@ -66,32 +52,3 @@ def _fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, type):
         return type(value) is shape
     return callable(shape) and shape(value)
-
-
-def check_depth(value: Any) -> None:
-    """What nests deeper may parse, and then overflow the stack when it is copied or printed."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        holders = [each for each in level if isinstance(each, dict | list)]
-        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
-    if holders:
-        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
-
-
-def check_version(source: object, kind: str, version: Any, newest: int) -> None:
-    if checked(version, range(1, 2**31), "version") > newest:
-        raise LaterFile(
-            f"{source} has {kind} format {version}, from a later fewtok; this one reads up to {newest}. "
-            "Upgrade fewtok."
-        )
-
-
-@contextmanager
-def blaming(source: object, remedy: str) -> Iterator[None]:
-    """A ValueError in the block is a fault of this file, and its text the reason."""
-    try:
-        yield
-    except (DamagedFile, LaterFile):
-        raise
-    except ValueError as error:
-        raise DamagedFile(f"{source} is damaged: {str(error)[:400].removesuffix('.')}. {remedy}") from error

@@ -17,7 +17,8 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.shapes import blaming, check_version, checked
+from fewtok.runtime.json_files import check_version, validating
+from fewtok.runtime.shapes import checked
 from fewtok.runtime.urls import url_of
 
 MAX_BYTES = 1 << 36  # of one array once unpacked
@@ -99,13 +100,13 @@ def read(path: StrPath, kind: str, newest_version: int) -> tuple[int, dict[str, 
         with remote.local_file(path) as local:
             with local.open("rb") as file:
                 json_files.check_not_pointer(path, file.read(64))
-            with blaming(path, remedy):
+            with validating(path, remedy):
                 head, arrays = _unpack(local, kind)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check its permissions.") from error
     if head["format"] != kind:
         raise InputError(f"{path} is a fewtok {head['format'][:40]} file, not a {kind} file. Check the path.")
-    with blaming(path, remedy):
+    with validating(path, remedy):
         check_version(path, kind, head.get("version"), newest_version)
     return head["version"], head["header"], arrays
 

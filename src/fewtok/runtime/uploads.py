@@ -19,9 +19,7 @@ from pathlib import Path
 from fewtok.runtime import interrupts, progress, remote
 from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.folders import OVERWRITE, FolderKind, backup_name, not_ours, unknown_files, warn_renamed
-from fewtok.runtime.json_files import read_json
 from fewtok.runtime.scratch import scratch_folder
-from fewtok.runtime.shapes import checked
 
 UNFINISHED = ".fewtok-unfinished"
 PROBE = re.compile(r"\.fewtok-[0-9a-f]{32}")  # an empty file that tested a folder, and could not be removed
@@ -157,9 +155,11 @@ _early: dict[Path, _Upload] = {}
 
 
 def _unfinished_files(url: str) -> set[str]:
+    from fewtok.runtime.json_files import convert, read_json  # msgspec would slow --help
+
     with remote.local_file(f"{url}/{UNFINISHED}") as copy:
         try:
-            return {UNFINISHED, *checked(read_json(copy, ""), [str])}
+            return {UNFINISHED, *convert(read_json(copy, ""), list[str])}
         except ValueError as error:
             raise unknown_files(url, UNFINISHED) from error
 

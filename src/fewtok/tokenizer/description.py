@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError
+from fewtok.runtime.errors import InputError, LaterFile
 from fewtok.runtime.json_files import JsonFormat
-from fewtok.runtime.shapes import LaterFile, Maybe, checked
+from fewtok.runtime.shapes import Maybe, checked
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import NAMES, Alphabet
 from fewtok.tokenizer.checks import in_usual_order, special_ids

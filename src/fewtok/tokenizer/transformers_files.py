@@ -6,8 +6,8 @@ from typing import Any
 
 from fewtok.runtime import remote
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.json_files import as_utf8, read_json, read_whole
-from fewtok.runtime.shapes import blaming, checked
+from fewtok.runtime.json_files import as_utf8, read_json, read_whole, validating
+from fewtok.runtime.shapes import checked
 from fewtok.runtime.urls import url_of
 
 TOKENIZER, CONFIG, MODEL_CONFIG = "tokenizer.json", "tokenizer_config.json", "config.json"
@@ -50,7 +50,7 @@ def read_object(files: Files, name: str) -> dict[str, Any]:
     """Empty if there is no such file."""
     if not (path := files(name)):
         return {}
-    with blaming(path, _REMEDY):
+    with validating(path, _REMEDY):
         return dict(checked(read_json(path, _REMEDY), dict))
 
 
@@ -58,7 +58,7 @@ def read_template(files: Files, name: str) -> str | None:
     if not (path := files(name)):
         return None
     content = read_whole(path)
-    with blaming(path, _REMEDY):
+    with validating(path, _REMEDY):
         return as_utf8(content).decode().replace("\r\n", "\n")
 
 
@@ -111,7 +111,7 @@ def numbered_tokens(files: Files, settings: Mapping[str, Any]) -> dict[int, Toke
     name = CONFIG if DECODER in settings else ADDED_TOKENS
     if not (path := files(name)):
         return {}
-    with blaming(path, _REMEDY):
+    with validating(path, _REMEDY):
         if DECODER in settings:
             checked(settings, {DECODER: {str: {"content": str}}})
             return {int(id): _token(fields) for id, fields in settings[DECODER].items()}

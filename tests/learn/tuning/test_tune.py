@@ -11,7 +11,7 @@ import fewtok
 from fewtok.learn.tuning import Learned, MergeProblem
 from fewtok.learn.tuning.episode import Episode
 from fewtok.runtime import store
-from fewtok.runtime.shapes import DamagedFile
+from fewtok.runtime.errors import DamagedFile
 from fewtok.training.merges import Score
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "policy-v1.safetensors"

@@ -21,10 +21,9 @@ from fewtok.dataset.shards.reading import find_shards, open_shard
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.checks import check_whole
-from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.keywords import public
-from fewtok.runtime.shapes import DamagedFile
 from fewtok.runtime.urls import url_of
 from fewtok.tokenizer.foreign import AnyTokenizer, Kind, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.foreign.identity import vocabulary_digest

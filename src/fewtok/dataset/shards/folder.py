@@ -20,8 +20,9 @@ from fewtok.runtime import interrupts, json_files
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import atomic_folder, check_folder_output, making
 from fewtok.runtime.folders import FolderKind, not_ours
+from fewtok.runtime.json_files import validating
 from fewtok.runtime.scratch import locked
-from fewtok.runtime.shapes import blaming, checked
+from fewtok.runtime.shapes import checked
 from fewtok.runtime.urls import url_of
 
 SCRATCH = ".partial"
@@ -114,7 +115,7 @@ class ShardFolder:
             shards = [shard for part in job["parts"] for shard in _shards_of(part)]
         else:
             return None
-        with blaming(source, REMEDY):
+        with validating(source, REMEDY):
             _check_files(checked(job, _JOB), shards)
         return job, shards
 
@@ -154,7 +155,7 @@ def _shards_of(part: Record) -> Iterator[Record]:
 
 def _read_journal(path: Path) -> tuple[Record, list[Record]]:
     content = json_files.read_whole(path)
-    with blaming(path, REMEDY):
+    with validating(path, REMEDY):
         # What follows the last line break was cut off by a kill.
         job, *lines = [json_files.parse(line.decode()) for line in content.split(b"\n")[:-1]] or [None]
         FORMATS[SHARDS].check_heading(path, job)

@@ -14,7 +14,8 @@ from fewtok.domains.market.steps import Steps
 from fewtok.domains.options import MAX_ROWS_PER_SYMBOL
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.shapes import Maybe, blaming, check_version, checked, is_number
+from fewtok.runtime.json_files import check_version, validating
+from fewtok.runtime.shapes import Maybe, checked, is_number
 from fewtok.tokenizer.alphabet import Alphabet
 
 SHAPE = (10, 10, 5, 3, 5)  # move, spread change, imbalance, event or volume, time
@@ -76,7 +77,7 @@ class Bins:
         if alphabet.name != "market":
             raise InputError(f"This tokenizer is for {alphabet}. Give one that was trained on market data.")
         source = "The tokenizer's fewtok.json"
-        with blaming(source, "Restore the file from a copy, or train again."):
+        with validating(source, "Restore the file from a copy, or train again."):
             check_version(source, "market bins", alphabet.settings.get("version"), VERSION)
             checked(alphabet.size, range(SIZE, SIZE + 1), "size")
             saved = checked(alphabet.settings, _shape())

@@ -18,7 +18,8 @@ from fewtok.learn.settings import LONGEST_CHARACTER, ModelSettings, Pooling
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.files import StrPath, atomic_file
-from fewtok.runtime.shapes import Maybe, blaming, checked
+from fewtok.runtime.json_files import validating
+from fewtok.runtime.shapes import Maybe, checked
 
 KIND, VERSION = "word-pooled model", 1
 
@@ -85,7 +86,7 @@ class WordPooledModel(LanguageModel):
     def load(cls, path: StrPath, device: str | None = None) -> "WordPooledModel":
         target = pick_device(device)
         _, header, arrays = store.read(path, KIND, VERSION)
-        with blaming(path, "Restore it from a copy, or train it again."):
+        with validating(path, "Restore it from a copy, or train it again."):
             saved = checked(header, _HEADER)
             pooling = Pooling(**saved["pooling"])
             units = _characters(arrays) if pooling.units == "characters" else Bytes()

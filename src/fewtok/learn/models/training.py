@@ -21,7 +21,8 @@ from fewtok.runtime import progress, store
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import atomic_file
-from fewtok.runtime.shapes import blaming, checked
+from fewtok.runtime.json_files import validating
+from fewtok.runtime.shapes import checked
 
 KIND, VERSION = "checkpoint", 1
 
@@ -148,7 +149,7 @@ class ModelTrainer:
         _, header, arrays = store.read(path, KIND, VERSION)
         if header.get("run") != asdict(self.run):
             raise InputError(f"{path} is a checkpoint of another run. Move it away to start afresh.")
-        with blaming(path, "It may be a checkpoint of another run. Move it away to start afresh."):
+        with validating(path, "It may be a checkpoint of another run. Move it away to start afresh."):
             history = History.from_json(header.get("history"))
             checked(history.step, range(self.run.steps + 1), "history.step")
             tensors = tensors_like(self._expected(arrays), arrays)

@@ -14,7 +14,8 @@ from fewtok.learn.tuning.policy import Policy
 from fewtok.runtime import store
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.runtime.shapes import blaming, checked, is_number
+from fewtok.runtime.json_files import validating
+from fewtok.runtime.shapes import checked, is_number
 from fewtok.tokenizer.folder import POLICY, TUNING
 from fewtok.training.merges import Score
 
@@ -95,7 +96,7 @@ class Learned:
         _, header, arrays = store.read(path, _KIND, _VERSION)
         with torch.random.fork_rng(devices=[]):
             policy = Policy()
-        with blaming(path, "Restore it from a copy, or run `fewtok tune` again."):
+        with validating(path, "Restore it from a copy, or run `fewtok tune` again."):
             saved, wanted = checked(header, _HEADER), policy.state_dict()
             weights = {
                 name: np.frombuffer(store.decompress(arrays.get(name), 4 * like.numel()), "<f4")

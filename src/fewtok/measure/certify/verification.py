@@ -17,10 +17,9 @@ from fewtok.measure.certify.result import Survey
 from fewtok.measure.certify.survey import survey
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import gather
-from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.shapes import DamagedFile
 from fewtok.runtime.urls import spelled
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from fewtok.runtime import progress
-from fewtok.runtime.errors import InputError, MissingExtra
+from fewtok.runtime.errors import DamagedFile, InputError, MissingExtra
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.json_files import as_utf8, read_whole
 from fewtok.runtime.messages import reason_of
-from fewtok.runtime.shapes import DamagedFile
 from fewtok.runtime.urls import spelled, url_of
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.folder import DESCRIPTION, fetch

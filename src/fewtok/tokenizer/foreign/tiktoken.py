@@ -12,8 +12,8 @@ import regex
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, require
-from fewtok.runtime.json_files import read_json
-from fewtok.runtime.shapes import Maybe, blaming, checked
+from fewtok.runtime.json_files import read_json, validating
+from fewtok.runtime.shapes import Maybe, checked
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.export.tiktoken import ARGUMENTS, RANKS
@@ -122,7 +122,7 @@ def _read_ranks(content: bytes) -> dict[bytes, int]:
 def _read_arguments(path: Path, ranks: dict[bytes, int]) -> tuple[str, dict[str, int]]:
     """The pattern and the specials. The size beside them shows if the ranks were cut short."""
     saved = read_json(path, remedy := f"Export it and {RANKS} again.")
-    with blaming(path, remedy):
+    with validating(path, remedy):
         saved = checked(saved, {"pat_str": str, "special_tokens": {str: int}, "explicit_n_vocab": Maybe(int)})
         specials, size = saved["special_tokens"], saved["explicit_n_vocab"]
         ids = {*ranks.values(), *specials.values()}
