@@ -23,7 +23,7 @@ from fewtok.corpus import Corpus
 
 def measure(corpus: str, specs: list[str], by: str | None) -> dict[str, float]:
     from fewtok import compare
-    from fewtok.tokenizer.foreign import open_tokenizer
+    from fewtok.tokenizer.backends import open_tokenizer
 
     tokenizers = [open_tokenizer(spec) for spec in specs]
     compare(texts=["Load the kernels: 1, 2, 3. " * 40], tokenizers=tokenizers, by="file", threads=1)

@@ -23,7 +23,7 @@ from fewtok import Specials, Tokenizer
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import thread_count
 from fewtok.split.patterns import NAMED
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 
 END = "<|endoftext|>"
 

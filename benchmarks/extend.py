@@ -22,10 +22,10 @@ from fewtok.corpus import Corpus
 from fewtok.counts.holdout import divide
 from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
+from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.foreign import AnyTokenizer, open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
 from fewtok.training.merges import train_merges
 from fewtok.training.resize.recut import measure_recut
 
@@ -136,7 +136,7 @@ def main() -> None:
         for split in SPLITS:
             bpe = open_tokenizer(continued_bpe(base.config, train, split, args.add, Path(folder, "bpe.json")))
             row(split, "BPE continued", bpe)
-            row(split, "The same tokens, cut by fewest", adopt(bpe, split).tokenizer)
+            row(split, "The same tokens, cut by fewest", import_vocabulary(bpe, split).tokenizer)
             started = time.process_time()
             ours = fewtok.extend(base, texts=train, add=args.add, split=split, threads=args.threads)
             seconds, gap = time.process_time() - started, ours.certificate.gap_percent

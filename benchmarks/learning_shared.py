@@ -23,7 +23,7 @@ from fewtok.learn.device import pick_device, running
 from fewtok.learn.evaluation.result import Evaluation
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.files import atomic_file
 
@@ -128,7 +128,7 @@ def bytes_that_fit(seconds: float, cost: float, settings: ModelSettings) -> int:
     return int(float(f"{size:.2g}"))
 
 
-def table(result: Evaluation, figures: tuple[Figure, ...]) -> str:
+def table(result: Evaluation, figures: tuple[Metric, ...]) -> str:
     shown = result.measured(figures)
     header = [f.label + (f" ({result.cases[f.key]:,})" if f.key in result.cases else "") for f in shown]
     return markdown(["Model", *header], ([m["name"], *(f.text(m) for f in shown)] for m in result.models))

@@ -28,7 +28,7 @@ import fewtok
 from fewtok.corpus import Corpus
 from fewtok.learn import Evaluation, ModelSettings, evaluate
 from fewtok.learn.evaluation.wording import SCORES
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.runtime import progress
 
 METHODS: dict[str, dict[str, Any]] = {
@@ -98,7 +98,7 @@ def main() -> None:
         for vocabulary, group in folders.items():
             work = functools.partial(measure, group, split, settings, arguments)
             result = Evaluation(**remembered(arguments.output / f"result-{vocabulary}.json", asked, work))
-            figures = (Figure("bytes_per_token", "Bytes per token", "{:.3f}".format), *SCORES)
+            figures = (Metric("bytes_per_token", "Bytes per token", "{:.3f}".format), *SCORES)
             print(f"### {vocabulary:,} ids\n\n{table(result, figures)}\n\n{method(result)}\n", flush=True)
     print(f"{machine(arguments)}. To repeat it, give --train-bytes {size}.")
 

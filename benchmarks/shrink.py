@@ -13,8 +13,8 @@ import numpy as np
 import fewtok
 from fewtok.corpus import Corpus
 from fewtok.counts.holdout import divide
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 
 BASE = "openai-community/gpt2"
 HELD_OUT = 0.2
@@ -31,7 +31,7 @@ def main() -> None:
         for texts, side in zip((train, held), divide(batch, HELD_OUT), strict=True):
             texts += side.to_bytes()
     base = open_tokenizer(BASE)
-    whole = adopt(base).tokenizer
+    whole = import_vocabulary(base).tokenizer
 
     def keeping_first(ids: np.ndarray) -> fewtok.Tokenizer:
         kept = np.concatenate([np.flatnonzero(whole.tokens.lengths == 1), ids])[: args.vocab_size - 1]

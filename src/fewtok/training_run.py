@@ -136,7 +136,7 @@ def train(
         if output is not None:
             trained.tokenizer.save(output, overwrite=overwrite)
         if report:
-            from fewtok.measure.saving import report_or_warn
+            from fewtok.measure.report.page import report_or_warn
 
             report_or_warn(appraisal, report, overwrite)
     stages = trained.tokenizer.manifest["solver"] if shaping.phrases else {}

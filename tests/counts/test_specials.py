@@ -9,7 +9,7 @@ from fewtok.counts.specials import SpecialSpellings, may_spell
 from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
 from fewtok.split.patterns import RULES
-from fewtok.tokenizer.special_encoding import finder
+from fewtok.tokenizer.specials import special_pattern
 
 PART = st.text("<a >é", max_size=9)
 TEXT = st.builds(lambda a, gap, b: a + "x" * gap + b, PART, st.sampled_from([0, 250, 510]), PART)
@@ -17,7 +17,7 @@ TEXT = st.builds(lambda a, gap, b: a + "x" * gap + b, PART, st.sampled_from([0, 
 
 @given(st.lists(TEXT, max_size=5), st.sets(st.text("<a >é", min_size=1, max_size=3), min_size=1, max_size=6))
 def test_the_spellings_go_where_the_encoder_would_find_them(texts, specials):
-    parts = [finder(tuple(specials)).split(text.encode()) for text in texts]
+    parts = [special_pattern(tuple(specials)).split(text.encode()) for text in texts]
     runs = SpecialSpellings(specials).remove(Ragged.of_bytes([text.encode() for text in texts]))
     assert runs.found == Counter(special.decode() for each in parts for special in each[1::2])
     pieces, first_pieces = runs.cut(rule := SplitRule.of("words"))

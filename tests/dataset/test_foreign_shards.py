@@ -16,10 +16,9 @@ import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import Corpus
 from fewtok.dataset.ends import find_end
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.byte_level import ByteLevelBpe
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.document_encoder import ByteLevelBpe, DocumentEncoder
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +45,7 @@ def same_ids(tokenizing, texts):
 
 
 def test_byte_level_bpe_runs_on_our_encoder_with_the_librarys_ids(config, tmp_path):
-    tokenizing = pickle.loads(pickle.dumps(Tokenizing(opened(config))))
+    tokenizing = pickle.loads(pickle.dumps(DocumentEncoder(opened(config))))
     assert tokenizing.runner == "fewtok"
     assert same_ids(tokenizing, [*DOCUMENTS, "a</s>b"])
     result = fewtok.encode(opened(config), output=tmp_path, texts=["a</s>b", *DOCUMENTS], format="nanogpt")
@@ -55,7 +54,7 @@ def test_byte_level_bpe_runs_on_our_encoder_with_the_librarys_ids(config, tmp_pa
 
 
 def test_gpt2_gives_the_librarys_ids_on_real_text(hub, data):
-    tokenizing = Tokenizing(open_tokenizer("openai-community/gpt2"))
+    tokenizing = DocumentEncoder(open_tokenizer("openai-community/gpt2"))
     assert (tokenizing.runner, find_end(tokenizing.tokenizer, None)) == ("fewtok", 50256)
     texts = [*DOCUMENTS, "a\U0001e5d0a \U00011f50's 1\U0001ccf01"]  # from Unicode 15 and 16
     for name in ("code", "multilingual"):
@@ -71,7 +70,7 @@ def test_a_character_that_the_library_splits_otherwise_goes_to_the_library(confi
         "L": tuple(r for r in shipped_classes()["L"] if not r[0] <= ord("é") <= r[1])
     }
     monkeypatch.setattr("fewtok.split.rule.shipped_classes", lambda: older)
-    tokenizing, texts = Tokenizing(opened(config)), ["ok", "aéa aéa", "世界"]
+    tokenizing, texts = DocumentEncoder(opened(config)), ["ok", "aéa aéa", "世界"]
     assert tokenizing.runner == "fewtok" and same_ids(tokenizing, texts)
     monkeypatch.setattr(ByteLevelBpe, "_unlike_characters", lambda *_: set())
     assert not same_ids(tokenizing, texts)
@@ -92,7 +91,7 @@ def test_anything_unusual_falls_back(config, change):
         "merge order": {"model": model | {"merges": model["merges"][::-1]}},
         "ignore merges": {"model": model | {"ignore_merges": True}},
     }
-    tokenizing = Tokenizing(opened(config, **changes[change]))
+    tokenizing = DocumentEncoder(opened(config, **changes[change]))
     assert tokenizing.runner == "tokenizers" and same_ids(tokenizing, DOCUMENTS)
 
 

@@ -25,8 +25,8 @@ from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.dataset.shards.layouts.base import Contents
 from fewtok.dataset.shards.layouts.megatron import megatron_index
 from fewtok.runtime.arrays import Ragged
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "shards-v1"
 END = 262
@@ -83,7 +83,7 @@ def test_threads_and_batches_change_no_byte(tmp_path, monkeypatch):
 
 
 def test_the_unit_of_work_pickles():
-    framing = Framing(Tokenizing(open_tokenizer(narrow()), END), END, False, 2, ())
+    framing = Framing(DocumentEncoder(open_tokenizer(narrow()), END), END, False, 2, ())
     ids, _ = pickle.loads(pickle.dumps(framing))(Ragged.of_bytes([b"ok", b"the"]))
     assert ids.values.tolist() == [259, END, 257, END]
 

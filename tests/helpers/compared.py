@@ -7,8 +7,8 @@ import numpy as np
 from small_tokenizers import BYTES
 
 from fewtok.runtime.arrays import Ragged
-from fewtok.tokenizer.foreign import AnyTokenizer, Kind, Vocabulary
-from fewtok.tokenizer.foreign.base import join_ids
+from fewtok.tokenizer.backends import AnyTokenizer, Kind, Vocabulary
+from fewtok.tokenizer.backends.base import join_ids
 
 WORDS = ["the", "ok", "then", "köln", "世界", "🦉", "1984", "42", "2001", "\n    x", "\n", "a,b", "other"]
 

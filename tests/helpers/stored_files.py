@@ -27,8 +27,8 @@ from fewtok.runtime import checkpoints
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Alphabet, Tokenizer
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.training.convex import Goal, Solver
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -201,7 +201,9 @@ def make_foreign(folder):
 
 
 def adopts(folder):
-    tok = adopt(open_tokenizer(folder), "gpt2" if (folder / "encoding.json").exists() else None).tokenizer
+    tok = import_vocabulary(
+        open_tokenizer(folder), "gpt2" if (folder / "encoding.json").exists() else None
+    ).tokenizer
     assert tok.decode(tok.encode("the ok 🦉")) == "the ok 🦉"
 
 

@@ -8,8 +8,15 @@ from typer import Argument
 
 from fewtok.cli import choices, options
 from fewtok.cli.options import option
-from fewtok.cli.output import amount_read, gap_fields, print_fields, print_json, print_scope, written
-from fewtok.cli.tokens import runtime_fields
+from fewtok.cli.output import (
+    amount_read,
+    gap_fields,
+    print_fields,
+    print_json,
+    print_scope,
+    runtime_fields,
+    written,
+)
 from fewtok.runtime.messages import counted
 from fewtok.runtime.urls import spelled
 

@@ -9,7 +9,7 @@ from fewtok.corpus.sources import origin_of
 from fewtok.curation.judging import Fate
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.foreign import AnyTokenizer
+    from fewtok.tokenizer.backends import AnyTokenizer
 
 BYTES_PER_TOKEN = 4  # the estimate where no tokenizer is given
 MAX_SOURCES = 1000

@@ -40,7 +40,7 @@ from fewtok.runtime.urls import url_of
 from fewtok.runtime.work import Mapper, stream_beside
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec
+    from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec
 
 
 @public
@@ -146,7 +146,7 @@ def _check_outputs(folder: Path | None, report: StrPath | None, overwrite: bool)
 def _open_tokenizer(spec: "TokenizerSpec | None") -> "AnyTokenizer | None":
     if spec is None:
         return None
-    from fewtok.tokenizer.foreign import open_tokenizer
+    from fewtok.tokenizer.backends import open_tokenizer
 
     return open_tokenizer(spec)
 

@@ -3,8 +3,8 @@
 import re
 
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.foreign import AnyTokenizer, Kind
-from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer, Kind
+from fewtok.tokenizer.backends.native import FewtokTokenizer
 
 
 def find_end(tokenizer: AnyTokenizer, wanted: str | int | None, *, flag: str = "--eos") -> int:
@@ -27,7 +27,7 @@ def find_end(tokenizer: AnyTokenizer, wanted: str | int | None, *, flag: str = "
     if end is None or not 0 <= end <= len(tokens):
         raise InputError(f"{flag} {wanted} is no token of {tokenizer.name}. {_remedy(tokenizer, flag)}")
     is_ordinary = end < len(tokens) and kinds[end] == Kind.ORDINARY
-    if is_ordinary and (isinstance(tokenizer, OwnTokenizer) or len(tokens[end]) < 2):
+    if is_ordinary and (isinstance(tokenizer, FewtokTokenizer) or len(tokens[end]) < 2):
         raise InputError(f"{flag} {wanted} is a token that ordinary text needs. {_remedy(tokenizer, flag)}")
     return end
 

@@ -13,7 +13,7 @@ from fewtok.learn.settings import ModelSettings, Pooling
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.checks import check_whole
 from fewtok.tokenizer import Alphabet
-from fewtok.tokenizer.foreign import TokenizerSpec, TokenizerSpecs, open_each, open_tokenizer
+from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs, open_each, open_tokenizer
 
 USUAL_WORDS = 32_768
 _BYTES_TO_FIT_UNITS = 16 << 20

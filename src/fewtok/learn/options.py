@@ -28,7 +28,7 @@ from fewtok.runtime.files import StrPath
 if TYPE_CHECKING:
     from fewtok.corpus import Corpus
     from fewtok.learn.models.model import LanguageModel
-    from fewtok.tokenizer.foreign import TokenizerSpecs
+    from fewtok.tokenizer.backends import TokenizerSpecs
 
 TASKS = ("next-word", "numbers", "typos", "cost")
 _PRESET = "the preset's"

@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewtok.corpus import to_utf8
 from fewtok.corpus.encodings import as_utf8
 from fewtok.corpus.streams import Stream
+from fewtok.runtime.arrays import Array
 from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.tokenizer import Alphabet, Tokenizer, listing, load
+from fewtok.tokenizer import Alphabet, Tokenizer, load
+from fewtok.tokenizer.backends import AnyTokenizer, Kind
 
 MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10
@@ -54,9 +58,9 @@ def inspect(
     tokenizer = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
     alphabet, lists = tokenizer.alphabet, {}
     for name, choose, limit in (
-        ("top", listing.most_used, top),
-        ("rarest", listing.rarest, rarest),
-        ("longest", listing.longest, longest),
+        ("top", _most_used, top),
+        ("rarest", _rarest, rarest),
+        ("longest", _longest, longest),
     ):
         if limit is not None:
             check_whole(f"--{name}", limit, 1, sys.maxsize)
@@ -64,7 +68,7 @@ def inspect(
     if chosen := list(ids):
         lists["chosen"] = chosen
     if search is not None:
-        lists["search"] = listing.containing(tokenizer, _typed(alphabet, to_utf8(search)))
+        lists["search"] = _containing(tokenizer, _typed(alphabet, to_utf8(search)))
 
     cut, overview = None, None
     if text is not None:
@@ -75,7 +79,7 @@ def inspect(
     elif not lists:
         overview = _overview(tokenizer)
         if tokenizer.token_counts is not None:
-            lists["top"] = listing.most_used(tokenizer, _OVERVIEW_TOKENS)
+            lists["top"] = _most_used(tokenizer, _OVERVIEW_TOKENS)
     rows = {name: [_listed(tokenizer, id) for id in found] for name, found in lists.items()}
     return Inspection(cut, overview, rows)
 
@@ -152,3 +156,52 @@ def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
         "roles": tokenizer.specials.roles,
         "runtimes": [runtime._asdict() for runtime in tokenizer.runtimes()],
     }
+
+
+def _most_used(tokenizer: Tokenizer, limit: int) -> list[int]:
+    return _first(-_counts(tokenizer), limit)
+
+
+def _rarest(tokenizer: Tokenizer, limit: int) -> list[int]:
+    """Among the learned tokens, since the alphabet is kept whether it is used or not."""
+    learned = tokenizer.learned_ids
+    return learned[_first(_counts(tokenizer)[learned], limit)].tolist()
+
+
+def _longest(tokenizer: Tokenizer, limit: int) -> list[int]:
+    return _first(-tokenizer.tokens.lengths, limit)
+
+
+def _containing(tokenizer: Tokenizer, part: bytes) -> list[int]:
+    """The tokens that hold `part`, the most used first, and then the specials that do."""
+    spelled = tokenizer.alphabet.spell_rows(tokenizer.tokens).to_bytes()
+    found = [id for id, token in enumerate(spelled) if token and part in token]
+    if tokenizer.token_counts is not None:
+        found = [found[row] for row in _first(-tokenizer.token_counts[found], len(found))]
+    return found + [id for text, id in tokenizer.special_ids.items() if part in text.encode()]
+
+
+def _counts(tokenizer: Tokenizer) -> Array:
+    if tokenizer.token_counts is None:
+        raise InputError("This tokenizer was saved without token counts. Try --longest or --search.")
+    return tokenizer.token_counts
+
+
+def _first(keys: Array, limit: int) -> list[int]:
+    return np.argsort(keys, kind="stable")[:limit].tolist()
+
+
+def shown_tokens(tokenizer: AnyTokenizer, text: str) -> list[dict[str, Any]]:
+    """The tokens of a text, to show. Those that share a character are joined into one piece."""
+    vocabulary = tokenizer.vocabulary
+    pieces: list[list[Any]] = []
+    for token in tokenizer.encode_batch([text], 1).values.tolist():
+        spelling = vocabulary.tokens[token].tobytes()
+        if tokenizer.alphabet.name == "market":
+            spelling = tokenizer.alphabet.shown(spelling) + b" "
+        if pieces and spelling and spelling[0] & 0xC0 == 0x80:
+            pieces[-1][0] += spelling
+            pieces[-1][1] += 1
+        else:
+            pieces.append([spelling, 1, Kind(vocabulary.kinds[token]).name.lower()])
+    return [{"text": data.decode(errors="replace"), "tokens": n, "kind": kind} for data, n, kind in pieces]

@@ -4,6 +4,7 @@ import builtins
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ _BASE_OF_BYTE = _base_table()
 _LETTER_OF_BASE = BASES.ljust(256, b"N")
 
 
-class ForeignText(InputError):
+class NotInAlphabet(InputError):
     """Text with a character that spells no symbol of the alphabet."""
 
 
@@ -132,7 +133,7 @@ class Alphabet:
         return values.tobytes().translate(_LETTER_OF_BASE if self.name == "dna" else None)
 
     def symbols(self, text: str | builtins.bytes) -> Array:
-        """The symbols that a text spells. Raises `ForeignText` at a character that spells none."""
+        """The symbols that a text spells. Raises `NotInAlphabet` at a character that spells none."""
         data = to_utf8(text)
         if self.is_bytes:
             return np.frombuffer(data, np.uint8)
@@ -172,21 +173,37 @@ class Alphabet:
         try:
             if not leftover.any():
                 return Ragged(self.symbols(texts.values[start:end].tobytes()), offsets)
-        except ForeignText:
+        except NotInAlphabet:
             pass
         for number, text in enumerate(texts.to_bytes()):
             try:
                 self.symbols(text)
-            except ForeignText as error:
-                raise error if len(texts) == 1 else ForeignText(f"Text {number:,}: {error}") from None
+            except NotInAlphabet as error:
+                raise error if len(texts) == 1 else NotInAlphabet(f"Text {number:,}: {error}") from None
         raise AssertionError("rows that are each whole symbols join to whole symbols")
 
-    def _foreign(self, text: str, place: int) -> ForeignText:
+    def _foreign(self, text: str, place: int) -> NotInAlphabet:
         remedy = {
             "dna": "a base. Give FASTQ, FASTA or BAM, or one sequence without a header or spaces",
             "market": "a market symbol. Give the file of events or bars, which is read with the saved bins",
         }[self.name]
-        return ForeignText(f"Character {place + 1:,}, {text[place]!r}, is not {remedy}.")
+        return NotInAlphabet(f"Character {place + 1:,}, {text[place]!r}, is not {remedy}.")
 
 
 BYTES = Alphabet.bytes()
+
+
+def _byte_characters() -> str:
+    visible = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+    stand_ins = count(0x100)
+    return "".join(chr(byte if byte in visible else next(stand_ins)) for byte in range(256))
+
+
+# GPT-2's byte alphabet: one visible character per byte, which is how Hugging Face spells tokens.
+BYTE_CHARACTERS = _byte_characters()
+
+
+def to_byte_characters(tokens: Ragged) -> list[str]:
+    units = np.frombuffer(BYTE_CHARACTERS.encode("utf-16-le"), "<u2")
+    text = units[tokens.values].tobytes().decode("utf-16-le")
+    return [text[start:end] for start, end in pairwise(tokens.offsets.tolist())]

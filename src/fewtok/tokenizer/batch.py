@@ -1,8 +1,8 @@
-"""The ids of many texts."""
+"""The ids of many texts in one buffer, and putting special ids among them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
@@ -39,3 +39,31 @@ class Batch(Ragged, Sequence[Array]):
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} texts, {len(self.values):,} ids>"
+
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.encoder import Encoder
+
+
+def encode_around(
+    texts: Iterable[list[bytes]], special_ids: Mapping[str, int], encoder: "Encoder", threads: int | None
+) -> Ragged:
+    """The ids of texts that a `special_pattern` has split. All their runs of ordinary text make one batch."""
+    runs: list[bytes] = []
+    specials: list[int] = []
+    runs_before: list[int] = []
+    first_runs = [0]
+    for parts in texts:
+        specials += [special_ids[part.decode()] for part in parts[1::2]]
+        runs_before += range(len(runs) + 1, len(runs) + 1 + len(parts) // 2)
+        runs += parts[::2]
+        first_runs.append(len(runs))
+    rows = encoder.encode_batch(runs, threads)
+    values = np.insert(rows.values, rows.offsets[runs_before], specials)
+    # A text of n runs holds n - 1 specials.
+    return Ragged(values, rows.offsets[first_runs] + first_runs - np.arange(len(first_runs)))
+
+
+def insert_id(rows: Ragged, places: Array, token: int) -> Ragged:
+    """One more id in each row."""
+    return Ragged(np.insert(rows.values, places, token), rows.offsets + np.arange(len(rows.offsets)))

@@ -9,8 +9,7 @@ from typing import Any
 from fewtok.corpus.side_files import read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
-from fewtok.tokenizer import special_encoding
-from fewtok.tokenizer.specials import ROLES
+from fewtok.tokenizer.specials import ROLES, special_pattern
 
 MAX_MIB = 1
 
@@ -41,7 +40,7 @@ def plain_control_tokens(template: str, specials: Iterable[str]) -> list[str]:
     """What looks like a control token in the template, and is none of `specials`."""
     source, known = _COMMENT.sub("", template), tuple(specials)
     written = " ".join(_ROLE.sub(role, source) for role in ("user", "assistant")).encode()
-    rest = special_encoding.finder(known).sub(b" ", written) if known else written
+    rest = special_pattern(known).sub(b" ", written) if known else written
     return list(dict.fromkeys(_CONTROL_TOKEN.findall(rest.decode())))
 
 

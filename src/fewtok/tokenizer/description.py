@@ -14,11 +14,11 @@ from fewtok.runtime.json_files import JsonFormat
 from fewtok.runtime.shapes import Maybe, checked
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import NAMES, Alphabet
-from fewtok.tokenizer.checks import in_usual_order, special_ids
+from fewtok.tokenizer.definition import in_usual_order, special_ids
 from fewtok.tokenizer.specials import ROLES, Specials
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.model import Tokenizer
+    from fewtok.tokenizer.tokenizer import Tokenizer
 
 # Version 2 has other alphabets, and ids in any order. A tokenizer that needs neither is written as version 1.
 FORMAT = JsonFormat(

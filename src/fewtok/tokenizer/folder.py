@@ -19,7 +19,7 @@ from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.model import Tokenizer
+    from fewtok.tokenizer.tokenizer import Tokenizer
 
 DESCRIPTION = "fewtok.json"
 MANIFEST = "manifest.json"

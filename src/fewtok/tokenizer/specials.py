@@ -1,12 +1,14 @@
 """Special tokens: ids that no ordinary text produces, and the roles that some of them play."""
 
+import functools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 
 if TYPE_CHECKING:
     from fewtok.split import SplitRule
@@ -94,6 +96,16 @@ class Specials:
         for text in self.texts if split.name else ():
             if len(split.pieces(text.encode())) == 1:
                 raise clash(text, "could become")
+
+
+@functools.lru_cache(maxsize=64)
+def special_pattern(texts: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Its `split` leaves ordinary text at the even places and specials between.
+
+    As in Hugging Face, the leftmost special wins and then the longest.
+    """
+    longest_first = sorted((text.encode() for text in texts), key=len, reverse=True)
+    return re.compile(b"(" + b"|".join(map(re.escape, longest_first)) + b")")
 
 
 def clash(text: str, verb: str) -> InputError:

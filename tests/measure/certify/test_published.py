@@ -17,7 +17,7 @@ from tokenizers import pre_tokenizers as pre
 import fewtok
 from fewtok.corpus import Corpus
 from fewtok.split import SplitRule
-from fewtok.tokenizer.foreign import open_tokenizer
+from fewtok.tokenizer.backends import open_tokenizer
 
 LOSSY = ["changed", "unknown", "characters"]
 PUBLISHED = {

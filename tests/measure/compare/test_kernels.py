@@ -15,7 +15,7 @@ from fewtok.measure.compare.group_counts import GroupCounts
 from fewtok.measure.compare.id_scan import CUT_CODES, IdScanner
 from fewtok.measure.compare.text_tally import count_text
 from fewtok.measure.compare.word_bands import count_words
-from fewtok.tokenizer.foreign import Kind, Vocabulary
+from fewtok.tokenizer.backends import Kind, Vocabulary
 
 PARTS = ["a", " ", "\t", "\n", "\r\n", "1", "23", "é", "世", "🦉", ";", "\x0b", "\xa0", "a long stretch"]
 TEXTS = st.lists(st.lists(st.sampled_from(PARTS), max_size=25).map("".join), min_size=1, max_size=4)

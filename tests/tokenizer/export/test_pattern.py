@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tokenizers import Regex, pre_tokenizers
 
 from fewtok.split import SplitRule
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 from fewtok.tokenizer.export import charsets, pattern
 
 

@@ -7,7 +7,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.tokenizer import Specials, Tokenizer
-from fewtok.tokenizer.foreign import open_tokenizer
+from fewtok.tokenizer.backends import open_tokenizer
 
 
 @pytest.fixture

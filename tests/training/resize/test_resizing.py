@@ -16,7 +16,7 @@ from small_tokenizers import CHAT, of_symbols, shuffled, tiny, with_tokens
 import fewtok
 from fewtok.corpus import Corpus
 from fewtok.tokenizer import Alphabet
-from fewtok.tokenizer.foreign import open_tokenizer
+from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.training.resize.recut import measure_recut
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -6,8 +6,7 @@ from typing import Annotated
 import fewtok
 from fewtok.cli import options
 from fewtok.cli.options import option
-from fewtok.cli.output import print_fields, print_json, written
-from fewtok.cli.tokens import runtime_fields
+from fewtok.cli.output import print_fields, print_json, runtime_fields, written
 from fewtok.runtime.urls import spelled
 
 

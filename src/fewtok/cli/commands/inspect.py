@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 import fewtok
 from fewtok.cli.options import Folder, Json, option
-from fewtok.cli.output import print_fields, print_json
-from fewtok.cli.tokens import escaped, print_cut, print_tokens, runtime_fields
+from fewtok.cli.output import escaped, print_cut, print_fields, print_json, print_tokens, runtime_fields
 from fewtok.runtime import progress
 
 if TYPE_CHECKING:

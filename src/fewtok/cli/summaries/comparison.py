@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from fewtok.cli.output import print_folded
 from fewtok.cli.tables import print_finding, print_table
-from fewtok.measure.compare.catalogue import MANY_UNKNOWN, Metric
+from fewtok.measure.compare.catalogue import MANY_UNKNOWN
 from fewtok.measure.compare.result import Comparison
 from fewtok.measure.compare.wording import finding, remarks
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.runtime.messages import amount, counted
 
 

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fewtok.cli.output import amount_read, certified_fields, stage_fields
-from fewtok.cli.tokens import runtime_fields
+from fewtok.cli.output import amount_read, certified_fields, runtime_fields, stage_fields
 
 if TYPE_CHECKING:
     from fewtok.tokenizer import Tokenizer

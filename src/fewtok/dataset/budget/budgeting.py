@@ -20,8 +20,8 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.keywords import public
 from fewtok.runtime.messages import suggestion
-from fewtok.tokenizer.foreign import TokenizerSpecs, common_alphabet, open_tokenizers
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends import TokenizerSpecs, common_alphabet, open_tokenizers
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def budget(
         opened = open_tokenizers(tokenizers)
         alphabet = common_alphabet({name: tokenizer.alphabet for name, tokenizer in opened.items()})
         corpus = corpus_for(alphabet, inputs, read_options(reading), texts=texts)
-        tokenizings = [Tokenizing(tokenizer, tokenizer.end_id()) for tokenizer in opened.values()]
+        tokenizings = [DocumentEncoder(tokenizer, tokenizer.end_id()) for tokenizer in opened.values()]
         census = take_census(
             corpus, tokenizings, by=by, duplicates=duplicates, identify=identify_language, threads=threads
         )

@@ -14,7 +14,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.work import Workers, batched, stream_beside
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 MAX_CELLS = 10_000
 DUPLICATES = ("exact", "near", "none")
@@ -41,7 +41,7 @@ class Census:
 class Measuring:
     """A picklable function from texts and their known languages to columns, sketches and languages."""
 
-    tokenizings: Sequence[Tokenizing]
+    tokenizings: Sequence[DocumentEncoder]
     sketcher: Callable[[Sequence[str]], list[Sketch]] | None
     identify: Callable[[str], str] | None
 
@@ -59,7 +59,7 @@ class Measuring:
 
 def take_census(
     corpus: Corpus,
-    tokenizings: Sequence[Tokenizing],
+    tokenizings: Sequence[DocumentEncoder],
     *,
     by: str | None,
     duplicates: str,

@@ -25,9 +25,9 @@ from fewtok.runtime.files import StrPath, atomic_folder, check_folder_output
 from fewtok.runtime.keywords import public
 from fewtok.runtime.scratch import scratch_folder
 from fewtok.runtime.work import Workers
-from fewtok.tokenizer.foreign import TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.identity import identity
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends import TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.auto import identity
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 FILE_BYTES = 1 << 30
 
@@ -60,7 +60,7 @@ def mix(
     asked = replace(asked, sources=[_outside(source, named, asked.place) for source in asked.sources])
     with log.shown(progress):
         opened = open_tokenizer(spec)
-        tokenizing = Tokenizing(opened, opened.end_id())
+        tokenizing = DocumentEncoder(opened, opened.end_id())
         with _workplace(output, overwrite) as (folder, scratch), Workers(threads) as workers:
             result, contents = _plan(asked, tokenizing, scratch, workers)
             if folder:
@@ -74,7 +74,7 @@ def mix(
 
 
 def _plan(
-    recipe: Recipe, tokenizing: Tokenizing, scratch: Path, workers: Workers
+    recipe: Recipe, tokenizing: DocumentEncoder, scratch: Path, workers: Workers
 ) -> tuple[Mix, list[Iterator[bytes]]]:
     """The account, without its files, and the lines of each of its parts."""
     stocks = []

@@ -23,7 +23,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers, batched, stream_beside
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 MAX_GROUPS = 10_000
 
@@ -78,14 +78,14 @@ class Stock:
 class Weighing:
     """A picklable function from documents to their numbers of tokens and their hashes."""
 
-    tokenizing: Tokenizing
+    tokenizing: DocumentEncoder
 
     def __call__(self, texts: Ragged) -> tuple[Array, bytes]:
         keys = b"".join(hashlib.sha256(text).digest()[:8] for text in texts.to_bytes())
         return self.tokenizing(texts).lengths + 1, keys
 
 
-def take_stock(source: SourceRecipe, path: Path, tokenizing: Tokenizing, workers: Workers) -> Stock:
+def take_stock(source: SourceRecipe, path: Path, tokenizing: DocumentEncoder, workers: Workers) -> Stock:
     corpus = _corpus(source, tokenizing)
     tokens, sizes, numbers, keys = array("I"), array("I"), array("H"), bytearray()
     groups: dict[str, int] = {}
@@ -115,7 +115,7 @@ def take_stock(source: SourceRecipe, path: Path, tokenizing: Tokenizing, workers
     return Stock(source, path, *arrays, list(groups), account)
 
 
-def _corpus(source: SourceRecipe, tokenizing: Tokenizing) -> Corpus:
+def _corpus(source: SourceRecipe, tokenizing: DocumentEncoder) -> Corpus:
     if source.template:
         return TemplatedCorpus(source.files, source.template, source.reading)
     return corpus_for(tokenizing.tokenizer.alphabet, source.files, source.reading)

@@ -25,8 +25,8 @@ from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.keywords import public
 from fewtok.runtime.urls import url_of
-from fewtok.tokenizer.foreign import AnyTokenizer, Kind, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.identity import vocabulary_digest
+from fewtok.tokenizer.backends import AnyTokenizer, Kind, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.auto import vocabulary_digest
 
 
 @dataclass(frozen=True)

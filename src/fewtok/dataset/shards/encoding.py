@@ -30,10 +30,10 @@ from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
 from fewtok.runtime.urls import spelled, url_of
 from fewtok.runtime.work import Mapper, Workers, stream_beside
-from fewtok.tokenizer import special_encoding
-from fewtok.tokenizer.foreign import Kind, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.identity import identity, pretrained_name
-from fewtok.tokenizer.foreign.tokenizing import Tokenizing
+from fewtok.tokenizer.backends import Kind, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.auto import identity, pretrained_name
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
+from fewtok.tokenizer.batch import insert_id
 
 _TOTALS = ("documents", "bytes", "tokens", "duplicates_of_held_out")
 _OTHER_FOLDERS = {CURATION: "a curated corpus", MIX: "a mix", TOKENIZER_MARK: "a tokenizer"}
@@ -68,7 +68,7 @@ class Shards:
 class Framing:
     """A picklable function from a batch of documents to their ids as a shard holds them."""
 
-    tokenizing: Tokenizing
+    tokenizing: DocumentEncoder
     end: int
     end_first: bool
     id_bytes: int
@@ -79,9 +79,7 @@ class Framing:
         rows = self.tokenizing(texts)
         unknown = sum(int(np.count_nonzero(rows.values == token)) for token in self.unknown)
         rows = Ragged(rows.values.astype(f"<u{self.id_bytes}", copy=False), rows.offsets)
-        return special_encoding.insert(
-            rows, rows.offsets[:-1] if self.end_first else rows.offsets[1:], self.end
-        ), unknown
+        return insert_id(rows, rows.offsets[:-1] if self.end_first else rows.offsets[1:], self.end), unknown
 
 
 @public
@@ -149,7 +147,7 @@ def encode(
             "sources": {part.name: [[source.name, source.size] for source in part.sources] for part in parts},
         }
         unknown = tuple(np.flatnonzero(opened.vocabulary.kinds == Kind.UNKNOWN).tolist())
-        framing = Framing(Tokenizing(opened, end), end, layout.end_first, width, unknown)
+        framing = Framing(DocumentEncoder(opened, end), end, layout.end_first, width, unknown)
         validating = corpus_for(opened.alphabet, held.sources, held.reading) if held else None
         corpora = [
             validating

@@ -14,8 +14,8 @@ from fewtok.dataset.shards.layouts.base import Layout
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import RealPaths
 from fewtok.runtime.urls import spelled
-from fewtok.tokenizer.foreign import AnyTokenizer
-from fewtok.tokenizer.foreign.identity import identity
+from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.auto import identity
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from fewtok.counts.rated import Affinity
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, require
 from fewtok.runtime.kernels import kernel
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.locate import could_be_hub_name, hub_file
+from fewtok.tokenizer.backends.hub import could_be_hub_name, hub_file
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 
 TOKENIZER, WEIGHTS = "tokenizer.json", "model.safetensors"
 UNIT = 2048  # the length of a vector; in integers, sums are exact in any order and the loops vectorise

@@ -22,14 +22,14 @@ from fewtok.learn.mix_stages import StagedText, as_mix
 from fewtok.learn.options import EvaluateOptions
 from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
 from fewtok.learn.settings import ModelSettings
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Record
 from fewtok.measure.report import check_report_output
-from fewtok.measure.saving import report_or_warn
+from fewtok.measure.report.page import report_or_warn
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, warn
-from fewtok.tokenizer.foreign import common_alphabet
+from fewtok.tokenizer.backends import common_alphabet
 
 _BYTES_TO_FIT_UNIGRAM = 1 << 24
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewtok.learn.evaluation.result import Evaluation
 from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES, finding, remarks
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.measure.report import Axis, Cell, Column, Lines, Page, Row, Section, Series, Table
 from fewtok.runtime.messages import short_bytes
 
@@ -41,7 +41,7 @@ def page_of(result: Evaluation) -> Page:
     return Page("Evaluation", finding(result), sections, remarks(result), facts)
 
 
-def _table(result: Evaluation, figures: tuple[Figure, ...]) -> Table:
+def _table(result: Evaluation, figures: tuple[Metric, ...]) -> Table:
     shown, labels = result.measured(figures), result.labels
     columns = [Column("Model", numeric=False)]
     for figure in shown:

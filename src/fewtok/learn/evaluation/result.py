@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from fewtok.learn.evaluation import wording
-from fewtok.measure.figures import Figure, Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import short_names
 
@@ -43,5 +43,5 @@ class Evaluation:
     def budget_name(self) -> str:
         return {"bytes": "equal bytes", "flops": "equal FLOPs"}[self.budget]
 
-    def measured(self, figures: tuple[Figure, ...]) -> list[Figure]:
+    def measured(self, figures: tuple[Metric, ...]) -> list[Metric]:
         return [f for f in figures if f.key in self.cases or any(f.of(m) is not None for m in self.models)]

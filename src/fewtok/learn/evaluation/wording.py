@@ -6,31 +6,31 @@ from fewtok.learn.bench import REPEATED
 from fewtok.learn.evaluation.tasks import TASKS
 from fewtok.learn.evaluation.tasks.blimp import MinimalPairs
 from fewtok.learn.evaluation.tasks.cost import Cost
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.runtime.messages import short_bytes, short_count
 
 if TYPE_CHECKING:
     from fewtok.learn.evaluation.result import Evaluation
 
 SCORES = (
-    Figure("bits_per_symbol", "Bits per symbol", "{:.4f}".format),
-    Figure("bits_per_byte", "Bits per byte", "{:.4f}".format),
-    Figure("spread", "Spread over seeds", "{:.4f}".format),
-    Figure("difference", "Against the baseline", "{:+.4f}".format),
-    Figure("difference_interval", "95% interval", lambda ends: "{:+.4f} to {:+.4f}".format(*ends)),
-    Figure("verdict", "Verdict", str),
+    Metric("bits_per_symbol", "Bits per symbol", "{:.4f}".format),
+    Metric("bits_per_byte", "Bits per byte", "{:.4f}".format),
+    Metric("spread", "Spread over seeds", "{:.4f}".format),
+    Metric("difference", "Against the baseline", "{:+.4f}".format),
+    Metric("difference_interval", "95% interval", lambda ends: "{:+.4f} to {:+.4f}".format(*ends)),
+    Metric("verdict", "Verdict", str),
 )
 TASK_SCORES = (
     *MinimalPairs.figures,
     *(figure for task in TASKS.values() for figure in task.figures if figure not in Cost.figures),
 )
 COSTS = (
-    Figure("vocab_size", "Vocabulary", "{:,}".format),
-    Figure("parameters", "Parameters", short_count),
-    Figure("train_bytes", "Trained on", short_bytes),
-    Figure("flops", "Training FLOPs", "{:.2e}".format),
-    Figure("learning_rate", "Learning rate", "{:g}".format),
-    Figure("train_bytes_per_second", "Training speed", lambda speed: f"{short_bytes(speed)}/s"),
+    Metric("vocab_size", "Vocabulary", "{:,}".format),
+    Metric("parameters", "Parameters", short_count),
+    Metric("train_bytes", "Trained on", short_bytes),
+    Metric("flops", "Training FLOPs", "{:.2e}".format),
+    Metric("learning_rate", "Learning rate", "{:g}".format),
+    Metric("train_bytes_per_second", "Training speed", lambda speed: f"{short_bytes(speed)}/s"),
     *Cost.figures,
 )
 

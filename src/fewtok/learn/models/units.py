@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtok.learn.models.cuts import Cut, cut_characters, cut_words, hash_rows
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.tokenizer.foreign import AnyTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
 
 MAX_CHARACTERS = 8_192
 LONGEST_LISTED_WORD = 48

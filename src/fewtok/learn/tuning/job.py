@@ -14,7 +14,7 @@ from fewtok.learn.tuning.learned import Learned
 from fewtok.learn.tuning.loop import check_start, learn
 from fewtok.learn.tuning.plan import Plan
 from fewtok.learn.tuning.problem import MergeProblem
-from fewtok.measure.saving import report_or_warn
+from fewtok.measure.report.page import report_or_warn
 from fewtok.measure.study.outputs import check_report
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, warn

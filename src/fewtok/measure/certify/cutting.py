@@ -8,7 +8,7 @@ import numpy as np
 from fewtok.measure.certify.spelling import FIRST, LAST, Spelling
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.split import SplitRule
-from fewtok.tokenizer.foreign import AnyTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
 
 # From rows of spelled text, the offsets at which a rule cuts them.
 Rule = Callable[[Ragged], Array]

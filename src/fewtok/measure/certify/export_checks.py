@@ -17,8 +17,8 @@ from fewtok.runtime.json_files import read_json
 from fewtok.runtime.messages import shown
 from fewtok.tokenizer import Specials, Tokenizer
 from fewtok.tokenizer import transformers_files as hf
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.export import huggingface
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.specials import ROLES
 
 _WRITE_AGAIN = "Write the files again with `fewtok export`, and copy them here."

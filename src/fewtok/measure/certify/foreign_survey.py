@@ -18,10 +18,10 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged, padded
 from fewtok.runtime.work import Workers, batched
 from fewtok.split import SplitRule
-from fewtok.tokenizer.foreign import AnyTokenizer
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.splitting import splitting_stages
-from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
+from fewtok.tokenizer.backends.pre_tokenizer import splitting_stages
+from fewtok.tokenizer.backends.tiktoken import TiktokenTokenizer
 
 _BATCH_DOCUMENTS = 1 << 14
 _MAX_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule

@@ -12,8 +12,8 @@ from fewtok.measure.certify.spelling import Spelling
 from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import require
 from fewtok.split import SplitRule
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer, stages
-from fewtok.tokenizer.foreign.splitting import SplitTrial, rule_of_stage, splitting_stages
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
+from fewtok.tokenizer.backends.pre_tokenizer import SplitTrial, rule_of_stage, splitting_stages
 
 OWN_SPLIT = "its own pre-tokenizer"
 

@@ -19,10 +19,10 @@ from fewtok.runtime.messages import reason_of, some_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.folder import DOMAIN, HOLDOUT, MANIFEST
-from fewtok.tokenizer.model import Tokenizer
 from fewtok.tokenizer.proofs.recounting import limit_of, refitted, token_counts
 from fewtok.tokenizer.proofs.stages import BALANCE, PHRASES, WORDS
 from fewtok.tokenizer.proofs.wording import worded
+from fewtok.tokenizer.tokenizer import Tokenizer
 
 
 def check_own(

@@ -21,9 +21,9 @@ from fewtok.runtime.keywords import public
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.alphabet import BYTES
+from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
-from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.training.convex import Solver, Stop
 from fewtok.training.settings import Settings
 from fewtok.training.trainer import certified
@@ -106,7 +106,7 @@ def _stored_certificate(
     tokenizer: AnyTokenizer, found: Survey, gap: float, threads: int | None
 ) -> Certificate | None:
     """The one from training, if it holds for this corpus and was solved at least as far as is asked now."""
-    if not isinstance(tokenizer, OwnTokenizer):
+    if not isinstance(tokenizer, FewtokTokenizer):
         return None
     manifest = tokenizer.native.manifest
     try:

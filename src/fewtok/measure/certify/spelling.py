@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.tokenizer.foreign import AnyTokenizer
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer, stages
-from fewtok.tokenizer.foreign.sentencepiece import SentencePieceTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
+from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
 
 OPAQUE = 0xFD  # a token that spells no text, such as the unknown one
 LAST = 0xFE  # after a symbol that is spelled as the end of a word: `e</w>`

@@ -19,7 +19,6 @@ from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.model import Tokenizer
 from fewtok.tokenizer.proofs.recounting import constrained, corpus_token_counts, refitted, token_counts
 from fewtok.tokenizer.proofs.stages import (
     BALANCE,
@@ -29,6 +28,7 @@ from fewtok.tokenizer.proofs.stages import (
     weighted_by_group,
     worded_balance,
 )
+from fewtok.tokenizer.tokenizer import Tokenizer
 
 _MISSTATED = "A stage's certificate misstates its scope. Use the one made with this tokenizer."
 

@@ -19,8 +19,8 @@ from fewtok.runtime import store
 from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.tokenizer import Tokenizer
-from fewtok.tokenizer.foreign import AnyTokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.proofs.recounting import token_counts
 from fewtok.tokenizer.proofs.wording import PIECES
 
@@ -35,7 +35,7 @@ def survey(
     specials: Sequence[str] = (),
 ) -> Survey:
     """The spellings of `specials` are taken out of the text, as training takes them."""
-    if isinstance(tokenizer, OwnTokenizer):
+    if isinstance(tokenizer, FewtokTokenizer):
         counts = counts_for(tokenizer.native, inputs, texts, options, threads, limit, specials)
         found = _survey_own(tokenizer.native, counts, threads)
     else:

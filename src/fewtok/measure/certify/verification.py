@@ -23,11 +23,11 @@ from fewtok.runtime.keywords import public
 from fewtok.runtime.urls import spelled
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES
-from fewtok.tokenizer.checks import checked_tokens
+from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
+from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
+from fewtok.tokenizer.definition import checked_tokens
 from fewtok.tokenizer.folder import DESCRIPTION, HOLDOUT
-from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer, TokensAdded
 from fewtok.tokenizer.proofs.stages import BALANCE, PHRASES, stage_figures
 from fewtok.tokenizer.transformers_files import files_in
 
@@ -105,7 +105,7 @@ def verify(
             opened = open_tokenizer(tokenizer)
         except TokensAdded as error:
             raise CheckFailed(str(error)) from error
-        if isinstance(opened, OwnTokenizer):
+        if isinstance(opened, FewtokTokenizer):
             _check_files(opened.native, opened)
         elif origin := _origin(file, certificate):
             _check_files(origin, opened)
@@ -148,7 +148,7 @@ def _as_trained(found: Survey, tokenizer: AnyTokenizer, certificate: Certificate
 
     Only the vocabulary is written otherwise: a survey has a mark for each special, and training has nothing.
     """
-    if isinstance(tokenizer, OwnTokenizer):
+    if isinstance(tokenizer, FewtokTokenizer):
         return None
     rows, ordinary = tokenizer.vocabulary.tokens, tokenizer.vocabulary.ordinary
     tokens = checked_tokens(gather(rows.values, rows.offsets[:-1], rows.lengths * ordinary), BYTES)
@@ -157,7 +157,7 @@ def _as_trained(found: Survey, tokenizer: AnyTokenizer, certificate: Certificate
 
 
 def _check_portable(certificate: Certificate, tokenizer: AnyTokenizer) -> None:
-    if certificate.unit == "bases" and not isinstance(tokenizer, OwnTokenizer):
+    if certificate.unit == "bases" and not isinstance(tokenizer, FewtokTokenizer):
         raise InputError(
             "A certificate of DNA is checked in the folder that `fewtok train` wrote. Give that."
         )

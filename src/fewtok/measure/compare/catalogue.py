@@ -1,18 +1,11 @@
 """The metrics of `compare`. One that is listed here, and computed in metrics.py, shows in every output."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
-
-
-@dataclass(frozen=True, kw_only=True)
-class Metric(Figure):
-    text_only: bool = False  # left out for DNA and markets
-    per_group: bool = True
-
 
 # The topics that have a section of their own in the report. Any other gets a table among its details.
 COMPRESSION, FAIRNESS, VOCABULARY = "Compression", "Fairness", "Vocabulary use"

@@ -18,14 +18,14 @@ from fewtok.measure.compare.sample import Sample
 from fewtok.measure.compare.summary import Pass, summarise
 from fewtok.measure.compare.tally import Tally
 from fewtok.measure.compare.text_tally import TextTally
-from fewtok.measure.saving import report_or_warn
+from fewtok.measure.report.page import report_or_warn
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, no_text, warn
 from fewtok.runtime.files import StrPath, check_file_output
 from fewtok.runtime.keywords import public
 from fewtok.runtime.work import Workers, thread_count
-from fewtok.tokenizer.foreign import TokenizerSpecs, common_alphabet, open_tokenizers
+from fewtok.tokenizer.backends import TokenizerSpecs, common_alphabet, open_tokenizers
 
 
 @public

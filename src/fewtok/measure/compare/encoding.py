@@ -11,8 +11,8 @@ from fewtok.measure.compare.tally import Tally
 from fewtok.runtime import cluster as clusters
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import stream_beside
-from fewtok.tokenizer.foreign import AnyTokenizer
-from fewtok.tokenizer.foreign.base import TokenizerFailed
+from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.base import TokenizerFailed
 
 
 class _Result(NamedTuple):

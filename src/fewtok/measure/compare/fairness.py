@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from fewtok.measure.resample import MIN_FILLED_BUCKETS, Resampler, interval, ratio
+from fewtok.measure.bootstrap import MIN_FILLED_BUCKETS, Resampler, interval, ratio
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
 

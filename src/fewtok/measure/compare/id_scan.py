@@ -5,7 +5,7 @@ import numpy as np
 from fewtok.runtime.arrays import Array, Ragged, padded
 from fewtok.runtime.intrinsics import advance, copy_16_bytes, copy_bytes, pointer
 from fewtok.runtime.kernels import kernel
-from fewtok.tokenizer.foreign import Kind, Vocabulary
+from fewtok.tokenizer.backends import Kind, Vocabulary
 
 SPENT_ON = ("unknown", "cut_characters", "indentation")
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from fewtok.measure.compare.catalogue import Metric
 from fewtok.measure.compare.result import Comparison
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.measure.report.blocks import Cell, Column, Table
 
 

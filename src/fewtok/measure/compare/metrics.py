@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fewtok.measure.bootstrap import Resampler, interval, ratio
 from fewtok.measure.compare.id_scan import CUT_CODES, LONGEST_NUMBER
 from fewtok.measure.compare.tally import LENGTH_BINS, Tally
 from fewtok.measure.compare.text_tally import TextTally
-from fewtok.measure.resample import Resampler, interval, ratio
 from fewtok.runtime.arrays import Array
 
 RENYI_ORDER = 2.5

@@ -1,10 +1,12 @@
 """The report of `fewtok compare`."""
 
-from fewtok.measure.compare.catalogue import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY, Metric
+from fewtok.measure.bootstrap import RESAMPLES
+from fewtok.measure.compare.catalogue import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY
 from fewtok.measure.compare.legend import Legend
 from fewtok.measure.compare.report_groups import group_section
 from fewtok.measure.compare.result import Comparison
 from fewtok.measure.compare.wording import finding, remarks
+from fewtok.measure.metric import Metric
 from fewtok.measure.report.blocks import (
     Block,
     Cell,
@@ -19,7 +21,6 @@ from fewtok.measure.report.blocks import (
 )
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
 from fewtok.measure.report.plots import Bar, Bars
-from fewtok.measure.resample import RESAMPLES
 from fewtok.runtime.messages import amount, counted
 
 

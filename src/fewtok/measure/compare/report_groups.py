@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-from fewtok.measure.compare.catalogue import FAIRNESS, MANY_UNKNOWN, Metric
+from fewtok.measure.compare.catalogue import FAIRNESS, MANY_UNKNOWN
 from fewtok.measure.compare.legend import Legend
 from fewtok.measure.compare.result import Comparison
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.measure.report.blocks import Block, Cell, Choice, Column, Table
 from fewtok.measure.report.page import Section
 from fewtok.measure.report.plots import Axis, Dots, Lines, Series

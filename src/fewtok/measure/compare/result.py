@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
-from fewtok.measure.compare.catalogue import METRICS, Metric, topics_in
-from fewtok.measure.figures import Record
+from fewtok.measure.compare.catalogue import METRICS, topics_in
+from fewtok.measure.metric import Metric, Record
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.messages import short_names
 

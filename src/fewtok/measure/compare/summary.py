@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import ReadStats
+from fewtok.measure.bootstrap import interval, ratio
 from fewtok.measure.compare import fairness, metrics, vocabularies
 from fewtok.measure.compare.batches import Grouping
 from fewtok.measure.compare.catalogue import METRICS
@@ -17,9 +18,8 @@ from fewtok.measure.compare.result import Comparison
 from fewtok.measure.compare.sample import Passage
 from fewtok.measure.compare.tally import Tally
 from fewtok.measure.compare.text_tally import TextTally
-from fewtok.measure.figures import Record
-from fewtok.measure.passages import cut
-from fewtok.measure.resample import interval, ratio
+from fewtok.measure.inspection import shown_tokens
+from fewtok.measure.metric import Record
 from fewtok.redaction.quotes import Labels, redact
 from fewtok.runtime.arrays import Array
 from fewtok.tokenizer.alphabet import Alphabet
@@ -134,7 +134,7 @@ def _shown(passage: Passage, names: list[str], tallies: list[Tally], alphabet: A
         "line": passage.line,
         "group": names[passage.group] if names else None,
         "text": text,
-        "cuts": {tally.name: cut(tally.tokenizer, text) for tally in tallies},
+        "cuts": {tally.name: shown_tokens(tally.tokenizer, text) for tally in tallies},
     }
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fewtok.measure.bootstrap import BUCKETS, GroupTable, buckets_of
 from fewtok.measure.compare.batches import Batch
 from fewtok.measure.compare.group_counts import GroupCounts
 from fewtok.measure.compare.id_scan import CUT_CODES, SPENT_ON, IdScanner
-from fewtok.measure.resample import BUCKETS, GroupTable, buckets_of
 from fewtok.redaction.quotes import Quote, redact
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.tokenizer.foreign import AnyTokenizer, is_failure
-from fewtok.tokenizer.foreign.base import TokenizerFailed
+from fewtok.tokenizer.backends import AnyTokenizer, is_failure
+from fewtok.tokenizer.backends.base import TokenizerFailed
 
 # Sequence lengths are filed in bins: one per length up to 128, then 64 per doubling.
 LENGTH_BINS = np.unique(np.r_[:128, np.round(2 ** np.arange(7, 32, 1 / 64))]).astype(np.int64)

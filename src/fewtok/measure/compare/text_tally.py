@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewtok.measure.bootstrap import BUCKETS, GroupTable, buckets_of
 from fewtok.measure.compare.batches import Batch
-from fewtok.measure.resample import BUCKETS, GroupTable, buckets_of
 from fewtok.runtime.arrays import Array, Ragged, padded
 from fewtok.runtime.intrinsics import bytes_between, count_ones, pointer
 from fewtok.runtime.kernels import kernel

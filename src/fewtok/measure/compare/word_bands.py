@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 import regex
 
-from fewtok.measure.resample import ratio
+from fewtok.measure.bootstrap import ratio
 from fewtok.runtime.arrays import Array
-from fewtok.tokenizer.foreign import AnyTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
 
 BANDS = ("common", "middling", "rare")
 

@@ -2,7 +2,7 @@
 
 from fewtok.measure.compare.catalogue import METRICS
 from fewtok.measure.compare.result import Comparison
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Record
 from fewtok.runtime.messages import percent
 
 

@@ -1,4 +1,4 @@
-"""A whole report, and its writing."""
+"""A whole report: its page, and writing it."""
 
 import base64
 import functools
@@ -6,12 +6,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from fewtok.measure.report.blocks import Block, Choice, Passage
-from fewtok.runtime.errors import require
+from fewtok.runtime import progress
+from fewtok.runtime.errors import InputError, require, warn
 from fewtok.runtime.files import StrPath, atomic_file, check_file_output
 from fewtok.runtime.messages import printable
+from fewtok.runtime.urls import spelled
 from fewtok.version import __version__
 
 FEWER_TOKENS = "Fewer tokens make training and inference cheaper, but need not make a better model."
@@ -86,3 +88,17 @@ def passages_section(
         text += " Dotted text takes several tokens that cut through a character."
     numbered = {f"{number}. {name}": each for number, (name, each) in enumerate(passages, 1)}
     return Section(title, f"{text} {note}".strip(), [Choice("Passage", numbered)])
+
+
+class Reportable(Protocol):
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None: ...
+
+
+def report_or_warn(result: Reportable, path: StrPath, overwrite: bool) -> None:
+    """A report that cannot be written must not cost the caller the result."""
+    try:
+        result.save_report(path, overwrite=overwrite)
+    except InputError as error:
+        warn(f"There is no report. {error}")
+    else:
+        progress.note(f"Wrote {spelled(path)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fewtok.counts import Counts
 from fewtok.domains import Domain
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Record
 from fewtok.measure.study.holdout import Holdout, divided
 from fewtok.measure.study.scoring import HeldOut, bpe_of, score, training_tokens
 from fewtok.runtime.errors import InputError

@@ -1,6 +1,6 @@
 """The part of a training report that shows what each group gains or pays for balance."""
 
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Record
 from fewtok.measure.report.blocks import Block, Cell, Column, Table
 from fewtok.measure.report.page import Section
 from fewtok.measure.study.wording import balance_verdict

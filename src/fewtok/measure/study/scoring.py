@@ -7,8 +7,8 @@ import numpy as np
 from fewtok.counts import Counts
 from fewtok.counts.holdout import document_keys
 from fewtok.counts.spool import Spool
-from fewtok.measure.figures import Record
-from fewtok.measure.resample import BUCKETS, Resampler, buckets_of, interval
+from fewtok.measure.bootstrap import BUCKETS, Resampler, buckets_of, interval
+from fewtok.measure.metric import Record
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer import Tokenizer

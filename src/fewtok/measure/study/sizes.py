@@ -12,8 +12,8 @@ from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.counts import Counts
 from fewtok.counts.specials import warn_of_removed
 from fewtok.domains import open_domain
-from fewtok.measure.figures import Record
-from fewtok.measure.saving import report_or_warn
+from fewtok.measure.metric import Record
+from fewtok.measure.report.page import report_or_warn
 from fewtok.measure.study.appraisal import Appraisal
 from fewtok.measure.study.compute import Model
 from fewtok.measure.study.holdout import Division, Holdout, divided

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fewtok.measure.figures import Figure, Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.measure.report.blocks import Block, Cell, Column, Glossary, Row, Table
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section
 from fewtok.measure.report.plots import Axis, Lines, Series
@@ -122,7 +122,7 @@ def _compute(result: Sweep, model: Model) -> Section:
 def _table(result: Sweep) -> Section:
     figures = sweep_figures(result)
 
-    def cell(figure: Figure, row: Record) -> Cell:
+    def cell(figure: Metric, row: Record) -> Cell:
         value = figure.of(row) or 0
         ends = row["holdout"].get(f"{figure.key}_interval") if figure.within else None
         note = " to ".join(map(signed, ends or ()))

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from fewtok.measure.figures import Record
+from fewtok.measure.metric import Record
 from fewtok.measure.study.compute import Model
 from fewtok.runtime.files import StrPath
 

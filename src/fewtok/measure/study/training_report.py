@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewtok.certificate import Certificate, gap_percent
-from fewtok.measure.passages import cut
+from fewtok.measure.bootstrap import RESAMPLES
+from fewtok.measure.inspection import shown_tokens
 from fewtok.measure.report.blocks import (
     Block,
     Cell,
@@ -19,7 +20,6 @@ from fewtok.measure.report.blocks import (
 )
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
 from fewtok.measure.report.plots import Axis, Bar, Bars, Lines, Series
-from fewtok.measure.resample import RESAMPLES
 from fewtok.measure.study.appraisal import Appraisal
 from fewtok.measure.study.balance_report import balance_section
 from fewtok.measure.study.scoring import HeldOut, training_tokens
@@ -29,7 +29,7 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.messages import amount, percent, signed
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
-from fewtok.tokenizer.foreign.own import OwnTokenizer
+from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.proofs.stages import BALANCE, PHRASES, WORDS
 from fewtok.training.convex import Solution
 from fewtok.training.figures import RARE, change_percent, constraints_of, rare_tokens
@@ -279,11 +279,11 @@ def _own_tokens(entry: _Entry, other: _Entry) -> TokenList:
 
 
 def _passages(entries: list[_Entry], result: Appraisal) -> Section:
-    opened = [OwnTokenizer(entry.label, entry.tokenizer) for entry in entries]
+    opened = [FewtokTokenizer(entry.label, entry.tokenizer) for entry in entries]
     passages = []
     for passage in result.passages:
         cuts = [
-            Cut(entry.label, [Piece(**piece) for piece in cut(tokenizer, passage)], entry.colour)
+            Cut(entry.label, [Piece(**piece) for piece in shown_tokens(tokenizer, passage)], entry.colour)
             for entry, tokenizer in zip(entries, opened, strict=True)
         ]
         passages.append((f"{' '.join(passage.split())[:28]}…", Passage("", cuts)))

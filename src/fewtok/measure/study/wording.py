@@ -2,7 +2,7 @@
 
 import math
 
-from fewtok.measure.figures import Figure, Record
+from fewtok.measure.metric import Metric, Record
 from fewtok.measure.study.sweep_result import Sweep
 from fewtok.runtime.messages import percent, signed
 from fewtok.training.figures import RARE, change_percent
@@ -76,32 +76,32 @@ def sweep_remarks(result: Sweep) -> list[str]:
 
 _RATIO, _GAP = "{:.3f}".format, "{:.3f}%".format
 _FIGURES = (
-    Figure("vocab_size", "Ids", meaning="Bytes, learned tokens and specials"),
-    Figure("tokens", "Tokens", meaning="In the training text"),
-    Figure("lower_bound", "Lower bound", meaning="No vocabulary of this size needs fewer tokens"),
-    Figure("gap_percent", "Gap", _GAP, meaning="How far the tokens lie above the bound"),
-    Figure("bpe_gap_percent", "BPE's gap", _GAP, meaning="The same for BPE of this size"),
-    Figure("bytes_per_token", "Bytes per token", _RATIO, meaning="In the training text"),
-    Figure(
+    Metric("vocab_size", "Ids", meaning="Bytes, learned tokens and specials"),
+    Metric("tokens", "Tokens", meaning="In the training text"),
+    Metric("lower_bound", "Lower bound", meaning="No vocabulary of this size needs fewer tokens"),
+    Metric("gap_percent", "Gap", _GAP, meaning="How far the tokens lie above the bound"),
+    Metric("bpe_gap_percent", "BPE's gap", _GAP, meaning="The same for BPE of this size"),
+    Metric("bytes_per_token", "Bytes per token", _RATIO, meaning="In the training text"),
+    Metric(
         "bytes_per_token",
         "Held-out bytes per token",
         _RATIO,
         meaning="In text that training did not see",
         within="holdout",
     ),
-    Figure(
+    Metric(
         "vs_bpe_percent",
         "Held-out against BPE",
         signed,
         meaning="Held-out tokens, against BPE's",
         within="holdout",
     ),
-    Figure("rare_tokens", "Rare tokens", meaning=f"Learned tokens used fewer than {RARE} times in training"),
-    Figure("extra_flops_percent", "Extra FLOPs", signed, meaning="Against the cheapest of these sizes"),
+    Metric("rare_tokens", "Rare tokens", meaning=f"Learned tokens used fewer than {RARE} times in training"),
+    Metric("extra_flops_percent", "Extra FLOPs", signed, meaning="Against the cheapest of these sizes"),
 )
 
 
-def sweep_figures(result: Sweep) -> list[Figure]:
+def sweep_figures(result: Sweep) -> list[Metric]:
     return [figure for figure in _FIGURES if figure.of(result.sizes[0]) is not None]
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 
 # Inclusive ranges of code points: sorted, apart from each other, and free of surrogates.
 Charset = tuple[tuple[int, int], ...]

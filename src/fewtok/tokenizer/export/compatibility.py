@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fewtok.tokenizer.export import pattern
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.model import Tokenizer
+    from fewtok.tokenizer.tokenizer import Tokenizer
 
 _HUGGING_FACE = ("transformers", "tokenizers 0.23", "tokenizers 1.0")
 

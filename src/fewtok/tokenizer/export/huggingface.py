@@ -13,11 +13,11 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath, atomic_folder
 from fewtok.runtime.folders import FolderKind
 from fewtok.tokenizer import transformers_files as hf
-from fewtok.tokenizer.byte_characters import spell
+from fewtok.tokenizer.alphabet import to_byte_characters
 from fewtok.tokenizer.export import charsets, pattern
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.model import Tokenizer
+    from fewtok.tokenizer.tokenizer import Tokenizer
 
 # What transformers reads beside our files, and lets change their template, roles or ids.
 OUTRANKING = (
@@ -106,7 +106,7 @@ def _split(expression: str) -> dict[str, Any]:
 
 
 def _model(tokenizer: "Tokenizer") -> dict[str, Any]:
-    spelled = spell(tokenizer.alphabet.spell_rows(tokenizer.tokens))
+    spelled = to_byte_characters(tokenizer.alphabet.spell_rows(tokenizer.tokens))
     if tokenizer.merges is None:
         # With equal scores, the likeliest segmentation is the one with the fewest tokens.
         vocab = [(token, -1.0) for token in spelled]

@@ -14,7 +14,7 @@ from fewtok.split import SplitRule
 from fewtok.tokenizer.export import charsets, pattern
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.model import Tokenizer
+    from fewtok.tokenizer.tokenizer import Tokenizer
 
 RANKS = "ranks.tiktoken"
 ARGUMENTS = "encoding.json"

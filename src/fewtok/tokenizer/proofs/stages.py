@@ -14,8 +14,8 @@ from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.model import Tokenizer
 from fewtok.tokenizer.proofs.word_runs import WordRuns
+from fewtok.tokenizer.tokenizer import Tokenizer
 
 WORDS, PHRASES, BALANCE = "words", "phrases", "balance"  # of stages, and of their entries in a manifest
 

@@ -18,7 +18,7 @@ from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
-from fewtok.tokenizer.foreign import TokenizerSpec
+from fewtok.tokenizer.backends import TokenizerSpec
 from fewtok.training.resize.job import Job, check_resized_output
 from fewtok.training.resize.result import Resized
 

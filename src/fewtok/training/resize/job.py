@@ -20,11 +20,11 @@ from fewtok.runtime.files import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer, check_output
+from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.backends.auto import public_name
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
+from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.foreign import AnyTokenizer, TokenizerSpec, open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
-from fewtok.tokenizer.foreign.identity import public_name
-from fewtok.tokenizer.foreign.own import OwnTokenizer
 from fewtok.tokenizer.proofs.recounting import token_counts
 from fewtok.training.convex import Solution, Solver
 from fewtok.training.problem import Problem
@@ -66,8 +66,8 @@ class Job:
                 raise InputError(
                     f"--digits is for text, and the base reads {original.alphabet}. Leave it out."
                 )
-            split = SplitRule.of(split or adopt(original).tokenizer.split, digits)
-        self.base = adopt(original, split)
+            split = SplitRule.of(split or import_vocabulary(original).tokenizer.split, digits)
+        self.base = import_vocabulary(original, split)
         self.base = replace(self.base, notes=(*self.base.notes, *_shaping_notes(self.base.original)))
         self.old = self.base.tokenizer
         self._ordinary = (
@@ -143,7 +143,7 @@ class Job:
 
 def _shaping_notes(base: AnyTokenizer) -> list[str]:
     """A folder does not keep its forbidden list, so its constraints cannot be applied again."""
-    options = base.native.manifest.get("options") if isinstance(base, OwnTokenizer) else None
+    options = base.native.manifest.get("options") if isinstance(base, FewtokTokenizer) else None
     given = options.keys() - {"phrases"} if isinstance(options, dict) else set()
     flags = [f"--{each.name.replace('_', '-')}" for each in fields(Shaping) if each.name in given]
     return [f"The base was trained with {', '.join(flags)}. The result is not held to that."] * bool(flags)

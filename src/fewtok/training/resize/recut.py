@@ -8,7 +8,7 @@ import numpy as np
 from fewtok.corpus import Corpus
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, offsets_of
-from fewtok.tokenizer.foreign import AnyTokenizer
+from fewtok.tokenizer.backends import AnyTokenizer
 
 SAMPLE = "Python's help texts"
 

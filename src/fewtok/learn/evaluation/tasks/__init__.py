@@ -8,14 +8,14 @@ from fewtok.learn.evaluation.tasks.next_word import NextWord
 from fewtok.learn.evaluation.tasks.numbers import Numbers
 from fewtok.learn.evaluation.tasks.typos import Typos
 from fewtok.learn.passages import Passages
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 
 __all__ = ["TASKS", "Task"]
 
 
 class _TaskClass(Protocol):
     @property
-    def figures(self) -> tuple[Figure, ...]: ...
+    def figures(self) -> tuple[Metric, ...]: ...
 
     def __call__(self, held_out: Passages, train: Passages) -> Task: ...
 

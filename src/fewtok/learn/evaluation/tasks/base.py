@@ -11,19 +11,19 @@ import regex
 from fewtok.learn.models.head import greedy
 from fewtok.learn.models.model import LanguageModel
 from fewtok.learn.passages import Passages, passes
-from fewtok.measure.figures import Figure
+from fewtok.measure.metric import Metric
 from fewtok.runtime.arrays import Ragged
 
 MAX_CASES = 2_000
 MIN_CONTEXT = 16  # characters
 
 
-def task_figure(key: str, label: str, form: Callable[[float], str] = "{:.1f}%".format) -> Figure:
-    return Figure(key, label, form, within="tasks")
+def task_figure(key: str, label: str, form: Callable[[float], str] = "{:.1f}%".format) -> Metric:
+    return Metric(key, label, form, within="tasks")
 
 
 class Task(ABC):
-    figures: tuple[Figure, ...]  # how what `run` returns is shown
+    figures: tuple[Metric, ...]  # how what `run` returns is shown
     cases: dict[str, int]  # how many stand behind a metric
 
     @abstractmethod

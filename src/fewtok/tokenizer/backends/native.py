@@ -10,8 +10,8 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import some_of
 from fewtok.runtime.shapes import Maybe, checked
 from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary
 from fewtok.tokenizer.folder import DESCRIPTION
-from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary
 from fewtok.tokenizer.transformers_files import TOKENIZER, Files, added_tokens, read_object
 
 _ADDED = {"id": int, "content": str, "special": bool}
@@ -34,7 +34,7 @@ def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
         )
 
 
-class OwnTokenizer(AnyTokenizer):
+class FewtokTokenizer(AnyTokenizer):
     library = "fewtok"
 
     def __init__(self, name: str, tokenizer: Tokenizer) -> None:

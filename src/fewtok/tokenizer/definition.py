@@ -6,8 +6,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.alphabet import UNKNOWN_BASE, Alphabet
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS, UNKNOWN_BASE, Alphabet
 from fewtok.tokenizer.specials import Specials, clash
 
 

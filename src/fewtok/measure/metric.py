@@ -1,4 +1,4 @@
-"""A figure of a result as people see it: one label, format and explanation, for every kind of output."""
+"""A metric as people see it: one label, format and explanation for the terminal and the report."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -8,7 +8,7 @@ Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     key: str
     label: str
     form: str | Callable[[Any], str] = "{:,}"
@@ -16,6 +16,8 @@ class Figure:
     meaning: str = ""
     _: KW_ONLY
     within: str | None = None  # the part of a record that holds `key`
+    text_only: bool = False  # left out for DNA and markets
+    per_group: bool = True  # also measured for each group of `compare --by`
 
     def of(self, record: Record) -> Any:
         return ((record[self.within] or {}) if self.within else record).get(self.key)

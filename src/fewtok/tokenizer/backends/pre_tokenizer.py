@@ -8,7 +8,7 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.split import SplitRule
 from fewtok.split.unicode import CODE_POINTS
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer, stages
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
 
 # GPT-2's pattern, run between digits that were cut out first. To it, the place before a digit is an end.
 _AFTER_DIGITS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|%s| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"

@@ -19,8 +19,8 @@ from small_tokenizers import tiny
 from fewtok import compare
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
+from fewtok.tokenizer.backends import Kind, open_tokenizer
 from fewtok.tokenizer.export import tiktoken as tiktoken_export
-from fewtok.tokenizer.foreign import Kind, open_tokenizer
 
 GPT2 = "openai-community/gpt2"
 HUB_NAMES = [

@@ -1,28 +1,30 @@
-"""From what a user names to an open tokenizer. A file's format is told from its content."""
+"""Open any tokenizer by its path, URL or name, as `AutoTokenizer` does, and identify it in manifests."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from fewtok.runtime import progress
+from fewtok.runtime.credentials import unsigned
 from fewtok.runtime.errors import DamagedFile, InputError, MissingExtra
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.json_files import as_utf8, read_whole
 from fewtok.runtime.messages import reason_of
 from fewtok.runtime.urls import spelled, url_of
 from fewtok.tokenizer import Tokenizer, load
+from fewtok.tokenizer.backends import hub
+from fewtok.tokenizer.backends.base import AnyTokenizer, Vocabulary, is_failure
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
+from fewtok.tokenizer.backends.native import FewtokTokenizer, check_nothing_added
+from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
+from fewtok.tokenizer.backends.tiktoken import NoSplitRule, TiktokenTokenizer, is_encoding_name
 from fewtok.tokenizer.folder import DESCRIPTION, fetch
-from fewtok.tokenizer.foreign import locate
-from fewtok.tokenizer.foreign.base import AnyTokenizer, is_failure
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer
-from fewtok.tokenizer.foreign.own import OwnTokenizer, check_nothing_added
-from fewtok.tokenizer.foreign.sentencepiece import SentencePieceTokenizer
-from fewtok.tokenizer.foreign.tiktoken import NoSplitRule, TiktokenTokenizer, is_encoding_name
-from fewtok.tokenizer.transformers_files import Files, files_in, no_files
+from fewtok.tokenizer.transformers_files import TOKENIZER, Files, files_in, no_files
 
 TokenizerSpec = StrPath | Tokenizer | AnyTokenizer
 TokenizerSpecs = TokenizerSpec | Iterable[TokenizerSpec] | Mapping[str, TokenizerSpec]
@@ -45,7 +47,7 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
     if isinstance(spec, AnyTokenizer):
         return spec
     if isinstance(spec, Tokenizer):
-        return OwnTokenizer("fewtok", spec)
+        return FewtokTokenizer("fewtok", spec)
     name = os.fspath(spec)
     if path := _existing(name):
         return _open_path(name, path)
@@ -55,15 +57,15 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
     if split and (path := _existing(file)):
         return _open_path(name, path, split)
     if not isinstance(spec, str):
-        raise locate.no_such_path(name)
+        raise hub.no_such_path(name)
     if name == "gpt2":  # tiktoken knows the name too, and gives the same ids
         return _open_on_hub(name, "openai-community/gpt2")
     if name.startswith("tiktoken:") or is_encoding_name(name):
         with _blaming(name, "Check the name and the connection, or give the path of its .tiktoken file."):
             return TiktokenTokenizer.named(name, name.removeprefix("tiktoken:"))
-    if file.startswith("hf:") or locate.could_be_hub_name(file):
+    if file.startswith("hf:") or hub.could_be_hub_name(file):
         return _open_on_hub(name, file.removeprefix("hf:"), split or None)
-    raise locate.no_such_path(name)
+    raise hub.no_such_path(name)
 
 
 def open_tokenizers(specs: TokenizerSpecs) -> dict[str, AnyTokenizer]:
@@ -105,7 +107,7 @@ def _existing(text: str) -> Path | None:
 
 
 def _open_on_hub(name: str, repository: str, split: str | None = None) -> AnyTokenizer:
-    file, files = locate.file_on_hub(repository), cache(partial(locate.hub_file, repository))
+    file, files = hub.file_on_hub(repository), cache(partial(hub.hub_file, repository))
     return _with_files(_open_file(name, file, split, files), files)
 
 
@@ -115,9 +117,9 @@ def _open_path(name: str, path: Path, split: str | None = None, url: str | None 
     if split is None and (path.name == DESCRIPTION or (path / DESCRIPTION).is_file()):
         own = load(path)
         check_nothing_added(name, own, files if path.is_dir() else no_files)
-        return _with_files(OwnTokenizer(name, own), files)
+        return _with_files(FewtokTokenizer(name, own), files)
     if path.is_dir():
-        return _with_files(_open_file(name, locate.file_in_folder(path), split, files), files)
+        return _with_files(_open_file(name, hub.file_in_folder(path), split, files), files)
     return _with_files(_open_file(name, path, split, no_files), files)
 
 
@@ -150,7 +152,47 @@ def _blaming(source: str, remedy: str) -> Iterator[None]:
         yield
     except BaseException as error:
         is_the_files = is_failure(error) or isinstance(error, MemoryError)
-        if isinstance(error, MissingExtra | DamagedFile | NoSplitRule | locate.HubError) or not is_the_files:
+        if isinstance(error, MissingExtra | DamagedFile | NoSplitRule | hub.HubError) or not is_the_files:
             raise
         reason = reason_of(error)
         raise InputError(f"Cannot open {source} as a tokenizer: {reason}. {remedy}") from error
+
+
+def identity(tokenizer: AnyTokenizer) -> dict[str, Any]:
+    """`vocabulary_sha256` covers what each id means, and `sha256` all that decides the ids."""
+    meaning = vocabulary_digest(tokenizer.vocabulary)
+    return {
+        "name": public_name(tokenizer),
+        "vocabulary_sha256": meaning,
+        "sha256": hashlib.sha256(meaning.encode() + tokenizer.rules()).hexdigest(),
+    }
+
+
+def pretrained_name(spec: object) -> str | None:
+    """What `AutoTokenizer.from_pretrained` loads this tokenizer by from any folder, if anything."""
+    if not isinstance(spec, str | os.PathLike):
+        return None
+    name = os.fspath(spec)
+    if os.path.exists(place := os.path.abspath(os.path.expanduser(name))):  # noqa: PTH100, PTH110, PTH111
+        path = Path(place)
+        folder = path.parent if path.name in (TOKENIZER, DESCRIPTION) else path
+        return str(folder) if (folder / TOKENIZER).is_file() else None
+    if name == "gpt2":
+        return "openai-community/gpt2"
+    on_hub = name.startswith("hf:") or (hub.could_be_hub_name(name) and not is_encoding_name(name))
+    return name.removeprefix("hf:") if on_hub and "@" not in name else None  # it would take another revision
+
+
+def public_name(tokenizer: AnyTokenizer) -> str:
+    """Its name on the Hub, or the last part of its path or URL."""
+    name = tokenizer.name
+    file = name.partition("#")[0]  # a tiktoken file may have its split rule after this
+    if url_of(file) or name.startswith(("/", "~")) or any(map(os.path.exists, (name, file))):
+        name = Path(os.path.abspath(name)).name  # noqa: PTH100 (a link keeps its own name)
+    return unsigned(name).encode(errors="replace").decode()
+
+
+def vocabulary_digest(vocabulary: Vocabulary) -> str:
+    digest = hashlib.sha256(vocabulary.tokens.offsets.astype("<i8").tobytes())
+    digest.update(vocabulary.tokens.values.tobytes())
+    return digest.hexdigest()

@@ -13,8 +13,8 @@ from small_tokenizers import CHAT, tiny
 from transformers import AutoTokenizer
 
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 
 CONFIG, MAP, ADDED = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
 TEXT = "the zork ok, a zorks <think> the<end>"
@@ -69,7 +69,7 @@ def test_our_own_folder_is_refused_once_tokens_are_added_to_it(in_config, tmp_pa
 def test_the_templates_file_outranks_the_config(tmp_path):
     tiny("merges", specials=CHAT).export(tmp_path)
     (tmp_path / "chat_template.jinja").write_text("newer {{ messages }}")
-    template = adopt(open_tokenizer(tmp_path), "gpt2").tokenizer.specials.chat_template
+    template = import_vocabulary(open_tokenizer(tmp_path), "gpt2").tokenizer.specials.chat_template
     assert template == AutoTokenizer.from_pretrained(tmp_path).chat_template != CHAT.chat_template
 
 
@@ -131,7 +131,7 @@ MISSING = ("X-Error-Code", "EntryNotFound")
 
 
 def specials_from_hub():
-    return adopt(open_tokenizer("hf:owner/tok"), "gpt2").tokenizer.specials
+    return import_vocabulary(open_tokenizer("hf:owner/tok"), "gpt2").tokenizer.specials
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", CONFIG, MAP, "chat_template.jinja"])

@@ -11,8 +11,8 @@ import orjson
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, require
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
-from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
 from fewtok.tokenizer.transformers_files import Files, added_tokens, no_files
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")

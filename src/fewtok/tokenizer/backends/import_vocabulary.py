@@ -10,11 +10,11 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Specials, Tokenizer
-from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind
-from fewtok.tokenizer.foreign.huggingface import HuggingFaceTokenizer, stages
-from fewtok.tokenizer.foreign.own import OwnTokenizer
-from fewtok.tokenizer.foreign.splitting import rule_of
-from fewtok.tokenizer.foreign.tiktoken import TiktokenTokenizer
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
+from fewtok.tokenizer.backends.native import FewtokTokenizer
+from fewtok.tokenizer.backends.pre_tokenizer import rule_of
+from fewtok.tokenizer.backends.tiktoken import TiktokenTokenizer
 from fewtok.tokenizer.specials import END_OF_TEXT, ROLES
 from fewtok.tokenizer.transformers_files import Files, no_files, read_chat_template, read_settings
 
@@ -24,7 +24,7 @@ _USUAL_ROLES = {"bos": ("<s>",), "eos": (END_OF_TEXT, "</s>"), "pad": ("<pad>",)
 
 
 @dataclass(frozen=True)
-class Adopted:
+class ImportedVocabulary:
     """`tokenizer` has the `size` ids of `original`, and after them any bytes that it lacked."""
 
     original: AnyTokenizer
@@ -33,24 +33,24 @@ class Adopted:
     notes: tuple[str, ...] = ()  # how the two differ, besides their segmentation
 
 
-def adopt(original: AnyTokenizer, split: SplitRule | str | None = None) -> Adopted:
+def import_vocabulary(original: AnyTokenizer, split: SplitRule | str | None = None) -> ImportedVocabulary:
     """`split` takes the place of the original's own split rule."""
     rule = None if split is None else SplitRule.of(split)
-    if isinstance(original, OwnTokenizer):
+    if isinstance(original, FewtokTokenizer):
         own = original.native
         if rule and not own.split:
             raise InputError(f"--split is for text, and {original.name} reads {own.alphabet}. Leave it out.")
         same = Tokenizer(
             rule or own.split, own.tokens, alphabet=own.alphabet, specials=own.specials, retired=own.retired
         )
-        return Adopted(original, same, own.vocab_size)
+        return ImportedVocabulary(original, same, own.vocab_size)
     try:
-        return _adopt_foreign(original, rule)
+        return _from_other_library(original, rule)
     except InputError as error:
         raise InputError(f"Cannot build on {original.name}. {error}") from None
 
 
-def _adopt_foreign(original: AnyTokenizer, rule: SplitRule | None) -> Adopted:
+def _from_other_library(original: AnyTokenizer, rule: SplitRule | None) -> ImportedVocabulary:
     spellings, kinds = original.vocabulary.tokens.to_bytes(), original.vocabulary.kinds.copy()
     notes: list[str] = []
     kinds[original.vocabulary.tokens.lengths == 0] = Kind.ABSENT
@@ -93,7 +93,7 @@ def _adopt_foreign(original: AnyTokenizer, rule: SplitRule | None) -> Adopted:
         notes.append(f"The base has no token for {len(missing)} of the 256 bytes, so each is given an id.")
     specials = _specials(texts, original.files if isinstance(original, HuggingFaceTokenizer) else no_files)
     tokenizer = Tokenizer(rule, Ragged.of_bytes(rows + missing), specials=specials, retired=retired)
-    return Adopted(original, tokenizer, len(rows), tuple(notes))
+    return ImportedVocabulary(original, tokenizer, len(rows), tuple(notes))
 
 
 def _stage_notes(config: dict[str, Any]) -> list[str]:

@@ -14,13 +14,13 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 from fewtok.split import SplitRule
-from fewtok.tokenizer import certificates, checks, folder, special_encoding
+from fewtok.tokenizer import certificates, definition, folder
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
-from fewtok.tokenizer.batch import Batch
+from fewtok.tokenizer.batch import Batch, encode_around, insert_id
 from fewtok.tokenizer.certificates import WHOLE, LazyCertificate
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.export import Runtime, huggingface, runtimes, tiktoken
-from fewtok.tokenizer.specials import Specials
+from fewtok.tokenizer.specials import Specials, special_pattern
 
 if TYPE_CHECKING:
     from fewtok.certificate import Certificate
@@ -57,18 +57,18 @@ class Tokenizer:
     ) -> None:
         if split is not None and not alphabet.is_bytes:
             raise InputError(f"A tokenizer of {alphabet} has no split rule. Give None.")
-        tokens = checks.checked_tokens(tokens, alphabet)
+        tokens = definition.checked_tokens(tokens, alphabet)
         spelled = alphabet.spell_rows(tokens).to_bytes()
-        checks.check_tokens(tokens, spelled, specials, alphabet)
+        definition.check_tokens(tokens, spelled, specials, alphabet)
         self.alphabet = alphabet
         self.split = SplitRule.of(split) if alphabet.is_bytes else None
         self.tokens = tokens
         self.specials = specials
         self.retired = dict(retired or {})
-        checks.check_retired(self.retired, spelled)
-        self.special_ids = checks.special_ids(tokens, specials, self.retired)
-        self.merges = None if merges is None else checks.checked_merges(merges, tokens, spelled, alphabet)
-        self.token_counts = None if token_counts is None else checks.checked_counts(token_counts, tokens)
+        definition.check_retired(self.retired, spelled)
+        self.special_ids = definition.special_ids(tokens, specials, self.retired)
+        self.merges = None if merges is None else definition.checked_merges(merges, tokens, spelled, alphabet)
+        self.token_counts = None if token_counts is None else definition.checked_counts(token_counts, tokens)
         self.manifest = dict(manifest or {})
         self._certificates = {WHOLE: LazyCertificate(certificate)} if certificate else {}
         for stage, proof in (stage_certificates or {}).items():
@@ -200,13 +200,13 @@ class Tokenizer:
         finder = self._finder(allowed_special)
         if finder:
             cut = map(finder.split, texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts))
-            rows = special_encoding.encode_around(cut, self.special_ids, self.encoder, threads)
+            rows = encode_around(cut, self.special_ids, self.encoder, threads)
         else:
             rows = self.encoder.encode_batch(texts, threads)
         if first:
-            rows = special_encoding.insert(rows, rows.offsets[:-1], first[0])
+            rows = insert_id(rows, rows.offsets[:-1], first[0])
         if last:
-            rows = special_encoding.insert(rows, rows.offsets[1:], last[0])
+            rows = insert_id(rows, rows.offsets[1:], last[0])
         return Batch(rows.values, rows.offsets)
 
     def encode_symbols(self, rows: Ragged, *, threads: int | None = None) -> Batch:
@@ -274,7 +274,7 @@ class Tokenizer:
         if not allowed:
             return None
         if allowed == "all":
-            return special_encoding.finder(self.specials.texts) if self.specials else None
+            return special_pattern(self.specials.texts) if self.specials else None
         texts = (allowed,) if isinstance(allowed, str) else tuple(allowed)
         for text in texts:
             if text not in self.special_ids:
@@ -282,7 +282,7 @@ class Tokenizer:
                     f"allowed_special names {text!r}, which is not a special token here. "
                     'Name some of `special_ids`, or give "all".'
                 )
-        return special_encoding.finder(texts)
+        return special_pattern(texts)
 
 
 def load(path: StrPath) -> Tokenizer:

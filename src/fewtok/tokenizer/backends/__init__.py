@@ -1,13 +1,13 @@
 """Any tokenizer that a user may name, behind one interface, each run by its own library."""
 
-from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, common_alphabet, is_failure
-from fewtok.tokenizer.foreign.opening import (
+from fewtok.tokenizer.backends.auto import (
     TokenizerSpec,
     TokenizerSpecs,
     open_each,
     open_tokenizer,
     open_tokenizers,
 )
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, common_alphabet, is_failure
 
 __all__ = [
     "AnyTokenizer",

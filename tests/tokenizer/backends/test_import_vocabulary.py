@@ -8,9 +8,9 @@ from small_tokenizers import tiny
 from split_twins import CHARACTERS
 
 import fewtok
-from fewtok.tokenizer.byte_characters import BYTE_CHARACTERS
-from fewtok.tokenizer.foreign import open_tokenizer
-from fewtok.tokenizer.foreign.adoption import adopt
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
+from fewtok.tokenizer.backends import open_tokenizer
+from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
 FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
@@ -85,7 +85,7 @@ def test_every_id_keeps_its_text(written):
 )
 def test_the_split_is_carried_over(written, pre_tokenizer):
     theirs, chance = open_tokenizer(written(pre_tokenizer=pre_tokenizer)), random.Random(0)
-    rule = adopt(theirs).tokenizer.split
+    rule = import_vocabulary(theirs).tokenizer.split
     for text in ("".join(chance.choices(CHARACTERS, k=30)).replace("\x1c", "") for _ in range(200)):
         spans = theirs.native.pre_tokenizer.pre_tokenize_str(text)
         assert rule.pieces(text.encode()) == [text[slice(*span)].encode() for _, span in spans]
@@ -103,8 +103,8 @@ def test_the_split_is_carried_over(written, pre_tokenizer):
 def test_a_split_that_cannot_be_carried_over_must_be_chosen(written, pre_tokenizer):
     theirs = open_tokenizer(written(pre_tokenizer=pre_tokenizer))
     with pytest.raises(fewtok.InputError, match=r"cannot be carried over: .*--split"):
-        adopt(theirs)
-    assert adopt(theirs, "gpt4").tokenizer.split.name == "gpt4"
+        import_vocabulary(theirs)
+    assert import_vocabulary(theirs, "gpt4").tokenizer.split.name == "gpt4"
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_split_that_cannot_be_carried_over_must_be_chosen(written, pre_tokeniz
 )
 def test_tokens_that_are_not_plain_bytes_are_refused(written, changes, message):
     with pytest.raises(fewtok.InputError, match=f"Cannot build on .*{message}"):
-        adopt(open_tokenizer(written(**changes)))
+        import_vocabulary(open_tokenizer(written(**changes)))
 
 
 def test_what_is_left_out_is_noted_and_measured(written, tmp_path):
@@ -134,7 +134,7 @@ def test_our_exports_are_bases_too(tmp_path):
     tiny("merges").export(tmp_path / "ranks", format="tiktoken")
     tiny().export(tmp_path / "hub")
     with pytest.raises(fewtok.InputError, match="fewtok export"):
-        adopt(open_tokenizer(tmp_path / "hub"))
+        import_vocabulary(open_tokenizer(tmp_path / "hub"))
     for name in "ranks", "hub":
-        ours = adopt(open_tokenizer(tmp_path / name), "words").tokenizer
+        ours = import_vocabulary(open_tokenizer(tmp_path / name), "words").tokenizer
         assert ours.encode("the ok", add_eos=True) == tiny().encode("the ok", add_eos=True)

@@ -9,7 +9,7 @@ from huggingface_hub import errors
 from small_tokenizers import tiny
 
 from fewtok.runtime.errors import InputError, MissingExtra
-from fewtok.tokenizer.foreign import open_tokenizer, open_tokenizers
+from fewtok.tokenizer.backends import open_tokenizer, open_tokenizers
 
 
 @pytest.fixture(autouse=True)

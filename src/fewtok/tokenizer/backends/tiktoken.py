@@ -16,8 +16,8 @@ from fewtok.runtime.json_files import read_json, validating
 from fewtok.runtime.shapes import Maybe, checked
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
 from fewtok.tokenizer.export.tiktoken import ARGUMENTS, RANKS
-from fewtok.tokenizer.foreign.base import AnyTokenizer, Kind, Vocabulary, join_ids
 
 PUBLISHED_SPLITS = {
     "r50k_base": "gpt2",
