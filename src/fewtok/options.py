@@ -10,11 +10,14 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, dataclass, fields
 from types import NoneType, UnionType
-from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import shown, suggestion
+
+if TYPE_CHECKING:
+    from fewtok.runtime.cluster import Scheduler
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -151,6 +154,25 @@ InputFormat = Annotated[
 class RunOptions(Options):
     threads: Annotated[int | None, Flag("N", "Threads to use.", RUNNING, "all cores", least=1)] = None
     progress: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchedulerOptions(Options):
+    scheduler: Annotated[
+        "Scheduler | None",
+        Flag("ADDRESS", "Run on the Dask cluster of this address or scheduler file.", RUNNING),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(SchedulerOptions):
+    """With those of a job array."""
+
+    rank: Annotated[
+        int | None,
+        Flag("N", "Do this share of the inputs, from 0, and write it inside -o.", RUNNING, least=0),
+    ] = None
+    world_size: Annotated[int | None, Flag("N", "How many shares --rank counts.", RUNNING, least=1)] = None
 
 
 @dataclass(frozen=True, kw_only=True)

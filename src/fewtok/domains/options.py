@@ -1,16 +1,45 @@
-"""The flags of the domains. Each field is a flag of the commands and a keyword of the Python functions."""
+"""The options of reading and counting a corpus: `count`'s, and the groups that other commands inherit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+from fewtok.options import (
+    INPUTS,
+    QUALITY,
+    SPECIALS,
+    Checkpoints,
+    ClusterOptions,
+    Flag,
+    InputOptions,
+    Inputs,
+    Options,
+    Overwrite,
+    RunOptions,
+    SchedulerOptions,
+    flag_of,
+    output_flag,
+)
+from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.files import StrPath
+
+if TYPE_CHECKING:
+    from fewtok.split import SplitRule
 
 DOMAINS = ("text", "dna", "market")
+SPLITS = ("words", "nanochat", "gpt2", "gpt4", "o200k")
+PHRED = ("33", "64", "solexa")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_ROWS_PER_SYMBOL = 1_000_000
-PHRED = ("33", "64", "solexa")
+MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
+MAX_MIN_DOCUMENTS = 1000  # so many ids are kept for each piece
+
+# Headings of --help.
+AIMS, CONSTRAINTS = "Other aims", "Constraints"
+_TEXT, _DNA, _MARKET = "Noisy text", "DNA", "Markets"
+_DOMAIN_OF_PANEL = {_TEXT: "text", _DNA: "dna", _MARKET: "market"}
 
 _QUALITY_SOURCES = {
     "field": ("quality_field", "quality_scale", "missing_quality"),
@@ -18,93 +47,74 @@ _QUALITY_SOURCES = {
 }
 
 
-def _flag(domain: str | None, metavar: str, help: str, default: str | bool = False) -> Any:
-    """A flag of one domain, or of all. `default` words for --help what leaving it out means."""
-    return field(
-        default=None, metadata={"domain": domain, "metavar": metavar, "help": help, "default": default}
-    )
+def flag_name(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class DomainOptions:
-    """None leaves a choice to the domain. Values are plain JSON, as the manifest keeps them."""
+class QualityOptions(Options):
+    """Each domain's own options. None leaves the choice to the domain."""
 
-    label_field: str | None = _flag(None, "NAME", "For tune: the field with each document's class.")
-    quality_from: str | None = _flag("text", "field|social", "A field, or QA-Token's four scores.", "field")
-    quality_field: str | None = _flag(
-        "text", "NAME", "The field with a quality per document, word or character.", "quality"
+    quality_from: Annotated[
+        str | None, Flag("field|social", "A field, or QA-Token's four scores.", _TEXT, "field")
+    ] = None
+    quality_field: Annotated[
+        str | None,
+        Flag("FIELD", "The field with a quality per document, word or character.", _TEXT, "quality"),
+    ] = None
+    quality_scale: Annotated[
+        float | None, Flag("NUMBER", "The best value of that field.", _TEXT, "1; 100 if most are above 10")
+    ] = None
+    missing_quality: Annotated[
+        float | None, Flag("NUMBER", "The quality, 0 to 1, where there is none.", _TEXT, "stop")
+    ] = None
+    dictionary: Annotated[
+        str | None, Flag("FILE", "Social: correct words.", _TEXT, "the corpus's common words")
+    ] = None
+    embedding_model: Annotated[
+        str | None, Flag("NAME|DIR", "Social: the model to embed with.", _TEXT, EMBEDDING_MODEL)
+    ] = None
+    time_field: Annotated[
+        str | None, Flag("FIELD", "Social: the field with each document's time.", _TEXT)
+    ] = None
+    time_reference: Annotated[
+        str | None, Flag("TIME", "Social: when age is zero.", _TEXT, "the latest document")
+    ] = None
+    affinity: Annotated[
+        float | None, Flag("NUMBER", "Social: favour merging tokens of like meaning.", _TEXT, "0")
+    ] = None
+    phred: Annotated[
+        str | None, Flag("|".join(PHRED), "How FASTQ spells quality.", _DNA, "found from each file")
+    ] = None
+    position_decay: Annotated[
+        float | None, Flag("NUMBER", "How much less a read's ends count.", _DNA, "0.014")
+    ] = None
+    sample_bases: Annotated[
+        int | None,
+        Flag("COUNT", "Take a random sample of reads with this many bases, such as 20Mb.", _DNA, "all"),
+    ] = None
+    rows_per_symbol: Annotated[
+        int | None, Flag("N", "Rows in one symbol.", _MARKET, "5 of a book; 1 bar")
+    ] = None
+    tick_size: Annotated[
+        float | None, Flag("NUMBER", "The unit of a book's moves.", _MARKET, "each instrument's tick")
+    ] = None
+    horizon: Annotated[int | None, Flag("N", "Symbols ahead over which a return is taken.", _MARKET, "5")] = (
+        None
     )
-    quality_scale: float | None = _flag(
-        "text", "TOP", "The best value of that field.", "1; 100 if most are above 10"
-    )
-    missing_quality: float | None = _flag("text", "Q", "The quality, 0 to 1, where there is none.", "stop")
-    dictionary: str | None = _flag("text", "FILE", "Social: correct words.", "the corpus's common words")
-    embedding_model: str | None = _flag(
-        "text", "NAME|DIR", "Social: the model to embed with.", EMBEDDING_MODEL
-    )
-    time_field: str | None = _flag("text", "NAME", "Social: the field with each document's time.")
-    time_reference: str | None = _flag("text", "TIME", "Social: when age is zero.", "the latest document")
-    affinity: float | None = _flag("text", "BETA", "Social: favour merging tokens of like meaning.", "0")
-    phred: str | None = _flag("dna", "33|64|solexa", "How FASTQ spells quality.", "found from each file")
-    position_decay: float | None = _flag("dna", "BETA", "How much less a read's ends count.", "0.014")
-    sample_bases: int | None = _flag(
-        "dna", "N", "Take a random sample of reads with N bases, such as 20Mb.", "all"
-    )
-    rows_per_symbol: int | None = _flag("market", "N", "Rows in one symbol.", "5 of a book; 1 bar")
-    tick_size: float | None = _flag(
-        "market", "PRICE", "The unit of a book's moves.", "each instrument's tick"
-    )
-    horizon: int | None = _flag("market", "N", "Symbols ahead over which a return is taken.", "5")
-    window: int | None = _flag("market", "N", "Symbols in each labelled window of tune.", "16")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         self._check_text()
-        self._check_market()
+        _check_rows("--rows-per-symbol", self.rows_per_symbol)
+        _check_rows("--horizon", self.horizon)
+        if self.tick_size is not None and not 1e-18 <= self.tick_size <= 1e18:
+            raise InputError(f"--tick-size is {self.tick_size}; give a step of the price, such as 0.01.")
         if self.phred is not None and str(self.phred) not in PHRED:
             raise InputError(f"--phred is {self.phred!r}; give 33, 64 or solexa.")
         if self.position_decay is not None and not 0 <= self.position_decay < math.inf:
             raise InputError(f"--position-decay is {self.position_decay}; give 0 or more, such as 0.014.")
         if self.sample_bases is not None and self.sample_bases < 1:
             raise InputError(f"--sample-bases is {self.sample_bases}; give a number such as 20000000.")
-
-    @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "DomainOptions":
-        """From keywords, or from `to_json`."""
-        known = [entry.name for entry in fields(cls)]
-        if unknown := [name for name in values if name not in known]:
-            raise InputError(f"There is no option {unknown[0]!r}. The domains take: {', '.join(known)}.")
-        return cls(**values)
-
-    def to_json(self) -> dict[str, Any]:
-        """The flags that were given."""
-        return {
-            entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) is not None
-        }
-
-    def for_quality(self) -> list[str]:
-        """The flags that were given and that shape only qualities."""
-        names = [entry.name for entry in fields(self) if entry.metadata["domain"] == "text"]
-        names += ["phred", "position_decay", "horizon"]
-        return [f"--{name.replace('_', '-')}" for name in names if getattr(self, name) is not None]
-
-    def check_for(self, domain: str) -> None:
-        for entry in fields(self):
-            if getattr(self, entry.name) is not None and entry.metadata["domain"] not in (None, domain):
-                raise InputError(
-                    f"--{entry.name.replace('_', '-')} belongs to --domain {entry.metadata['domain']}, and "
-                    f"the inputs are read as {domain}. Leave it out, or give that domain."
-                )
-
-    def _check_market(self) -> None:
-        for name in "rows_per_symbol", "horizon", "window":
-            value = getattr(self, name)
-            if value is not None and not (type(value) is int and 1 <= value <= MAX_ROWS_PER_SYMBOL):
-                raise InputError(
-                    f"--{name.replace('_', '-')} is {value!r}; "
-                    f"give a whole number from 1 to {MAX_ROWS_PER_SYMBOL:,}."
-                )
-        if self.tick_size is not None and not 1e-18 <= self.tick_size <= 1e18:
-            raise InputError(f"--tick-size is {self.tick_size}; give a step of the price, such as 0.01.")
 
     def _check_text(self) -> None:
         source = self.quality_from or "field"
@@ -114,8 +124,7 @@ class DomainOptions:
             for name in names:
                 if owner != source and getattr(self, name) is not None:
                     raise InputError(
-                        f"--{name.replace('_', '-')} belongs to --quality-from {owner}. "
-                        "Give that, or leave the flag out."
+                        f"{flag_name(name)} belongs to --quality-from {owner}. Give that, or leave it out."
                     )
         if self.quality_scale is not None and not 0 < self.quality_scale < math.inf:
             raise InputError(
@@ -127,3 +136,134 @@ class DomainOptions:
             raise InputError(f"--affinity is {self.affinity}; give 0 or more, such as 1.")
         if self.time_reference is not None and self.time_field is None:
             raise InputError("--time-reference needs --time-field. Name the field with each document's time.")
+
+
+def _check_rows(flag: str, value: int | None) -> None:
+    if value is not None and not (type(value) is int and 1 <= value <= MAX_ROWS_PER_SYMBOL):
+        raise InputError(f"{flag} is {value!r}; give a whole number from 1 to {MAX_ROWS_PER_SYMBOL:,}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DomainOptions(QualityOptions):
+    """With those that only `tune` takes. The values are plain JSON, as a manifest keeps them."""
+
+    label_field: Annotated[
+        str | None, Flag("FIELD", "For tune: the field with each document's class.", QUALITY)
+    ] = None
+    window: Annotated[int | None, Flag("N", "Symbols in each labelled window of tune.", _MARKET, "16")] = None
+
+    def check(self) -> None:
+        _check_rows("--window", self.window)
+
+    @staticmethod
+    def of(values: Mapping[str, Any]) -> "DomainOptions":
+        """From what `to_json` gave."""
+        if unknown := [name for name in values if name not in _DOMAIN_OF]:
+            raise InputError(f"There is no option {unknown[0]!r}. The domains take: {', '.join(_DOMAIN_OF)}.")
+        return DomainOptions(**values)
+
+    def to_json(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name in _DOMAIN_OF if (value := getattr(self, name)) is not None}
+
+    def for_quality(self) -> list[str]:
+        """The flags that were given and that shape only qualities."""
+        others = ("phred", "position_decay", "horizon")
+        return [flag_name(name) for name in self.to_json() if _DOMAIN_OF[name] == "text" or name in others]
+
+    def check_for(self, domain: str) -> None:
+        for name in self.to_json():
+            if _DOMAIN_OF[name] not in (None, domain):
+                raise InputError(
+                    f"{flag_name(name)} belongs to --domain {_DOMAIN_OF[name]}, and "
+                    f"the inputs are read as {domain}. Leave it out, or give that domain."
+                )
+
+
+_DOMAIN_OF = {
+    each.name: _DOMAIN_OF_PANEL.get(str(flag.panel))
+    for each in fields(DomainOptions)
+    if (flag := flag_of(each.type))
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions(Options):
+    split: Annotated[
+        "SplitRule | str | None",
+        Flag(
+            "NAME",
+            f"The split rule: {', '.join(SPLITS)}, or a regular expression.",
+            default="words",
+            choices=SPLITS,
+        ),
+    ] = None
+    digits: Annotated[
+        int | str | None,
+        Flag("1|2|3|3-right", "How many digits a piece may hold.", default="the split rule's"),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassOptions(InputOptions, SchedulerOptions, RunOptions):
+    """How a pass over a corpus reads, and where it runs."""
+
+    checkpoints: Checkpoints = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions(SplitOptions, QualityOptions, PassOptions):
+    """Of the commands that take any domain."""
+
+    domain: Annotated[
+        str | None, Flag("|".join(DOMAINS), "The kind of data.", default="found from the files")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AimOptions(Options):
+    """The options of `train` that need more than plain counts, and that `count` therefore takes too."""
+
+    robust: Annotated[bool, Flag(None, "Favour tokens that many documents hold.", AIMS)] = False
+    balance: Annotated[
+        str | None,
+        Flag("FIELD", "Lower the cost of the worst-served value of this field, such as lang.", AIMS),
+    ] = None
+    min_documents: Annotated[
+        int, Flag("N", "Learn only text that this many documents hold.", CONSTRAINTS)
+    ] = 1
+    alpha: Annotated[
+        float | None,
+        Flag(
+            "NUMBER",
+            "The exponent on quality. With convex, it lowers and certifies the quality-weighted count.",
+            QUALITY,
+            "the paper's for --method quality, else none",
+        ),
+    ] = None
+
+    def check(self) -> None:
+        check_whole("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
+        if self.alpha is not None and not 0 <= self.alpha <= MAX_ALPHA:
+            raise InputError(f"--alpha is {self.alpha}; give a number from 0 to {MAX_ALPHA}, such as 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountOptions(AimOptions, CorpusOptions, ClusterOptions):
+    inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
+    texts: Iterable[str | bytes] | None = None
+    output: Annotated[StrPath | None, output_flag("FILE", "The counts file to write.")] = None
+    special: Annotated[
+        Iterable[str] | None,
+        Flag(
+            "TEXT", "A special token, whose spelling is not counted.", SPECIALS, "<|endoftext|>", repeats=True
+        ),
+    ] = None
+    no_special: Annotated[bool, Flag(None, "Count <|endoftext|> as text.", SPECIALS)] = False
+    holdout: Annotated[
+        float | None,
+        Flag(
+            "SHARE", "Do not count this share of the documents, such as 5%; keep their text for train.", AIMS
+        ),
+    ] = None
+    overwrite: Overwrite = False

@@ -11,12 +11,22 @@ from fewtok.runtime.errors import require, warn
 if TYPE_CHECKING:
     from fewtok.runtime.cluster.client import Cluster
 
-__all__ = ["Scheduler", "current", "or_local", "stop_if_cancelled", "using", "warn_unused"]
+__all__ = ["Scheduler", "connect", "current", "or_local", "stop_if_cancelled", "using", "warn_unused"]
 
 W = TypeVar("W")
 
 
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+def connect(scheduler: Scheduler | None) -> "AbstractContextManager[Cluster | None]":
+    """The cluster of an address, a scheduler file or a cluster object, for one `with` block."""
+    if scheduler is None:
+        return nullcontext()
+    require("distributed", extra="cluster", purpose="--scheduler")
+    from fewtok.runtime.cluster.client import Cluster
+
+    return Cluster(scheduler)
 
 
 @contextmanager
