@@ -7,7 +7,8 @@ import fewtok
 
 LAYERS = [
     "version", "runtime", "options", "redaction", "corpus", "split", "counts", "certificate",
-    "tokenizer", "domains", "training", "measure", "curation", "dataset", "learn", "cli",
+    "tokenizer", "domains", "objective", "measure", "verification", "training",
+    "curation", "dataset", "learn", "cli",
 ]  # fmt: skip
 PACKAGE = Path(fewtok.__file__).parent
 

@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from fewtok.domains.counting import count
     from fewtok.learn import WordPooledModel, evaluate, score_corpus, train_word_pooled
     from fewtok.learn.tuning import tune
-    from fewtok.measure.certify.solving import certify
-    from fewtok.measure.certify.verification import verify
     from fewtok.measure.compare.comparing import compare
     from fewtok.measure.inspection import inspect
-    from fewtok.measure.study.sizes import sweep
     from fewtok.tokenizer import Specials, Tokenizer, load
+    from fewtok.training.certify import certify
     from fewtok.training.resize import extend, shrink
-    from fewtok.training_run import train
+    from fewtok.training.sweep import sweep
+    from fewtok.training.train import train
+    from fewtok.verification.verify import verify
 
 # Each name is imported on first use, so that `import fewtok` loads neither NumPy nor Numba.
 _HOMES = {
@@ -41,7 +41,7 @@ _HOMES = {
     "Tokenizer": "tokenizer",
     "WordPooledModel": "learn",
     "budget": "dataset.budget.budgeting",
-    "certify": "measure.certify.solving",
+    "certify": "training.certify",
     "check": "dataset.check",
     "compare": "measure.compare.comparing",
     "count": "domains.counting",
@@ -55,11 +55,11 @@ _HOMES = {
     "mix": "dataset.mix.mixing",
     "score_corpus": "learn",
     "shrink": "training.resize",
-    "sweep": "measure.study.sizes",
-    "train": "training_run",
+    "sweep": "training.sweep",
+    "train": "training.train",
     "train_word_pooled": "learn",
     "tune": "learn.tuning",
-    "verify": "measure.certify.verification",
+    "verify": "verification.verify",
 }
 
 __all__ = [

@@ -9,8 +9,8 @@ from convex_twins import edges_of, fewest_tokens
 import fewtok
 from fewtok import CheckFailed, FewtokWarning, InputError
 from fewtok.corpus import Corpus, ReadOptions
-from fewtok.measure.study.wording import balance_verdict
 from fewtok.training.balance.parallel import Parallel, same_language
+from fewtok.training.wording import balance_verdict
 
 LETTERS = {"de": "abcdef", "zh-Hant": "ghijkl", "sw": "mnopqr"}
 SPELLED = {"de": "deu_Latn", "zh-Hant": "cmn_Hant", "sw": "swh_Latn"}

@@ -16,10 +16,10 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.certificate.document import Weighting
 from fewtok.counts.sample import SectionSample
 from fewtok.counts.specials import NO_SPECIALS
+from fewtok.objective.word_runs import WordRuns
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
-from fewtok.tokenizer.proofs.word_runs import WordRuns
 from fewtok.training import phrases
 from fewtok.training.convex import series
 

@@ -10,11 +10,11 @@ from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.trimming import trimmed
 from fewtok.domains import Domain
 from fewtok.domains.counted import CountedDomain
+from fewtok.objective.recounting import fitted
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.folder import DOMAIN
-from fewtok.tokenizer.proofs.recounting import fitted
 from fewtok.training.advice import warn_if_memorised, warn_of_idle_flags
 from fewtok.training.convex import Solver
 from fewtok.training.merges import Merges, objective

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewtok.certificate import gap_percent
 from fewtok.certificate.document import WEIGHTED_KEYS
+from fewtok.objective.stages import BALANCE, stage_figures
 from fewtok.tokenizer import Tokenizer
-from fewtok.tokenizer.proofs.stages import BALANCE, stage_figures
 from fewtok.training.trainer import Trained
 
 RARE = 10  # a token used fewer times than this fits noise

@@ -11,6 +11,8 @@ from fewtok.certificate import PRICE_SCALE, Certificate
 from fewtok.counts import Counts
 from fewtok.counts.rereading import Rereading
 from fewtok.counts.sample import SectionSample
+from fewtok.objective.recounting import corpus_token_counts, fitted, token_counts
+from fewtok.objective.stages import PHRASES, WORDS, PhraseStage
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
@@ -18,8 +20,6 @@ from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.proofs.recounting import corpus_token_counts, fitted, token_counts
-from fewtok.tokenizer.proofs.stages import PHRASES, WORDS, PhraseStage
 from fewtok.training.advice import warn_if_smaller
 from fewtok.training.convex import Goal, Solution, Solver
 from fewtok.training.problem import Problem

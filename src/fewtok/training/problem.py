@@ -3,12 +3,12 @@
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.counts.rated import Affinity, Rated
+from fewtok.objective.recounting import token_counts
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.proofs.recounting import token_counts
 from fewtok.training.convex import Goal, Solution, Solver
 
 

@@ -12,13 +12,13 @@ from fewtok.certificate.check import issue
 from fewtok.certificate.document import Weighting
 from fewtok.counts import Counts
 from fewtok.counts.rated import Rated
+from fewtok.objective.recounting import worded
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.folder import unnamed
-from fewtok.tokenizer.proofs.wording import worded
 from fewtok.training.advice import warn_if_smaller
 from fewtok.training.convex import Solution, Stop
 from fewtok.training.merges import Merges, Objective

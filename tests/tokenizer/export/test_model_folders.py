@@ -8,9 +8,9 @@ from small_tokenizers import CHAT, CHAT_TEMPLATE, of_symbols, shuffled, tiny
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFast
 from transformers.models.auto import configuration_auto, tokenization_auto
 
-from fewtok.measure.certify.export_checks import OVERRULING_NAMES, OVERRULING_TYPES
 from fewtok.runtime.errors import FewtokWarning
 from fewtok.tokenizer import Alphabet, Specials
+from fewtok.verification.export_files import OVERRULING_NAMES, OVERRULING_TYPES
 
 TEXT = "the ok cafe\u0301 12345 🦉<|user|>"
 SHORT = " ?[a-z]+"  # a named rule's pattern takes longer to compile than all the rest

@@ -17,7 +17,7 @@ from fewtok.cli.output import (
 from fewtok.runtime.urls import spelled
 
 if TYPE_CHECKING:
-    from fewtok.measure.certify.result import Certification
+    from fewtok.verification.result import Certification
 
 
 class Flags(options.ReadFlags, total=False):
@@ -55,7 +55,7 @@ def certify(
 
 def _fields(result: "Certification") -> list[tuple[str, str]]:
     from fewtok.certificate import gap_percent
-    from fewtok.measure.certify.solving import STORED
+    from fewtok.training.certify import STORED
     from fewtok.training.convex import Stop
 
     fields = [

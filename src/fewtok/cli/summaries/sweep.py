@@ -1,8 +1,8 @@
 """A sweep as a table for a terminal."""
 
 from fewtok.cli.tables import print_finding, print_table
-from fewtok.measure.study.sweep_result import Sweep
-from fewtok.measure.study.wording import sweep_figures, sweep_finding, sweep_remarks
+from fewtok.training.sweep_result import Sweep
+from fewtok.training.wording import sweep_figures, sweep_finding, sweep_remarks
 
 
 def print_sweep(result: Sweep) -> None:

@@ -40,14 +40,14 @@ def summary_fields(tokenizer: "Tokenizer", result: dict[str, Any]) -> list[tuple
             ("Stopped", "; ".join(f"{name} because {Stop(stop).reason}" for name, stop in stops.items()))
         )
     if result["balance"]:
-        from fewtok.measure.study.wording import balance_verdict
+        from fewtok.training.wording import balance_verdict
 
         fields.append(("Balance", balance_verdict(result["balance"])))
     if result["bpe_tokens"]:
         gap = "" if result["bpe_gap_percent"] is None else ", gap {bpe_gap_percent:.3f}%".format(**result)
         fields.append(("BPE", f"{result['bpe_tokens']:,} tokens{gap}"))
     if held_out := result["holdout"]:
-        from fewtok.measure.study.wording import held_out_verdict
+        from fewtok.training.wording import held_out_verdict
 
         fields.append(("Held out", amount_read(held_out, result["domain"])))
         fields.append(("", held_out_verdict(held_out, tokenizer.alphabet.unit)))

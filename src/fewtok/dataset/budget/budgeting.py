@@ -13,7 +13,7 @@ from fewtok.dataset.budget.costs import TOKENS_PER_PARAMETER, USUAL_MFU, Trainin
 from fewtok.dataset.manifests import Record
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.domains import corpus_for
-from fewtok.measure.study.compute import Model
+from fewtok.measure.flops import Model
 from fewtok.redaction.quotes import Labels
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array

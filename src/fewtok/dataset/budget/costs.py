@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from fewtok.measure.study.compute import WIDTH_PER_LAYER, Model
+from fewtok.measure.flops import WIDTH_PER_LAYER, Model
 from fewtok.runtime.errors import InputError
 
 TOKENS_PER_PARAMETER = 20.0  # Hoffmann et al.'s compute-optimal ratio

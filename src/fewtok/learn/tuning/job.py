@@ -15,7 +15,6 @@ from fewtok.learn.tuning.loop import check_start, learn
 from fewtok.learn.tuning.plan import Plan
 from fewtok.learn.tuning.problem import MergeProblem
 from fewtok.measure.report.page import report_or_warn
-from fewtok.measure.study.outputs import check_report
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.files import StrPath
@@ -25,6 +24,7 @@ from fewtok.tokenizer import Tokenizer, check_output
 from fewtok.training import building
 from fewtok.training.figures import figures
 from fewtok.training.keywords import SpecialKeywords, specials_of
+from fewtok.training.outputs import check_report
 from fewtok.training.settings import Settings
 from fewtok.training.trainer import Trained
 

@@ -12,6 +12,8 @@ from fewtok.corpus.fields import quoted_names
 from fewtok.counts import Counts
 from fewtok.counts.rereading import Rereading
 from fewtok.counts.spread import rows_among
+from fewtok.objective.recounting import fitted, token_counts
+from fewtok.objective.stages import weighted_by_group
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
@@ -19,8 +21,6 @@ from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.proofs.recounting import fitted, token_counts
-from fewtok.tokenizer.proofs.stages import weighted_by_group
 from fewtok.training.balance.multipliers import Reserve, Search, whole_multipliers
 from fewtok.training.balance.parallel import same_language
 from fewtok.training.balance.reserve import reserve_of

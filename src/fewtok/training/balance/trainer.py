@@ -7,12 +7,12 @@ from fewtok.corpus import ReadOptions
 from fewtok.corpus.fields import quoted_names
 from fewtok.counts.groups import count_groups
 from fewtok.counts.rereading import Rereading
+from fewtok.objective.recounting import fitted
+from fewtok.objective.stages import BALANCE, worded_balance
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.folder import unnamed
-from fewtok.tokenizer.proofs.recounting import fitted
-from fewtok.tokenizer.proofs.stages import BALANCE, worded_balance
 from fewtok.training.balance.balancing import Balancing
 from fewtok.training.balance.parallel import Parallel
 from fewtok.training.problem import Problem

@@ -14,6 +14,7 @@ from fewtok.counts import Counts
 from fewtok.counts.specials import warn_of_removed
 from fewtok.domains import corpus_for
 from fewtok.domains.counting import counts_for
+from fewtok.objective.recounting import token_counts
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.files import StrPath
@@ -25,7 +26,6 @@ from fewtok.tokenizer.backends.auto import public_name
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.tokenizer.proofs.recounting import token_counts
 from fewtok.training.convex import Solution, Solver
 from fewtok.training.problem import Problem
 from fewtok.training.resize import recut

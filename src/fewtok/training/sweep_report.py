@@ -1,0 +1,137 @@
+"""The report of `fewtok sweep`."""
+
+from collections.abc import Sequence
+
+from fewtok.measure.flops import FORMULA, IGNORED, Model
+from fewtok.measure.metric import Metric, Record
+from fewtok.measure.report.blocks import Block, Cell, Column, Glossary, Row, Table
+from fewtok.measure.report.page import FEWER_TOKENS, Page, Section
+from fewtok.measure.report.plots import Axis, Lines, Series
+from fewtok.runtime.messages import amount, signed
+from fewtok.training.report import BOUND, BPE, OURS
+from fewtok.training.sweep_result import Sweep
+from fewtok.training.wording import sweep_figures, sweep_finding, sweep_remarks
+
+_MAX_TICKS = 6
+_PERCENT = "{:.3g}%".format
+
+
+def sweep_page(result: Sweep) -> Page:
+    corpus, held_out = result.corpus, result.sizes[0]["holdout"]
+    sections = [_compression(result)]
+    sections += [_held_out(result)] if held_out else []
+    sections += [_compute(result, result.model)] if result.model else []
+    facts = [("Documents", f"{corpus['documents']:,}"), ("Training text", amount(corpus["bytes"]))]
+    facts += [("Held-out text", amount(held_out["bytes"]))] if held_out else []
+    facts += [("Split rule", corpus["split"]), ("Sizes", str(len(result.sizes)))]
+    footnote = (
+        f"BPE is trained on the same counts. It and the bound have the same size, split rule and longest "
+        f"token ({corpus['max_token_length']} bytes) as the tokenizer. {FEWER_TOKENS}"
+    )
+    sections.append(_table(result))
+    return Page("Vocabulary sizes", sweep_finding(result), sections, sweep_remarks(result), facts, footnote)
+
+
+def _lines(result: Sweep, title: str, note: str, y: Axis, *series: tuple[str, int, Sequence[float]]) -> Lines:
+    sizes = [row["size"] for row in result.sizes]
+    x = Axis("Vocabulary size", log=True, format=_short, ticks=_ticks(sizes))
+    names = [f"{size:,} ids" for size in sizes]
+    drawn = [Series(label, values, sizes, names, colour, colour == BOUND) for label, colour, values in series]
+    return Lines(title, drawn, x, y, note)
+
+
+def _ticks(sizes: list[int]) -> list[int]:
+    """The sizes themselves, less those that would crowd the one before."""
+    ticks, least_step = sizes[:1], (sizes[-1] / sizes[0]) ** (1 / _MAX_TICKS)
+    for size in sizes[1:]:
+        ticks += [size] if size >= ticks[-1] * least_step else []
+    return ticks
+
+
+def _short(size: float) -> str:
+    return f"{size // 1024:.0f}k" if size % 1024 == 0 else f"{size:,.0f}"
+
+
+def _compression(result: Sweep) -> Section:
+    def column(key: str) -> list[float]:
+        return [row[key] for row in result.sizes]
+
+    tokens = _lines(
+        result,
+        "Tokens in the training text",
+        "fewer is better",
+        Axis("Tokens"),
+        ("BPE", BPE, column("bpe_tokens")),
+        ("Lower bound", BOUND, column("lower_bound")),
+        ("fewtok", OURS, column("tokens")),
+    )
+    gaps = _lines(
+        result,
+        "What is left to gain",
+        "lower is better",
+        Axis("Tokens above the bound", format=_PERCENT, include=[0]),
+        ("BPE", BPE, column("bpe_gap_percent")),
+        ("fewtok", OURS, column("gap_percent")),
+    )
+    text = "No vocabulary of a given size can go below the bound. Where fewtok is close, the lines overlap."
+    return Section("Tokens by size", text, [Row([tokens, gaps])])
+
+
+def _held_out(result: Sweep) -> Section:
+    held = [row["holdout"] for row in result.sizes]
+    compression = _lines(
+        result,
+        "Held-out compression",
+        "more is better",
+        Axis("Bytes per token", format="{:.4g}".format),
+        ("BPE", BPE, [row["bytes"] / row["bpe_tokens"] for row in held]),
+        ("fewtok", OURS, [row["bytes_per_token"] for row in held]),
+    )
+    saving = _lines(
+        result,
+        "Tokens saved against BPE",
+        "more is better",
+        Axis("Share of BPE's tokens", format=_PERCENT, include=[0]),
+        ("Training text", BOUND, [-row["vs_bpe_percent"] for row in result.sizes]),
+        ("Held-out text", OURS, [-row["vs_bpe_percent"] for row in held]),
+    )
+    text = f"Training saw none of these {held[0]['documents']:,} documents. The bound does not speak of them."
+    return Section("Held-out text", text, [Row([compression, saving])])
+
+
+def _compute(result: Sweep, model: Model) -> Section:
+    extra = _lines(
+        result,
+        "FLOPs to train on the same text",
+        "lower is better",
+        Axis("Above the cheapest size", format=_PERCENT, include=[0]),
+        ("fewtok", OURS, [row["extra_flops_percent"] for row in result.sizes]),
+    )
+    shares = [
+        100 - 100 * model.flops_per_token(0) / model.flops_per_token(r["vocab_size"]) for r in result.sizes
+    ]
+    axis = Axis("Share of each token's FLOPs", format=_PERCENT, include=[0])
+    head = _lines(result, "The cost of the output layer", "", axis, ("fewtok", OURS, shares))
+    text = (
+        f"A larger vocabulary gives fewer tokens, and makes each one dearer. For a transformer of {model}, "
+        f"on the {'held-out' if result.has_holdout else 'training'} text, FLOPs are {FORMULA}. {IGNORED}"
+    )
+    return Section("Compute", text, [Row([extra, head])])
+
+
+def _table(result: Sweep) -> Section:
+    figures = sweep_figures(result)
+
+    def cell(figure: Metric, row: Record) -> Cell:
+        value = figure.of(row) or 0
+        ends = row["holdout"].get(f"{figure.key}_interval") if figure.within else None
+        note = " to ".join(map(signed, ends or ()))
+        return Cell(figure.format(value), value, note, best=row["size"] == result.optimal_size)
+
+    columns = [Column(figure.label, figure.meaning) for figure in figures]
+    blocks: list[Block] = [
+        Table(columns, [[cell(figure, row) for figure in figures] for row in result.sizes]),
+        Glossary("Definitions", {figure.label: f"{figure.meaning}." for figure in figures}),
+    ]
+    text = "Click a heading to sort." + " Bold marks the cheapest size." * bool(result.model)
+    return Section("All figures", text + " Small print is the 95% interval." * result.has_holdout, blocks)

@@ -1,0 +1,1 @@
+"""`fewtok verify`: checking a certificate of any tokenizer. Nothing here imports the solver."""
