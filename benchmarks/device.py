@@ -26,7 +26,7 @@ from fewtok.runtime.work import Workers
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.training.convex import Goal, Solver
 from fewtok.training.convex.relaxation import Relaxation
-from fewtok.training.convex.tensors.relaxation import TensorRelaxation
+from fewtok.training.convex.tensors import TensorRelaxation
 from fewtok.training.settings import DEFAULT_LENGTH
 
 STAGES = [

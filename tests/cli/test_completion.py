@@ -50,7 +50,7 @@ def test_the_choices_are_the_librarys():
     from fewtok.dataset.shards.layouts import LAYOUTS
     from fewtok.domains import DOMAINS
     from fewtok.split.patterns import GROUPINGS, NAMED
-    from fewtok.training.merges.score import ASSOCIATIONS
+    from fewtok.training.merges.quality import ASSOCIATIONS
     from fewtok.training.methods import METHODS
     from fewtok.training.settings import ROUNDINGS
 

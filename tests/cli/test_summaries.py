@@ -35,9 +35,9 @@ def test_resizing_keeps_to_its_memory(cli, monkeypatch, command):
     assert "memory" not in fewtok.load("whole").manifest["options"]
 
     monkeypatch.setattr("fewtok.training.memory._BYTES_PER_SOLVED", 2_000_000)
-    assert cli(*words, "-o", "portions").exit_code == 0
-    assert fewtok.load("portions").manifest["options"]["memory"] == 10**9
-    assert cli("verify", "portions", "a.jsonl").exit_code == 0
+    assert cli(*words, "-o", "subsamples").exit_code == 0
+    assert fewtok.load("subsamples").manifest["options"]["memory"] == 10**9
+    assert cli("verify", "subsamples", "a.jsonl").exit_code == 0
 
     monkeypatch.setattr(Budget, "limit", MemoryLimit(10**9, 10))
     run = cli(*words, "-o", "refused")

@@ -101,7 +101,7 @@ def test_what_cannot_leave_pieces_out_is_refused(tight):
         fewtok.train(texts=["x" * 9000], vocab_size=400, memory="500MB")
 
 
-def test_solving_in_portions_gives_true_tokens_and_a_near_bound():
+def test_solving_in_subsamples_gives_true_tokens_and_a_near_bound():
     counts, goal = counted(None), Goal(gap=1, max_passes=60)
     whole = Solver(counts, 8, Workers(1)).solve(150, goal)
     parted = Solver(counts, 8, Workers(2)).solve(

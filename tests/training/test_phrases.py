@@ -21,7 +21,7 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.training import phrases
-from fewtok.training.convex import series
+from fewtok.training.convex import solver
 
 DOCUMENTS = [f"{paragraph}\n\n" for paragraph in PROSE.split("\n\n")]
 
@@ -178,8 +178,8 @@ def test_certify_stays_within_memory(tokenizer, monkeypatch):
     texts = [change(text) for change in (str, str.upper, str.title, str.swapcase) for text in DOCUMENTS]
     size = len(fewtok.count(texts=texts, split=tokenizer.split).pieces.values)
     options = {"texts": texts, "memory": "500MB", "time_limit": 0}
-    solved, relax = [], series.relax
-    monkeypatch.setattr(series, "relax", lambda c, *a, **k: solved.append(c) or relax(c, *a, **k))
+    solved, relax = [], solver.relax
+    monkeypatch.setattr(solver, "relax", lambda c, *a, **k: solved.append(c) or relax(c, *a, **k))
     monkeypatch.setattr("fewtok.training.memory._BYTES_PER_SOLVED", 200_000_000 // size)
     found = fewtok.certify(tokenizer, **options)
     assert max(len(counts.pieces.values) for counts in solved) < 0.9 * size

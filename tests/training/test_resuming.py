@@ -117,7 +117,7 @@ def counted(inputs, folder=None, limit=None, texts=None, **reading):
     ],
 )
 def test_a_run_that_is_stopped_again_and_again_repeats_nothing(work, corpus, monkeypatch, options, stride):
-    if "memory" in options:  # leaves pieces out, and takes the rest in portions
+    if "memory" in options:  # leaves pieces out, and takes the rest in subsamples
         monkeypatch.setattr("fewtok.training.memory._BYTES_PER_CHECKED", 50_000)
         monkeypatch.setattr("fewtok.training.memory._BYTES_PER_SOLVED", 60_000)
     unbroken, needed = work.run(partial(trained, corpus, **options)), work.rounds

@@ -15,32 +15,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtok.certificate.amounts import joined, times
 from fewtok.certificate.constraints import Constraints
-from fewtok.certificate.document import LONGEST_TOKEN, PRICE_SCALE, Prices
+from fewtok.certificate.document import LONGEST_TOKEN, PRICE_SCALE, Prices, check_size
+from fewtok.certificate.fixed_point import joined, times
 from fewtok.certificate.substrings import Substrings
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
-from fewtok.counts.table import symbols_in
 from fewtok.runtime.arrays import Array, Ragged, gather
-from fewtok.runtime.errors import CheckFailed, InputError
+from fewtok.runtime.errors import CheckFailed
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers
 
 LOWEST_PRICE = -8 * PRICE_SCALE
-MAX_SYMBOLS = 2**50
-MAX_POSITIONS = 2**31 - 1
 _HIGHEST_SLOT_PRICE = 2**61 * PRICE_SCALE
 _ROWS_AT_ONCE = 1 << 17
-
-
-def check_size(counts: Counts) -> None:
-    """Refuse counts that are too large for the arithmetic here."""
-    if len(counts.pieces.values) > MAX_POSITIONS or symbols_in(counts.pieces, counts.counts) > MAX_SYMBOLS:
-        raise InputError(
-            "A certificate covers up to 2^50 symbols, and 2^31 in the distinct pieces. "
-            "Use a sample of the corpus."
-        )
 
 
 def lower_bound(counts: Counts, prices: Prices, threads: int | None = None) -> int:

@@ -50,7 +50,7 @@ class Constraints:
 
         `documents` lists those that hold each piece, up to `min_documents` of them.
         """
-        from fewtok.certificate.token_room import supported_lengths, within_bytes
+        from fewtok.certificate.length_limits import supported_lengths, within_bytes
 
         max_length, room = min(max(max_length, 1), 0xFFFF), None  # a forged length is the checker's to name
         if self.min_count > 1 or self.min_documents > 1:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewtok.certificate.constraints import SHAPE, TOKENS_SHAPE, Constraints, pack_tokens, unpack_tokens
-from fewtok.counts.table import are_specials
+from fewtok.counts.table import Counts, are_specials, symbols_in
 from fewtok.runtime import store
 from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.messages import counted, some_of
@@ -20,6 +21,7 @@ KIND, VERSION = "certificate", 3
 
 PRICE_SCALE = 1 << 24  # the integer that stands for one token
 LONGEST_TOKEN = 1024
+MAX_SYMBOLS, MAX_POSITIONS = 2**50, 2**31 - 1  # in the corpus, and in its distinct pieces
 
 _CLAIMS = {"tokens": int, "lower_bound": int, "counts_sha256": str, "vocabulary_sha256": str, "split": str}
 _SCOPE = {"slot_price": range(2**63 * PRICE_SCALE), "slots": int, "max_length": int}
@@ -42,6 +44,15 @@ _HEADER = {
     "specials": Maybe(are_specials),
 }
 WEIGHTED_KEYS = ("weighted_tokens", "weighted_lower_bound", "weighted_gap_percent")
+
+
+def check_size(counts: Counts) -> None:
+    """Refuse counts that are too large for the checker's integers."""
+    if len(counts.pieces.values) > MAX_POSITIONS or symbols_in(counts.pieces, counts.counts) > MAX_SYMBOLS:
+        raise InputError(
+            "A certificate covers up to 2^50 symbols, and 2^31 in the distinct pieces. "
+            "Use a sample of the corpus."
+        )
 
 
 def gap_percent(tokens: int, lower_bound: float) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewtok.certificate.amounts import BITS, CEILING, FRACTION, times
 from fewtok.certificate.document import PRICE_SCALE, Prices
+from fewtok.certificate.fixed_point import BITS, CEILING, FRACTION, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewtok.certificate.amounts import CEILING, joined, times
 from fewtok.certificate.document import PRICE_SCALE
+from fewtok.certificate.fixed_point import CEILING, joined, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.intrinsics import signed

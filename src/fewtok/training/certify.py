@@ -100,7 +100,7 @@ def _solved(opened: AnyTokenizer, found: Survey, settings: Settings, workers: Wo
     # The solver counts on a token for every symbol, which a vocabulary of this size may have no room for.
     best = min(fewest, solution.tokens) if found.has_every_symbol else fewest
     stop = solution.stop
-    if solution.partial and stop == Stop.GAP and gap_percent(best, certificate.lower_bound) > settings.gap:
+    if solution.subsampled and stop == Stop.GAP and gap_percent(best, certificate.lower_bound) > settings.gap:
         stop = Stop.MEMORY
     return replace(result, certificate=described(certificate, found), best_tokens=best, stop=stop.value)
 

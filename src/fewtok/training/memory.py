@@ -35,7 +35,7 @@ class Budget:
         return (self._room - self.limit.symbols * _BYTES_PER_WAITING) // _BYTES_PER_SOLVED
 
     def check_fits(self, counts: Counts) -> None:
-        """For the aims that weigh pieces, and so can neither leave any out nor take them in portions."""
+        """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples."""
         needed = self.bytes - self._room + len(counts.pieces.values) * _BYTES_PER_SOLVED
         if self.given is not None and needed > self.bytes:
             raise InputError(

@@ -70,7 +70,7 @@ def train_phrases(
         trained.tokenizer.add_stage_certificate(name, proof)
     manifest = trained.tokenizer.manifest
     manifest[PHRASES] = {"split": split.to_json(), "sample_share": sample.share, "min_pair_count": least}
-    if sample.share < 1 or words.partial or phrases.partial:
+    if sample.share < 1 or words.subsampled or phrases.subsampled:
         manifest["options"]["memory"] = settings.budget.bytes
     manifest["solver"] = {
         name: {"stop": each.stop.value, "passes": each.passes}

@@ -39,7 +39,7 @@ class Problem:
         self._solver: Solver | None = None
 
     def solve(self, slots: int, max_length: int, goal: Goal) -> Solution:
-        if self._solver is None or self._solver.max_length != max_length:
+        if self._solver is None:
             self._solver = Solver(self.judged, max_length, self.workers, self.constraints)
         return self._solver.solve(slots, goal)
 

@@ -21,7 +21,7 @@ from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.folder import unnamed
 from fewtok.training.advice import warn_if_smaller
 from fewtok.training.convex import Solution, Stop
-from fewtok.training.merges import Merges, Objective
+from fewtok.training.merges import Merges, QualityObjective
 from fewtok.training.methods import METHODS, Chosen
 from fewtok.training.problem import Problem
 from fewtok.training.settings import DEFAULT_LENGTH, Settings
@@ -34,7 +34,7 @@ class Trained:
     counts: Counts
     tokens: int  # in the training corpus
     solution: Solution | None  # of the convex solver, if it ran
-    objective: Objective | None = None  # QA-Token's, for its method
+    objective: QualityObjective | None = None  # QA-Token's, for its method
 
 
 def train_on(
@@ -89,7 +89,7 @@ def finished(
             claimed = problem.judged_tokens(tokens)
         certificate = certified(problem.judged, tokens, claimed, solution, problem.workers, weighting)
         certificate = worded(certificate, problem.alphabet)
-        is_cramped = solution.partial or counts.left_out
+        is_cramped = solution.subsampled or counts.left_out
         if is_cramped and solution.stop == Stop.GAP and certificate.gap_percent > settings.gap:
             solution = replace(solution, stop=Stop.MEMORY)
     tokenizer = Tokenizer(
@@ -139,6 +139,6 @@ def _manifest(settings: Settings, counts: Counts, tokens: int, solution: Solutio
         manifest["solver"] = {"stop": solution.stop.value, "passes": solution.passes}
     if counts.left_out:
         manifest["left_out"] = counts.left_out.to_json()
-    if counts.left_out or (solution and solution.partial):
+    if counts.left_out or (solution and solution.subsampled):
         manifest["options"]["memory"] = settings.budget.bytes
     return manifest

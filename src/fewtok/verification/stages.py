@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from fewtok.certificate import Certificate
-from fewtok.certificate.bound import MAX_SYMBOLS
 from fewtok.certificate.check import check
+from fewtok.certificate.document import MAX_SYMBOLS
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.counts.groups import count_groups

@@ -13,7 +13,7 @@ from fewtok.certificate import PRICE_SCALE, Certificate, Prices
 from fewtok.certificate.bound import lower_bound
 from fewtok.certificate.check import check, issue
 from fewtok.certificate.constraints import Constraints, are_whole
-from fewtok.certificate.token_room import supported_lengths, within_bytes
+from fewtok.certificate.length_limits import supported_lengths, within_bytes
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged, offsets_of

@@ -14,7 +14,7 @@ from fewtok.corpus import Corpus
 from fewtok.runtime.errors import InputError, MissingExtra
 from fewtok.training.convex.devices import check_device
 from fewtok.training.convex.relaxation import Relaxation
-from fewtok.training.convex.tensors.relaxation import TensorRelaxation
+from fewtok.training.convex.tensors import TensorRelaxation
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

@@ -175,7 +175,7 @@ def test_a_pass_follows_the_formulas(case):
             expected[slot] += stiffness * (wish[index] - shares[slot]), stiffness
 
     mean, forces = np.zeros_like(case.prices), np.zeros(2 * len(shares), np.int64)
-    pace = passes.Pace(10.0, 0.7, 0.25, price_unit(layout.max_length), True)
+    pace = passes.StepSizes(10.0, 0.7, 0.25, price_unit(layout.max_length), True)
     state, scratch = (shares, case.prices, mean, steps), (stripe.position_scratch, stripe.edge_scratch)
     passes.sweep(layout.blocks, layout.block_counts, edges, *state, pace, forces, *scratch)
     assert case.prices[:-WIDTH] == pytest.approx(prices, abs=1e-4)

@@ -18,11 +18,10 @@ from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokError
 from fewtok.runtime.work import Workers
-from fewtok.training.convex import Goal, Solver
+from fewtok.training.convex import Goal, Solver, tensors
 from fewtok.training.convex.relaxation import Relaxation
-from fewtok.training.convex.series import relax
-from fewtok.training.convex.tensors import relaxation as tensors
-from fewtok.training.convex.tensors.passes import run_round
+from fewtok.training.convex.solver import relax
+from fewtok.training.convex.tensors import run_round
 
 # Each has a CUDA kernel that does not make the host wait, and a result that the order of work cannot change.
 ELEMENTWISE = {"abs", "add", "clamp", "div", "le", "masked_fill", "minimum", "mul", "pow", "rsub", "sub"}
@@ -87,7 +86,7 @@ def test_passes_equal_the_kernels(device, monkeypatch, shape, max_length, thread
     arguments = np.array([0.7, 0.4]), np.array([0.0, 0.5]), 0.3
     ours._run(*arguments)
     Relaxation._run(twin, *arguments)
-    assert len(ours.menu.required)
+    assert len(ours.mask.required)
     assert ours.edges_swept == twin.edges_swept
     for (name, found), expected in zip(state(ours).items(), state(twin).values(), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=name)

@@ -12,7 +12,7 @@ from fewtok.counts import Counts
 from fewtok.runtime.errors import InputError
 from fewtok.split import SplitRule
 from fewtok.tokenizer.encoder import Encoder
-from fewtok.training.merges import bpe, layout, train_merges
+from fewtok.training.merges import bpe, train_merges
 
 
 def tokens_of(merges):
@@ -61,7 +61,7 @@ def test_counts_have_64_bits():
 
 
 def test_too_many_symbols_are_refused(monkeypatch):
-    monkeypatch.setattr(layout, "MAX_SITES", 6)
+    monkeypatch.setattr(bpe, "MAX_SITES", 6)
     with pytest.raises(InputError, match="more than 6 symbols"):
         train_merges(Counts.from_mapping({b"abcdefg": 1}), 1)
 

@@ -5,8 +5,7 @@
 
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.rounding import polished, round_by_share
-from fewtok.training.convex.series import relax
 from fewtok.training.convex.solution import Goal, Solution, Step, Stop
-from fewtok.training.convex.solver import Solver
+from fewtok.training.convex.solver import Solver, relax
 
 __all__ = ["Goal", "Relaxation", "Solution", "Solver", "Step", "Stop", "polished", "relax", "round_by_share"]

@@ -23,7 +23,7 @@ SHARE_OVERSHOOT = 1.3
 SHARE_DAMPING = 0.2
 
 
-class Pace(NamedTuple):
+class StepSizes(NamedTuple):
     scale: float  # the count that forces are measured in: about the price of a slot
     balance: float  # larger moves prices faster and flows slower
     averaging: float  # the weight of this pass in the mean prices
@@ -40,7 +40,7 @@ def sweep(
     prices_: Array,
     mean_: Array,
     steps_: Array,
-    pace: Pace,
+    pace: StepSizes,
     forces_: Array,
     position_scratch: Array,
     edge_scratch: Array,

@@ -1,4 +1,4 @@
-"""Pricing: what every substring would save at the present prices, and the bound that follows."""
+"""Pricing (column generation): what each substring would save at the dual prices, and the bound."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,8 @@ from fewtok.runtime.intrinsics import pointer, prefetch, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.work import Workers
+from fewtok.training.convex.candidates import CandidateMask
 from fewtok.training.convex.layout import Layout
-from fewtok.training.convex.menu import Menu
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
 
 LOWEST_PRICE = -2.0
@@ -49,18 +49,18 @@ def price(
     threshold: float,
     limit: int,
     workers: Workers,
-    menu: Menu | None = None,
+    mask: CandidateMask | None = None,
     longest: int | None = None,
 ) -> Pricing:
-    """Price every substring on the menu, and keep the best `limit` of those above `threshold`."""
+    """Price every substring that the mask admits, and keep the best `limit` of those above `threshold`."""
     layout = suffixes.layout
     unit = price_unit(layout.max_length)
     sums = np.empty(layout.positions + WIDTH + 2, np.int32)
     total = _add_up(prices, unit, layout.blocks, layout.block_counts, sums) / unit
-    room = menu.room if menu else suffixes.room
+    room = mask.room if mask else suffixes.room
     room = room if longest is None else np.minimum(room, longest)
-    if menu and menu.fixed:
-        total -= float(_excess_of(layout, menu.fixed, sums, unit).sum()) / unit
+    if mask and mask.fixed:
+        total -= float(_excess_of(layout, mask.fixed, sums, unit).sum()) / unit
 
     def run(span: tuple[int, int]) -> tuple[Array, Array]:
         (start, end), least, filled = span, np.float32(threshold * unit), 0
@@ -71,8 +71,8 @@ def price(
         while end > start:
             old = filled
             end, filled = _price(*arrays, start, end, sums, unit, least, open_excess, keys, excess, filled)
-            if menu and menu.constraints:
-                kept = old + np.flatnonzero(menu.admits(keys[old:filled]))
+            if mask and mask.constraints:
+                kept = old + np.flatnonzero(mask.admits(keys[old:filled]))
                 filled = old + len(kept)
                 keys[old:filled], excess[old:filled] = keys[kept], excess[kept]
             if filled > limit:
@@ -81,8 +81,8 @@ def price(
                 least = excess[:limit].min()
         return keys[:filled], excess[:filled]
 
-    if menu and menu.only:
-        keys, excess = menu.only.keys, _excess_of(layout, menu.only, sums, unit).astype(np.float32)
+    if mask and mask.only:
+        keys, excess = mask.only.keys, _excess_of(layout, mask.only, sums, unit).astype(np.float32)
         worthy = (excess > threshold * unit) & (keys & LENGTH_MASK <= room[keys >> LENGTH_BITS])
         keys, excess = keys[worthy], excess[worthy]
     else:

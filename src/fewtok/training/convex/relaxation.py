@@ -13,11 +13,10 @@ import numpy as np
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.work import Workers
+from fewtok.training.convex.candidates import CandidateMask, among, looked_up, merged
 from fewtok.training.convex.edges import Stripe
-from fewtok.training.convex.keys import among, looked_up, merged
 from fewtok.training.convex.layout import Layout
-from fewtok.training.convex.menu import Menu
-from fewtok.training.convex.passes import Pace, move_shares, sweep
+from fewtok.training.convex.passes import StepSizes, move_shares, sweep
 from fewtok.training.convex.pricing import price, price_unit
 from fewtok.training.convex.suffixes import Suffixes
 
@@ -41,10 +40,12 @@ class Candidates:
 
 
 class Relaxation:
-    def __init__(self, suffixes: Suffixes, slots: int, workers: Workers, menu: Menu | None = None) -> None:
+    def __init__(
+        self, suffixes: Suffixes, slots: int, workers: Workers, mask: CandidateMask | None = None
+    ) -> None:
         self.suffixes, self.slots, self._workers = suffixes, slots, workers
         layout = suffixes.layout
-        self.menu = menu or Menu(suffixes, layout.max_length, None, workers)
+        self.mask = mask or CandidateMask(suffixes, layout.max_length, None, workers)
         self._lowest_count = float(layout.counts[-1])
         self.slot_price = 2.5 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
         self.prices = np.append(_first_prices(layout, self.slot_price), np.zeros(WIDTH, np.float32))
@@ -82,9 +83,9 @@ class Relaxation:
     def reprice(self) -> None:
         """Find, among all substrings, the candidates whose excess at the mean prices nears a slot's price."""
         limit = _ENTRANTS_PER_SLOT * self.slots + 256
-        self.menu.known = self.candidates.keys
+        self.mask.known = self.candidates.keys
         threshold = _ENTRY * self.slot_price
-        self.pricing = price(self.suffixes, self.mean_prices, threshold, limit, self._workers, self.menu)
+        self.pricing = price(self.suffixes, self.mean_prices, threshold, limit, self._workers, self.mask)
 
     def dive(self, passes: int) -> Array:
         """The keys left when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
@@ -95,7 +96,7 @@ class Relaxation:
 
     def learnable(self, keys: Array) -> Array:
         """Of the working candidates, those that take a slot."""
-        return keys[~among(keys, self.menu.required)]
+        return keys[~among(keys, self.mask.required)]
 
     def shares_of(self, keys: Array) -> Array:
         return looked_up(keys, self.candidates.keys, self.candidates.shares, 0)
@@ -107,7 +108,7 @@ class Relaxation:
     def _seeds(self) -> Candidates:
         """The commonest short substrings: rare pieces need them, but the first prices overlook them."""
         limit, ones = int(_SEEDS_PER_SLOT * self.slots) + 1, np.ones_like(self.prices)
-        keys = price(self.suffixes, ones, self.slot_price, limit, self._workers, self.menu, _SEED_LENGTH).keys
+        keys = price(self.suffixes, ones, self.slot_price, limit, self._workers, self.mask, _SEED_LENGTH).keys
         shares = np.append(np.full(len(keys), 0.5), 0).astype(np.float32)
         return Candidates(keys, shares, np.zeros(len(keys), np.int64))
 
@@ -129,9 +130,9 @@ class Relaxation:
         returned = among(old.keys, self.departed)
         stays = (idle < _IDLE_ROUNDS) | returned | self.suffixes.repetitive(old.keys)
         self.departed = merged(self.departed, old.keys[~stays])
-        keys = merged(old.keys[stays], self.pricing.keys, self.menu.required)
+        keys = merged(old.keys[stays], self.pricing.keys, self.mask.required)
         shares = np.append(self.shares_of(keys), np.float32(0))
-        shares[np.searchsorted(keys, self.menu.required)] = 1
+        shares[np.searchsorted(keys, self.mask.required)] = 1
         self.candidates = Candidates(keys, shares, looked_up(keys, old.keys, idle, 0))
 
         tight = np.where(shares > 0, _TIGHT, _TIGHT_WITHOUT_SHARE).astype(np.float32)
@@ -142,9 +143,11 @@ class Relaxation:
         self._workers.map(lambda stripe: stripe.refresh(*arguments, frequent, self._steps), self.stripes)
 
     def _run(self, balances: Array, biases: Array, gain: float) -> None:
-        shares, fixed = self.candidates.shares, np.searchsorted(self.candidates.keys, self.menu.required)
+        shares, fixed = self.candidates.shares, np.searchsorted(self.candidates.keys, self.mask.required)
         forces = np.zeros((len(self.stripes), 2 * len(shares)), np.int64)
-        pace = Pace(self._scale, float(balances[0]), 0.0, price_unit(self.suffixes.layout.max_length), False)
+        pace = StepSizes(
+            self._scale, float(balances[0]), 0.0, price_unit(self.suffixes.layout.max_length), False
+        )
         self._sweep(pace, forces)
         for done, (balance, bias) in enumerate(zip(balances.tolist(), biases.tolist(), strict=True)):
             taken = move_shares(forces, self.slot_price / pace.scale, bias, shares)
@@ -159,7 +162,7 @@ class Relaxation:
     def _scale(self) -> float:
         return float(max(self.slot_price, self._lowest_count))
 
-    def _sweep(self, pace: Pace, forces: Array) -> None:
+    def _sweep(self, pace: StepSizes, forces: Array) -> None:
         layout = self.suffixes.layout
         state = self.candidates.shares, self.prices, self.mean_prices, self._steps
 

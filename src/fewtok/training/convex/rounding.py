@@ -7,7 +7,7 @@ import numpy as np
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers
-from fewtok.training.convex.keys import among, merged
+from fewtok.training.convex.candidates import among, merged
 from fewtok.training.convex.polish import Polish
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.suffixes import LENGTH_MASK, Suffixes
@@ -32,7 +32,7 @@ def round_by_share(relaxation: Relaxation, rounding: str) -> Array:
 def polished(relaxation: Relaxation, start: Array, workers: Workers) -> Iterator[Array]:
     """Vocabularies of the right size from `start`: a quick one, then one that costs a search."""
     suffixes, slots, slot_price = relaxation.suffixes, relaxation.slots, relaxation.slot_price
-    required = relaxation.menu.required
+    required = relaxation.mask.required
     relaxation.release_spares()
     pool = merged(start, relaxation.candidates.keys, relaxation.pricing.keys, required)
     fixed = among(pool, required)

@@ -1,12 +1,14 @@
-"""What the convex solver is asked for, and what it returns."""
+"""What the convex solver is asked for, its state while it runs, and what it returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from fewtok.certificate import Prices
-from fewtok.runtime.arrays import Ragged
+from fewtok.runtime.arrays import Array, Ragged
 
 NO_ROUNDING = "none"  # as a goal's rounding: relax until the bound settles, and learn no token
 
@@ -39,7 +41,7 @@ class Goal:
     max_passes: int | None = None
     for_bound: bool = False  # the bound will judge another tokenizer, so it is worth a few more passes
     device: str | None = None  # see `devices.py`; a solver keeps the device of its first goal
-    most_symbols: float = math.inf  # in one relaxation; more are taken in portions
+    max_symbols: float = math.inf  # in one relaxation; more are subsampled
 
 
 class Step(NamedTuple):
@@ -59,4 +61,22 @@ class Solution:
     passes: int
     history: tuple[Step, ...]
     whole_share: float  # of the candidates that hold a share of a slot, the part that hold all of it
-    partial: bool = False  # one portion of the counts chose the tokens, and the history is its own
+    subsampled: bool = False  # one subsample of the counts chose the tokens, and the history is its own
+
+
+@dataclass
+class SolverState:
+    """Solver state that a checkpoint saves, beside the relaxation. No field is changed in place."""
+
+    bound: float
+    rounds: tuple[int, ...]  # the passes of each round that is planned before the next rounding
+    attempt: int = 0
+    passes: int = 0
+    relaxing_passes: int = 0
+    work: int = 0  # edges swept
+    last_gap: float = math.inf  # after the attempt before
+    prices: Array | None = None  # of the best bound, once it beats the trivial one
+    slot_price: float = 0.0
+    tokens: float = math.inf
+    keys: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    history: tuple[Step, ...] = ()

@@ -1,4 +1,4 @@
-"""Every substring of the corpus, without storing one.
+"""A suffix array over the pieces, which lists every substring without storing one.
 
 The positions are ordered so that suffixes with a common prefix are neighbours. The occurrences of a
 candidate token are then one run of that order, and its key is the start of the run and its length.

@@ -1,16 +1,14 @@
 """Merge training over any alphabet: byte-pair encoding, and its quality-aware form."""
 
-from fewtok.training.merges.bpe import train_merges
-from fewtok.training.merges.layout import Merges
-from fewtok.training.merges.objective import Objective, objective, objective_of
-from fewtok.training.merges.quality import Candidates, Merger, train_quality_merges
-from fewtok.training.merges.score import Score
+from fewtok.training.merges.bpe import Merges, train_merges
+from fewtok.training.merges.quality import Candidates, Merger, Score, train_quality_merges
+from fewtok.training.merges.quality_objective import QualityObjective, objective, objective_of
 
 __all__ = [
     "Candidates",
     "Merger",
     "Merges",
-    "Objective",
+    "QualityObjective",
     "Score",
     "objective",
     "objective_of",

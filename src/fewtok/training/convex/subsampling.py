@@ -1,7 +1,7 @@
-"""Counts that are too large for one relaxation, as several that each stand for the whole.
+"""Weighted subsamples of counts that are too large for one relaxation.
 
-A common piece is in every portion. A rare one is in a few, and counts there for all its occurrences. So the
-true counts are the mean of the portions', and the mean of their prices proves at least their mean bound.
+A common piece is in every subsample. A rare one is in a few, and counts there for all its occurrences. So
+the true counts are their mean, and the mean of their prices proves at least their mean bound.
 """
 
 import math
@@ -14,18 +14,18 @@ from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 
 _SCATTER = np.uint32(0x9E3779B1)
-_OVERLAP = 1.35  # the portions together may hold this many times the symbols
+_OVERLAP = 1.35  # the subsamples together may hold this many times the symbols
 _GROWTH = 1.25
 
 
-class Portions:
-    def __init__(self, counts: Counts, constraints: Constraints | None, most_symbols: float) -> None:
+class Subsamples:
+    def __init__(self, counts: Counts, constraints: Constraints | None, max_symbols: float) -> None:
         self._counts, self._constraints, self._lengths = counts, constraints, counts.pieces.lengths
-        self.count = math.ceil(_OVERLAP * len(counts.pieces.values) / most_symbols)
-        unit = float(counts.counts.min())  # a piece is in one portion for each so many occurrences
+        self.count = math.ceil(_OVERLAP * len(counts.pieces.values) / max_symbols)
+        unit = float(counts.counts.min())  # a piece is in one subsample for each so many occurrences
         while True:
             self._copies = np.minimum(np.ceil(counts.counts / unit), self.count).astype(np.int32)
-            if self._lengths @ self._copies <= self.count * most_symbols:
+            if self._lengths @ self._copies <= self.count * max_symbols:
                 break
             unit *= _GROWTH
         scattered = np.arange(len(counts), dtype=np.uint32) * _SCATTER

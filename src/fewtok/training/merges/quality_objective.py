@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Objective:
+class QualityObjective:
     likelihood: float  # the corpus's log-likelihood, in nats, under the best unigram model of its tokens
     complexity: float  # |V| log |V|, plus each token's length times the entropy of its symbols
     quality: float  # the mean of (quality + 1e-8) ** alpha over the corpus's tokens
@@ -33,7 +33,7 @@ def objective(
     *,
     weights: Sequence[float] | None = None,
     lambdas: tuple[float, float, float] = (1.0, 1.0, 1.0),
-) -> Objective:
+) -> QualityObjective:
     """The objective of a tokenizer on rated pieces of its alphabet. Special tokens do not count."""
     if tokenizer.alphabet.size != rated.alphabet_size:
         raise InputError(
@@ -52,7 +52,7 @@ def objective_of(
     *,
     weights: Sequence[float] | None = None,
     lambdas: tuple[float, float, float] = (1.0, 1.0, 1.0),
-) -> Objective:
+) -> QualityObjective:
     """The objective of a vocabulary that cuts the rows of `rated` into `ids`."""
     occurrences = np.repeat(rated.counts.astype(np.float64), ids.lengths)
     uses = np.bincount(ids.values, occurrences)
@@ -65,7 +65,7 @@ def objective_of(
     worth = (rated.run_quality(offsets_of(tokens.lengths[ids.values]), weights) + EPSILON) ** alpha
     quality = float((worth * occurrences).sum() / max(occurrences.sum(), 1))
     total = lambdas[0] * likelihood - lambdas[1] * complexity + lambdas[2] * quality
-    return Objective(likelihood, complexity, quality, total)
+    return QualityObjective(likelihood, complexity, quality, total)
 
 
 def _sum_x_log_x(counts: Array) -> float:

@@ -1,15 +1,33 @@
-"""Constraints, in the solver's keys: which candidates are fixed, and which may compete for a slot."""
+"""Sets of candidate tokens, as rising arrays of their keys, and the mask that constraints put on them."""
 
 import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.work import Workers
-from fewtok.training.convex.keys import among
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
 
 
-class Menu:
+def merged(*keys: Array) -> Array:
+    """The union of arrays of keys, rising."""
+    joined = np.sort(np.concatenate(keys))
+    return joined[np.diff(joined, prepend=-1) != 0]
+
+
+def looked_up(keys: Array, known: Array, values: Array, missing: int) -> Array:
+    if not len(known):
+        return np.full(len(keys), missing, values.dtype)
+    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(known[places] == keys, values[places], missing).astype(values.dtype)
+
+
+def among(keys: Array, known: Array) -> Array:
+    return looked_up(keys, known, np.ones(len(known), np.bool_), False)
+
+
+class CandidateMask:
+    """Constraints in the solver's keys: which candidates are fixed, and which may compete for a slot."""
+
     def __init__(
         self, suffixes: Suffixes, max_length: int, constraints: Constraints | None, workers: Workers
     ) -> None:

@@ -1,4 +1,4 @@
-"""What needs no solver: the plainest bound, no slots at all, and slots enough for every piece."""
+"""Trivial cases: zero slots, or a slot for every piece; and the bound that the length cap alone gives."""
 
 import numpy as np
 
@@ -8,19 +8,19 @@ from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.training.convex.solution import Solution, Step, Stop
 
 
-def plain_bound(counts: Counts, max_length: int) -> int:
+def trivial_bound(counts: Counts, max_length: int) -> int:
     """The tokens when every piece is cut each `max_length` symbols, which no vocabulary can beat."""
     return int(-(-counts.pieces.lengths // max_length) @ counts.counts)
 
 
-def plain_prices(counts: Counts, slots: int, max_length: int) -> Prices:
-    """The proof of `plain_bound`: a price of 1 at each cut, since no token covers two."""
+def trivial_prices(counts: Counts, slots: int, max_length: int) -> Prices:
+    """The proof of `trivial_bound`: a price of 1 at each cut, since no token covers two."""
     values = np.zeros(len(counts.pieces.values), np.int32)
     values[cut_evenly(counts.pieces, max_length).offsets[:-1]] = PRICE_SCALE
     return Prices(values, 0, slots, max_length)
 
 
-def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | None:
+def trivial_solution(counts: Counts, slots: int, max_length: int) -> Solution | None:
     pieces, lengths = counts.pieces, counts.pieces.lengths
     if slots == 0:
         tokens = int(lengths @ counts.counts)
@@ -38,7 +38,7 @@ def solve_at_sight(counts: Counts, slots: int, max_length: int) -> Solution | No
         if len(distinct) > slots:
             return None
     learned = chunks.take(np.fromiter(distinct.values(), np.int64))
-    return _optimal(learned, plain_bound(counts, max_length), plain_prices(counts, slots, max_length))
+    return _optimal(learned, trivial_bound(counts, max_length), trivial_prices(counts, slots, max_length))
 
 
 def cut_evenly(pieces: Ragged, max_length: int) -> Ragged:

@@ -1,4 +1,4 @@
-"""Amounts of tokens, held as whole ones and a fraction so that no sum wraps."""
+"""Fixed-point amounts of tokens, held as a whole part and a fraction so that no sum overflows."""
 
 from typing import Any
 
