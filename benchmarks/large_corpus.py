@@ -20,8 +20,7 @@ from peers import corpus_path
 
 from fewtok.corpus import Corpus
 from fewtok.runtime.compression import zstd
-from fewtok.runtime.files import atomic_folder
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_folder
 
 DICTIONARIES = ["deu-eng", "fin-eng", "jpn-eng", "pol-eng"]
 PACKAGES = ["linux-source-6.1", "dict-wn", *(f"dict-freedict-{pair}" for pair in DICTIONARIES)]

@@ -25,7 +25,7 @@ from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.measure.metric import Metric
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.files import atomic_file
+from fewtok.runtime.outputs import atomic_file
 
 HELD_OUT_SHARE = 0.1
 STEPS_TO_WARM, STEPS_TO_TIME = 2, 9

@@ -15,7 +15,7 @@ from stored_files import FIXTURES, SAMPLES
 
 import fewtok
 from fewtok.certificate import Certificate
-from fewtok.runtime import json_files, store
+from fewtok.runtime import array_files, json_files
 from fewtok.runtime.errors import CheckFailed, DamagedFile, FewtokError, InputError
 from fewtok.runtime.json_files import MAX_DEPTH
 from fewtok.runtime.shapes import Maybe, checked
@@ -99,9 +99,9 @@ def test_ranks_that_were_cut_short_are_refused(tmp_path):
 
 
 def test_a_short_array_never_reaches_the_optimizer(tmp_path):
-    _, header, arrays = store.read(FIXTURES / "checkpoint-v1.safetensors", "checkpoint", 1)
+    _, header, arrays = array_files.read(FIXTURES / "checkpoint-v1.safetensors", "checkpoint", 1)
     arrays["19/exp_avg_sq"] = arrays["19/exp_avg_sq"][1:]
-    (tmp_path / "checkpoint-v1.safetensors").write_bytes(store.pack("checkpoint", 1, header, arrays))
+    (tmp_path / "checkpoint-v1.safetensors").write_bytes(array_files.pack("checkpoint", 1, header, arrays))
     with pytest.raises(DamagedFile, match="19/exp_avg_sq"):
         SAMPLES["checkpoint"].use(tmp_path)
 
@@ -121,9 +121,11 @@ def test_the_limits_on_size_and_nesting(tmp_path):
 
 def test_a_small_file_cannot_ask_for_gigabytes(tmp_path):
     path = shutil.copy(FIXTURES / "certificate-v1.safetensors", tmp_path / "proof")
-    _, header, _ = store.read(path, "certificate", 1)
+    _, header, _ = array_files.read(path, "certificate", 1)
     path.write_bytes(
-        store.pack("certificate", 1, header | {"positions": 2**30}, {"prices": np.zeros(10**5, np.uint8)})
+        array_files.pack(
+            "certificate", 1, header | {"positions": 2**30}, {"prices": np.zeros(10**5, np.uint8)}
+        )
     )
     with pytest.raises(DamagedFile, match="over 1,000 times its size"):
         Certificate.load(path)

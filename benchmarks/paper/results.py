@@ -9,7 +9,7 @@ import numpy as np
 from fewtok.counts import Counts
 from fewtok.measure.compare.metrics import RENYI_ORDER
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.files import atomic_file
+from fewtok.runtime.outputs import atomic_file
 from fewtok.tokenizer.alphabet import BYTES
 
 from .method import MAX_LENGTH, Learned, fewest

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fewtok.corpus import Corpus, Document
-from fewtok.runtime.files import atomic_file
+from fewtok.runtime.outputs import atomic_file
 
 CORPORA = ("english", "code", "multilingual")
 PARTS = ("train", "development", "test", "unrelated")

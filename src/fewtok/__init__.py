@@ -2,14 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from fewtok.runtime.errors import (
-    CheckFailed,
-    FewtokError,
-    FewtokWarning,
-    InputError,
-    MissingExtra,
-    lazy_exports,
-)
+from fewtok.runtime.errors import CheckFailed, FewtokError, FewtokWarning, InputError, MissingExtra
+from fewtok.runtime.imports import lazy_exports
 from fewtok.version import __version__
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import shown, suggestion
+from fewtok.runtime.storage import StrPath
 
 if TYPE_CHECKING:
     from fewtok.runtime.cluster import Scheduler

@@ -7,7 +7,7 @@ import pytest
 import fewtok
 from fewtok.certificate import Certificate
 from fewtok.certificate.check import check, issue
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import DamagedFile
 
@@ -45,8 +45,8 @@ def test_saving_and_loading_change_nothing(tmp_path):
     "change", [{"tokens": "14"}, {"positions": 17}, {"positions": 2**60}, {"slots": None}]
 )
 def test_a_header_that_does_not_fit_is_refused(tmp_path, change):
-    _, header, arrays = store.read(FIXTURE, "certificate", 1)
-    (tmp_path / "odd").write_bytes(store.pack("certificate", 1, header | change, arrays))
+    _, header, arrays = array_files.read(FIXTURE, "certificate", 1)
+    (tmp_path / "odd").write_bytes(array_files.pack("certificate", 1, header | change, arrays))
     with pytest.raises(DamagedFile, match="odd is damaged"):
         Certificate.load(tmp_path / "odd")
 

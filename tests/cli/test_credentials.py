@@ -8,8 +8,8 @@ import pytest
 from small_tokenizers import tiny
 
 import fewtok
-from fewtok.runtime.credentials import without_secrets
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.messages import without_secrets
+from fewtok.runtime.storage import url_of
 
 SECRET = "hunter2"
 # Each is refused before anything is sent.

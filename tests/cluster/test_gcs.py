@@ -11,7 +11,7 @@ import fsspec
 import pytest
 
 import fewtok
-from fewtok.runtime import remote
+from fewtok.runtime import storage
 
 
 class Storage(BaseHTTPRequestHandler):
@@ -72,9 +72,9 @@ def gcs(corpus, tokenizer, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("request_bytes", [5000, remote.REQUEST_BYTES])
+@pytest.mark.parametrize("request_bytes", [5000, storage.REQUEST_BYTES])
 def test_an_object_with_a_content_encoding_is_read_whole(request_bytes, gcs, corpus, tokenizer, monkeypatch):
-    monkeypatch.setattr(remote, "REQUEST_BYTES", request_bytes)
+    monkeypatch.setattr(storage, "REQUEST_BYTES", request_bytes)
     monkeypatch.setattr("fewtok.corpus.streams.BLOCK", request_bytes)
     for url in "gs://bucket/in", "gs://bucket/in/a.jsonl":
         counts = fewtok.count(url)

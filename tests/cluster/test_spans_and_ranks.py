@@ -49,7 +49,7 @@ def test_spans_of_plain_text_give_the_documents_of_the_whole(tmp_path_factory, w
         warnings.simplefilter("ignore", fewtok.FewtokWarning)
         for module in ("reading", "spans", "formats.plain"):
             patch.setattr(f"fewtok.corpus.{module}.BLOCK", 16)
-        patch.setattr("fewtok.corpus.formats.plain.WHOLE_BYTES", 64)
+        patch.setattr("fewtok.corpus.formats.plain_text.WHOLE_BYTES", 64)
         spans = divide(source, options, 20)
         assert len(spans) > 1
         assert texts_of(spans, options) == texts_of([source], options)

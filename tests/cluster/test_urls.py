@@ -9,11 +9,10 @@ import pytest
 import fewtok
 from benchmarks.loopback import SECRET
 from fewtok.corpus import expand
-from fewtok.corpus.own_files import REPORT_MARK
+from fewtok.corpus.file_selection import REPORT_MARK
 from fewtok.runtime import uploads
-from fewtok.runtime.files import atomic_folder
-from fewtok.runtime.folders import FolderKind
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.outputs import FolderKind, atomic_folder
+from fewtok.runtime.storage import url_of
 
 
 @pytest.fixture
@@ -200,7 +199,7 @@ def test_s3_gives_an_object_with_a_content_encoding_whole(s3, corpus):
 
 
 def test_a_report_and_misnamed_counts_at_a_url_are_no_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewtok.corpus.remote_sources.MAX_PAGES", 1)
+    monkeypatch.setattr("fewtok.corpus.sources.MAX_PAGES", 1)
     (tmp_path / "page.html").write_text("<p>An otter")
     (tmp_path / "report.html").write_text(REPORT_MARK)
     with pytest.warns(fewtok.FewtokWarning, match=r"Left out 1 report.*report\.html"):

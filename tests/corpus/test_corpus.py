@@ -11,7 +11,7 @@ import pytest
 from corpus_samples import TEXTS, jsonl, opened, read, records, save, table, texts_of
 
 from fewtok.corpus import Corpus, ReadStats, expand
-from fewtok.corpus.own_files import REPORT_MARK
+from fewtok.corpus.file_selection import REPORT_MARK
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"

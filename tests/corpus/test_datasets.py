@@ -12,7 +12,7 @@ from corpus_samples import TEXTS, jsonl, opened, read, records, save, texts_of
 
 import fewtok
 from fewtok.corpus import Corpus, ReadOptions, ReadStats, listed
-from fewtok.corpus.formats import columns
+from fewtok.corpus.formats import arrow_columns
 from fewtok.runtime.errors import InputError
 
 ROWS = [{"lang": "en" if n % 3 else "fr", "text": f"{TEXTS[n % 3]} {n * n}"} for n in range(60)]
@@ -45,7 +45,7 @@ VIEWS = {
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_a_dataset_gives_what_iterating_it_gives(dataset, view, monkeypatch):
-    monkeypatch.setattr(columns, "_MAX_ROWS", 7)
+    monkeypatch.setattr(arrow_columns, "_MAX_ROWS", 7)
     data = view(dataset)
     expected = [row["text"] for row in data]
     for corpus in Corpus(data), Corpus(texts=data), Corpus(data["text"]), Corpus(texts=[data["text"]]):
@@ -68,7 +68,7 @@ def test_columns_that_a_format_hides_stay_hidden(dataset):
 
 
 def test_only_text_takes_no_python_object_per_row(dataset, monkeypatch):
-    monkeypatch.setattr(columns, "_record", None)
+    monkeypatch.setattr(arrow_columns, "_record", None)
     (batch,) = Corpus(dataset).batches()
     assert batch.to_bytes() == [text.encode() for text in ALL]
 

@@ -16,7 +16,7 @@ from small_tokenizers import tiny
 
 import fewtok
 from fewtok.corpus import limits
-from fewtok.corpus.formats.json_values import has_too_many_values
+from fewtok.corpus.formats.json_records import has_too_many_values
 from fewtok.runtime.errors import InputError
 
 LONG = "The otter swims and the heron wades. " * 70

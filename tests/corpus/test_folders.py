@@ -9,7 +9,7 @@ import pytest
 
 import fewtok
 from fewtok.certificate import FILE_NAME
-from fewtok.corpus import Corpus, copies, expand, screening
+from fewtok.corpus import Corpus, duplicate_inputs, expand, screening
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 ROW = '{"text": "A row."}\n'
@@ -148,9 +148,9 @@ def curate(raw, output, **keywords):
     return fewtok.curate(raw, output, steps="exact-dedup", threads=1, **keywords)
 
 
-@pytest.mark.parametrize("hashed", [0, copies.HASHED_BYTES])
+@pytest.mark.parametrize("hashed", [0, duplicate_inputs.HASHED_BYTES])
 def test_raw_files_and_their_curated_copies_are_refused_together(raw, spell, hashed, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "HASHED_BYTES", hashed)
+    monkeypatch.setattr(duplicate_inputs, "HASHED_BYTES", hashed)
     curate(raw, raw / "clean")
     curate(raw, raw / "clean", overwrite=True)
     curate(raw / "clean", tmp_path / "cleaner")

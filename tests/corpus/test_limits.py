@@ -178,7 +178,7 @@ def test_an_arrow_batch_is_judged_before_it_is_decompressed(
         writer.write_table(table)
     assert len(read(path)) == 2
     monkeypatch.setattr(pa.ipc, kind.replace("new", "open"), None)
-    monkeypatch.setattr("fewtok.corpus.formats.arrow.machine_memory", lambda: 3_000_000)
+    monkeypatch.setattr("fewtok.corpus.formats.arrow_ipc.machine_memory", lambda: 3_000_000)
     with pytest.raises(InputError, match=r"has a batch of 2(\.\d+)?MB"):
         read(path)
     monkeypatch.setattr(limits, "EXPANSION_FREE_BYTES", 1000)

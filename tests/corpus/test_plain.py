@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats import plain
+from fewtok.corpus.formats import plain_text
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
 
@@ -33,7 +33,7 @@ def test_text_that_resembles_records_stays_text(tmp_path, text):
 )
 def test_no_cut_changes_the_pieces(name, parts):
     text, pieces = "".join(parts), regex.compile(SplitRule.of(name).pattern).findall
-    for end in {match.start() + offset for cut, offset in plain.CUTS for match in cut.finditer(text)}:
+    for end in {match.start() + offset for cut, offset in plain_text.CUTS for match in cut.finditer(text)}:
         assert pieces(text[:end]) + pieces(text[end:]) == pieces(text)
 
 

@@ -9,7 +9,7 @@ from fastwarc import stream_io
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats.web_nesting import excess
+from fewtok.corpus.formats.web_pages import excess
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import FewtokWarning, InputError
 

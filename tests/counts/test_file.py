@@ -6,7 +6,7 @@ from split_twins import awkward_documents
 
 from fewtok import count
 from fewtok.counts import Counts
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 
@@ -73,8 +73,8 @@ def test_a_sound_checksum_is_not_enough(pieces, counts, alphabet_size, message, 
 def test_a_header_that_misdescribes_a_column(column, tmp_path):
     path = tmp_path / "a"
     count(texts=["one two"]).save(path)
-    version, header, frames = store.read(path, "counts", 1)
+    version, header, frames = array_files.read(path, "counts", 1)
     header["columns"]["symbols"] = column
-    path.write_bytes(store.pack("counts", version, header, frames))
+    path.write_bytes(array_files.pack("counts", version, header, frames))
     with pytest.raises(InputError, match="a is damaged"):
         Counts.load(path)

@@ -15,8 +15,7 @@ from fewtok import CheckFailed, InputError
 from fewtok.corpus import corpus
 from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.runtime import interrupts
-from fewtok.runtime.files import atomic_file, atomic_folder
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_file, atomic_folder
 from fewtok.runtime.scratch import locked
 
 MAX_STEPS = 100

@@ -12,7 +12,7 @@ from shard_samples import narrow, records
 import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.dataset.mix.recipe import read_recipe
-from fewtok.runtime.amounts import parse_amount
+from fewtok.runtime.validation import parse_amount
 
 CLEAN = """tokens = 2_000_000
 max_synthetic = 0.5

@@ -18,8 +18,8 @@ from small_tokenizers import tiny
 
 import fewtok
 from fewtok import CheckFailed, InputError, Specials
+from fewtok.corpus.file_selection import SHARD_SUFFIXES
 from fewtok.corpus.manifests import stays_inside
-from fewtok.corpus.own_files import SHARD_SUFFIXES
 from fewtok.dataset.shards.encoding import Framing
 from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.dataset.shards.layouts.base import Contents

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import safetensors.numpy
 
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 
 NUMBERS = [0, 1, -1, 2, 255, 70_000, 2**31, 2**32, 2**61, 2**63, 10**400, 0.5, -1e308, math.nan, math.inf]
 OTHERS = [None, True, "", "x", "\ud800", "../x", "\0", "x" * 300, [], [[]], [0], ["x"], {}, {"x": {}}]
@@ -94,7 +94,9 @@ def _of_stored(content, chance):
     def packed(make_head=lambda: head, make_arrays=lambda: arrays):
         text, tensors = _dumped(make_head), make_arrays()
         if text.startswith(b'{"') and b"[" * 1000 not in text:
-            text = b'{"checksum": "%b", ' % store._checksum(json.loads(text), tensors).encode() + text[1:]
+            text = (
+                b'{"checksum": "%b", ' % array_files._checksum(json.loads(text), tensors).encode() + text[1:]
+            )
         return safetensors.numpy.save(tensors, metadata={"fewtok": text.decode()})
 
     def with_table(make):
@@ -128,6 +130,6 @@ def _array_changes(array, chance):
 def _rewritten(array, seed):
     """The same size with other contents; a zstd frame is changed inside."""
     is_frame = array.tobytes().startswith(b"\x28\xb5\x2f\xfd")
-    data = store.zstd.decompress(array.tobytes()) if is_frame else array.tobytes()
+    data = array_files.zstd.decompress(array.tobytes()) if is_frame else array.tobytes()
     changed = np.frombuffer(_flipped(data, seed).ljust(len(data), b"\xff")[: len(data)], np.uint8)
-    return store.compress(changed) if is_frame else changed.view(array.dtype).reshape(array.shape)
+    return array_files.compress(changed) if is_frame else changed.view(array.dtype).reshape(array.shape)

@@ -9,7 +9,7 @@ from small_models import SMALL, fresh, rows, sentences, training_text
 from fewtok.learn import ModelSettings, Pooling, WordPooledModel
 from fewtok.learn.models import training
 from fewtok.learn.models.training import Diverged, ModelTrainer, Run, checkpoint_name
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.errors import InputError
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -32,7 +32,7 @@ def test_a_resumed_run_equals_an_unbroken_one(kind, tmp_path, monkeypatch):
     ModelTrainer(unbroken, RUN).train(text, "")
     with pytest.raises(KeyboardInterrupt):
         Interrupted(fresh(kind), RUN).train(text, "", path)
-    assert store.read(path, "checkpoint", 1)[1]["history"]["step"] == 5
+    assert array_files.read(path, "checkpoint", 1)[1]["history"]["step"] == 5
     ModelTrainer(resumed, RUN).train(text, "", path)
     ModelTrainer(finished, RUN).train(text, "", path)
     for model in (resumed, finished):
@@ -95,12 +95,12 @@ def test_a_saved_model_scores_and_writes_alike(kind, tmp_path):
 
 def test_damaged_models_are_refused(tmp_path):
     path = tmp_path / "model.safetensors"
-    _, header, arrays = store.read(FIXTURES / "word-pooled-v1.safetensors", "word-pooled model", 1)
+    _, header, arrays = array_files.read(FIXTURES / "word-pooled-v1.safetensors", "word-pooled model", 1)
     huge = header | {"settings": header["settings"] | {"depth": 128, "width": 16_384}}
     for content, message in [
-        (store.pack("word-pooled model", 1, header, arrays)[:-9], "damaged"),
-        (store.pack("word-pooled model", 1, huge, arrays), "do not fit"),
-        (store.pack("word-pooled model", 2, header, arrays), "Upgrade fewtok"),
+        (array_files.pack("word-pooled model", 1, header, arrays)[:-9], "damaged"),
+        (array_files.pack("word-pooled model", 1, huge, arrays), "do not fit"),
+        (array_files.pack("word-pooled model", 2, header, arrays), "Upgrade fewtok"),
         ((FIXTURES / "checkpoint-v1.safetensors").read_bytes(), "checkpoint file"),
     ]:
         path.write_bytes(content)

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from fewtok import InputError
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.errors import DamagedFile
-from fewtok.runtime.files import atomic_file, atomic_folder, check_distinct, check_folder_output
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_file, atomic_folder, check_distinct, check_folder_output
 
 
 def names(folder):
@@ -93,18 +92,18 @@ def test_a_folder_of_other_files_is_never_replaced(tmp_path):
 
 
 def test_a_stored_file_notices_any_flipped_bit_that_matters(tmp_path):
-    content, path = store.pack("thing", 1, {"size": 3}, {"values": np.arange(3)}), tmp_path / "thing"
+    content, path = array_files.pack("thing", 1, {"size": 3}, {"values": np.arange(3)}), tmp_path / "thing"
     for place in range(len(content)):
         path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
         with pytest.raises(DamagedFile):
-            store.read(path, "thing", 1)
+            array_files.read(path, "thing", 1)
 
 
 @pytest.mark.parametrize(("kind", "message"), [("thing", "Upgrade fewtok"), ("other", "not a other file")])
 def test_a_later_version_or_another_kind_is_named(tmp_path, kind, message):
-    (tmp_path / "file").write_bytes(store.pack("thing", 2, {}, {}))
+    (tmp_path / "file").write_bytes(array_files.pack("thing", 2, {}, {}))
     with pytest.raises(InputError, match=message):
-        store.read(tmp_path / "file", kind, 1)
+        array_files.read(tmp_path / "file", kind, 1)
 
 
 def test_a_mount_point_is_refused_before_the_work(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fewtok.runtime.installation import install_command
+from fewtok.runtime.imports import install_command
 
 PIP = [sys.executable, "-m", "pip", "install"]
 BY_NAME = ["fewtok[lm]==0.3"]

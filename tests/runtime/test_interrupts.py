@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from fewtok.runtime.files import atomic_folder
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_folder
 
 WRITING = """
 import ctypes, sys
 from fewtok.runtime import interrupts
-from fewtok.runtime.files import atomic_file
+from fewtok.runtime.outputs import atomic_file
 
 def in_python():
     while True:
@@ -38,7 +37,7 @@ def in_a_library_that_renames_it():
         raise RuntimeError("something else")
 
 interrupts.signal.signal(2, interrupts.signal.default_int_handler)
-with interrupts.answered(), atomic_file("out", overwrite=True) as scratch:
+with interrupts.handle_signals(), atomic_file("out", overwrite=True) as scratch:
     scratch.write_text("half")
     interrupts.threading.Timer(0.1, print, ["ready"], {"flush": True}).start()
     globals()[sys.argv[1]]()

@@ -18,7 +18,7 @@ from fewtok.counts import Counts
 from fewtok.counts import checkpoints as saved_counts
 from fewtok.counts.counting import TextInputs
 from fewtok.counts.left_out import MemoryLimit
-from fewtok.runtime import checkpoints, scratch, store
+from fewtok.runtime import array_files, checkpoints, scratch
 from fewtok.runtime.errors import FewtokWarning
 from fewtok.runtime.work import Workers
 from fewtok.training.convex import Goal, Solver, edges
@@ -269,10 +269,12 @@ def test_arrays_that_would_mislead_a_kernel_are_refused(work, tmp_path, name, ki
     (path,) = tmp_path.iterdir()
     array, (_, header, frames) = (
         checkpoints.Saved(path).array(name, kind),
-        store.read(path, checkpoints.KIND, 1),
+        array_files.read(path, checkpoints.KIND, 1),
     )
     array[-1] = value
-    path.write_bytes(store.pack(checkpoints.KIND, 1, header, frames | {name: store.compress(array)}))
+    path.write_bytes(
+        array_files.pack(checkpoints.KIND, 1, header, frames | {name: array_files.compress(array)})
+    )
     with pytest.warns(FewtokWarning, match=path.name):
         assert solved(tmp_path, goals) == solved(None, goals)
 

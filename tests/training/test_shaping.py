@@ -10,7 +10,7 @@ import fewtok
 from fewtok import CheckFailed, FewtokWarning, InputError
 from fewtok.certificate.check import issue
 from fewtok.certificate.constraints import Constraints
-from fewtok.corpus.lists import read_list
+from fewtok.corpus.side_files import read_list
 from fewtok.counts.spread import spread
 from fewtok.runtime.arrays import Ragged
 

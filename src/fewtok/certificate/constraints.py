@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
 from fewtok.runtime.shapes import Maybe
 
@@ -136,7 +136,7 @@ def are_whole(tokens: Ragged) -> Array:
 def pack_tokens(tokens: Ragged) -> tuple[list[int], Array]:
     """The numbers of tokens and symbols, and one frame of the lengths and then the symbols."""
     numbers = np.concatenate([tokens.lengths, tokens.values]).astype("<u4")
-    return [len(tokens), len(tokens.values)], store.compress(numbers)
+    return [len(tokens), len(tokens.values)], array_files.compress(numbers)
 
 
 def unpack_tokens(sizes: list[int] | None, name: str, arrays: Mapping[str, Array]) -> Ragged | None:
@@ -144,8 +144,8 @@ def unpack_tokens(sizes: list[int] | None, name: str, arrays: Mapping[str, Array
         return None
     if len(sizes) != 2:
         raise ValueError("a list of tokens has no sizes")
-    store.check_expansion(4 * sum(sizes), arrays)
-    numbers = np.frombuffer(store.decompress(arrays.get(name), 4 * sum(sizes)), "<u4")
+    array_files.check_expansion(4 * sum(sizes), arrays)
+    numbers = np.frombuffer(array_files.decompress(arrays.get(name), 4 * sum(sizes)), "<u4")
     lengths = numbers[: sizes[0]].astype(np.int64)
     if lengths.sum() != sizes[1] or lengths.min(initial=2) < 2:
         raise ValueError("a list of tokens has wrong lengths")

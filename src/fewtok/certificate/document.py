@@ -8,13 +8,14 @@ import numpy as np
 
 from fewtok.certificate.constraints import SHAPE, TOKENS_SHAPE, Constraints, pack_tokens, unpack_tokens
 from fewtok.counts.table import Counts, are_specials, symbols_in
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.messages import counted, some_of
+from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.shapes import Maybe, checked
+from fewtok.runtime.storage import StrPath
 
 FILE_NAME = "certificate.safetensors"
 KIND, VERSION = "certificate", 3
@@ -167,13 +168,13 @@ class Certificate:
         # All the lowest bytes, then all the next ones: the low ones are mostly zero, and pack to nothing.
         planes = self.prices.values.astype("<i4").view(np.uint8).reshape(-1, 4).T
         header["positions"] = len(self.prices.values)
-        arrays = {"prices": store.compress(planes, level=1)}
+        arrays = {"prices": array_files.compress(planes, level=1)}
         if self.prices.constraints:
             header["constraints"], lists = self.prices.constraints.pack()
             arrays |= lists
         if self.vocabulary is not None:
             header["vocabulary"], arrays["vocabulary"] = pack_tokens(self.vocabulary)
-        return store.pack(KIND, self.version, header, arrays)
+        return array_files.pack(KIND, self.version, header, arrays)
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         with atomic_file(path, overwrite=overwrite) as scratch:
@@ -182,11 +183,11 @@ class Certificate:
     @classmethod
     def load(cls, path: StrPath) -> "Certificate":
         """Read a certificate. Whether its claim holds is for the checker to say."""
-        version, header, arrays = store.read(path, KIND, VERSION)
+        version, header, arrays = array_files.read(path, KIND, VERSION)
         with validating(path, "Restore it from a copy, or certify again."):
             header = checked(header, _HEADER)
-            store.check_expansion(size := 4 * header["positions"], arrays)
-            planes = np.frombuffer(store.decompress(arrays.get("prices"), size), np.uint8)
+            array_files.check_expansion(size := 4 * header["positions"], arrays)
+            planes = np.frombuffer(array_files.decompress(arrays.get("prices"), size), np.uint8)
             constraints = header["constraints"] and Constraints.unpack(header["constraints"], arrays)
             vocabulary = unpack_tokens(header["vocabulary"], "vocabulary", arrays)
         values = np.ascontiguousarray(planes.reshape(4, -1).T).view("<i4").ravel()

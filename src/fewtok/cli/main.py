@@ -10,7 +10,7 @@ def main() -> None:
         gc.set_threshold(50_000)
         from fewtok.runtime import interrupts
 
-        with interrupts.answered():
+        with interrupts.handle_signals():
             _run()
     except KeyboardInterrupt:
         raise SystemExit(130) from None

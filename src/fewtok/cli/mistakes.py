@@ -9,8 +9,7 @@ from typing import Any, NoReturn
 import typer
 
 from fewtok.cli.help import example
-from fewtok.runtime.credentials import without_secrets
-from fewtok.runtime.messages import nearest, printable
+from fewtok.runtime.messages import nearest, printable, without_secrets
 
 # Click's, which Typer keeps private in the releases that bring their own copy of Click.
 _UsageError: Any = typer.BadParameter.__base__

@@ -6,8 +6,8 @@ from typing import Any
 
 from typer import BadParameter
 
-from fewtok.runtime.amounts import as_number, parse_amount, size_in_bytes
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import as_number, parse_amount, size_in_bytes
 
 _SHARE = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE]-[0-9]+)?) ?(%?)")
 

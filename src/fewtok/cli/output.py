@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewtok.cli.streams import exact
-from fewtok.corpus.fields import quoted_names
+from fewtok.corpus.messages import quoted_names
 from fewtok.runtime.messages import counted, printable
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 _NARROWEST = 16  # columns; below this, a folded value is harder to read than one that runs on
 _NOUNS = {"text": ("document", "byte"), "dna": ("sequence", "base"), "market": ("document", "symbol")}
@@ -24,7 +24,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 def written(**paths: Path | None) -> dict[str, Any]:
     """The keys `output` and `report`, which a command with such a flag adds to its result."""
-    return {key: path and spelled(path) for key, path in paths.items()}
+    return {key: path and path_or_url(path) for key, path in paths.items()}
 
 
 def print_fields(fields: Iterable[tuple[str, str]]) -> None:

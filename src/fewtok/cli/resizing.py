@@ -18,7 +18,7 @@ from fewtok.cli.output import (
     written,
 )
 from fewtok.runtime.messages import counted
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 if TYPE_CHECKING:
     from fewtok.training.resize import Recut, Resized
@@ -81,7 +81,7 @@ def print_resized(result: "Resized", output: Path, json: bool) -> None:
             ("Stopped", f"because {result.stop.reason}"),
             *(_recut_fields(result.recut) if result.recut else ()),
             *(("Mind", note) for note in result.notes),
-            ("Saved to", f"{spelled(output)}, with {ID_MAP}"),
+            ("Saved to", f"{path_or_url(output)}, with {ID_MAP}"),
             *runtime_fields(tokenizer.runtimes()),
         ]
     )

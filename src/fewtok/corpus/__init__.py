@@ -1,14 +1,30 @@
-"""Files to documents: formats, compression and encodings. Importing it loads no heavy module."""
+"""Reading corpora: from files, URLs and datasets to documents. Importing it loads no heavy module."""
 
 from typing import TYPE_CHECKING
 
-from fewtok.corpus.sources import Inputs, expand, listed
-from fewtok.corpus.values import Document, ReadOptions, ReadStats, Source
-from fewtok.runtime.errors import lazy_exports
+from fewtok.options import Inputs
+from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.corpus.corpus import Corpus
+    from fewtok.corpus.documents import Document, ReadStats, Source
     from fewtok.corpus.encodings import to_utf8
+    from fewtok.corpus.options import ReadOptions
+    from fewtok.corpus.sources import expand, listed
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "Corpus": "corpus",
+            "Document": "documents",
+            "ReadOptions": "options",
+            "ReadStats": "documents",
+            "Source": "documents",
+            "expand": "sources",
+            "listed": "sources",
+            "to_utf8": "encodings",
+        },
+    )
 
 __all__ = [
     "Corpus",
@@ -21,7 +37,3 @@ __all__ = [
     "listed",
     "to_utf8",
 ]
-
-# These bring the readers of every format, which `fewtok --help` has no use for.
-if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, {"Corpus": "corpus", "to_utf8": "encodings"})

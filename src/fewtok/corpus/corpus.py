@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import changes, formats, in_memory, opening, spans
+from fewtok.corpus import file_reader, formats, in_memory, spans, streams
+from fewtok.corpus.documents import Document, ReadStats, Source
 from fewtok.corpus.encodings import mend_surrogates, to_utf8
-from fewtok.corpus.listing import warn_left_out
-from fewtok.corpus.own_files import is_page
+from fewtok.corpus.file_selection import is_page
+from fewtok.corpus.messages import NoTextField, warn_left_out
+from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.reading import Item, Reading, Record
-from fewtok.corpus.remedies import NoTextField
-from fewtok.corpus.sources import Inputs, expand, source_of_texts
+from fewtok.corpus.sources import expand, source_of_texts
 from fewtok.corpus.streams import RawFile, suffix_of
-from fewtok.corpus.values import Document, ReadOptions, ReadStats, Source
-from fewtok.runtime.errors import InputError, require, warn
+from fewtok.options import Inputs
+from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.imports import require
 
 if TYPE_CHECKING:
     from fewtok.corpus.sequences import Sequences
@@ -179,7 +181,7 @@ class Corpus:
         if source.is_read_once:
             self.spend(source, "Save it to a file, and give that.")
         self._open = raw = reading.open()
-        if (yield from opening.read_file(reading, raw, self.meet_sequences, self.paths)):
+        if (yield from file_reader.read_file(reading, raw, self.meet_sequences, self.paths)):
             self._finish(reading, raw)
         else:
             self._entries[source] = None
@@ -204,7 +206,7 @@ class Corpus:
         if (first := self._entries.get(source)) and (
             first["size"] != size or (source.data is None and first["sha256"] != sha256)
         ):
-            raise changes.changed(source)
+            raise streams.changed(source)
         self._entries[source] = manifest_entry(source, size, sha256)
 
     def meet_sequences(self, source: Source, are_most: bool) -> None:

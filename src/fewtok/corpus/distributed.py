@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from fewtok.corpus import changes, spans
+from fewtok.corpus import spans, streams
 from fewtok.corpus.corpus import Corpus, manifest_entry
+from fewtok.corpus.documents import ReadStats, Source
+from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import RawFile
-from fewtok.corpus.values import ReadOptions, ReadStats, Source
 from fewtok.runtime import cluster as clusters
-from fewtok.runtime import progress
+from fewtok.runtime import progress, storage
 from fewtok.runtime.errors import FewtokError, InputError
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
     from fewtok.runtime.cluster.client import Cluster
@@ -181,7 +182,7 @@ class SharedCorpus:
             task.status += f", in {len(seen):,} parts"
         for source in self.corpus.sources:
             if not url_of(source.path):
-                changes.check_unchanged(source)
+                streams.check_unchanged(source)
         if not self._is_known:
             self.corpus.adopt(entries, stats, first_fault)
         self._parts, self._is_known = seen, True
@@ -214,9 +215,9 @@ def _hashed(source: Source) -> dict[str, Any]:
 def _first_problem(sources: Iterable[Source]) -> str | None:
     """What keeps this machine from seeing the files that the client saw."""
     for source in sources:
-        expected = changes.stored_size(source)
+        expected = streams.stored_size(source)
         try:
-            state = changes.state_of(source.path)
+            state = storage.state_of(source.path)
         except FewtokError as error:
             return f"fails: {error}"
         if state is None:

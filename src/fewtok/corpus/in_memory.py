@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus.encodings import to_utf8
 from fewtok.corpus.fields import WEIGHED_RECORDS
-from fewtok.corpus.formats import columns
-from fewtok.corpus.objects import is_a, is_dataset, refuse_mapping
+from fewtok.corpus.formats import arrow_columns
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
+from fewtok.corpus.sources import is_dataset, refuse_mapping
+from fewtok.runtime.imports import is_a
 
 if TYPE_CHECKING:
     from fewtok.runtime.arrays import Ragged
@@ -47,14 +48,14 @@ def read(reading: Reading, data: Any) -> Iterator[Item]:
     if is_a(data, "pandas", "DataFrame", "Series"):
         return _items(reading, _frame_rows(reading, data))
     if is_a(data, "pyarrow", "Table", "RecordBatch"):
-        chosen = columns.text_columns(reading, data.schema.names)
-        columns.weigh(reading, data.schema, chosen, data.select)
+        chosen = arrow_columns.text_columns(reading, data.schema.names)
+        arrow_columns.weigh(reading, data.schema, chosen, data.select)
         table = data if reading.wants_fields else data.select(chosen)
-        return columns.records(reading, [table], chosen)
+        return arrow_columns.records(reading, [table], chosen)
     if is_a(data, "pyarrow", "Array", "ChunkedArray"):
         import pyarrow
 
-        return columns.records(reading, [pyarrow.Table.from_arrays([data], ["text"])], None)
+        return arrow_columns.records(reading, [pyarrow.Table.from_arrays([data], ["text"])], None)
     return _items(reading, data)
 
 
@@ -86,14 +87,14 @@ def _hugging_face(reading: Reading, data: Any) -> Iterator[Item]:
     if len(path) > 1:
         return _items(reading, _cells(data.with_format(None, columns=path[:1]), path))
     names = path or (data.column_names if shown["output_all_columns"] else shown["columns"])
-    chosen = None if path else columns.text_columns(reading, names)
+    chosen = None if path else arrow_columns.text_columns(reading, names)
     if chosen and reading.is_weighing:
         first = data.with_format("arrow")[:WEIGHED_RECORDS].select(names)
-        columns.weigh(reading, first.schema, chosen, first.select)
+        arrow_columns.weigh(reading, first.schema, chosen, first.select)
     needed = chosen if chosen and not reading.wants_fields else names
-    rows = columns.rows_per_batch(data.data.num_rows, data.data.nbytes)
+    rows = arrow_columns.rows_per_batch(data.data.num_rows, data.data.nbytes)
     tables = (table.select(needed) for table in data.with_format("arrow").iter(rows))
-    return columns.records(reading, tables, chosen)
+    return arrow_columns.records(reading, tables, chosen)
 
 
 def _cells(rows: Iterable[Any], path: list[str]) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from fewtok.corpus.values import ReadOptions
+from fewtok.corpus.options import ReadOptions
 from fewtok.runtime.keywords import given
 
 

@@ -3,14 +3,20 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from fewtok.runtime import remote
-from fewtok.runtime.folders import FolderKind
+from fewtok.corpus.documents import ReadStats, Source
+from fewtok.corpus.options import ReadOptions
+from fewtok.runtime import storage
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import LFS_POINTER, JsonFormat
+from fewtok.runtime.outputs import FolderKind
+from fewtok.runtime.storage import path_or_url, state_of, url_of
 
 SHARDS, MIX, CURATION = "shards.json", "mix.json", "curation.json"
 KEPT, REMOVED, REPORT = "kept", "removed", "report.html"  # in a curated folder
@@ -23,6 +29,8 @@ FORMATS = {
     MIX: JsonFormat("fewtok", "mix", 1, REMEDY),
     CURATION: JsonFormat("format", "fewtok-curation", 1, "Copy it again, or run curate again."),
 }
+
+TEXT_FIELD = "text_field"  # in the manifest
 
 
 def stays_inside(name: Any) -> bool:
@@ -41,7 +49,7 @@ def listed_files(kind: str, folder: Path) -> list[str]:
     """What a run wrote beside its manifest. Nothing else of the manifest need be sound."""
     files = {"files": [{"name": stays_inside}]}
     shape = files if kind == CURATION else {"parts": [files]}
-    with remote.local_file(folder / kind) as file, FORMATS[kind].reading(file, shape) as manifest:
+    with storage.local_file(folder / kind) as file, FORMATS[kind].reading(file, shape) as manifest:
         parts = [manifest] if kind == CURATION else manifest["parts"]
     return [entry["name"] for part in parts for entry in part["files"]] + [REPORT] * (kind == CURATION)
 
@@ -82,3 +90,36 @@ def hint_of_git(path: Path) -> str:
         return " (it is a Git LFS pointer: run `git lfs pull`)"
     is_converted = path.suffix in (".jsonl", ".metadata") and b"\r\n" in start
     return " (its lines now end as on Windows: mark it -text in .gitattributes)" * is_converted
+
+
+def fields_to_note(sources: Sequence[Source], options: ReadOptions, stats: ReadStats) -> list[str]:
+    """Those that `curate` read in every record with fields, in their order. None if the records differ."""
+    if options.text_fields:
+        return list(options.text_fields)
+    noted = {source.text_fields for source in sources}
+    if len(noted) == 1 and (inherited := noted.pop()) and {*inherited} >= {*stats.text_fields}:
+        return list(inherited)
+    return list(stats.text_fields) if len(stats.text_fields) == 1 else []
+
+
+def with_noted_fields(sources: Sequence[Source]) -> Iterator[Source]:
+    noted_in = cache(_noted_in)
+    for source in sources:
+        folder, name = os.path.split(source.path)
+        fields = noted_in(folder).get(name) if source.size else None
+        yield replace(source, text_fields=fields) if fields else source
+
+
+def _noted_in(folder: str) -> dict[str, tuple[str, ...]]:
+    """By the name of each file that `curate` wrote there."""
+    place = Path(folder if url_of(folder) else os.path.abspath(folder))  # noqa: PTH100
+    if place.name not in (KEPT, REMOVED) or state_of(path_or_url(path := place.parent / CURATION)) is None:
+        return {}
+    with (
+        suppress(InputError),  # an earlier release noted nothing
+        storage.local_file(path) as file,
+        FORMATS[CURATION].reading(file, {TEXT_FIELD: [str], "files": [{"name": str}]}) as manifest,
+    ):
+        names = (entry["name"].partition("/") for entry in manifest["files"])
+        return {name: tuple(manifest[TEXT_FIELD]) for part, _, name in names if part == place.name}
+    return {}

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
-from fewtok.corpus.own_files import rank_name
-from fewtok.corpus.sources import Inputs, listed
-from fewtok.corpus.values import ReadOptions, Source
+from fewtok.corpus.documents import Source
+from fewtok.corpus.file_selection import rank_name
+from fewtok.corpus.options import ReadOptions
+from fewtok.corpus.sources import listed
+from fewtok.options import Inputs
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 
 MAX_RANKS = 99_999
 _SPANS_PER_SHARE = 4

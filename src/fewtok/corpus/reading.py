@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
-from fewtok.corpus import fields, limits, screening
+from fewtok.corpus import fields, limits, messages, screening
+from fewtok.corpus.documents import Source
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
-from fewtok.corpus.paths import folded, texts_at
-from fewtok.corpus.remedies import NoTextField, Remedies
+from fewtok.corpus.fields import folded, texts_at
+from fewtok.corpus.messages import NoTextField, Remedies
+from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.streams import BLOCK, RawFile, Stream, unpack
-from fewtok.corpus.values import ReadOptions, Source
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
     from fewtok.corpus.sequences import Sequences
@@ -187,14 +188,14 @@ class Reading:
     def only_match(self, line: int, names: list[str]) -> str:
         if len(names) > 1:
             remedy = self.remedies.wanted or f"Choose one with {self.remedies.text_field}"
-            problem = f"the text could be in any of {fields.quoted_names(names)}"
+            problem = f"the text could be in any of {messages.quoted_names(names)}"
             raise self.error(line, f"{problem}. {remedy}", NoTextField)
         return names[0]
 
     def check_names(self, columns: list[str]) -> None:
         """A record has room for only one of two columns with the same name."""
         if self.options.verbatim and len(set(columns)) < len(columns):
-            twice = fields.quoted_names([Counter(columns).most_common(1)[0][0]])
+            twice = messages.quoted_names([Counter(columns).most_common(1)[0][0]])
             raise InputError(f"{self.source}: two columns are named {twice}. Rename one.")
 
     def choose(self, key: str) -> None:

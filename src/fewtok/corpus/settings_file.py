@@ -12,8 +12,8 @@ from typing import Any
 from fewtok.corpus.encodings import SURROGATE
 from fewtok.corpus.side_files import place_of, read_text, unfenced
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import shown, suggestion
+from fewtok.runtime.storage import StrPath
 
 MAX_MIB, MAX_VALUES, MAX_DEPTH = 1, 50_000, 16
 LONGEST_PATH = 1024

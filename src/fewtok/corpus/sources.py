@@ -1,5 +1,6 @@
 """From the paths, folders, globs and datasets that a user gives to a list of sources."""
 
+import functools
 import glob
 import os
 import re
@@ -7,25 +8,37 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from fewtok.corpus import remote_sources
-from fewtok.corpus.changes import local_state
-from fewtok.corpus.copies import refuse_copies
-from fewtok.corpus.curated import with_noted_fields
-from fewtok.corpus.listing import Listing, literal_parts, warn_left_out
-from fewtok.corpus.objects import is_dataset, refuse_mapping
-from fewtok.corpus.own_files import START_BYTES, is_clutter, is_own_output, of_all_ranks, set_aside
-from fewtok.corpus.values import STDIN, Source
-from fewtok.runtime.credentials import unsigned, without_secrets
+from fewtok.corpus.documents import STDIN, Source
+from fewtok.corpus.duplicate_inputs import refuse_copies
+from fewtok.corpus.file_selection import (
+    MARKERS,
+    START_BYTES,
+    Listing,
+    entries_by_folder,
+    is_clutter,
+    is_own_output,
+    is_page,
+    literal_parts,
+    of_all_ranks,
+    set_aside,
+)
+from fewtok.corpus.manifests import with_noted_fields
+from fewtok.corpus.messages import warn_left_out
+from fewtok.options import Inputs
+from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import RealPaths, StrPath
-from fewtok.runtime.urls import url_of
-
-Inputs = StrPath | Iterable[Any]  # a path, a dataset, or several of those
+from fewtok.runtime.imports import is_a
+from fewtok.runtime.messages import unsigned, without_secrets
+from fewtok.runtime.outputs import RealPaths
+from fewtok.runtime.storage import StrPath, local_state, url_of
+from fewtok.runtime.uploads import PROBE, UNFINISHED
 
 _PATH_LIKE = re.compile(r"[!-~]*[./\\][!-~]*[\w*/]", re.ASCII)
+
+MAX_PAGES = 100  # in a folder with more, a report is known only when it is read
 
 
 def listed(inputs: Inputs) -> list[StrPath]:
@@ -44,13 +57,13 @@ def source_of_texts(texts: Iterable[Any]) -> Source:
 
 def expand(inputs: Inputs) -> list[Source]:
     """The files that the inputs name, sorted, and then the datasets as given, each once."""
-    sources = found_in(items := listed(inputs))
+    sources = list_sources(items := listed(inputs))
     if not all(isinstance(item, Source) for item in items):
         refuse_copies(sources)
     return sources
 
 
-def found_in(inputs: Inputs) -> list[Source]:
+def list_sources(inputs: Inputs) -> list[Source]:
     """`expand`, for a caller that leaves an earlier output out before it refuses copies."""
     left_out: list[str] = []
     outputs: list[str] = []
@@ -117,7 +130,7 @@ def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
     if not text or "\0" in text:
         return []
     if url := url_of(text):
-        return of_all_ranks(url, remote_sources.find(url, left_out, outputs))
+        return of_all_ranks(url, find(url, left_out, outputs))
     pattern = text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
     if os.path.lexists(pattern):
         paths, named = [Path(pattern)], True
@@ -226,3 +239,83 @@ def _without_signatures(sources: list[Source]) -> Iterator[Source]:
 def _lengthened(source: Source) -> Source:
     parts = Path(source.path).absolute().parts[1:]
     return replace(source, name="/".join(parts[-source.name.count("/") - 2 :]))
+
+
+def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
+    url = url.rstrip("/")
+    if state := storage.state_of(url):
+        return [Source(url, url.rpartition("/")[2], state.size, stamp=state.stamp)]
+    parts = url.split("/")
+    cut = max(literal_parts(parts), 3) if (is_glob := bool(set(url) & set("*?["))) else len(parts)
+    root = "/".join(parts[:cut])
+    if not (found := {source.path[len(root) + 1 :]: source for source in _matches(url, is_glob)}):
+        raise InputError(f"{url} {'matches no file' if is_glob else 'does not exist'}. Check the URL.")
+    listed = entries_by_folder(found)
+
+    @functools.cache
+    def entries_of(folder: str) -> set[str]:
+        """Listing is one request for a thousand files, and opening is one for each."""
+        return storage.entries_of(f"{root}/{folder}") if is_glob else listed[folder]
+
+    for folder in listed:
+        if UNFINISHED in entries_of(folder) and entries_of(folder).isdisjoint(MARKERS):
+            raise InputError(
+                f"{f'{root}/{folder}'.rstrip('/')} is unfinished. "
+                "Wait for the run that writes it, or run it again."
+            )
+    opens_pages = sum(is_page(PurePosixPath(name)) for name in found) <= MAX_PAGES
+
+    def is_file(path: PurePosixPath) -> bool:
+        return path.name in entries_of(path.as_posix().removesuffix(path.name))
+
+    def start_of(path: PurePosixPath) -> bytes:
+        return storage.head(f"{root}/{path}", START_BYTES) if opens_pages or not is_page(path) else b""
+
+    shown = {
+        name: source for name, source in found.items() if not any(map(is_clutter, source.name.split("/")))
+    }
+    hidden = (source.path for name, source in found.items() if name not in shown)
+    left_out += [path for path in hidden if not _is_bookkeeping(path.rpartition("/")[2])]
+    listing = Listing(root, entries_of, lambda name, size: storage.head(f"{root}/{name}", size), parts[cut:])
+    kept = listing.corpus_among(shown)
+    ours = {name for name in kept if is_own_output(PurePosixPath(name), is_file, start_of)}
+    outputs += sorted(found[name].path for name in ours)
+    if kept == ours:
+        raise InputError(f"{url} holds no corpus. Check the URL.")
+    return [source for name, source in found.items() if name in kept and name not in ours]
+
+
+def _matches(url: str, is_glob: bool) -> Iterator[Source]:
+    for match, state in (storage.matches(url) if is_glob else {url: None}).items():
+        name = match.rpartition("/")[2]
+        if state:
+            yield Source(match, name, state.size, False, stamp=state.stamp)
+        elif not (is_glob and is_clutter(name)):
+            for name, (size, stamp) in storage.files_under(match).items():
+                yield Source(f"{match}/{name}", name, size, False, stamp=stamp)
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name == UNFINISHED or bool(PROBE.fullmatch(name))
+
+
+def is_dataset(value: object) -> bool:
+    return (
+        is_a(value, "datasets", "Dataset", "IterableDataset", "Column", "IterableColumn")
+        or is_a(value, "pandas", "DataFrame", "Series")
+        or is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray")
+    )
+
+
+def refuse_mapping(value: object) -> None:
+    """Iterating one would give its keys, which would pass for paths or for texts."""
+    if is_a(value, "datasets", "DatasetDict", "IterableDatasetDict") and isinstance(value, Mapping):
+        splits = [str(split) for split in value] or ["train"]
+        raise InputError(
+            f"This {type(value).__name__} holds the splits {', '.join(splits)}. "
+            f"Choose a split, as in dataset[{'train' if 'train' in splits else splits[0]!r}]."
+        )
+    if isinstance(value, Mapping):
+        raise InputError(
+            f"A {type(value).__name__} is no corpus. Give paths, or a list of texts or records in texts=."
+        )

@@ -9,10 +9,11 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 from fewtok.corpus import formats
-from fewtok.corpus.formats import json_records, parquet, plain
+from fewtok.corpus.documents import Source, Span
+from fewtok.corpus.formats import json_records, parquet, plain_text
+from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import BLOCK, RawFile, Stream, suffix_of
-from fewtok.corpus.values import ReadOptions, Source, Span
 from fewtok.runtime.errors import InputError
 
 
@@ -39,9 +40,15 @@ def divide(source: Source, options: ReadOptions, size: int) -> list[Source]:
         if reader is parquet.read:
             format, starts = "parquet", parquet.group_starts(source)[1:]
             cuts = sorted({min(starts, key=lambda start: abs(start - cut)) for cut in cuts} if starts else ())
-        elif reader is plain.read and total > plain.WHOLE_BYTES and not raw.head.startswith(codecs.BOM_UTF8):
+        elif (
+            reader is plain_text.read
+            and total > plain_text.WHOLE_BYTES
+            and not raw.head.startswith(codecs.BOM_UTF8)
+        ):
             with raw.opened() as file:
-                found = [plain.cut_in_block(file, block) for block in {cut // BLOCK for cut in cuts} - {0}]
+                found = [
+                    plain_text.cut_in_block(file, block) for block in {cut // BLOCK for cut in cuts} - {0}
+                ]
             format, cuts = "text", sorted(filter(None, found))
         elif reader is json_records.read and (key := _text_key(reading)) is not None:
             format = "jsonl"
@@ -77,7 +84,7 @@ def open_span(reading: Reading) -> tuple[RawFile, Iterator[Item]]:
         lambda: _lines_in(RawFile(source, (0, start))) if span.lines_before is None else span.lines_before
     )
     if span.format == "text":
-        return raw, plain.read(reading)
+        return raw, plain_text.read(reading)
     records = (reading.record(line, value) for line, value in json_records.read_lines(reading))
     return raw, filter(None, records)
 

@@ -15,13 +15,13 @@ from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
 
-from fewtok.corpus import changes, limits
-from fewtok.corpus.values import STDIN, Source
+from fewtok.corpus import limits
+from fewtok.corpus.documents import STDIN, Source
+from fewtok.runtime import storage
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.remote import open_input
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import open_input, state_of, url_of
 
 BLOCK = 1 << 20
 _EDGE = 32
@@ -94,9 +94,9 @@ class RawFile:
                 self.head, self.tail = self.head or block[:_EDGE], (self.tail + block[-_EDGE:])[-_EDGE:]
                 yield block
             # A network file system may go on stating the old size. Files of /proc state none.
-            size = changes.stored_size(self.source)
+            size = stored_size(self.source)
             if size and self.position != max(min(self._end, size) - self._start, 0):
-                raise changes.changed(self.source)
+                raise changed(self.source)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -105,20 +105,20 @@ class RawFile:
         if self.source.data is not None:
             raise InputError("This data is read from files, and not from a dataset. Save it as Parquet.")
         if source.size is not None and not url_of(path):  # at a URL each look is a request
-            if source.stamp is None and (state := changes.state_of(path)):
+            if source.stamp is None and (state := storage.state_of(path)):
                 source = replace(source, stamp=state.stamp)
-            changes.check_unchanged(source)
+            check_unchanged(source)
         try:
             with nullcontext(sys.stdin.buffer) if path == STDIN else open_input(path) as file:
                 yield file
         except (OSError, InputError) as error:
-            changes.check_unchanged(source)
+            check_unchanged(source)
             if isinstance(error, InputError):
                 raise
             raise InputError(
                 f"Cannot read {source}: {error.strerror or error}. Check the path and its permissions."
             ) from error
-        changes.check_unchanged(source)
+        check_unchanged(source)
 
 
 @lru_cache(maxsize=8)  # several formats ask it of each file
@@ -251,3 +251,23 @@ _CODECS: dict[str, tuple[bytes, Callable[[Stream], Iterator[bytes]]]] = {
     "xz": (rb"\xfd7zXZ\x00", _xz),
     "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", _bz2),
 }
+
+
+def stored_size(source: Source) -> int | None:
+    return source.span.file_size if source.span else source.size
+
+
+def check_unchanged(source: Source) -> None:
+    """Against the file as it was listed."""
+    if source.path == STDIN or (size := stored_size(source)) is None:
+        return
+    now = state_of(source.path)
+    if now is None or now.size != size or source.stamp not in (None, now.stamp):
+        raise changed(source)
+
+
+def changed(source: Source) -> InputError:
+    return InputError(
+        f"{source} changed or was removed while the job ran. "
+        "Run it again once nothing writes to the input, or give a copy of it."
+    )

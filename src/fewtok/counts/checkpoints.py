@@ -21,10 +21,10 @@ from fewtok.counts.left_out import MemoryLimit, Table
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.specials import may_spell
 from fewtok.counts.table import Counts
-from fewtok.runtime import cluster, progress, remote
+from fewtok.runtime import cluster, progress, storage
 from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 
@@ -153,8 +153,8 @@ def _bundles(tables: Iterator[Table], most_symbols: float) -> Iterator[list[Tabl
 
 def _stamp(source: Source) -> str:
     if url := url_of(source.path):
-        with remote.blaming("read", url):
-            system, inner = remote.locate(url)
+        with storage.storage_errors("read", url):
+            system, inner = storage.locate(url)
             changed = system.modified(inner).isoformat()
     else:
         try:

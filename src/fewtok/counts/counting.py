@@ -20,7 +20,7 @@ from fewtok.counts.specials import NO_SPECIALS, SpecialSpellings, warn_if_counte
 from fewtok.counts.table import Counts, rule_difference
 from fewtok.counts.tally import Tally
 from fewtok.counts.trimming import SpilledTables, commonest, trimmed
-from fewtok.runtime import checkpoints, cluster, progress, store
+from fewtok.runtime import array_files, checkpoints, cluster, progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.work import Workers
@@ -45,7 +45,7 @@ class TextInputs:
     ) -> None:
         self._specials = specials
         sources = expand(inputs)
-        stored = dict.fromkeys(filter(store.is_stored, sources))
+        stored = dict.fromkeys(filter(array_files.is_stored, sources))
         self._stored, self._texts = list(stored), texts
         self._corpus = Corpus([each for each in sources if each not in stored], texts=texts, options=reading)
         self.split = self._saved_split(split, digits) if stored else SplitRule.of(split, digits)

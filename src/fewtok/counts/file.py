@@ -8,11 +8,12 @@ import numpy as np
 from fewtok.corpus import ReadStats
 from fewtok.counts.sorting import is_ascending
 from fewtok.counts.table import MAX_COUNTED, Counts, are_specials, symbol_type, symbols_in
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.json_files import validating
+from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.shapes import Maybe, checked
+from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
 
 KIND, VERSION = "counts", 1
@@ -36,7 +37,7 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
     for name, column in columns.items():
         narrow = np.ascontiguousarray(column, symbol_type(int(column.max(initial=0)) + 1))
         shapes[name] = {"items": len(narrow), "item_bytes": narrow.itemsize}
-        frames[name] = store.compress(narrow)
+        frames[name] = array_files.compress(narrow)
     header: dict[str, Any] = {
         "alphabet_size": counts.alphabet_size,
         "split": counts.split and counts.split.to_json(),
@@ -50,11 +51,11 @@ def write_counts(counts: Counts, path: StrPath, overwrite: bool) -> None:
     if counts.specials:
         header["specials"] = dict(sorted(counts.specials.items()))
     with atomic_file(path, overwrite=overwrite) as scratch:
-        scratch.write_bytes(store.pack(KIND, VERSION, header, frames))
+        scratch.write_bytes(array_files.pack(KIND, VERSION, header, frames))
 
 
 def read_counts(path: StrPath) -> Counts:
-    _, header, frames = store.read(path, KIND, VERSION)
+    _, header, frames = array_files.read(path, KIND, VERSION)
     with validating(path, "Count the corpus again."):
         return _checked(header, frames)
 
@@ -62,7 +63,7 @@ def read_counts(path: StrPath) -> Counts:
 def domain_of(path: StrPath) -> str | None:
     """From the header alone. None for a file of another kind, or a damaged one, which reading will name."""
     with suppress(ValueError):
-        alphabet = checked(store.header(path, KIND), _HEADER)["alphabet"]
+        alphabet = checked(array_files.header(path, KIND), _HEADER)["alphabet"]
         return alphabet["type"] if alphabet else "text"
     return None
 
@@ -70,7 +71,7 @@ def domain_of(path: StrPath) -> str | None:
 def split_of(path: StrPath) -> SplitRule | None:
     """From the header alone, if that is sound."""
     with suppress(ValueError):
-        return _split(checked(store.header(path, KIND), _HEADER))
+        return _split(checked(array_files.header(path, KIND), _HEADER))
     return read_counts(path).split
 
 
@@ -81,7 +82,9 @@ def _split(header: dict[str, Any]) -> SplitRule | None:
 def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
     """Kernels trust their input, so all that they assume is checked here."""
     columns, alphabet_size = checked(header, _HEADER)["columns"], header["alphabet_size"]
-    store.check_expansion(sum(column["items"] * column["item_bytes"] for column in columns.values()), frames)
+    array_files.check_expansion(
+        sum(column["items"] * column["item_bytes"] for column in columns.values()), frames
+    )
     symbols, lengths, counts = (_unpack(frames.get(name), **column) for name, column in columns.items())
     if int(symbols.max(initial=0)) >= alphabet_size:
         raise ValueError("a symbol is outside its alphabet")
@@ -103,4 +106,4 @@ def _checked(header: dict[str, Any], frames: dict[str, Array]) -> Counts:
 
 
 def _unpack(frame: Array | None, items: int, item_bytes: int) -> Array:
-    return np.frombuffer(store.decompress(frame, items * item_bytes), f"<u{item_bytes}")
+    return np.frombuffer(array_files.decompress(frame, items * item_bytes), f"<u{item_bytes}")

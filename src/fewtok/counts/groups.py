@@ -8,8 +8,9 @@ import numpy as np
 
 from fewtok.corpus import Document, ReadStats, to_utf8
 from fewtok.corpus.corpus import BATCH_BYTES
-from fewtok.corpus.fields import look_up, quoted_names
+from fewtok.corpus.fields import look_up
 from fewtok.corpus.groups import group_of
+from fewtok.corpus.messages import quoted_names
 from fewtok.counts.counting import described
 from fewtok.counts.rereading import Rereading
 from fewtok.counts.sorting import sum_sorted

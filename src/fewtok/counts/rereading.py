@@ -11,7 +11,7 @@ from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.specials import Runs, SpecialSpellings
 from fewtok.counts.spool import Spool
 from fewtok.counts.table import Counts
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
@@ -35,7 +35,7 @@ class Rereading:
     ) -> None:
         self._limit, self.specials = limit, SpecialSpellings(specials)
         self.corpus, self._held_share = Corpus(inputs, texts=texts, options=options), held_share
-        if stored := [source for source in self.corpus.sources if store.is_stored(source)]:
+        if stored := [source for source in self.corpus.sources if array_files.is_stored(source)]:
             raise InputError(f"{stored[0]} holds counts, and these options need documents. Give the corpus.")
         warn_read_here("text for --phrases, --balance, --robust and --min-documents")
         once = isinstance(texts, Iterator) or any(source.is_read_once for source in self.corpus.sources)

@@ -15,7 +15,7 @@ from fewtok.counts.left_out import LeftOut
 from fewtok.counts.sorting import sum_sorted
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 

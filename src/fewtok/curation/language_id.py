@@ -11,7 +11,7 @@ import numpy as np
 
 from fewtok.corpus.encodings import to_utf8
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.errors import require
+from fewtok.runtime.imports import require
 from fewtok.runtime.intrinsics import advance, pointer, prefetch
 from fewtok.runtime.kernels import kernel
 

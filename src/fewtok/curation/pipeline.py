@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fewtok.corpus import Corpus, Inputs, expand, listed
-from fewtok.corpus.apart import sources_outside
 from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.corpus.manifests import CURATION, FOLDERS, REPORT
+from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.ranks import Rank
 from fewtok.curation import judging
 from fewtok.curation.examining import Examiner, Surveyor, batches
@@ -26,17 +26,12 @@ from fewtok.curation.writing import Writer
 from fewtok.redaction.quotes import Labels
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as shown_progress
-from fewtok.runtime.errors import FewtokWarning, InputError, no_text, require, warn
-from fewtok.runtime.files import (
-    StrPath,
-    atomic_folder,
-    check_distinct,
-    check_file_output,
-    check_folder_output,
-)
+from fewtok.runtime.errors import FewtokWarning, InputError, no_text, warn
+from fewtok.runtime.imports import require
 from fewtok.runtime.keywords import public
+from fewtok.runtime.outputs import atomic_folder, check_distinct, check_file_output, check_folder_output
 from fewtok.runtime.processes import Processes
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import StrPath, url_of
 from fewtok.runtime.work import Mapper, stream_beside
 
 if TYPE_CHECKING:

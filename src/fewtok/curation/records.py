@@ -10,7 +10,7 @@ from operator import getitem
 from typing import Any
 
 from fewtok.corpus.encodings import to_utf8
-from fewtok.corpus.paths import SEPARATOR, texts_at
+from fewtok.corpus.fields import SEPARATOR, texts_at
 from fewtok.curation.step import Page
 
 Slot = tuple[Any, Any]  # a dict or a list, and a key or an index of it

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, ClassVar
 
-from fewtok.corpus.paths import SEPARATOR
+from fewtok.corpus.fields import SEPARATOR
 from fewtok.curation.records import Draft, SpelledFields
 from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Step
 from fewtok.redaction.spans import Finder, Redacted, Span, before, placeholder, redact_text, redact_values

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus import Corpus
-from fewtok.corpus.curated import TEXT_FIELD, fields_to_note
-from fewtok.corpus.manifests import CURATION, FORMATS
+from fewtok.corpus.manifests import CURATION, FORMATS, TEXT_FIELD, fields_to_note
 from fewtok.curation.judging import Example, Stage
 from fewtok.curation.records import relabelled
 from fewtok.curation.settings import describe
 from fewtok.curation.step import Account
-from fewtok.runtime.files import StrPath, atomic_file
+from fewtok.runtime.outputs import atomic_file
+from fewtok.runtime.storage import StrPath
 from fewtok.version import __version__
 
 

@@ -11,10 +11,10 @@ from fewtok.corpus.settings_file import blaming, by_known_keys, known_key, read_
 from fewtok.curation.option_types import Typed, convert, to_json
 from fewtok.curation.registry import DEFAULT_STEPS, STEPS, step_type
 from fewtok.curation.step import Step
-from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import shown
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import check_known
 
 Tables = Mapping[str, Mapping[str, Any]]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
+from fewtok.corpus.documents import WrittenNumber
 from fewtok.corpus.json_lines import LinesFile
 from fewtok.corpus.manifests import KEPT, REMOVED
 from fewtok.corpus.sources import origin_of
-from fewtok.corpus.values import WrittenNumber
 from fewtok.curation.judging import Fate
 from fewtok.curation.records import plain, relabelled, spelled
 from fewtok.runtime.uploads import send_early

@@ -7,8 +7,7 @@ from fewtok.corpus.manifests import CURATION, FILES_SHAPE, FORMATS, JOURNAL, MIX
 from fewtok.dataset.manifests import Record, read_manifest
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import CheckFailed, InputError
-from fewtok.runtime.files import StrPath
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import StrPath, url_of
 from fewtok.runtime.work import Workers
 
 _REMAKE = {

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus.manifests import FILES_SHAPE, FORMATS, MIX, REMEDY, SHARDS, VALIDATION, stays_inside
-from fewtok.runtime import remote
+from fewtok.runtime import storage
 from fewtok.runtime.errors import DamagedFile
 from fewtok.runtime.shapes import checked
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 
 Record = dict[str, Any]
 
@@ -36,7 +36,7 @@ def manifest_bytes(kind: str, fields: Mapping[str, Any]) -> bytes:
 def read_manifest(folder: Path, kind: str) -> Record:
     """Each of its `parts` has a `name` and `files`, and each file a `name` inside the folder."""
     if url := url_of(folder):
-        folder = remote.fetch(url, kind.__eq__)
+        folder = storage.fetch(url, kind.__eq__)
     with FORMATS[kind].reading(folder / kind, _SHAPES[kind]) as manifest:
         parts = manifest["parts"]
         names = [entry["name"] for part in parts for entry in part["files"]]

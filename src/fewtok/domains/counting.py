@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 from fewtok.corpus import Inputs, ReadOptions, listed
-from fewtok.corpus.apart import check_apart, find_sources
 from fewtok.corpus.keywords import read_options
+from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.corpus.ranks import Rank
 from fewtok.counts import Counts
 from fewtok.counts.left_out import MemoryLimit
@@ -15,10 +15,11 @@ from fewtok.domains.finding import find_domain
 from fewtok.domains.opening import DomainKeywords, domain_from, open_domain
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
+from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.runtime.files import StrPath, check_file_output
 from fewtok.runtime.keywords import public
-from fewtok.runtime.store import is_stored
+from fewtok.runtime.outputs import check_file_output
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Specials, Tokenizer
 
 
@@ -51,7 +52,7 @@ def count(
         check_file_output(output, overwrite=overwrite)
     sources = find_sources(inputs, besides=output)
     if output is not None and not is_stored(output):  # a counts file may grow in place
-        check_apart([output], sources)
+        protect_inputs([output], sources)
     if ranked:
         reading = read_options(keywords)
         keywords["domain"] = keywords.get("domain") or find_domain(sources, reading)

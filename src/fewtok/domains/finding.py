@@ -6,8 +6,8 @@ from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.reading import Reading
 from fewtok.counts import file
+from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.store import is_stored
 
 _MAX_LOOKS = 8
 _TABLES = ("csv", "tsv", "parquet")

@@ -71,7 +71,7 @@ def open_domain(
     from fewtok.counts.specials import warn_if_counted
     from fewtok.domains.counted import CountedDomain
     from fewtok.domains.finding import find_domain
-    from fewtok.runtime.store import is_stored
+    from fewtok.runtime.array_files import is_stored
 
     if isinstance(inputs, Counts):
         if texts is not None:

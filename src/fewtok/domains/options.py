@@ -21,9 +21,9 @@ from fewtok.options import (
     flag_of,
     output_flag,
 )
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import check_whole
 
 if TYPE_CHECKING:
     from fewtok.split import SplitRule

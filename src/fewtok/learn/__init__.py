@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fewtok.learn.settings import PRESETS, ModelSettings, Pooling
-from fewtok.runtime.errors import lazy_exports
+from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.learn.evaluation.evaluating import evaluate

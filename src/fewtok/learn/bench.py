@@ -14,8 +14,8 @@ from fewtok.learn.models.training import Diverged, ModelTrainer, Run, checkpoint
 from fewtok.learn.passages import TrainingText
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath, check_file_output
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.outputs import check_file_output
+from fewtok.runtime.storage import StrPath, url_of
 
 _BYTES_TO_COUNT_FLOPS = 4 << 20
 REPEATED = 1.05  # epochs; past this, the training text counts as repeated

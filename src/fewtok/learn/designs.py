@@ -11,7 +11,7 @@ from fewtok.learn.models.units import Bytes, Characters, Tokens, Units, WholeWor
 from fewtok.learn.passages import TrainingText
 from fewtok.learn.settings import ModelSettings, Pooling
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.checks import check_whole
+from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs, open_each, open_tokenizer
 

@@ -21,9 +21,9 @@ from fewtok.options import (
     output_flag,
     tokenizers_flag,
 )
-from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import check_known
 
 if TYPE_CHECKING:
     from fewtok.corpus import Corpus

@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from fewtok.runtime.checks import check_known, check_whole
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_known, check_whole
 
 LONGEST_CHARACTER, LONGEST_WORD = 4, 16  # bytes
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from fewtok.corpus import Corpus, ReadOptions
-from fewtok.corpus.apart import check_apart, find_sources
+from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.learn.bench import Bench, Entrant, checkpoint_folder
 from fewtok.learn.designs import Design
 from fewtok.learn.device import pick_device, running
@@ -16,7 +16,7 @@ from fewtok.learn.settings import Pooling
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import check_file_output
+from fewtok.runtime.outputs import check_file_output
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def train_word_pooled(options: WordPooledOptions) -> WordPooledModel:
     if output is not None:
         check_file_output(output, overwrite=options.overwrite)
     if not isinstance(inputs, Corpus):
-        check_apart([output], inputs := find_sources(inputs, besides=output))
+        protect_inputs([output], inputs := find_sources(inputs, besides=output))
     target, folder = pick_device(options.device), checkpoint_folder(options.checkpoints)
     steps = settings.steps_for(settings.train_bytes)
     with progress.shown(options.progress):

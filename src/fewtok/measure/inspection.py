@@ -14,10 +14,10 @@ from fewtok.corpus import to_utf8
 from fewtok.corpus.encodings import as_utf8
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Alphabet, Tokenizer, load
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
 

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath, atomic_file, check_file_output
+from fewtok.runtime.outputs import atomic_file, check_file_output
 from fewtok.runtime.scratch import locked
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import StrPath, url_of
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Saved:
     """What one file holds. Its methods raise ValueError or KeyError for what was not saved that way."""
 
     def __init__(self, path: Path) -> None:
-        _, self._header, self._frames = store.read(path, KIND, VERSION)
+        _, self._header, self._frames = array_files.read(path, KIND, VERSION)
         if self._header["name"] != path.name:
             raise ValueError("it was saved for other work")
 
@@ -45,7 +45,7 @@ class Saved:
         kind, found = np.dtype(dtype), self._header["sizes"][name]
         if size not in (None, found):
             raise ValueError(f"its {name} have the wrong size")
-        array = np.frombuffer(store.decompress(self._frames[name], found * kind.itemsize), kind).copy()
+        array = np.frombuffer(array_files.decompress(self._frames[name], found * kind.itemsize), kind).copy()
         if not np.isfinite(array).all():
             raise ValueError(f"its {name} are not finite")
         return array
@@ -83,10 +83,10 @@ class Folder:
     def save(self, path: Path, values: Mapping[str, Any], arrays: Iterable[tuple[str, Array]] = ()) -> None:
         sizes, frames = {}, {}
         for name, array in arrays:
-            sizes[name], frames[name] = len(array), store.compress(array, level=1)
+            sizes[name], frames[name] = len(array), array_files.compress(array, level=1)
         header = {"name": path.name, "values": values, "sizes": sizes}
         with atomic_file(path, overwrite=True) as scratch:
-            scratch.write_bytes(store.pack(KIND, VERSION, header, frames))
+            scratch.write_bytes(array_files.pack(KIND, VERSION, header, frames))
 
     def load(self, path: Path, parse: Callable[[Saved], T]) -> T | None:
         """None if there is no such file or, with a warning, if it cannot be used."""

@@ -1,15 +1,11 @@
 """The errors that fewtok raises on purpose. Anything else that escapes is a bug."""
 
-import importlib
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
 from itertools import takewhile
-from types import ModuleType
-from typing import Any
 
-from fewtok.runtime.credentials import without_secrets
+from fewtok.runtime.messages import without_secrets
 
 _PASSED_OVER = ("fewtok.", "contextlib", "functools")
 
@@ -58,29 +54,3 @@ def warn(message: str) -> None:
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith(_PASSED_OVER), frames)
     warnings.warn(without_secrets(message), FewtokWarning, stacklevel=len(list(ours)) + 1)
-
-
-def require(module: str, *, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or give the command that installs its extra."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        from fewtok.runtime.installation import install_command  # slow to import
-
-        raise MissingExtra(
-            f"{purpose} needs the package '{module.partition('.')[0]}'. "
-            f"Install it with: {install_command(extra)}"
-        ) from error
-
-
-def lazy_exports(package: str, homes: Mapping[str, str], **needs: str) -> Callable[[str], Any]:
-    """A package's `__getattr__`: each name comes from its module on first use, after `require(**needs)`."""
-
-    def imported(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        if needs:
-            require(**needs)
-        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
-
-    return imported

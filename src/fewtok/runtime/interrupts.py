@@ -22,7 +22,7 @@ _tidiers: dict[object, Callable[[], object]] = {}
 
 
 @contextmanager
-def answered() -> Iterator[None]:
+def handle_signals() -> Iterator[None]:
     """For the whole of a program. After a signal it exits with 128 plus its number, and no traceback."""
     heard: list[int] = []
 
@@ -47,7 +47,7 @@ def answered() -> Iterator[None]:
 
 
 @contextmanager
-def tidied(tidy: Callable[[], object]) -> Iterator[None]:
+def on_signal(tidy: Callable[[], object]) -> Iterator[None]:
     """Have `tidy` called, from any thread, if a signal ends the program before the block can unwind."""
     _tidiers[key := object()] = tidy
     try:
@@ -57,9 +57,9 @@ def tidied(tidy: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def undone(undo: Callable[[], object]) -> Iterator[None]:
+def on_failure(undo: Callable[[], object]) -> Iterator[None]:
     """Have `undo` called if the block fails or a signal ends the program. It may be called twice."""
-    with tidied(undo):
+    with on_signal(undo):
         try:
             yield
         except BaseException:

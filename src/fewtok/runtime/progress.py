@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fewtok.runtime import interrupts
-from fewtok.runtime.credentials import without_secrets
-from fewtok.runtime.messages import printable
+from fewtok.runtime.messages import printable, without_secrets
 
 if TYPE_CHECKING:
     import rich.progress
@@ -58,7 +57,7 @@ def shown(enabled: bool = True) -> Iterator[None]:
     try:
         with ExitStack() as stack:
             if screen.bars:
-                stack.enter_context(interrupts.tidied(screen.bars.stop))  # or the cursor stays hidden
+                stack.enter_context(interrupts.on_signal(screen.bars.stop))  # or the cursor stays hidden
                 stack.enter_context(screen.bars)
             yield
     finally:

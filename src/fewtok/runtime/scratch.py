@@ -32,7 +32,7 @@ def scratch_folder(parent: Path | None = None, owned: Iterable[str] = ()) -> Ite
                     shutil.rmtree(folder, ignore_errors=True)
                     mark.unlink(missing_ok=True)
 
-            afterwards.enter_context(interrupts.tidied(remove))
+            afterwards.enter_context(interrupts.on_signal(remove))
             afterwards.callback(remove)
         if afterwards.enter_context(locked(folder)):
             mark.write_text("\n".join(owned), "utf-8")

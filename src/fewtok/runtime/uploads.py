@@ -16,9 +16,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from fewtok.runtime import interrupts, progress, remote
+from fewtok.runtime import interrupts, progress, storage
 from fewtok.runtime.errors import FewtokError, InputError
-from fewtok.runtime.folders import OVERWRITE, FolderKind, backup_name, not_ours, unknown_files, warn_renamed
+from fewtok.runtime.outputs import OVERWRITE, FolderKind, backup_name, not_ours, unknown_files, warn_renamed
 from fewtok.runtime.scratch import scratch_folder
 
 UNFINISHED = ".fewtok-unfinished"
@@ -27,10 +27,10 @@ WITHDRAW_SECONDS = 60.0
 
 
 def check_file(url: str, overwrite: bool) -> None:
-    if exists := remote.size_of(url) is not None:
+    if exists := storage.size_of(url) is not None:
         if not overwrite:
             raise InputError(f"{url} already exists. {OVERWRITE}")
-    elif url.count("/") < 3 or remote.files_under(url, depth=1):
+    elif url.count("/") < 3 or storage.files_under(url, depth=1):
         raise InputError(f"{url} is a folder. Give the name of a file to write.")
     if (probe := _left_probe(url.rpartition("/")[0])) and exists:
         _write(probe, b"", named=url)  # to Google's storage, replacing an object is removing it
@@ -39,10 +39,10 @@ def check_file(url: str, overwrite: bool) -> None:
 def check_folder(url: str, kind: FolderKind, overwrite: bool) -> set[str]:
     """Returns the files that the output would replace."""
     url = url.rstrip("/")
-    if remote.size_of(url) is not None:
+    if storage.size_of(url) is not None:
         raise InputError(f"{url} is a file. Give the name of a folder to write.")
     replaced: set[str] = set()
-    if present := {name for name in remote.files_under(url) if not PROBE.fullmatch(name)}:
+    if present := {name for name in storage.files_under(url) if not PROBE.fullmatch(name)}:
         if not present & {kind.marker, UNFINISHED}:
             raise not_ours(url)
         if not overwrite:
@@ -77,7 +77,7 @@ def folder(url: str, kind: FolderKind, overwrite: bool) -> Iterator[Path]:
         try:
             if is_new and not _left_probe(url):
                 _early[local] = upload
-            with interrupts.undone(lambda: _attempt(upload.withdraw)) if is_new else nullcontext():
+            with interrupts.on_failure(lambda: _attempt(upload.withdraw)) if is_new else nullcontext():
                 yield local
                 replaced = set() if upload.sent else check_folder(url, kind, overwrite)
                 renamed = upload.finish(local, kind, replaced)
@@ -113,7 +113,7 @@ class _Upload:
     def finish(self, local: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
         """Returns the new names of the user's files that were in the way."""
         files = {path.relative_to(local).as_posix(): path for path in local.rglob("*") if path.is_file()}
-        present = remote.files_under(self.url)
+        present = storage.files_under(self.url)
         renamed = {
             name: backup_name(name, present.__contains__)
             for name in sorted(present.keys() - replaced - set(self.sent))
@@ -147,7 +147,7 @@ class _Upload:
     def _holds(self, name: str, size: int, file: Path) -> bool:
         if size != file.stat().st_size:
             return False
-        with remote.local_file(f"{self.url}/{name}") as copy:
+        with storage.local_file(f"{self.url}/{name}") as copy:
             return filecmp.cmp(copy, file, shallow=False)
 
 
@@ -157,7 +157,7 @@ _early: dict[Path, _Upload] = {}
 def _unfinished_files(url: str) -> set[str]:
     from fewtok.runtime.json_files import convert, read_json  # msgspec would slow --help
 
-    with remote.local_file(f"{url}/{UNFINISHED}") as copy:
+    with storage.local_file(f"{url}/{UNFINISHED}") as copy:
         try:
             return {UNFINISHED, *convert(read_json(copy, ""), list[str])}
         except ValueError as error:
@@ -191,7 +191,7 @@ def _scratch(url: str) -> Iterator[Path]:
 def _left_probe(folder_url: str) -> str | None:
     """Write a file, which alone shows that the bucket takes writes. Returns it if it cannot be removed."""
     probe = f"{folder_url}/.fewtok-{uuid.uuid4().hex}"
-    with interrupts.undone(lambda: _attempt(lambda: _remove(probe))):
+    with interrupts.on_failure(lambda: _attempt(lambda: _remove(probe))):
         _write(probe, b"", named=folder_url)
         try:
             _remove(probe)
@@ -201,23 +201,23 @@ def _left_probe(folder_url: str) -> str | None:
 
 
 def _write(url: str, content: bytes, named: str | None = None) -> None:
-    with remote.blaming("write", named or url):
-        system, inner = remote.locate(url)
+    with storage.storage_errors("write", named or url):
+        system, inner = storage.locate(url)
         if url.startswith("file:"):
             Path(inner).parent.mkdir(parents=True, exist_ok=True)
         system.pipe_file(inner, content)
 
 
 def _rename(url: str, new_url: str) -> None:
-    with remote.blaming("rename", url):
-        system, inner = remote.locate(url)
-        system.cp_file(inner, remote.locate(new_url)[1])
+    with storage.storage_errors("rename", url):
+        system, inner = storage.locate(url)
+        system.cp_file(inner, storage.locate(new_url)[1])
     _remove(url)
 
 
 def _put(path: Path, url: str) -> None:
-    with remote.blaming("write", url):
-        system, inner = remote.locate(url)
+    with storage.storage_errors("write", url):
+        system, inner = storage.locate(url)
         if url.startswith("file:"):  # the one protocol on which a copy shows before it is whole
             Path(inner).parent.mkdir(parents=True, exist_ok=True)
             with scratch_folder(Path(inner).parent) as scratch:
@@ -228,6 +228,6 @@ def _put(path: Path, url: str) -> None:
 
 
 def _remove(url: str) -> None:
-    with remote.blaming("remove", url), suppress(FileNotFoundError):
-        system, inner = remote.locate(url)
+    with storage.storage_errors("remove", url), suppress(FileNotFoundError):
+        system, inner = storage.locate(url)
         system.rm_file(inner)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fewtok.runtime.errors import lazy_exports
+from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.alphabet import Alphabet

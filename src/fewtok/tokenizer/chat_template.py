@@ -8,7 +8,7 @@ from typing import Any
 
 from fewtok.corpus.side_files import read_text, unfenced
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.specials import ROLES, special_pattern
 
 MAX_MIB = 1

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewtok.certificate import FILE_NAME as CERTIFICATE
-from fewtok.runtime import remote
+from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath, atomic_folder, check_folder_output
-from fewtok.runtime.folders import FolderKind
 from fewtok.runtime.json_files import JsonFormat
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.outputs import FolderKind, atomic_folder, check_folder_output
+from fewtok.runtime.storage import StrPath, url_of
 from fewtok.tokenizer import certificates, description
 from fewtok.tokenizer.certificates import CertificateFile, LazyCertificate
 from fewtok.tokenizer.export import huggingface
@@ -40,7 +39,7 @@ def _listed(folder: Path) -> list[str]:
     """Where the manifest lists nothing, only the files that every tokenizer has are known to be ours."""
     with (
         suppress(InputError),
-        remote.local_file(folder / MANIFEST) as file,
+        storage.local_file(folder / MANIFEST) as file,
         _MANIFEST.reading(file, {_FILES: [str]}) as manifest,
     ):
         return list(manifest[_FILES])
@@ -102,7 +101,7 @@ def read(path: StrPath, build: Callable[..., "Tokenizer"]) -> tuple["Tokenizer",
 
 def fetch(url: str) -> Path:
     """A local copy of the tokenizer at a URL, ours or another's, without the model that may lie beside it."""
-    return remote.fetch(url, lambda name: name.endswith(_FETCHED) or name.startswith("certificate"))
+    return storage.fetch(url, lambda name: name.endswith(_FETCHED) or name.startswith("certificate"))
 
 
 def _locate(path: Path) -> Path:

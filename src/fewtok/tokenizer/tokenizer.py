@@ -12,7 +12,7 @@ import numpy as np
 from fewtok.corpus import to_utf8
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
 from fewtok.tokenizer import certificates, definition, folder
 from fewtok.tokenizer.alphabet import BYTES, Alphabet

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fewtok.runtime import remote
-from fewtok.runtime.files import StrPath
+from fewtok.runtime import storage
 from fewtok.runtime.json_files import as_utf8, read_json, read_whole, validating
 from fewtok.runtime.shapes import checked
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import StrPath, url_of
 
 TOKENIZER, CONFIG, MODEL_CONFIG = "tokenizer.json", "tokenizer_config.json", "config.json"
 # These outrank the config, unless it has the key `DECODER`.
@@ -40,7 +39,7 @@ def files_in(folder: StrPath) -> Files:
     def find(name: str) -> Path | None:
         if url := url_of(folder):
             file = f"{url.rstrip('/')}/{name}"
-            return None if remote.size_of(file) is None else remote.fetch(file, bool)
+            return None if storage.size_of(file) is None else storage.fetch(file, bool)
         return path if (path := Path(folder, name)).is_file() else None
 
     return find

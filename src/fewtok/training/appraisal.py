@@ -7,7 +7,7 @@ from fewtok.counts import Counts
 from fewtok.domains import Domain
 from fewtok.measure.metric import Record
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer
 from fewtok.training.building import build
 from fewtok.training.figures import figures

@@ -10,14 +10,15 @@ import numpy as np
 from fewtok.certificate import Certificate, gap_percent
 from fewtok.certificate.check import check
 from fewtok.corpus import Inputs
-from fewtok.corpus.apart import check_apart, find_sources
 from fewtok.corpus.keywords import ReadKeywords, read_options
+from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import CheckFailed, InputError
-from fewtok.runtime.files import StrPath, check_file_output
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.keywords import public
+from fewtok.runtime.outputs import check_file_output
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.alphabet import BYTES
@@ -59,7 +60,7 @@ def certify(
         vocab_size=BYTES.size, specials=Specials.of(()), gap=gap, time_limit=time_limit, memory=memory
     )
     options, sources = read_options(reading), find_sources(inputs, besides=output)
-    check_apart([output], sources, tokenizer)
+    protect_inputs([output], sources, tokenizer)
     if output is not None:
         check_file_output(output, overwrite=overwrite)
     with Workers(threads) as workers, log.shown(progress):

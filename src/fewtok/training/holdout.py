@@ -12,7 +12,7 @@ from fewtok.counts import Counts
 from fewtok.counts.holdout import Sides
 from fewtok.counts.spool import Spool
 from fewtok.domains import Domain, corpus_for
-from fewtok.runtime import progress, store
+from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.tokenizer.folder import HOLDOUT, unnamed
@@ -109,7 +109,7 @@ def _checked_sources(held: list[Source], training: list[Source]) -> list[Source]
                 f"--holdout: {source} is also among the training inputs. "
                 "Move it out of them, or give --holdout a share such as 0.05."
             )
-        if store.is_stored(source):
+        if array_files.is_stored(source):
             raise InputError(f"--holdout: {source} holds counts, not documents. Give the text itself.")
     return held
 

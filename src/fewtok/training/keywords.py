@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TypedDict
 
 from fewtok.corpus import Inputs
-from fewtok.corpus.lists import read_list
+from fewtok.corpus.side_files import read_list
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import given
 from fewtok.runtime.messages import some_of
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.chat_template import plain_control_tokens, read_chat_template, roles_used
 from fewtok.tokenizer.specials import END_OF_TEXT

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fewtok.counts import Counts
 from fewtok.counts.left_out import MemoryLimit
-from fewtok.runtime.amounts import size_in_bytes
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import size_in_bytes
 from fewtok.runtime.work import machine_memory
 
 MIN_MEMORY = 500_000_000

@@ -5,10 +5,10 @@ from numbers import Real
 from pathlib import Path
 
 from fewtok.corpus import Source, expand
-from fewtok.corpus.apart import check_apart
-from fewtok.runtime.amounts import as_number, is_percent
+from fewtok.corpus.output_guard import protect_inputs
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import as_number, is_percent
 from fewtok.training.holdout import Holdout
 
 
@@ -30,7 +30,7 @@ def check_report(report: StrPath, output: StrPath | None, read: Iterable[StrPath
     """Refuse a report that could not be written, or that would take the place of something else."""
     from fewtok.measure.report import check_report_output
 
-    check_apart([report], read)
+    protect_inputs([report], read)
     place, folder = Path(report).resolve(), Path(output).resolve() if output else None
     if folder and folder.is_relative_to(place):
         raise InputError(f"{report} is in the way of the folder {output}. Choose another path for --report.")

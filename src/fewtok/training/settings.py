@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fewtok.certificate import LONGEST_TOKEN
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY

@@ -13,8 +13,8 @@ from fewtok.certificate import LONGEST_TOKEN
 from fewtok.certificate.constraints import Constraints
 from fewtok.corpus import Inputs, listed, to_utf8
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_whole
 from fewtok.split import SplitRule
 
 Tokens = Iterable[str | bytes] | str | bytes

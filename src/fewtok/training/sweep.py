@@ -17,9 +17,8 @@ from fewtok.measure.metric import Record
 from fewtok.measure.report.page import report_or_warn
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import check_output
@@ -167,5 +166,5 @@ def _train_each(
             bpe = bpe_of(merges, counts, settings, threads)
             held_out = score(held, trained.tokenizer, bpe, threads) if held else None
             row = {"size": size, **Appraisal(trained, bpe, held_out).to_json()}
-            rows.append(row | {"output": spelled(folders[size]) if folders else None})
+            rows.append(row | {"output": path_or_url(folders[size]) if folders else None})
     return rows

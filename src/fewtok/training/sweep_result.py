@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 from fewtok.measure.flops import Model
 from fewtok.measure.metric import Record
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from fewtok.domains.opening import DomainKeywords, domain_from
 from fewtok.runtime import checkpoints as saving
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer, check_output
 from fewtok.training.building import build
 from fewtok.training.figures import figures

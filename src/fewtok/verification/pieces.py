@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.errors import require
+from fewtok.runtime.imports import require
 from fewtok.split import SplitRule
 from fewtok.tokenizer.backends import AnyTokenizer
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages

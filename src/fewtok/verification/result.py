@@ -8,7 +8,7 @@ from fewtok.corpus import ReadStats
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.verification.conditions import Condition
 

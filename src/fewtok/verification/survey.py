@@ -13,7 +13,7 @@ from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.specials import SpecialSpellings
 from fewtok.domains.counting import counts_for
 from fewtok.objective.recounting import PIECES, token_counts
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.tokenizer import Tokenizer
@@ -39,7 +39,7 @@ def survey(
         found = _survey_own(tokenizer.native, counts, threads)
     else:
         sources = expand(inputs)
-        if stored := next(filter(store.is_stored, sources), None):
+        if stored := next(filter(array_files.is_stored, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
         corpus, removed = Corpus(sources, texts=texts, options=options), Counter[str]()
         if specials:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fewtok.certificate import Certificate
 from fewtok.certificate.check import check
 from fewtok.corpus import ReadOptions
-from fewtok.corpus.values import Source
+from fewtok.corpus.documents import Source
 from fewtok.counts import Counts
 from fewtok.counts.holdout import Sides
 from fewtok.counts.rated import Rated

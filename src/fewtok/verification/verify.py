@@ -9,15 +9,14 @@ from typing import Any, Unpack
 from fewtok.certificate import Certificate, vocabulary_digest
 from fewtok.certificate.check import check
 from fewtok.corpus import Inputs, screening
-from fewtok.corpus.apart import find_sources
 from fewtok.corpus.keywords import ReadKeywords, read_options
+from fewtok.corpus.output_guard import find_sources
 from fewtok.objective.stages import BALANCE, PHRASES, stage_figures
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
@@ -194,7 +193,7 @@ def _ours(given: TokenizerSpec) -> tuple[Tokenizer, str | None]:
     """A tokenizer with certificates from training, which are now read; and its folder, if it was given so."""
     if isinstance(given, AnyTokenizer):
         raise _not_ours(given.name)
-    own, name = (given, None) if isinstance(given, Tokenizer) else (_loaded(given), spelled(given))
+    own, name = (given, None) if isinstance(given, Tokenizer) else (_loaded(given), path_or_url(given))
     with _damage_fails():
         certificate, stages = own.certificate, own.stage_certificates
     if certificate is None and PHRASES not in stages:
@@ -209,7 +208,7 @@ def _loaded(given: StrPath) -> Tokenizer:
     """From a folder or its description, here or at a URL. The export in that folder is checked."""
     place = Path(given).parent if Path(given).name == DESCRIPTION else given
     if not (files := files_in(place))(DESCRIPTION):
-        raise _not_ours(spelled(given))
+        raise _not_ours(path_or_url(given))
     own = load(place)
     with _damage_fails(), _naming(place):
         check_export(own, files)
@@ -240,4 +239,4 @@ def _naming(source: StrPath | None) -> Iterator[None]:
     except CheckFailed as error:
         if source is None:
             raise
-        raise CheckFailed(f"{spelled(source)}: {error}") from error
+        raise CheckFailed(f"{path_or_url(source)}: {error}") from error

@@ -10,7 +10,7 @@ from slow_quality import rated_of
 import fewtok
 from fewtok.learn.tuning import Learned, MergeProblem
 from fewtok.learn.tuning.episode import Episode
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.errors import DamagedFile
 from fewtok.training.merges import Score
 
@@ -149,10 +149,10 @@ def test_the_first_policy_format_opens():
 
 
 def test_a_damaged_policy_is_refused(tmp_path):
-    _, header, arrays = store.read(FIXTURE, "policy", 1)
+    _, header, arrays = array_files.read(FIXTURE, "policy", 1)
     (tmp_path / "cut").write_bytes(FIXTURE.read_bytes()[:-9])
     (tmp_path / "odd").write_bytes(
-        store.pack("policy", 1, header, arrays | {"logit.weight": np.ones(3, "u1")})
+        array_files.pack("policy", 1, header, arrays | {"logit.weight": np.ones(3, "u1")})
     )
     for name in "cut", "odd":
         with pytest.raises(DamagedFile, match=name):

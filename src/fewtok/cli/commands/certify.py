@@ -14,7 +14,7 @@ from fewtok.cli.output import (
     print_scope,
     written,
 )
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 if TYPE_CHECKING:
     from fewtok.verification.result import Certification
@@ -42,7 +42,7 @@ def certify(
     if json:
         print_json(result.to_json() | written(output=output))
         return
-    print_fields(_fields(result) + ([("Saved to", spelled(output))] if output else []))
+    print_fields(_fields(result) + ([("Saved to", path_or_url(output))] if output else []))
     if result.certificate:
         print_scope(result.certificate.scope, result.certificate.conditions)
     if result.small_corpus and result.best_tokens != result.resegmented_tokens:

@@ -8,7 +8,7 @@ from fewtok.cli import options
 from fewtok.cli.options import MODEL, REPORTING, RUNNING, option
 from fewtok.cli.output import print_json, written
 from fewtok.runtime import progress
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 _GROUPS = "Groups"
 
@@ -52,7 +52,7 @@ def compare(
     with progress.shown():
         result = fewtok.compare(inputs, tokenizers, **flags)
         if path := flags.get("csv"):
-            progress.note(f"Wrote {spelled(path)}")
+            progress.note(f"Wrote {path_or_url(path)}")
     if json:
         print_json(result.to_json() | written(report=flags.get("report")))
     else:

@@ -9,7 +9,7 @@ from fewtok.cli.options import SPECIALS, option, switch
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.corpus.ranks import Rank
 from fewtok.domains.keywords import SymbolKeywords
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 class Flags(options.ReadFlags, options.ClusterFlags, SymbolKeywords, total=False):
@@ -50,6 +50,6 @@ def count(
             ("Pieces", f"{result['pieces']:,}"),
             ("Distinct pieces", f"{result['distinct_pieces']:,}"),
             ("Split rule", result["split"] or "none"),
-            ("Saved to", spelled(output)),
+            ("Saved to", path_or_url(output)),
         ]
     )

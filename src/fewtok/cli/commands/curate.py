@@ -15,7 +15,7 @@ from fewtok.cli.output import (
     written,
 )
 from fewtok.corpus.ranks import Rank
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 if TYPE_CHECKING:
     from fewtok.curation import Curation
@@ -111,9 +111,9 @@ def _print_summary(result: "Curation", folder: Path | None, report: Path | None)
         removed = f"Removed {count:,} ({share(count, result.documents)}). " if count else ""
         fields.append((name, f"{removed}{result.notes[name].account.summary}".strip() or "Removed none."))
     if folder:
-        fields.append(("Saved to", spelled(folder)))
+        fields.append(("Saved to", path_or_url(folder)))
     if report:
-        fields.append(("Report", spelled(report)))
+        fields.append(("Report", path_or_url(report)))
     print_fields(fields)
     for line in (finding(result.manifest), *remarks(result.manifest)):
         print_folded(line)

@@ -11,7 +11,7 @@ from fewtok.cli import choices, options
 from fewtok.cli.options import option
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 class Flags(TypedDict, total=False):
@@ -52,4 +52,4 @@ def decode(
         print_json(decoded.to_json() | written(output=output))
     else:
         text = amount_read(decoded.to_json())
-        print_fields([("Tokens", f"{decoded.tokens:,}"), ("Text", text), ("Saved to", spelled(output))])
+        print_fields([("Tokens", f"{decoded.tokens:,}"), ("Text", text), ("Saved to", path_or_url(output))])

@@ -10,7 +10,7 @@ from fewtok.cli.options import option
 from fewtok.cli.output import amount_read, print_fields, print_json
 from fewtok.corpus.ranks import Rank
 from fewtok.runtime.messages import counted, printable
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 class Flags(options.RecordFlags, options.ClusterFlags, total=False):
@@ -49,7 +49,7 @@ def encode(
     result = fewtok.encode(tokenizer, inputs, output, format=format, progress=True, **flags)
     seconds = time.monotonic() - started
     ranked = Rank.of(flags.get("rank"), flags.get("world_size"))
-    saved = spelled(ranked.output(output, inputs) if ranked else output)
+    saved = path_or_url(ranked.output(output, inputs) if ranked else output)
     if json:
         print_json(result.to_json() | {"seconds": seconds, "output": saved})
         return

@@ -7,7 +7,7 @@ import fewtok
 from fewtok.cli import options
 from fewtok.cli.options import option
 from fewtok.cli.output import print_fields, print_json, runtime_fields, written
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 def export(
@@ -25,7 +25,7 @@ def export(
     Example: fewtok export my-tokenizer -o for-hub
     """
     tokenizer = fewtok.load(folder)
-    files = [spelled(file) for file in tokenizer.export(output, format=format, overwrite=overwrite)]
+    files = [path_or_url(file) for file in tokenizer.export(output, format=format, overwrite=overwrite)]
     runtimes = tokenizer.runtimes()
     if json:
         result = {"format": format, "files": files, "runtimes": [each._asdict() for each in runtimes]}

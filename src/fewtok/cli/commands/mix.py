@@ -14,7 +14,7 @@ from fewtok.cli.output import (
     written,
 )
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 class Flags(options.Threaded, total=False):
@@ -49,5 +49,5 @@ def mix(
     else:
         print_mix(
             result,
-            f"Saved to {spelled(folder)}, after {seconds:.1f} s." if folder else "Nothing was written.",
+            f"Saved to {path_or_url(folder)}, after {seconds:.1f} s." if folder else "Nothing was written.",
         )

@@ -10,7 +10,7 @@ from fewtok.cli.options import MODEL, SOLVING, option
 from fewtok.cli.output import print_fields, print_json, written
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 class Flags(options.ReadFlags, options.SpecialFlags, total=False):
@@ -53,4 +53,4 @@ def sweep(
     else:
         print_sweep(result)
         if output := flags.get("output"):
-            print_fields([("Saved to", f"{spelled(output)}, a folder for each size")])
+            print_fields([("Saved to", f"{path_or_url(output)}, a folder for each size")])

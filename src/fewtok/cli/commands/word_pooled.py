@@ -8,7 +8,7 @@ from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.learn.options import GenerateOptions, ScoreOptions, WordPooledOptions
 from fewtok.runtime.messages import printable
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url
 
 
 @flags_of(WordPooledOptions)
@@ -28,7 +28,7 @@ def train(json: Json = False, **keywords: Any) -> None:
             ("Model", f"{model.parameter_count:,} parameters"),
             ("Trained on", f"{history.bytes:,} bytes in {history.seconds:,.1f} s"),
             ("Validation", f"{bits:.4f} bits per byte"),
-            ("Saved to", spelled(output)),
+            ("Saved to", path_or_url(output)),
         ]
     )
 

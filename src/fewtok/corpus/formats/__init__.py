@@ -4,24 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fewtok.corpus import archives
-from fewtok.corpus.encodings import as_utf8, looks_binary
+from fewtok.corpus.encodings import as_utf8, foreign_kind, looks_binary
 from fewtok.corpus.formats import (
-    arrow,
+    arrow_ipc,
+    csv_tables,
     json_records,
-    ocr_hocr,
-    ocr_tsv,
+    ocr,
     parquet,
-    plain,
-    tables,
+    plain_text,
     warc,
     web_pages,
 )
 from fewtok.corpus.formats.sequence_files import SequenceReader, refuse_alignments, sniff_fasta, sniff_fastq
+from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.side_files import unfenced
-from fewtok.corpus.signatures import foreign_kind
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
-from fewtok.corpus.values import ReadOptions
 from fewtok.redaction.quotes import Quote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import check_not_pointer
@@ -41,20 +39,20 @@ class Format:
 
 
 FORMATS = {
-    "text": Format(plain.read),
+    "text": Format(plain_text.read),
     "jsonl": Format(json_records.read, (".jsonl", ".ndjson", ".jsonlines", ".jl"), sniff=json_records.sniff),
     "json": Format(json_records.read, (".json",)),
-    "csv": Format(tables.read, (".csv",), sniff=tables.sniff),
-    "tsv": Format(tables.read, (".tsv", ".tab")),
+    "csv": Format(csv_tables.read, (".csv",), sniff=csv_tables.sniff),
+    "tsv": Format(csv_tables.read, (".tsv", ".tab")),
     "parquet": Format(parquet.read, (".parquet", ".pq"), magic=b"PAR1\x15"),
-    "arrow": Format(arrow.read, (".arrow", ".feather"), magic=arrow.INDEXED + b"\0\0"),
+    "arrow": Format(arrow_ipc.read, (".arrow", ".feather"), magic=arrow_ipc.INDEXED + b"\0\0"),
     "fastq": Format(SequenceReader("fastq"), (".fastq", ".fq"), sniff=sniff_fastq),
     "fasta": Format(SequenceReader("fasta"), (".fasta", ".fna", ".ffn", ".faa", ".fsa"), sniff=sniff_fasta),
     "bam": Format(SequenceReader("bam"), (".bam", ".ubam"), magic=b"BAM\1"),
     "warc": Format(warc.read, (".warc",), magic=b"WARC/1."),
     "wet": Format(warc.read, (".wet",), magic=b"WARC/1."),
-    "tesseract": Format(ocr_tsv.read, claims=ocr_tsv.claims),
-    "hocr": Format(ocr_hocr.read, (".hocr",), claims=ocr_hocr.claims),
+    "tesseract": Format(ocr.read_tsv, claims=ocr.is_tsv),
+    "hocr": Format(ocr.read_hocr, (".hocr",), claims=ocr.is_hocr),
     "html": Format(web_pages.read),  # by its name only with `extract_html`, since HTML is source code too
 }
 

@@ -5,11 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats import columns
+from fewtok.corpus.documents import Source
+from fewtok.corpus.formats import arrow_columns
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import BLOCK, RawFile, check_expansion
-from fewtok.corpus.values import Source
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 
 _MIN_ROW_BYTES = 4  # an offset, even for an empty text
 
@@ -62,7 +63,7 @@ def _check_stated_size(reading: Reading, groups: list[Any], size: int) -> None:
 
 
 def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
-    chosen = columns.text_columns(reading, file.schema_arrow.names)
+    chosen = arrow_columns.text_columns(reading, file.schema_arrow.names)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     _check_stated_size(reading, groups, size)
     span = reading.source.span
@@ -71,7 +72,7 @@ def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
         if span
         else (0, len(groups))
     )
-    columns.weigh(
+    arrow_columns.weigh(
         reading,
         file.schema_arrow,
         chosen,
@@ -81,7 +82,7 @@ def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
     batches = _batches(
         reading, file, range(first, end), None if reading.wants_fields else chosen, before, size
     )
-    return columns.records(reading, batches, chosen, before)
+    return arrow_columns.records(reading, batches, chosen, before)
 
 
 def _batches(
@@ -106,7 +107,7 @@ def _batches(
             raise reading.too_many_values(before + done + 1)
         # Every row may repeat a dictionary's longest entry, which the stated sizes count once.
         most = max(1, limits.RECORD_BYTES // 4 // max([1, *map(_dictionary_size, chunks)]))
-        rows = min(most, columns.rows_per_batch(group.num_rows, sum(stated)))
+        rows = min(most, arrow_columns.rows_per_batch(group.num_rows, sum(stated)))
         for batch in file.iter_batches(rows, row_groups=[number], columns=needed, use_threads=False):
             done, expanded = done + len(batch), expanded + batch.nbytes
             check_expansion(reading.source, expanded, size)

@@ -9,8 +9,8 @@ from fewtok.curation.duplicates.buckets import Buckets
 from fewtok.curation.duplicates.index import Index
 from fewtok.curation.duplicates.sketches import BANDS, Sketch, Sketcher
 from fewtok.runtime.arrays import Array, grown
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.storage import StrPath
 
 MAX_CHECKS = 8  # of one text's candidates, those that share the most bands
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fewtok.curation.language_id import UNKNOWN, languages
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
 from fewtok.curation.wording import share
-from fewtok.runtime.checks import check_known
+from fewtok.runtime.validation import check_known
 
 CODE = "code"
 

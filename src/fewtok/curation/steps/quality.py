@@ -11,8 +11,8 @@ from fewtok.curation.quality_rules.rules import FAMILIES, RULES, Trait, apply
 from fewtok.curation.quality_rules.statistics import Count, statistics
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_known
 
 JUDGED_CHARACTERS = 1 << 22  # of a longer document, the start stands for the whole
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from fewtok.curation.damage import MISREAD, damage
 from fewtok.curation.step import Account, Finding, Judge, Page, Removal, Step
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 
 # A terminal's colour codes; a character that a backspace strikes over; any other control code.
 _CONTROLS = re.compile(

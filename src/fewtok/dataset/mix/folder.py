@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewtok.corpus import Source
-from fewtok.corpus.changes import state_of
 from fewtok.corpus.manifests import MIX, VALIDATION, hint_of_git
 from fewtok.dataset.manifests import Record, damaged, read_manifest
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import StrPath, path_or_url, state_of
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class MixFolder:
         mixes = [Path(path) for path in paths if state_of(os.fspath(Path(path, MIX)))]
         if mixes and len(inputs) > 1:
             raise InputError(
-                f"{spelled(mixes[0])} is a mix, with its own order. "
+                f"{path_or_url(mixes[0])} is a mix, with its own order. "
                 "Give it alone, or add the rest to its recipe."
             )
         return cls.open(mixes[0]) if mixes else None
@@ -48,7 +46,7 @@ def _source(folder: Path, entry: Record) -> Source:
     path = folder / entry["name"]
     if (state := state_of(os.fspath(path))) is None or state.size != entry["size"]:
         raise InputError(
-            f"{spelled(path)} is missing, or has changed since it was mixed{hint_of_git(path)}. "
+            f"{path_or_url(path)} is missing, or has changed since it was mixed{hint_of_git(path)}. "
             "Copy it again, or mix again with --overwrite."
         )
-    return Source(spelled(path), entry["name"], state.size, stamp=state.stamp)
+    return Source(path_or_url(path), entry["name"], state.size, stamp=state.stamp)

@@ -8,9 +8,9 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from fewtok.corpus.apart import sources_outside
 from fewtok.corpus.json_lines import LinesFile
 from fewtok.corpus.manifests import FOLDERS, MIX, VALIDATION
+from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.settings_file import blaming
 from fewtok.dataset.manifests import Record, manifest_bytes
 from fewtok.dataset.mix import shuffling
@@ -21,9 +21,10 @@ from fewtok.dataset.mix.stock import Stock, take_stock
 from fewtok.dataset.mix.validation import HELD_OUT, TRAINING, split_off
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath, atomic_folder, check_folder_output
 from fewtok.runtime.keywords import public
+from fewtok.runtime.outputs import atomic_folder, check_folder_output
 from fewtok.runtime.scratch import scratch_folder
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer.backends import TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.backends.auto import identity

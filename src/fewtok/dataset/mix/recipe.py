@@ -12,14 +12,14 @@ from typing import Any
 import regex
 
 from fewtok.corpus import ReadOptions, Source, formats
-from fewtok.corpus.remedies import Remedies
+from fewtok.corpus.messages import Remedies
 from fewtok.corpus.settings_file import blaming, path_from, read_toml
-from fewtok.corpus.sources import found_in
+from fewtok.corpus.sources import list_sources
 from fewtok.dataset.mix.recipe_table import Table
 from fewtok.dataset.mix.records import Condition, Template
-from fewtok.runtime.amounts import as_number, is_percent
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import shown, suggestion
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import as_number, is_percent
 
 USUAL_EPOCHS, MAX_EPOCHS = 4.0, 1000.0
 MAX_SOURCES, MAX_STAGES = 1000, 100
@@ -131,7 +131,7 @@ def _source(name: str | None, table: Table, base: Path, epochs: float) -> Source
         formats.check_name(reading := ReadOptions(*options, remedies=_IN_KEYS))
         template = Template(text, turn) if text else None
         conditions = Condition.all_of(table.raw("where", {}))
-        files = found_in([path_from(base, path) for path in paths])
+        files = list_sources([path_from(base, path) for path in paths])
     return SourceRecipe(
         name or Path(paths[0]).name.partition(".")[0] or paths[0],
         files,

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fewtok.corpus.settings_file import blaming, by_known_keys, known_key
-from fewtok.runtime.amounts import as_number, is_percent
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import shown
+from fewtok.runtime.validation import as_number, is_percent
 
 
 class Table:

@@ -12,9 +12,8 @@ import numpy as np
 import orjson
 
 from fewtok.corpus import Corpus, Document, to_utf8
-from fewtok.corpus.fields import quoted_names
 from fewtok.corpus.groups import NO_VALUE, group_of
-from fewtok.corpus.remedies import NoTextField
+from fewtok.corpus.messages import NoTextField, quoted_names
 from fewtok.dataset.manifests import Record
 from fewtok.dataset.mix.recipe import SourceRecipe
 from fewtok.dataset.mix.records import TemplatedCorpus

@@ -11,8 +11,8 @@ import numpy as np
 import orjson
 
 from fewtok.corpus import Inputs, limits, listed
-from fewtok.corpus.apart import check_apart
 from fewtok.corpus.manifests import JOURNAL, REMEDY, SHARDS, fault_of
+from fewtok.corpus.output_guard import protect_inputs
 from fewtok.dataset.ends import find_end
 from fewtok.dataset.manifests import Record, damaged, read_manifest
 from fewtok.dataset.shards.layouts import LAYOUTS, layout_named
@@ -20,11 +20,11 @@ from fewtok.dataset.shards.layouts.base import Shard
 from fewtok.dataset.shards.reading import find_shards, open_shard
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
-from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.outputs import atomic_file
+from fewtok.runtime.storage import StrPath, url_of
+from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer.backends import AnyTokenizer, Kind, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.backends.auto import vocabulary_digest
 
@@ -186,7 +186,7 @@ def decode(
             open_shard(path, run.layout)
     decoded = Decoded(opened, runs, eos, verify, limit)
     if output is not None:
-        check_apart([output], [path for run in runs for path in run.paths], tokenizer)
+        protect_inputs([output], [path for run in runs for path in run.paths], tokenizer)
         with log.shown(progress), atomic_file(output, overwrite=overwrite) as path, path.open("wb") as file:
             decoded.write(file)
     return decoded

@@ -8,11 +8,11 @@ from typing import Unpack
 import numpy as np
 
 from fewtok.corpus import Corpus, Inputs, ReadStats, formats, listed
+from fewtok.corpus.file_selection import TOKENIZER_MARK
 from fewtok.corpus.keywords import RecordKeywords, read_options
 from fewtok.corpus.manifests import CURATION, MIX
-from fewtok.corpus.own_files import TOKENIZER_MARK
+from fewtok.corpus.messages import Remedies
 from fewtok.corpus.ranks import Rank
-from fewtok.corpus.remedies import Remedies
 from fewtok.dataset.ends import find_end
 from fewtok.dataset.manifests import Record
 from fewtok.dataset.shards.folder import check_output, open_folder, part_entry
@@ -26,9 +26,8 @@ from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.storage import StrPath, path_or_url, url_of
 from fewtok.runtime.work import Mapper, Workers, stream_beside
 from fewtok.tokenizer.backends import Kind, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.backends.auto import identity, pretrained_name
@@ -268,4 +267,4 @@ def _encoded(batches: Iterator[Ragged], framing: Framing, workers: Mapper) -> It
 
 def _summary(entry: Record, folder: Path) -> Record:
     counts = {key: value for key, value in entry.items() if key not in ("inputs", "shards", "files")}
-    return counts | {"files": [spelled(folder / file["name"]) for file in entry["files"]]}
+    return counts | {"files": [path_or_url(folder / file["name"]) for file in entry["files"]]}

@@ -18,12 +18,11 @@ from fewtok.dataset.manifests import SHARD_SHAPE, Record, manifest_bytes, read_m
 from fewtok.dataset.shards.layouts import LAYOUTS
 from fewtok.runtime import interrupts, json_files
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import atomic_folder, check_folder_output, making
-from fewtok.runtime.folders import FolderKind, not_ours
 from fewtok.runtime.json_files import validating
+from fewtok.runtime.outputs import FolderKind, atomic_folder, check_folder_output, creating_folder, not_ours
 from fewtok.runtime.scratch import locked
 from fewtok.runtime.shapes import checked
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 
 SCRATCH = ".partial"
 _REPLACING = "new"  # in SCRATCH
@@ -196,11 +195,11 @@ def open_folder(path: Path, job: Record, overwrite: bool) -> Iterator[ShardFolde
         return
     check_output(path)
     try:
-        with making(path), locked(path) as held:
+        with creating_folder(path), locked(path) as held:
             if held is False:
                 raise InputError(f"Another run is writing {path}. Wait for it, or choose another folder.")
             folder = ShardFolder(path, job, overwrite)
-            with interrupts.undone(lambda: _tidy(path)):
+            with interrupts.on_failure(lambda: _tidy(path)):
                 shutil.rmtree(path / SCRATCH / _REPLACING, ignore_errors=True)  # a killed run's
                 folder.scratch.mkdir(parents=True, exist_ok=True)
                 yield folder

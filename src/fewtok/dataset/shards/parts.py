@@ -6,14 +6,14 @@ from itertools import chain
 from pathlib import Path
 
 from fewtok.corpus import Inputs, ReadOptions, Source, listed
-from fewtok.corpus.apart import sources_outside
 from fewtok.corpus.manifests import MIX, VALIDATION
+from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.ranks import Rank
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.dataset.shards.layouts.base import Layout
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import RealPaths
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.outputs import RealPaths
+from fewtok.runtime.storage import path_or_url
 from fewtok.tokenizer.backends import AnyTokenizer
 from fewtok.tokenizer.backends.auto import identity
 
@@ -44,13 +44,15 @@ def find_parts(
     if mix := MixFolder.among(inputs):
         if mix.tokenizer["sha256"] != identity(tokenizer)["sha256"]:
             message = (
-                f"{spelled(mix.path)} was weighed with {mix.tokenizer['name']}, another tokenizer. "
+                f"{path_or_url(mix.path)} was weighed with {mix.tokenizer['name']}, another tokenizer. "
                 "Its budgets and shares will not hold exactly; mix again to make them."
             )
             warn(message)
         sources_outside([*chain(*mix.stages.values())], output)  # which refuses a mix inside the output
         if mix.validation and held.sources:
-            raise InputError(f"{spelled(mix.path)} has its own validation documents. Leave out --validation.")
+            raise InputError(
+                f"{path_or_url(mix.path)} has its own validation documents. Leave out --validation."
+            )
         stages = [
             Part(name, f"{name}/train", sources, ReadOptions(), bool(mix.validation))
             for name, sources in mix.stages.items()

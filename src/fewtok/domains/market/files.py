@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import Inputs, ReadOptions, Source, expand
 from fewtok.corpus.corpus import manifest_entry
-from fewtok.corpus.listing import warn_left_out
+from fewtok.corpus.messages import warn_left_out
 from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import PACKED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE
 from fewtok.domains.market.layouts import MAX_COLUMNS, MESSAGES, Layout, MarketFile, layout_of
 from fewtok.domains.market.series import Series
-from fewtok.runtime.errors import InputError, require, warn
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.imports import require
+from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
     from fewtok.domains.market.cells import Cells

@@ -8,11 +8,12 @@ from pathlib import PurePath
 from typing import Any
 
 from fewtok.corpus import ReadOptions, Source, fields, formats
-from fewtok.corpus.formats import parquet, plain, tables
+from fewtok.corpus.formats import csv_tables, parquet, plain_text
 from fewtok.corpus.reading import Reading
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BARS, BOOK, PRICES
-from fewtok.runtime.errors import InputError, MissingExtra, require
+from fewtok.runtime.errors import InputError, MissingExtra
+from fewtok.runtime.imports import require
 
 MESSAGES = "messages"  # the half of a LOBSTER book that has its times
 MAX_COLUMNS = 5000
@@ -52,8 +53,10 @@ class MarketFile:
         if reader is parquet.read:
             reading.unit = "row"
             self.layout = self._open_parquet()
-        elif reader in (tables.read, plain.read) and _MENTIONS_PRICES.search(reading.stream.peek(1 << 14)):
-            self.layout = _find_table(reading, named_as_table=reader is tables.read)
+        elif reader in (csv_tables.read, plain_text.read) and _MENTIONS_PRICES.search(
+            reading.stream.peek(1 << 14)
+        ):
+            self.layout = _find_table(reading, named_as_table=reader is csv_tables.read)
 
     def batches(self, names: list[str]) -> Iterator[Any]:
         """Of a Parquet file."""
@@ -101,8 +104,8 @@ def layout_of(names: Sequence[str]) -> Layout | None:
 
 
 def _find_table(reading: Reading, *, named_as_table: bool) -> Layout | None:
-    for delimiter in tables.DELIMITERS:
-        rows = tables.sample_rows(reading, delimiter)
+    for delimiter in csv_tables.DELIMITERS:
+        rows = csv_tables.sample_rows(reading, delimiter)
         layout = _headerless(rows, PurePath(reading.source.path).name.lower()) or _under_header(rows)
         if layout is None:
             continue

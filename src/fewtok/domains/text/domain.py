@@ -23,7 +23,7 @@ from fewtok.domains.text.sample import LabelledSample
 from fewtok.domains.text.sums import TermSums, WorthSums
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import Alphabet

@@ -10,7 +10,8 @@ import safetensors
 
 from fewtok.counts.rated import Affinity
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.kernels import kernel
 from fewtok.tokenizer.backends.hub import could_be_hub_name, hub_file
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Document, fields
+from fewtok.corpus import Document, fields, messages
 from fewtok.domains.options import DomainOptions
 from fewtok.domains.text.batches import CutDocuments
 from fewtok.domains.text.field_values import BadValue, Faults, as_number, field_of, parsed
@@ -139,7 +139,7 @@ class GivenQuality:
         if field_of(document, self._field) is not fields.MISSING:
             return BadValue(f"{self._field!r} holds null, NaN or nothing. Mend it, or {default}")
         return BadValue(
-            f"there is no field {self._field!r} (found: {fields.quoted_names(document.fields) or 'none'}). "
+            f"there is no field {self._field!r} (found: {messages.quoted_names(document.fields) or 'none'}). "
             f"Name the field with the quality in --quality-field, score the text itself with "
             f"--quality-from social, or {default}"
         )

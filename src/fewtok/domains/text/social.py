@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewtok.corpus import Document, fields
+from fewtok.corpus import Document, fields, messages
 from fewtok.counts import Counts, count_batches
 from fewtok.counts.index import PieceIndex
 from fewtok.domains.options import EMBEDDING_MODEL, DomainOptions
@@ -92,7 +92,7 @@ class SocialQuality:
         for document in documents:
             value = field_of(document, name)
             if (seconds := as_seconds(value)) is None:
-                found = fields.quoted_names(document.fields) or "none"
+                found = messages.quoted_names(document.fields) or "none"
                 self._faults.add(
                     document,
                     f"there is no field {name!r} (found: {found}). Name another in --time-field"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions, listed
-from fewtok.corpus.apart import check_apart
-from fewtok.corpus.sources import found_in
+from fewtok.corpus.output_guard import protect_inputs
+from fewtok.corpus.sources import list_sources
 from fewtok.dataset.mix.folder import MixFolder
 from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
 from fewtok.learn.designs import open_designs
@@ -49,7 +49,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     if report:
         check_report_output(report, overwrite=options.overwrite)
         read = [item for part in (train, test, blimp) if isinstance(part, list) for item in part]
-        check_apart([report], found_in(read), options.tokenizers)
+        protect_inputs([report], list_sources(read), options.tokenizers)
     target, folder = pick_device(options.device), checkpoint_folder(options.checkpoints)
     designs = open_designs(options.tokenizers)
     alphabet = common_alphabet({name: design.alphabet for name, design in designs.items() if design.alphabet})

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 
 from fewtok.learn.evaluation import wording
 from fewtok.measure.metric import Metric, Record
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.messages import short_names
+from fewtok.runtime.storage import StrPath
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from fewtok.learn.models.units import Bytes, Characters, Units
 from fewtok.learn.models.weights import tensors_like
 from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
 from fewtok.learn.settings import LONGEST_CHARACTER, ModelSettings, Pooling
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.json_files import validating
+from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.shapes import Maybe, checked
+from fewtok.runtime.storage import StrPath
 
 KIND, VERSION = "word-pooled model", 1
 
@@ -80,12 +81,12 @@ class WordPooledModel(LanguageModel):
             "history": asdict(self.history),
         }
         with atomic_file(path, overwrite=overwrite) as scratch:
-            scratch.write_bytes(store.pack(KIND, VERSION, header, arrays))
+            scratch.write_bytes(array_files.pack(KIND, VERSION, header, arrays))
 
     @classmethod
     def load(cls, path: StrPath, device: str | None = None) -> "WordPooledModel":
         target = pick_device(device)
-        _, header, arrays = store.read(path, KIND, VERSION)
+        _, header, arrays = array_files.read(path, KIND, VERSION)
         with validating(path, "Restore it from a copy, or train it again."):
             saved = checked(header, _HEADER)
             pooling = Pooling(**saved["pooling"])

@@ -17,11 +17,11 @@ from fewtok.learn.models.gradients import backward_for
 from fewtok.learn.models.model import History, LanguageModel
 from fewtok.learn.models.weights import tensors_like
 from fewtok.learn.passages import TrainingText, passes
-from fewtok.runtime import progress, store
+from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import atomic_file
 from fewtok.runtime.json_files import validating
+from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.shapes import checked
 
 KIND, VERSION = "checkpoint", 1
@@ -143,10 +143,10 @@ class ModelTrainer:
         arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
         header = {"run": asdict(self.run), "history": asdict(self.model.history)}
         with atomic_file(path, overwrite=True) as scratch:
-            scratch.write_bytes(store.pack(KIND, VERSION, header, arrays))
+            scratch.write_bytes(array_files.pack(KIND, VERSION, header, arrays))
 
     def restore(self, path: Path) -> None:
-        _, header, arrays = store.read(path, KIND, VERSION)
+        _, header, arrays = array_files.read(path, KIND, VERSION)
         if header.get("run") != asdict(self.run):
             raise InputError(f"{path} is a checkpoint of another run. Move it away to start afresh.")
         with validating(path, "It may be a checkpoint of another run. Move it away to start afresh."):

@@ -19,8 +19,8 @@ from fewtok.learn.models.transformer import Transformer, linear, normalise
 from fewtok.learn.models.units import Bytes, Units
 from fewtok.learn.settings import LONGEST_CHARACTER, LONGEST_WORD
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_whole
 
 
 @dataclass(frozen=True)

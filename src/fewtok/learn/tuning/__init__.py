@@ -1,6 +1,6 @@
 """QA-Token's two learning stages: a policy that picks merges, and the parameters of the merge score."""
 
-from fewtok.runtime.errors import require
+from fewtok.runtime.imports import require
 
 require("gymnasium", extra="lm", purpose="Tuning a tokenizer")
 require("sb3_contrib", extra="lm", purpose="Tuning a tokenizer")

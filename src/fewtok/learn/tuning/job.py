@@ -17,9 +17,8 @@ from fewtok.learn.tuning.problem import MergeProblem
 from fewtok.measure.report.page import report_or_warn
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.tokenizer import Tokenizer, check_output
 from fewtok.training import building
 from fewtok.training.figures import figures
@@ -110,7 +109,7 @@ def tune(
     if alpha is not None:
         check_start(alpha)
     learned = policy if policy is None or isinstance(policy, Learned) else Learned.load(policy)
-    named = "The policy" + (f" in {spelled(policy)}" if isinstance(policy, str | os.PathLike) else "")
+    named = "The policy" + (f" in {path_or_url(policy)}" if isinstance(policy, str | os.PathLike) else "")
     sources = expand(inputs)
     if output is not None:
         check_output(output, overwrite)

@@ -11,11 +11,11 @@ import torch
 from fewtok.learn.models.weights import tensors_like
 from fewtok.learn.tuning.plan import Plan
 from fewtok.learn.tuning.policy import Policy
-from fewtok.runtime import store
+from fewtok.runtime import array_files
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.shapes import checked, is_number
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.folder import POLICY, TUNING
 from fewtok.training.merges import Score
 
@@ -79,10 +79,12 @@ class Learned:
     def files(self) -> dict[str, bytes]:
         """The policy with all that was learned, and a copy of the figures for people and plots."""
         tensors = self.policy.state_dict()
-        arrays = {name: store.compress(tensor.numpy().astype("<f4")) for name, tensor in tensors.items()}
+        arrays = {
+            name: array_files.compress(tensor.numpy().astype("<f4")) for name, tensor in tensors.items()
+        }
         figures = {"format": "fewtok-tuning", "version": _VERSION} | self.to_json()
         return {
-            POLICY: store.pack(_KIND, _VERSION, self.to_json(), arrays),
+            POLICY: array_files.pack(_KIND, _VERSION, self.to_json(), arrays),
             TUNING: (json.dumps(figures, indent=2) + "\n").encode(),
         }
 
@@ -93,13 +95,13 @@ class Learned:
         if path.is_dir() and not (path / POLICY).exists():
             raise InputError(f"{path} has no {POLICY}. Give a folder that `fewtok tune` wrote.")
         path = path / POLICY if path.is_dir() else path
-        _, header, arrays = store.read(path, _KIND, _VERSION)
+        _, header, arrays = array_files.read(path, _KIND, _VERSION)
         with torch.random.fork_rng(devices=[]):
             policy = Policy()
         with validating(path, "Restore it from a copy, or run `fewtok tune` again."):
             saved, wanted = checked(header, _HEADER), policy.state_dict()
             weights = {
-                name: np.frombuffer(store.decompress(arrays.get(name), 4 * like.numel()), "<f4")
+                name: np.frombuffer(array_files.decompress(arrays.get(name), 4 * like.numel()), "<f4")
                 .reshape(like.shape)
                 .copy()
                 for name, like in wanted.items()

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from fewtok.runtime.checks import check_whole
+from fewtok.runtime.validation import check_whole
 
 _RANGES = {
     "rounds": (1, 1000),

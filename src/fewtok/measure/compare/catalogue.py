@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from fewtok.measure.metric import Metric
-from fewtok.runtime.checks import check_known
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_known
 
 # The topics that have a section of their own in the report. Any other gets a table among its details.
 COMPRESSION, FAIRNESS, VOCABULARY = "Compression", "Fairness", "Vocabulary use"

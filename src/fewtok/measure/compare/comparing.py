@@ -7,8 +7,8 @@ from operator import call
 from typing import Unpack
 
 from fewtok.corpus import Inputs, expand
-from fewtok.corpus.apart import check_apart
 from fewtok.corpus.keywords import ReadKeywords, read_options
+from fewtok.corpus.output_guard import protect_inputs
 from fewtok.domains import corpus_for
 from fewtok.measure.compare.batches import Grouping
 from fewtok.measure.compare.encoding import encoded
@@ -22,8 +22,9 @@ from fewtok.measure.report.page import report_or_warn
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, no_text, warn
-from fewtok.runtime.files import StrPath, check_file_output
 from fewtok.runtime.keywords import public
+from fewtok.runtime.outputs import check_file_output
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers, thread_count
 from fewtok.tokenizer.backends import TokenizerSpecs, common_alphabet, open_tokenizers
 
@@ -62,7 +63,7 @@ def compare(
     threads = thread_count(threads)
     sources, reading = expand(inputs), read_options(keywords)
     _check_outputs(report, csv, overwrite)
-    check_apart([report, csv], sources, tokenizers)
+    protect_inputs([report, csv], sources, tokenizers)
     with log.shown(progress):
         opened = open_tokenizers(tokenizers)
     alphabet = common_alphabet({name: tokenizer.alphabet for name, tokenizer in opened.items()})

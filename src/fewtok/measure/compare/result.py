@@ -8,8 +8,9 @@ from typing import Any
 
 from fewtok.measure.compare.catalogue import METRICS, topics_in
 from fewtok.measure.metric import Metric, Record
-from fewtok.runtime.files import StrPath, atomic_file
 from fewtok.runtime.messages import short_names
+from fewtok.runtime.outputs import atomic_file
+from fewtok.runtime.storage import StrPath
 
 _SIZES = ("documents", "bytes")
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")

@@ -10,10 +10,11 @@ from typing import Any, Protocol
 
 from fewtok.measure.report.blocks import Block, Choice, Passage
 from fewtok.runtime import progress
-from fewtok.runtime.errors import InputError, require, warn
-from fewtok.runtime.files import StrPath, atomic_file, check_file_output
+from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.imports import require
 from fewtok.runtime.messages import printable
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.outputs import atomic_file, check_file_output
+from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.version import __version__
 
 FEWER_TOKENS = "Fewer tokens make training and inference cheaper, but need not make a better model."
@@ -101,4 +102,4 @@ def report_or_warn(result: Reportable, path: StrPath, overwrite: bool) -> None:
     except InputError as error:
         warn(f"There is no report. {error}")
     else:
-        progress.note(f"Wrote {spelled(path)}")
+        progress.note(f"Wrote {path_or_url(path)}")

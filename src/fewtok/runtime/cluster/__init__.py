@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 from fewtok.runtime.cluster.base import Scheduler, stop_if_cancelled
-from fewtok.runtime.errors import require, warn
+from fewtok.runtime.errors import warn
+from fewtok.runtime.imports import require
 
 if TYPE_CHECKING:
     from fewtok.runtime.cluster.client import Cluster

@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from fewtok.runtime import progress
-from fewtok.runtime.credentials import unsigned
 from fewtok.runtime.errors import DamagedFile, InputError, MissingExtra
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.json_files import as_utf8, read_whole
-from fewtok.runtime.messages import reason_of
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.messages import reason_of, unsigned
+from fewtok.runtime.storage import StrPath, path_or_url, url_of
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.backends import hub
 from fewtok.tokenizer.backends.base import AnyTokenizer, Vocabulary, is_failure
@@ -53,7 +51,7 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
         return _open_path(name, path)
     file, _, split = name.partition("#")
     if url := url_of(file):
-        return _open_path(spelled(name), fetch(url), split or None, url)
+        return _open_path(path_or_url(name), fetch(url), split or None, url)
     if split and (path := _existing(file)):
         return _open_path(name, path, split)
     if not isinstance(spec, str):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.messages import reason_of
 
 # In order of preference. Only these data files are ever fetched, so no code of a repository can run.

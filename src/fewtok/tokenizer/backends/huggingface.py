@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
 from fewtok.tokenizer.transformers_files import Files, added_tokens, no_files

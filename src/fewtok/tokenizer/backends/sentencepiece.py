@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.messages import shown
 from fewtok.runtime.work import thread_count
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids

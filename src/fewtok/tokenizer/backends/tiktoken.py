@@ -11,7 +11,8 @@ from typing import Any
 import regex
 
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.json_files import read_json, validating
 from fewtok.runtime.shapes import Maybe, checked
 from fewtok.runtime.work import Workers

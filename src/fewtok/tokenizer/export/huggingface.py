@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath, atomic_folder
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_folder
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.alphabet import to_byte_characters
 from fewtok.tokenizer.export import charsets, pattern

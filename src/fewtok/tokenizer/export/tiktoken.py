@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import orjson
 
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath, atomic_folder
-from fewtok.runtime.folders import FolderKind
+from fewtok.runtime.outputs import FolderKind, atomic_folder
+from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
 from fewtok.tokenizer.export import charsets, pattern
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtok.certificate import Certificate
 from fewtok.certificate.constraints import Constraints
-from fewtok.corpus.fields import quoted_names
+from fewtok.corpus.messages import quoted_names
 from fewtok.counts import Counts
 from fewtok.counts.rereading import Rereading
 from fewtok.counts.spread import rows_among

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fewtok.certificate.check import issue
 from fewtok.corpus import ReadOptions
-from fewtok.corpus.fields import quoted_names
+from fewtok.corpus.messages import quoted_names
 from fewtok.counts.groups import count_groups
 from fewtok.counts.rereading import Rereading
 from fewtok.objective.recounting import fitted

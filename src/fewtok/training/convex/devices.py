@@ -2,7 +2,8 @@
 
 import re
 
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 
 DEFAULT_DEVICE = "cpu"  # the Numba kernels
 TENSORS_ON_CPU = "torch-cpu"  # the code of the GPU back end, without a GPU

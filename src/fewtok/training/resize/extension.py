@@ -12,10 +12,10 @@ from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.counts import Counts
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Ragged, offsets_of
-from fewtok.runtime.checks import check_whole
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
+from fewtok.runtime.storage import StrPath
+from fewtok.runtime.validation import check_whole
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends import TokenizerSpec

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.corpus import Inputs, ReadOptions, expand
-from fewtok.corpus.apart import tokenizer_files
+from fewtok.corpus.output_guard import tokenizer_files
 from fewtok.counts import Counts
 from fewtok.counts.specials import warn_of_removed
 from fewtok.domains import corpus_for
@@ -17,7 +17,7 @@ from fewtok.domains.counting import counts_for
 from fewtok.objective.recounting import token_counts
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer, check_output

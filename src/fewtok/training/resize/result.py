@@ -8,7 +8,7 @@ import orjson
 from fewtok.certificate import Certificate
 from fewtok.corpus import ReadStats
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.files import StrPath
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.folder import ID_MAP
 from fewtok.training.convex import Stop

@@ -13,8 +13,8 @@ from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.keywords import public
+from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends import TokenizerSpec

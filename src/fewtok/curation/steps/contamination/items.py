@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewtok.corpus import Corpus, Document, ReadOptions, Source, expand, fields
-from fewtok.corpus.remedies import NoTextField, Remedies
+from fewtok.corpus import Corpus, Document, ReadOptions, Source, expand, fields, messages
+from fewtok.corpus.messages import NoTextField, Remedies
 from fewtok.runtime.errors import InputError
 
 QUESTIONS = (
@@ -41,7 +41,7 @@ def read_benchmarks(paths: Sequence[Path], wanted: Sequence[str]) -> list[Item]:
         records += [document.fields for document in documents if document.fields]
     for field in wanted if records else ():
         if not any(_strings(fields.look_up(record, field)) for record in records):
-            known = fields.quoted_names(records[0])
+            known = messages.quoted_names(records[0])
             raise InputError(
                 f"No benchmark has text in the field {field!r} (found: {known}). {_NAME_FIELDS}."
             )

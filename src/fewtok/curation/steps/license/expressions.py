@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.messages import nearest, shown
 
 PERMISSIVE = (

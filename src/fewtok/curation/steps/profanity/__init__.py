@@ -9,7 +9,8 @@ from fewtok.curation.step import Account, Finding, Judge, Page, Removal, Step
 from fewtok.curation.steps.profanity.classifiers import HubModel, checked_score
 from fewtok.curation.steps.profanity.passages import Scorer, offences
 from fewtok.curation.steps.profanity.word_list import WordList
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 
 
 @dataclass(frozen=True)

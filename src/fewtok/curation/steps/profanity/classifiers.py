@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.curation.step import Page
-from fewtok.runtime.errors import InputError, require
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.imports import require
 from fewtok.runtime.messages import reason_of
 
 _OFFENSIVE = re.compile(r"toxic|offens|hate|obscen|insult|threat|abus|profan|nsfw|unsafe", re.IGNORECASE)

@@ -8,7 +8,7 @@ from pathlib import Path
 import regex
 
 from fewtok.corpus import expand
-from fewtok.corpus.lists import read_entries
+from fewtok.corpus.side_files import read_entries
 from fewtok.curation.characters import UNSPACED_PATTERN
 from fewtok.runtime.errors import InputError
 

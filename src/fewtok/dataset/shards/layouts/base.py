@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import url_of
 
 _IDS_PER_READ = 1 << 20
 

@@ -8,7 +8,7 @@ import numpy as np
 from fewtok.corpus import ReadOptions
 from fewtok.corpus.encodings import utf8_rows
 from fewtok.corpus.fields import look_up
-from fewtok.corpus.remedies import Remedies
+from fewtok.corpus.messages import Remedies
 from fewtok.learn.evaluation.tasks.base import Task, percent, task_figure
 from fewtok.learn.models.model import LanguageModel
 from fewtok.learn.passages import as_corpus

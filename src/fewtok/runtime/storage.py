@@ -1,20 +1,39 @@
-"""Reading from storage URLs, through fsspec. It is loaded when the first one is opened."""
+"""Local paths and storage URLs: listing, opening and downloading. fsspec loads with the first URL."""
 
 import atexit
 import gzip
 import os
+import re
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from fewtok.runtime.errors import FewtokError, InputError, MissingExtra, require
-from fewtok.runtime.messages import reason_of
+from fewtok.runtime.errors import FewtokError, InputError, MissingExtra
+from fewtok.runtime.imports import install_command, require
+from fewtok.runtime.messages import reason_of, without_secrets
 from fewtok.runtime.scratch import scratch_folder
-from fewtok.runtime.urls import PROTOCOLS, url_of
+
+StrPath = str | os.PathLike[str]
 
 REQUEST_BYTES = 8 << 20
+
+# fsspec knows many more, and some of those start programs or unpickle what they read.
+# Each has the package that serves it.
+PROTOCOLS = {
+    "s3": "s3fs",
+    "gs": "gcsfs",
+    "gcs": "gcsfs",
+    "az": "adlfs",
+    "abfs": "adlfs",
+    "abfss": "adlfs",
+    "file": "fsspec",
+}
+
+# A `Path` keeps only one of the slashes. A single letter before the colon is a Windows drive.
+_URL = re.compile(r"([A-Za-z][\w+.-]+(?:::[\w+.-]+)*):/+(.*)", re.DOTALL)
 
 
 class FileState(NamedTuple):
@@ -28,8 +47,6 @@ def locate(url: str, **options: Any) -> tuple[Any, str]:
     try:
         return fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
-        from fewtok.runtime.installation import install_command  # slow to import
-
         package = PROTOCOLS[url.partition(":")[0]]
         command = install_command("cluster", package=package)
         raise MissingExtra(
@@ -38,7 +55,7 @@ def locate(url: str, **options: Any) -> tuple[Any, str]:
 
 
 @contextmanager
-def blaming(action: str, url: str) -> Iterator[None]:
+def storage_errors(action: str, url: str) -> Iterator[None]:
     """Each storage library has errors of its own, and may quote a signed request in them."""
     try:
         yield
@@ -60,13 +77,13 @@ def open_input(path: str) -> Iterator[BinaryIO]:
         with Path(path).open("rb") as file:
             yield file
         return
-    with blaming("read", url), _open_stored(url) as remote:
+    with storage_errors("read", url), _open_stored(url) as remote:
         yield remote
 
 
 def head(url: str, size: int) -> bytes:
     """The start of a file, without any Content-Encoding."""
-    with blaming("read", url):
+    with storage_errors("read", url):
         system, inner = locate(url)
         if not (about := _about(url)) or not about["size"]:
             return b""
@@ -76,10 +93,15 @@ def head(url: str, size: int) -> bytes:
             return file.read(size)
 
 
-def state_of(url: str) -> FileState | None:
-    """None unless the URL names a file."""
-    with blaming("read", url):
-        return _state(_about(url))
+def state_of(path: str) -> FileState | None:
+    """None unless a regular file is there."""
+    if url := url_of(path):
+        with storage_errors("read", url):
+            return _state(_about(url))
+    try:
+        return local_state(os.stat(path))  # noqa: PTH116 (Path's raises on odd names)
+    except (OSError, ValueError):
+        return None
 
 
 def size_of(url: str) -> int | None:
@@ -88,7 +110,7 @@ def size_of(url: str) -> int | None:
 
 def files_under(url: str, depth: int | None = None) -> dict[str, FileState]:
     """Each file in a folder and its subfolders, by its path from there."""
-    with blaming("list", url):
+    with storage_errors("list", url):
         system, inner = locate(url)
         root = inner.rstrip("/") + "/"
         found = system.find(inner.rstrip("/"), maxdepth=depth, detail=True)
@@ -101,14 +123,14 @@ def files_under(url: str, depth: int | None = None) -> dict[str, FileState]:
 
 def entries_of(url: str) -> set[str]:
     """The names of a folder's own files and folders."""
-    with blaming("list", url):
+    with storage_errors("list", url):
         system, inner = locate(url)
         return {path.rstrip("/").rpartition("/")[2] for path in system.ls(inner, detail=False)}
 
 
 def matches(pattern: str) -> dict[str, FileState | None]:
     """The URLs that a glob matches, with None for a folder."""
-    with blaming("list", pattern):
+    with storage_errors("list", pattern):
         system, inner = locate(pattern)
         found = system.glob(inner, detail=True)
     # A store's paths start with the bucket. A disk's start with a slash or, on Windows, with a drive.
@@ -149,7 +171,7 @@ def fetch(url: str, is_wanted: Callable[[str], bool]) -> Path:
 
 
 def _download(url: str, target: Path) -> Path:
-    with blaming("read", url):
+    with storage_errors("read", url):
         system, inner = locate(url)
         if _coding_of(_about(url)) != "gzip":
             system.get_file(inner, str(target))
@@ -206,3 +228,47 @@ def _open_stored(url: str) -> Any:
             )
 
     return Stored(system, inner, size=file.size, **options)
+
+
+def url_of(place: str | os.PathLike[str]) -> str | None:
+    """The URL that a text or a `Path` spells, or None for a local path. Other addresses are refused."""
+    text = os.fspath(place).replace(os.sep, "/")  # on Windows, a `Path` has turned the slashes
+    if not (match := _URL.fullmatch(text)) or os.path.lexists(f"{match[1]}:"):
+        return None
+    protocol, rest = match[1].lower(), match[2]
+    if protocol not in PROTOCOLS or "::" in rest:
+        raise InputError(
+            f"{match[1]}://{_bare(rest)} is an address that fewtok does not open. "
+            f"Give a path, or a URL of one of: {', '.join(PROTOCOLS)}. "
+            "Download other inputs first, or pipe them in and give - as the input."
+        )
+    url = f"{protocol}://{'/' * (protocol == 'file')}{rest}"
+    if without_secrets(joined := "".join(url.split())) != joined:
+        raise InputError(
+            f"{protocol}://{_bare(rest)} holds credentials, which would end up in logs. "
+            "Give them in the environment, or in fsspec's configuration."
+        )
+    return url
+
+
+def _bare(address: str) -> str:
+    """Here its ends are known, so all that could be a credential can go, whatever characters it holds."""
+    user, _, rest = address.rpartition("@")
+    if set(user) & set("?#"):  # in a password, or before a query that holds the @
+        return "..."
+    return "...@" * bool(user) + re.sub(r"(?s)([?#]).*", r"\1...", rest)[:300]
+
+
+def refuse_url(place: str | os.PathLike[str]) -> None:
+    if url := url_of(place):
+        raise InputError(f"{url} is a URL, and this file must be local. Download it first.")
+
+
+def path_or_url(place: str | os.PathLike[str]) -> str:
+    """A path or a URL as the user wrote it."""
+    return url_of(place) or os.fspath(place)
+
+
+def local_state(status: os.stat_result) -> FileState | None:
+    """Not the inode or its time: a backup or a network file system changes those of an unchanged file."""
+    return FileState(status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None

@@ -1,28 +1,77 @@
-"""Outputs that appear whole or not at all, and replace nothing unasked. `uploads` serves those at URLs."""
+"""Atomic outputs: a file or folder appears whole or not at all, and replaces nothing unasked.
+
+`--overwrite` replaces only the files that a folder's manifest lists. Any other file that is in the new
+output's way is renamed, as `cp --backup` would rename it.
+"""
 
 import errno
 import filecmp
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
-from fewtok.runtime import interrupts, uploads
-from fewtok.runtime.errors import InputError
-from fewtok.runtime.folders import OVERWRITE, FolderKind, backup_name, not_ours, warn_renamed
+from fewtok.runtime import interrupts
+from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.scratch import REPLACED, scratch_folder
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.storage import StrPath, path_or_url, url_of
 
-StrPath = str | os.PathLike[str]
+OVERWRITE = "Choose another path, or pass --overwrite (overwrite=True in Python)."
 
 # What Finder and Explorer leave in a folder that was only looked at.
 _DESKTOP_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
+@dataclass(frozen=True)
+class FolderKind:
+    """The output of one command. All names are paths from the folder, with forward slashes."""
+
+    marker: str  # the file that shows a folder to be of this kind
+    listed: Callable[[Path], Iterable[str]] = lambda folder: ()  # its other files, by its manifest
+    misleading: tuple[str, ...] = ()  # patterns of names that readers would take for part of a new output
+
+    def files_of(self, folder: Path) -> set[str]:
+        """Those that an earlier run wrote there. `folder` may spell a URL."""
+        try:
+            return {self.marker, *self.listed(folder)}
+        except InputError as error:
+            raise unknown_files(path_or_url(folder), self.marker) from error
+
+    def misleads(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.misleading)
+
+
+def not_ours(folder: object) -> InputError:
+    return InputError(f"{folder} holds files that this command did not write. Choose a new or empty folder.")
+
+
+def unknown_files(folder: str, manifest: str) -> InputError:
+    return InputError(
+        f"{folder}/{manifest} is damaged, of a later version or not fewtok's, so there is no telling which "
+        "files --overwrite may replace. Remove the folder yourself, or choose another."
+    )
+
+
+def backup_name(name: str, is_taken: Callable[[str], bool]) -> str:
+    """One that ends with a tilde, which no reader of folders takes for data."""
+    names = chain([f"{name}~"], (f"{name}.~{number}~" for number in count(2)))
+    return next(each for each in names if not is_taken(each))
+
+
+def warn_renamed(folder: object, renamed: dict[str, str]) -> None:
+    for name, backup in renamed.items():
+        warn(f"{folder}/{name} was in the way of the new output, and is kept as {backup}.")
+
+
 def check_file_output(path: StrPath, *, overwrite: bool) -> None:
     """Refuse an output file that cannot be written, before any work is spent on it."""
     if url := url_of(path):
+        from fewtok.runtime import uploads
+
         uploads.check_file(url, overwrite)
         return
     path = Path(path)
@@ -44,6 +93,8 @@ def check_folder_output(
     `in_place` is for a writer that fills the folder itself, and so needs no `atomic_folder` to rename it.
     """
     if url := url_of(path):
+        from fewtok.runtime import uploads
+
         return uploads.check_folder(url, kind, overwrite)
     path = Path(path)
     if path.exists() and not path.is_dir():
@@ -68,7 +119,8 @@ def check_distinct(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> Non
     for path in outputs:
         if identity_of(path) in taken:
             raise InputError(
-                f"{spelled(path)} is also an input or another output, and would be lost. Choose another path."
+                f"{path_or_url(path)} is also an input or another output, and would be lost. "
+                "Choose another path."
             )
         taken.add(identity_of(path))
 
@@ -98,6 +150,8 @@ def identity_of(path: StrPath) -> object:
 def atomic_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path; what is written there becomes `path` if the block succeeds."""
     if url := url_of(path):
+        from fewtok.runtime import uploads
+
         with uploads.file(url, overwrite) as local:
             yield local
         return
@@ -117,6 +171,8 @@ def atomic_folder(path: StrPath, kind: FolderKind, *, overwrite: bool = False) -
     beside its tokenizer, move to the new folder.
     """
     if url := url_of(path):
+        from fewtok.runtime import uploads
+
         with uploads.folder(url, kind, overwrite) as local:
             yield local
         return
@@ -188,14 +244,14 @@ def _scratch_beside(path: StrPath, owned: Iterable[str] = ()) -> Iterator[tuple[
     """A scratch folder on the file system of `path`, so that a rename from it is atomic."""
     target = Path(path).resolve()
     try:
-        with making(target.parent), scratch_folder(target.parent, owned) as scratch:
+        with creating_folder(target.parent), scratch_folder(target.parent, owned) as scratch:
             yield scratch, target
     except OSError as error:
         raise _cannot_write(path, error) from error
 
 
 @contextmanager
-def making(folder: Path) -> Iterator[None]:
+def creating_folder(folder: Path) -> Iterator[None]:
     """Make a folder and its parents. If the block fails, those that were new and are still empty go."""
     new = [each for each in (folder, *folder.parents) if not each.exists()]
 
@@ -204,7 +260,7 @@ def making(folder: Path) -> Iterator[None]:
             with suppress(OSError):
                 each.rmdir()
 
-    with interrupts.undone(remove):
+    with interrupts.on_failure(remove):
         folder.mkdir(parents=True, exist_ok=True)
         yield
 

@@ -1,10 +1,14 @@
-"""Reading large numbers as people write them: 10B, 1.5 T, 3e21, 2,048, 16GB."""
+"""Parsing and checking the numbers and names that users give, such as 10B, 3e21, 2,048, 30% and 16GB."""
 
 import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from numbers import Real
 from typing import Any
+
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.messages import shown, suggestion
 
 _SCALES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "g": 1e9, "t": 1e12}
 _WORDS = {"thousand": "k", "million": "m", "billion": "b", "bn": "b", "trillion": "t"}
@@ -46,3 +50,15 @@ def size_in_bytes(text: str | float) -> int | None:
         r"([0-9]{1,15}(?:\.[0-9]+)?(?:e\+?[0-9]{1,2})?) ?([kmgt]?)(i?)b?", str(text).lower().replace("_", "")
     )
     return match and round(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
+def check_whole(flag: str, value: Any, least: int, most: int, reason: str = "") -> int:
+    """Returns a plain int, which JSON can hold, for one of NumPy's."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
+        raise InputError(f"{flag} is {value!r}; give a whole number from {least:,} to {most:,}.{reason}")
+    return int(value)
+
+
+def check_known(name: str, known: Collection[str], noun: str) -> None:
+    if name not in known:
+        raise InputError(f"There is no {noun} {shown(name)}. {suggestion(name, known)}")

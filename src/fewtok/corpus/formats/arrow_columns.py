@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import fields, limits
+from fewtok.corpus.messages import NoTextField
 from fewtok.corpus.reading import Item, Reading, Record
-from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import InputError

@@ -12,9 +12,9 @@ from pathlib import PurePath
 
 from fewtok.corpus import fields, limits
 from fewtok.corpus.encodings import without_end_mark
-from fewtok.corpus.paths import SEPARATOR
+from fewtok.corpus.fields import SEPARATOR
+from fewtok.corpus.messages import NoTextField
 from fewtok.corpus.reading import NO_FIELDS, Reading, Record
-from fewtok.corpus.remedies import NoTextField
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
 
 DELIMITERS = ",\t;|"

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus import screening
-from fewtok.corpus.changes import state_of
+from fewtok.corpus.documents import Source
 from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
 from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
-from fewtok.corpus.values import Source
 from fewtok.redaction.quotes import redact
-from fewtok.runtime import remote
+from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.storage import path_or_url, state_of
 
 COMPARED_BYTES = 1 << 20
 HASHED_BYTES = 64 << 20  # a larger file is known by its name and size
@@ -84,8 +83,8 @@ def _refuse_raw(files: list[Source]) -> None:
         for folder in filter(None, found):
             if folder != own:
                 raise InputError(
-                    f"{spelled(folder)} was made from {source}, and the inputs hold both. Give "
-                    f"{spelled(folder)} alone, or the raw files without it, with a glob if need be."
+                    f"{path_or_url(folder)} was made from {source}, and the inputs hold both. Give "
+                    f"{path_or_url(folder)} alone, or the raw files without it, with a glob if need be."
                 )
 
 
@@ -97,12 +96,12 @@ def _home_of(source: Source) -> tuple[Path, str] | None:
 
 
 def _inputs_of(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
-    if state_of(spelled(folder / kind)) is None:
+    if state_of(path_or_url(folder / kind)) is None:
         return
     shape = _INPUTS if kind == CURATION else {"sources": [_INPUTS]}
     with (
         suppress(InputError),
-        remote.local_file(folder / kind) as file,
+        storage.local_file(folder / kind) as file,
         FORMATS[kind].reading(file, shape) as manifest,
     ):
         for part in [manifest] if kind == CURATION else manifest["sources"]:
@@ -111,6 +110,6 @@ def _inputs_of(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
 
 def _sha256(source: Source) -> str:
     """Empty for a file whose fault reading will name."""
-    with suppress(OSError), remote.open_input(source.path) as file:
+    with suppress(OSError), storage.open_input(source.path) as file:
         return hashlib.sha256(file.read()).hexdigest()
     return ""

@@ -1,8 +1,10 @@
-"""What the messages of reading advise, in the words of whoever asked for the file."""
+"""The wording of errors and warnings about inputs."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fewtok.runtime.errors import InputError
+from fewtok.redaction.quotes import Quote
+from fewtok.runtime.errors import InputError, warn
 
 
 class NoTextField(InputError):
@@ -34,3 +36,18 @@ class Remedies:
 
     def give_format(self, name: str) -> str:
         return f"give it the suffix of a {name} file" if self.wanted else f"give {self.format} {name}"
+
+
+def quoted_names(names: Iterable[str]) -> str:
+    """Redacted, since in a table without a header they are the first row's cells."""
+    names = list(names)
+    return ", ".join(repr(Quote.of(str(name), 0, 40).redacted()) for name in names[:20]) + (
+        ", ..." if len(names) > 20 else ""
+    )
+
+
+def warn_left_out(paths: Sequence[str], kind: str, remedy: str) -> None:
+    if paths:
+        shown = ", ".join(paths[:3]) + (", ..." if len(paths) > 3 else "")
+        noun = "file" if len(paths) == 1 else "files"
+        warn(f"Left out {len(paths):,} {kind} {noun} ({shown}). {remedy}")

@@ -4,18 +4,25 @@ import copy
 from collections.abc import Callable, Container, Generator
 from pathlib import PurePath, PurePosixPath
 
-from fewtok.corpus import archives, copies, formats, hub_folders, screening
+from fewtok.corpus import archives, duplicate_inputs, formats, hub_folders, screening
+from fewtok.corpus.documents import Source
+from fewtok.corpus.encodings import foreign_kind
+from fewtok.corpus.file_selection import (
+    REPORT_MARK,
+    START_BYTES,
+    Listing,
+    entries_by_folder,
+    is_clutter,
+    is_page,
+)
 from fewtok.corpus.formats.sequence_files import SequenceReader
-from fewtok.corpus.listing import Listing, entries_by_folder, warn_left_out
 from fewtok.corpus.manifests import MIX
-from fewtok.corpus.own_files import REPORT_MARK, START_BYTES, is_clutter, is_page
+from fewtok.corpus.messages import warn_left_out
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
-from fewtok.corpus.signatures import foreign_kind
 from fewtok.corpus.streams import RawFile, unpack
-from fewtok.corpus.values import Source
-from fewtok.runtime.credentials import unsigned
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.urls import spelled, url_of
+from fewtok.runtime.messages import unsigned
+from fewtok.runtime.storage import path_or_url, url_of
 
 OnSequences = Callable[[Source, bool], None]  # a file, and whether most of its input is like it
 
@@ -27,7 +34,7 @@ def read_file(
     reading: Reading, raw: RawFile, on_sequences: OnSequences, inputs: Container[str]
 ) -> Generator[Item, None, bool]:
     """Returns False if the file is left out. `inputs` are the paths of all that is read with it."""
-    from fewtok.runtime.store import is_stored, starts_as_stored  # loads NumPy
+    from fewtok.runtime.array_files import is_stored, starts_as_stored
 
     source, head = reading.source, reading.stream.peek(START_BYTES)
     if url_of(source) and not source.named:  # where listing does not look into every file
@@ -92,7 +99,9 @@ def _read_members(
             continue
         reading.turn_to(member, unpack(content, raw, member=member))
         for twin in filter(inputs.__contains__, _unpacked_places(archive, name)):
-            copies.refuse_twin(twin, str(archive), reading.stream.peek(copies.COMPARED_BYTES))
+            duplicate_inputs.refuse_twin(
+                twin, str(archive), reading.stream.peek(duplicate_inputs.COMPARED_BYTES)
+            )
         if (yield from _read_format(reading, lambda source, _: with_sequences.append(source))):
             texts += 1
             for _ in reading.stream:  # to reach the member's checksum
@@ -123,4 +132,4 @@ def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]
 def _unpacked_places(archive: Source, name: PurePosixPath) -> list[str]:
     """Where the usual tools put a member: beside the archive, or in a folder named after it."""
     path = PurePath(archive.path)
-    return [spelled(path.parent / folder / name) for folder in ("", path.stem.removesuffix(".tar"))]
+    return [path_or_url(path.parent / folder / name) for folder in ("", path.stem.removesuffix(".tar"))]

@@ -1,17 +1,18 @@
-"""Keeping outputs apart from what is read."""
+"""Keeping an output from replacing an input, and from being read as one."""
 
 import functools
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fewtok.corpus.copies import refuse_copies
-from fewtok.corpus.sources import Inputs, expand, found_in
-from fewtok.corpus.values import STDIN, Source
+from fewtok.corpus.documents import STDIN, Source
+from fewtok.corpus.duplicate_inputs import refuse_copies
+from fewtok.corpus.sources import expand, list_sources
+from fewtok.options import Inputs
+from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import RealPaths, StrPath, check_distinct, identity_of
-from fewtok.runtime.store import is_stored
-from fewtok.runtime.urls import spelled
+from fewtok.runtime.outputs import RealPaths, check_distinct, identity_of
+from fewtok.runtime.storage import StrPath, path_or_url
 
 _TOKENIZER_SUFFIXES = (".json", ".model", ".tiktoken")
 
@@ -26,9 +27,9 @@ def find_sources(inputs: Inputs, besides: StrPath | None) -> list[Source]:
 def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
     """The files to read. An earlier run's folder may lie inside an input folder, and is then left out."""
     if output is None:
-        refuse_copies(found := found_in(inputs))
+        refuse_copies(found := list_sources(inputs))
         return found
-    found, identity, real_path = found_in(inputs), identity_of(output), RealPaths()
+    found, identity, real_path = list_sources(inputs), identity_of(output), RealPaths()
 
     @functools.cache
     def is_inside(folder: str) -> bool:
@@ -39,13 +40,13 @@ def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
     for source in found:
         if source in inside and (source.named or len(inside) == len(found)):
             raise InputError(
-                f"The input {source} lies in the output folder {spelled(output)}. Choose another folder."
+                f"The input {source} lies in the output folder {path_or_url(output)}. Choose another folder."
             )
     refuse_copies(outside := [source for source in found if source not in inside])
     return outside
 
 
-def check_apart(
+def protect_inputs(
     outputs: Iterable[StrPath | None], sources: Iterable[StrPath], tokenizers: object = ()
 ) -> None:
     """Refuse an output that would replace an input, a file of one of the tokenizers or another output."""

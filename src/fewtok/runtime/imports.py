@@ -1,14 +1,43 @@
-"""The command that adds an extra to this very installation."""
+"""Importing late: optional dependencies, the command that installs one, and a package's lazy exports."""
 
-import json
-import shlex
-import subprocess
+import importlib
 import sys
-from importlib import metadata
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
+
+from fewtok.runtime.errors import MissingExtra
+
+
+def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or give the command that installs its extra."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{purpose} needs the package '{module.partition('.')[0]}'. "
+            f"Install it with: {install_command(extra)}"
+        ) from error
+
+
+def lazy_exports(package: str, homes: Mapping[str, str], **needs: str) -> Callable[[str], Any]:
+    """A package's `__getattr__`: each name comes from its module on first use, after `require(**needs)`."""
+
+    def imported(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if needs:
+            require(**needs)
+        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+
+    return imported
+
+
+def is_a(value: object, module: str, *names: str) -> bool:
+    kinds = (getattr(sys.modules.get(module), name, None) for name in names)
+    return any(isinstance(kind, type) and isinstance(value, kind) for kind in kinds)
 
 
 def install_command(extra: str, *, package: str | None = None) -> str:
@@ -16,6 +45,11 @@ def install_command(extra: str, *, package: str | None = None) -> str:
 
     A `package` that the extra may lack is installed beside it.
     """
+    import json
+    import shlex
+    import subprocess
+    from importlib import metadata  # slow to import, and needed only for an error
+
     words = [sys.executable, "-m", "pip", "install"]
     try:
         installed = metadata.distribution("fewtok")
@@ -33,6 +67,8 @@ def install_command(extra: str, *, package: str | None = None) -> str:
 
 def _from_origin(origin: dict[str, Any], extra: str) -> list[str] | None:
     """What installs the same source again (PEP 610), unless it is gone or its URL may hold a secret."""
+    from urllib.request import url2pathname
+
     url = origin.get("url", "")
     parts = urlsplit(url)
     if not url or parts.query or parts.netloc.rpartition("@")[0] not in ("", "git"):

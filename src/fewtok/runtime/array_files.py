@@ -12,14 +12,13 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from fewtok.runtime import json_files, remote
+from fewtok.runtime import json_files, storage
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.files import StrPath
 from fewtok.runtime.json_files import check_version, validating
 from fewtok.runtime.shapes import checked
-from fewtok.runtime.urls import url_of
+from fewtok.runtime.storage import StrPath, url_of
 
 MAX_BYTES = 1 << 36  # of one array once unpacked
 # Past FREE_BYTES, an array unpacks to at most MAX_EXPANSION times its size.
@@ -81,7 +80,7 @@ def is_stored(path: StrPath) -> bool:
     """
     if url := url_of(path):
         may_be = getattr(path, "named", True) or url.endswith(".counts")
-        return may_be and starts_as_stored(remote.head(url, 64))
+        return may_be and starts_as_stored(storage.head(url, 64))
     try:
         if not os.path.isfile(path):  # noqa: PTH113 (Path is slow, and this is asked of every input)
             return False
@@ -97,7 +96,7 @@ def read(path: StrPath, kind: str, newest_version: int) -> tuple[int, dict[str, 
         raise InputError(f"{path}: no such {kind} file. Check the path.")
     remedy = f"Restore it from a copy, or make the {kind} again."
     try:
-        with remote.local_file(path) as local:
+        with storage.local_file(path) as local:
             with local.open("rb") as file:
                 json_files.check_not_pointer(path, file.read(64))
             with validating(path, remedy):
@@ -116,7 +115,7 @@ def header(path: StrPath, kind: str) -> dict[str, Any] | None:
 
     def start(size: int) -> bytes:
         if url := url_of(path):
-            return remote.head(url, size)
+            return storage.head(url, size)
         with Path(path).open("rb") as file:
             return file.read(size)
 

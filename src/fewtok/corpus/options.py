@@ -1,0 +1,48 @@
+"""The options of reading."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from dataclasses import fields as dataclass_fields
+from typing import Any
+
+from fewtok.corpus.messages import Remedies
+from fewtok.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text_field: str | Sequence[str] | None = None
+    on_error: str = "stop"
+    encoding: str | None = None
+    format: str | None = None
+    extract_html: bool = False  # whether an HTML file gives its main text, and not its markup
+    remedies: Remedies = field(default=Remedies(), compare=False, repr=False)
+    # For records that will be written again: numbers keep their digits, and a repeated name is refused.
+    verbatim: bool = field(default=False, compare=False)
+    domain_is_guessed: bool = field(default=False, compare=False, repr=False)
+    text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        given = () if self.text_field is None else self.text_field
+        names = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(name, str) for name in names):
+            raise InputError(f"{self.remedies.text_field} is {given!r}; give a name, or a list of names.")
+        paths = tuple(dict.fromkeys(names))
+        # One spelling for each meaning, since checkpoints are known by their options.
+        object.__setattr__(self, "text_field", paths[0] if len(paths) == 1 else paths or None)
+        object.__setattr__(self, "text_fields", paths)
+        if self.on_error not in ("stop", "skip"):
+            raise InputError(f"{self.remedies.on_error} is {self.on_error!r}; give stop or skip.")
+        if self.encoding not in (None, "auto"):
+            try:
+                "".encode(codecs.lookup(self.encoding).name)  # refuses codecs such as base64
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"{self.remedies.encoding} {self.encoding!r} is unknown. "
+                    "Give a name such as utf-16 or cp1252, or auto."
+                ) from None
+
+    def to_json(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in dataclass_fields(self) if each.compare}
+        return {name: list(value) if type(value) is tuple else value for name, value in values.items()}
