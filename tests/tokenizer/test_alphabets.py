@@ -134,11 +134,10 @@ def test_ids_in_any_order_cut_as_the_usual_order_does(tmp_path):
     assert tok.token_lengths[ids].sum() == len("the ok thethen 🦉 the".encode())
 
 
-def test_only_what_needs_version_2_is_written_as_version_2(tmp_path):
+def test_version_1_is_saved_again_as_version_2_and_nothing_else_changes(tmp_path):
     load(FIXTURES / "tokenizer-v1").save(tmp_path / "plain")
-    assert (tmp_path / "plain/fewtok.json").read_bytes() == (
-        FIXTURES / "tokenizer-v1/fewtok.json"
-    ).read_bytes()
+    old = (FIXTURES / "tokenizer-v1/fewtok.json").read_bytes()
+    assert (tmp_path / "plain/fewtok.json").read_bytes() == old.replace(b'"version": 1', b'"version": 2')
     shuffled(tiny()).save(tmp_path / "other")
     assert json.loads((tmp_path / "other/fewtok.json").read_bytes())["version"] == 2
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import fields
 from inspect import Parameter, get_annotations, signature
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
@@ -12,6 +13,8 @@ from fewtok.cli.numbers import LIST_PARSERS, PARSERS, whole
 from fewtok.options import Flag, Options, default_of, flag_of
 
 F = TypeVar("F", bound=Callable[..., None])
+
+_PATHS = ("DIR", "FILE")  # the metavars of values that are paths
 
 Json = Annotated[bool, Flag(None, "Print one JSON object and nothing else on stdout.")]
 
@@ -39,7 +42,8 @@ def declared(command: Callable[..., None]) -> dict[str, tuple[Flag, Any]]:
 def parameter(name: str, flag: Flag, default: Any) -> Parameter:
     """One that is left out is None, False or empty, and the record's default then holds."""
     names = flag.names or [f"--{name.replace('_', '-')}"]
-    kind: Any = bool if flag.metavar is None else list[str] if flag.repeats else str
+    kind: Any = bool if flag.metavar is None else Path if flag.metavar.startswith(_PATHS) else str
+    kind = list[kind] if flag.repeats else kind
     if flag.positional:
         info = Argument(metavar=flag.metavar, help=flag.help)
     elif flag.metavar is None:

@@ -6,13 +6,12 @@ import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewtok.cli.streams import exact
 from fewtok.corpus.messages import quoted_names
 from fewtok.runtime.messages import counted, printable
-from fewtok.runtime.storage import path_or_url
+from fewtok.runtime.storage import StrPath, path_or_url
 
 _NARROWEST = 16  # columns; below this, a folded value is harder to read than one that runs on
 _NOUNS = {"text": ("document", "byte"), "dna": ("sequence", "base"), "market": ("document", "symbol")}
@@ -22,7 +21,7 @@ def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, allow_nan=False))
 
 
-def written(**paths: Path | None) -> dict[str, Any]:
+def written(**paths: StrPath | None) -> dict[str, Any]:
     """The keys `output` and `report`, which a command with such a flag adds to its result."""
     return {key: path and path_or_url(path) for key, path in paths.items()}
 
@@ -88,7 +87,7 @@ def gap_fields(tokens: int, lower_bound: int, gap_percent: float) -> list[tuple[
 
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.export import Runtime
+    from fewtok.tokenizer.export.runtimes import Runtime
 
 # Black on five pale backgrounds of the 256-colour palette, which read on light and dark terminals alike.
 _COLOURS = [f"\x1b[38;5;16;48;5;{shade}m" for shade in (153, 223, 157, 218, 189)]

@@ -20,6 +20,7 @@ from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Alphabet, Tokenizer, load
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
+from fewtok.tokenizer.export.runtimes import runtimes_json
 
 MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10
@@ -154,7 +155,7 @@ def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
         "split": tokenizer.split and str(tokenizer.split),
         "specials": tokenizer.special_ids,
         "roles": tokenizer.specials.roles,
-        "runtimes": [runtime._asdict() for runtime in tokenizer.runtimes()],
+        "runtimes": runtimes_json(tokenizer),
     }
 
 
@@ -174,8 +175,7 @@ def _longest(tokenizer: Tokenizer, limit: int) -> list[int]:
 
 def _containing(tokenizer: Tokenizer, part: bytes) -> list[int]:
     """The tokens that hold `part`, the most used first, and then the specials that do."""
-    spelled = tokenizer.alphabet.spell_rows(tokenizer.tokens).to_bytes()
-    found = [id for id, token in enumerate(spelled) if token and part in token]
+    found = [id for id, token in enumerate(tokenizer.spellings) if token and part in token]
     if tokenizer.token_counts is not None:
         found = [found[row] for row in _first(-tokenizer.token_counts[found], len(found))]
     return found + [id for text, id in tokenizer.special_ids.items() if part in text.encode()]

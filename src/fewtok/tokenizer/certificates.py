@@ -68,8 +68,8 @@ class LazyCertificate:
     file: CertificateFile | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """One that has a file travels as its path."""
-        return type(self), (None if self._is_filed else self.loaded, self.file)
+        """A saved certificate is pickled as its path."""
+        return type(self), (None if self._is_on_disk else self.loaded, self.file)
 
     def get(self) -> Certificate:
         if self.loaded is None:
@@ -83,16 +83,20 @@ class LazyCertificate:
         return source.to_bytes()
 
     def saved_as(self, file: CertificateFile) -> None:
-        if not self._is_filed:
+        if not self._is_on_disk:
             self.file = file
 
     @property
-    def _is_filed(self) -> bool:
+    def _is_on_disk(self) -> bool:
         return self.file is not None and self.file.is_unchanged
 
 
+def saved_in(folder: Path) -> dict[str, LazyCertificate]:
+    return {stage: LazyCertificate(file=file) for stage, file in files_in(folder).items()}
+
+
 def files_in(folder: Path) -> dict[str, CertificateFile]:
-    """The certificates of a folder, by stage."""
+    """The certificate files of a folder, by stage."""
     folder = folder.resolve()
     names = sorted(path.name for path in folder.glob("certificate-*"))
     stages = [WHOLE, *(found[1] for found in map(_STAGE_FILE.fullmatch, names) if found)]

@@ -1,13 +1,101 @@
-"""What must hold of tokens, merges and specials before they make a tokenizer."""
+"""The data that defines a tokenizer, validated. Encoding, saving and the exports all read it."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.alphabet import BYTE_CHARACTERS, UNKNOWN_BASE, Alphabet
+from fewtok.split import SplitRule
+from fewtok.tokenizer.alphabet import BYTE_CHARACTERS, BYTES, UNKNOWN_BASE, Alphabet
 from fewtok.tokenizer.specials import Specials, clash
+
+_DEFAULT_SPECIALS = Specials.of()
+
+
+class TokenizerDefinition:
+    """A split rule, a vocabulary, special tokens and a segmentation: fewest tokens, or `merges` by rank.
+
+    Id i is `tokens[i]`, a row of the alphabet's symbols. The specials take the empty rows, and then the ids
+    after the last row. Training puts the alphabet first and the specials last, and only a fewest-token
+    tokenizer may do otherwise. `retired` gives the text of ids that only decode, as another id has it too.
+    """
+
+    def __init__(
+        self,
+        split: SplitRule | str | None,
+        tokens: Ragged,
+        *,
+        alphabet: Alphabet = BYTES,
+        merges: Array | None = None,
+        specials: Specials = _DEFAULT_SPECIALS,
+        retired: Mapping[int, str] | None = None,
+        token_counts: Array | None = None,
+    ) -> None:
+        if split is not None and not alphabet.is_bytes:
+            raise InputError(f"A tokenizer of {alphabet} has no split rule. Give None.")
+        tokens = checked_tokens(tokens, alphabet)
+        spelled = alphabet.spell_rows(tokens).to_bytes()
+        _check_vocabulary(tokens, spelled, specials, alphabet)
+        self.alphabet = alphabet
+        self.split = SplitRule.of(split) if alphabet.is_bytes else None
+        self.tokens = tokens
+        self.spellings = spelled  # the rows of `tokens` as text
+        self.specials = specials
+        self.retired = dict(retired or {})
+        _check_retired(self.retired, spelled)
+        self.special_ids = special_ids(tokens, specials, self.retired)
+        self.merges = None if merges is None else _checked_merges(merges, tokens, spelled, alphabet)
+        self.token_counts = None if token_counts is None else _checked_counts(token_counts, tokens)
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords that build this definition again."""
+        names = ("split", "tokens", "alphabet", "merges", "specials", "retired", "token_counts")
+        return {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def vocab_size(self) -> int:
+        """Every id: the alphabet, learned tokens and specials."""
+        return int(np.count_nonzero(self.tokens.lengths)) + len(self.specials) + len(self.retired)
+
+    @property
+    def learned_ids(self) -> Array:
+        """The ids of the tokens of two symbols or more."""
+        return np.flatnonzero(self.tokens.lengths > 1)
+
+    @property
+    def segmentation(self) -> str:
+        return "fewest" if self.merges is None else "merges"
+
+    @property
+    def bos_id(self) -> int | None:
+        return self.special_ids.get(self.specials.bos or "")
+
+    @property
+    def eos_id(self) -> int | None:
+        return self.special_ids.get(self.specials.eos or "")
+
+    @property
+    def pad_id(self) -> int | None:
+        return self.special_ids.get(self.specials.pad or "")
+
+    @property
+    def token_lengths(self) -> Array:
+        """The symbols that each id stands for, as bits per byte needs them: 0 for a special."""
+        lengths = np.pad(self.tokens.lengths, (0, self.vocab_size - len(self.tokens)))
+        lengths[list(self.retired)] = [len(text.encode()) for text in self.retired.values()]
+        return lengths
+
+    def id_to_bytes(self, *, skip_special: bool = False) -> list[bytes]:
+        """What each id decodes to."""
+        table = self.spellings + [b""] * (self.vocab_size - len(self.spellings))
+        for id, text in self.retired.items():
+            table[id] = text.encode()
+        for text, id in () if skip_special else self.special_ids.items():
+            table[id] = text.encode()
+        return table
 
 
 def checked_tokens(tokens: Ragged, alphabet: Alphabet) -> Ragged:
@@ -22,7 +110,7 @@ def checked_tokens(tokens: Ragged, alphabet: Alphabet) -> Ragged:
     return Ragged(values, tokens.offsets[: rows + 1])
 
 
-def in_usual_order(tokens: Ragged, alphabet: Alphabet) -> bool:
+def _in_usual_order(tokens: Ragged, alphabet: Alphabet) -> bool:
     """Whether the alphabet comes first, in order, and no special lies among the tokens."""
     first = np.arange(alphabet.size + 1)
     return bool(
@@ -43,7 +131,7 @@ def special_ids(tokens: Ragged, specials: Specials, retired: Mapping[int, str]) 
     return dict(zip(specials, [*empty, *after], strict=True))
 
 
-def check_retired(retired: Mapping[int, str], spelled: list[bytes]) -> None:
+def _check_retired(retired: Mapping[int, str], spelled: list[bytes]) -> None:
     """The export lists such an id by its plain text, so that must not read as a token of mapped bytes."""
     tokens = set(spelled) - {b""} if retired else set()
     for id, text in retired.items():
@@ -53,7 +141,7 @@ def check_retired(retired: Mapping[int, str], spelled: list[bytes]) -> None:
             raise InputError(f"Tokens {id} and {spelled.index(text.encode())} are both {text!r}.")
 
 
-def check_tokens(tokens: Ragged, spelled: list[bytes], specials: Specials, alphabet: Alphabet) -> None:
+def _check_vocabulary(tokens: Ragged, spelled: list[bytes], specials: Specials, alphabet: Alphabet) -> None:
     present = np.zeros(alphabet.size, bool)
     present[tokens.values[tokens.offsets[:-1][tokens.lengths == 1]]] = True
     if not present.all():
@@ -73,10 +161,10 @@ def check_tokens(tokens: Ragged, spelled: list[bytes], specials: Specials, alpha
             raise clash(text, "is")
 
 
-def checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabet: Alphabet) -> Array:
+def _checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabet: Alphabet) -> Array:
     """`merges` as int32 pairs, if merge r joins two earlier tokens into the rth token after the alphabet."""
     first, learned = alphabet.size, len(tokens) - alphabet.size
-    if not in_usual_order(tokens, alphabet):
+    if not _in_usual_order(tokens, alphabet):
         raise InputError(
             f"With merges, the first {first} tokens must be the {alphabet.unit}s, and the specials last."
         )
@@ -95,7 +183,7 @@ def checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabet
     return np.ascontiguousarray(merges, np.int32)
 
 
-def checked_counts(counts: Array, tokens: Ragged) -> Array:
+def _checked_counts(counts: Array, tokens: Ragged) -> Array:
     counts = np.asarray(counts)
     if counts.shape != (len(tokens),) or counts.dtype.kind not in "iu" or counts.astype(np.int64).min() < 0:
         raise InputError(f"The token counts must be {len(tokens):,} whole numbers, one for each token.")

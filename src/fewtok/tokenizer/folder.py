@@ -1,10 +1,12 @@
-"""The tokenizer folder: ours and Hugging Face's at once. Only `fewtok.json` is needed to load it."""
+"""The tokenizer folder: fewtok's files and Hugging Face's. Only `fewtok.json` is needed to load it."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import msgspec
 
 from fewtok.certificate import FILE_NAME as CERTIFICATE
 from fewtok.runtime import storage
@@ -12,13 +14,11 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.json_files import JsonFormat
 from fewtok.runtime.outputs import FolderKind, atomic_folder, check_folder_output
 from fewtok.runtime.storage import StrPath, url_of
-from fewtok.tokenizer import certificates, description
-from fewtok.tokenizer.certificates import CertificateFile, LazyCertificate
+from fewtok.tokenizer import certificates, serialization
+from fewtok.tokenizer.certificates import LazyCertificate
+from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
-
-if TYPE_CHECKING:
-    from fewtok.tokenizer.tokenizer import Tokenizer
 
 DESCRIPTION = "fewtok.json"
 MANIFEST = "manifest.json"
@@ -35,18 +35,20 @@ _MANIFEST = JsonFormat("format", "fewtok-manifest", 1, "Restore it from a copy."
 _OWNED = frozenset({DESCRIPTION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, TOKENIZER, CONFIG})
 
 
-def _listed(folder: Path) -> list[str]:
+class _FileList(msgspec.Struct):
+    files: list[str]
+
+
+def _owned_files(folder: Path) -> list[str]:
     """Where the manifest lists nothing, only the files that every tokenizer has are known to be ours."""
-    with (
-        suppress(InputError),
-        storage.local_file(folder / MANIFEST) as file,
-        _MANIFEST.reading(file, {_FILES: [str]}) as manifest,
-    ):
-        return list(manifest[_FILES])
+    with suppress(InputError), storage.local_file(folder / MANIFEST) as file:
+        return _MANIFEST.read(file, _FileList).files
     return [MANIFEST, TOKENIZER, CONFIG]
 
 
-_FOLDER = FolderKind(DESCRIPTION, _listed, (*_OWNED, certificates.file_name("*"), *huggingface.OUTRANKING))
+_FOLDER = FolderKind(
+    DESCRIPTION, _owned_files, (*_OWNED, certificates.file_name("*"), *huggingface.OVERRIDING_FILES)
+)
 
 
 def unnamed(inputs: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -62,8 +64,9 @@ def check_output(path: StrPath, overwrite: bool = False) -> None:
 
 def write(
     path: StrPath,
-    tokenizer: "Tokenizer",
-    kept: Mapping[str, LazyCertificate],
+    tokenizer: TokenizerDefinition,
+    manifest: Mapping[str, Any],
+    proofs: Mapping[str, LazyCertificate],
     beside: Mapping[str, bytes],
     *,
     overwrite: bool,
@@ -72,31 +75,21 @@ def write(
     check_output(path, overwrite)
     files = {
         **beside,
-        DESCRIPTION: description.describe(tokenizer),
+        DESCRIPTION: serialization.to_bytes(tokenizer),
         **huggingface.files(tokenizer),
     }
-    for stage, certificate in kept.items():
+    for stage, certificate in proofs.items():
         try:
             files[certificates.file_name(stage)] = certificate.to_bytes()
         except InputError as error:
             warn(f"Saving {path} without a certificate. {error}")
-    files[MANIFEST] = _manifest_bytes(tokenizer.manifest | {_FILES: sorted({*files, MANIFEST})})
+    files[MANIFEST] = _manifest_bytes({**manifest, _FILES: sorted({*files, MANIFEST})})
     with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
         for name, content in files.items():
             (folder / name).write_bytes(content)
     for stage, file in certificates.files_in(Path(path)).items():
-        if stage in kept:
-            kept[stage].saved_as(file)
-
-
-def read(path: StrPath, build: Callable[..., "Tokenizer"]) -> tuple["Tokenizer", dict[str, CertificateFile]]:
-    file = _locate(fetch(url) if (url := url_of(path)) else Path(path))
-    with description.FORMAT.reading(file) as fields:
-        tokenizer = build(**description.parse(file, fields))
-    if file.name != DESCRIPTION:  # a copy under another name has no claim to the files around it
-        return tokenizer, {}
-    tokenizer.manifest = _read_manifest(file.with_name(MANIFEST))
-    return tokenizer, certificates.files_in(file.parent)
+        if stage in proofs:
+            proofs[stage].saved_as(file)
 
 
 def fetch(url: str) -> Path:
@@ -104,7 +97,9 @@ def fetch(url: str) -> Path:
     return storage.fetch(url, lambda name: name.endswith(_FETCHED) or name.startswith("certificate"))
 
 
-def _locate(path: Path) -> Path:
+def locate(source: StrPath) -> Path:
+    """The `fewtok.json` that a folder, file or URL stands for."""
+    path = fetch(url) if (url := url_of(source)) else Path(source)
     if not path.exists():
         raise InputError(
             f"{path}: no such tokenizer. Give the folder that `fewtok train` wrote; "
@@ -127,13 +122,13 @@ def _manifest_bytes(manifest: dict[str, Any]) -> bytes:
     return (json.dumps(manifest | _MANIFEST.heading, indent=2, sort_keys=True) + "\n").encode()
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> dict[str, Any]:
     """The manifest only records history, so a damaged one costs a warning and no more."""
-    if not path.is_file():
+    if not (path := folder / MANIFEST).is_file():
         return {}
     try:
-        with _MANIFEST.reading(path) as fields:
-            return {name: value for name, value in fields.items() if name not in (*_MANIFEST.heading, _FILES)}
+        fields = _MANIFEST.read(path, dict)
     except InputError as error:
         warn(f"{error} The tokenizer is loaded without it.")
         return {}
+    return {name: value for name, value in fields.items() if name not in (*_MANIFEST.heading, _FILES)}

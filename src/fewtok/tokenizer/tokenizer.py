@@ -1,26 +1,23 @@
-"""The tokenizer that users hold."""
+"""`Tokenizer`, which encodes, decodes, saves and exports; and `load`."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
 
 from fewtok.corpus import to_utf8
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
-from fewtok.tokenizer import certificates, definition, folder
-from fewtok.tokenizer.alphabet import BYTES, Alphabet
+from fewtok.tokenizer import certificates, export, folder, serialization
 from fewtok.tokenizer.batch import Batch, encode_around, insert_id
 from fewtok.tokenizer.certificates import WHOLE, LazyCertificate
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
-from fewtok.tokenizer.export import Runtime, huggingface, runtimes, tiktoken
-from fewtok.tokenizer.specials import Specials, special_pattern
+from fewtok.tokenizer.definition import TokenizerDefinition
+from fewtok.tokenizer.export.runtimes import Runtime, runtimes
+from fewtok.tokenizer.specials import special_pattern
 
 if TYPE_CHECKING:
     from fewtok.certificate import Certificate
@@ -28,15 +25,9 @@ if TYPE_CHECKING:
 
 Allowed = Collection[str] | Literal["all"]
 
-_DEFAULT_SPECIALS = Specials.of()
 
-
-class Tokenizer:
-    """A split rule, a vocabulary, special tokens and a segmentation: fewest tokens, or `merges` by rank.
-
-    Id i is `tokens[i]`, a row of the alphabet's symbols. The specials take the empty rows, and then the ids
-    after the last row. Training puts the alphabet first and the specials last, and only a fewest-token
-    tokenizer may do otherwise. `retired` gives the text of ids that only decode, as another id has it too.
+class Tokenizer(TokenizerDefinition):
+    """Encodes, decodes, saves and exports. `definition` holds the keywords of `TokenizerDefinition`.
 
     One tokenizer can serve many threads, and forked or spawned processes.
     """
@@ -46,41 +37,19 @@ class Tokenizer:
         split: SplitRule | str | None,
         tokens: Ragged,
         *,
-        alphabet: Alphabet = BYTES,
-        merges: Array | None = None,
-        specials: Specials = _DEFAULT_SPECIALS,
-        retired: Mapping[int, str] | None = None,
         certificate: "Certificate | None" = None,
         stage_certificates: "Mapping[str, Certificate] | None" = None,
-        token_counts: Array | None = None,
         manifest: Mapping[str, Any] | None = None,
+        **definition: Any,
     ) -> None:
-        if split is not None and not alphabet.is_bytes:
-            raise InputError(f"A tokenizer of {alphabet} has no split rule. Give None.")
-        tokens = definition.checked_tokens(tokens, alphabet)
-        spelled = alphabet.spell_rows(tokens).to_bytes()
-        definition.check_tokens(tokens, spelled, specials, alphabet)
-        self.alphabet = alphabet
-        self.split = SplitRule.of(split) if alphabet.is_bytes else None
-        self.tokens = tokens
-        self.specials = specials
-        self.retired = dict(retired or {})
-        definition.check_retired(self.retired, spelled)
-        self.special_ids = definition.special_ids(tokens, specials, self.retired)
-        self.merges = None if merges is None else definition.checked_merges(merges, tokens, spelled, alphabet)
-        self.token_counts = None if token_counts is None else definition.checked_counts(token_counts, tokens)
+        super().__init__(split, tokens, **definition)
         self.manifest = dict(manifest or {})
         self._certificates = {WHOLE: LazyCertificate(certificate)} if certificate else {}
         for stage, proof in (stage_certificates or {}).items():
             self.add_stage_certificate(stage, proof)
         self._encoder: Encoder | None = None
-        spelled += [b""] * (self.vocab_size - len(spelled))
-        for id, text in self.retired.items():
-            spelled[id] = text.encode()
-        self._without_specials = Decoder(spelled.copy())
-        for text, id in self.special_ids.items():
-            spelled[id] = text.encode()
-        self._with_specials = Decoder(spelled)
+        self._with_specials = Decoder(self.id_to_bytes())
+        self._without_specials = Decoder(self.id_to_bytes(skip_special=True))
 
     def __repr__(self) -> str:
         scope = f"split {self.split}" if self.split else self.alphabet
@@ -88,46 +57,12 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         """Tables are built again on arrival."""
-        names = ("split", "tokens", "alphabet", "merges", "specials", "retired", "token_counts", "manifest")
-        return {name: getattr(self, name) for name in (*names, "_certificates")}
+        return self.arguments() | {"manifest": self.manifest, "_certificates": self._certificates}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kept = state.pop("_certificates")
         Tokenizer.__init__(self, **state)
         self._certificates = kept
-
-    @cached_property
-    def vocab_size(self) -> int:
-        """Every id: the alphabet, learned tokens and specials."""
-        return int(np.count_nonzero(self.tokens.lengths)) + len(self.specials) + len(self.retired)
-
-    @property
-    def learned_ids(self) -> Array:
-        """The ids of the tokens of two symbols or more."""
-        return np.flatnonzero(self.tokens.lengths > 1)
-
-    @property
-    def segmentation(self) -> str:
-        return "fewest" if self.merges is None else "merges"
-
-    @property
-    def bos_id(self) -> int | None:
-        return self.special_ids.get(self.specials.bos or "")
-
-    @property
-    def eos_id(self) -> int | None:
-        return self.special_ids.get(self.specials.eos or "")
-
-    @property
-    def pad_id(self) -> int | None:
-        return self.special_ids.get(self.specials.pad or "")
-
-    @property
-    def token_lengths(self) -> Array:
-        """The symbols that each id stands for, as bits per byte needs them: 0 for a special."""
-        lengths = np.pad(self.tokens.lengths, (0, self.vocab_size - len(self.tokens)))
-        lengths[list(self.retired)] = [len(text.encode()) for text in self.retired.values()]
-        return lengths
 
     @property
     def certificate(self) -> "Certificate | None":
@@ -165,8 +100,8 @@ class Tokenizer:
         if not (allowed_special or add_bos or add_eos):
             return self.encoder.encode(data).tolist()
         ids, last = self._ends(add_bos, add_eos)
-        finder = self._finder(allowed_special)
-        for place, part in enumerate(finder.split(data) if finder else [data]):
+        pattern = self._special_pattern(allowed_special)
+        for place, part in enumerate(pattern.split(data) if pattern else [data]):
             ids += [self.special_ids[part.decode()]] if place % 2 else self.encoder.encode(part).tolist()
         return ids + last
 
@@ -197,9 +132,9 @@ class Tokenizer:
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes many texts. Put this one in a list, or call encode.")
         first, last = self._ends(add_bos, add_eos)
-        finder = self._finder(allowed_special)
-        if finder:
-            cut = map(finder.split, texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts))
+        pattern = self._special_pattern(allowed_special)
+        if pattern:
+            cut = map(pattern.split, texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts))
             rows = encode_around(cut, self.special_ids, self.encoder, threads)
         else:
             rows = self.encoder.encode_batch(texts, threads)
@@ -246,21 +181,13 @@ class Tokenizer:
 
         `beside` names further files, which appear with the folder or not at all.
         """
-        folder.write(path, self, self._certificates, beside or {}, overwrite=overwrite)
+        folder.write(path, self, self.manifest, self._certificates, beside or {}, overwrite=overwrite)
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
         """Write a folder with only the files that `huggingface` or `tiktoken` needs, and name them."""
-        writers = {"huggingface": huggingface.write, "tiktoken": tiktoken.write}
-        if format not in writers:
-            raise InputError(f"There is no export format {format!r}. Choose {' or '.join(writers)}.")
-        if self.alphabet.name == "market":
-            raise InputError(
-                "A market tokenizer has no export: other libraries take text, and cannot put events into "
-                "its bins. Open it with `fewtok.load`, or write its ids with `fewtok encode`."
-            )
         if (Path(path) / folder.DESCRIPTION).exists():
             raise InputError(f"{path} holds a fewtok tokenizer. Export to another folder.")
-        return writers[format](self, path, overwrite=overwrite)
+        return export.write(self, path, format, overwrite=overwrite)
 
     def _ends(self, add_bos: bool, add_eos: bool) -> tuple[list[int], list[int]]:
         return self._role("bos") if add_bos else [], self._role("eos") if add_eos else []
@@ -270,7 +197,7 @@ class Tokenizer:
             raise InputError(f"This tokenizer has no {role} token. Train with one, or leave out add_{role}.")
         return [self.special_ids[self.specials.roles[role]]]
 
-    def _finder(self, allowed: Allowed) -> re.Pattern[bytes] | None:
+    def _special_pattern(self, allowed: Allowed) -> re.Pattern[bytes] | None:
         if not allowed:
             return None
         if allowed == "all":
@@ -287,8 +214,11 @@ class Tokenizer:
 
 def load(path: StrPath) -> Tokenizer:
     """Open a folder that `Tokenizer.save` wrote, or its `fewtok.json`."""
-    tokenizer, files = folder.read(path, Tokenizer)
-    tokenizer._certificates = {stage: LazyCertificate(file=file) for stage, file in files.items()}
+    file = folder.locate(path)
+    tokenizer = serialization.read(file, Tokenizer)
+    if file.name == folder.DESCRIPTION:  # a copy under another name has no claim to the files around it
+        tokenizer.manifest = folder.read_manifest(file.parent)
+        tokenizer._certificates = certificates.saved_in(file.parent)
     return tokenizer
 
 

@@ -1,16 +1,17 @@
-"""The files that `transformers` reads beside a `tokenizer.json`, and which of them outranks which."""
+"""The files that `transformers` reads beside a `tokenizer.json`, and which of them overrides which."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from fewtok.runtime import storage
-from fewtok.runtime.json_files import as_utf8, read_json, read_whole, validating
-from fewtok.runtime.shapes import checked
+from fewtok.runtime.json_files import Count, as_utf8, convert, read_json, read_whole, validating
 from fewtok.runtime.storage import StrPath, url_of
 
 TOKENIZER, CONFIG, MODEL_CONFIG = "tokenizer.json", "tokenizer_config.json", "config.json"
-# These outrank the config, unless it has the key `DECODER`.
+# These override the config, unless it has the key `DECODER`.
 SPECIALS_MAP, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
 DECODER = "added_tokens_decoder"
 # These always do. Of the named templates, only two are ever chosen unasked.
@@ -27,6 +28,10 @@ _REMEDY = "Correct or remove it."
 
 Files = Callable[[str], Path | None]  # from a name in a folder or repository to that file, if it exists
 Token = dict[str, Any]  # an entry of `added_tokens`
+
+
+class _HasContent(msgspec.Struct):
+    content: str
 
 
 def no_files(name: str) -> None:
@@ -50,7 +55,7 @@ def read_object(files: Files, name: str) -> dict[str, Any]:
     if not (path := files(name)):
         return {}
     with validating(path, _REMEDY):
-        return dict(checked(read_json(path, _REMEDY), dict))
+        return convert(read_json(path, _REMEDY), dict)
 
 
 def read_template(files: Files, name: str) -> str | None:
@@ -76,7 +81,7 @@ def templates_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_settings(files: Files) -> dict[str, Any]:
-    """The config, with what outranks it in the map of special tokens."""
+    """The config, with what overrides it in the map of special tokens."""
     settings = read_object(files, CONFIG)
     if _ADDITIONAL in settings and not settings.get(_EXTRA):
         settings[_EXTRA] = settings.pop(_ADDITIONAL)
@@ -112,10 +117,10 @@ def numbered_tokens(files: Files, settings: Mapping[str, Any]) -> dict[int, Toke
         return {}
     with validating(path, _REMEDY):
         if DECODER in settings:
-            checked(settings, {DECODER: {str: {"content": str}}})
+            convert(settings[DECODER], dict[str, _HasContent], DECODER)
             return {int(id): _token(fields) for id, fields in settings[DECODER].items()}
         specials = {token["content"] for _, token in named_tokens(settings)}
-        ids = checked(read_object(files, name), {str: int})
+        ids = convert(read_object(files, name), dict[str, Count])
         return {id: _token({"content": text, "special": text in specials}) for text, id in ids.items()}
 
 

@@ -18,6 +18,7 @@ from fewtok.runtime import progress as log
 from fewtok.runtime.keywords import public
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer, check_output
+from fewtok.tokenizer.export.runtimes import runtimes_json
 from fewtok.training.building import build
 from fewtok.training.figures import figures
 from fewtok.training.keywords import ShapingKeywords, SpecialKeywords, shaping_of, specials_of
@@ -47,7 +48,7 @@ class TrainedTokenizer(Tokenizer):
 
     def to_json(self) -> dict[str, Any]:
         """What `fewtok train --json` prints. It is `save` that writes the tokenizer itself."""
-        return self._figures | {"runtimes": [runtime._asdict() for runtime in self.runtimes()]}
+        return self._figures | {"runtimes": runtimes_json(self)}
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_figures": self._figures}

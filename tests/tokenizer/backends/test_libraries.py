@@ -20,7 +20,6 @@ from fewtok import compare
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
 from fewtok.tokenizer.backends import Kind, open_tokenizer
-from fewtok.tokenizer.export import tiktoken as tiktoken_export
 
 GPT2 = "openai-community/gpt2"
 HUB_NAMES = [
@@ -203,7 +202,7 @@ def test_a_real_panic_costs_one_row(gpt2_ranks, tmp_path):
 def test_our_folder_and_its_exports_agree(tmp_path):
     ours = tiny("merges")
     ours.save(tmp_path / "ours")
-    tiktoken_export.write(ours, tmp_path / "ranks")
+    ours.export(tmp_path / "ranks", format="tiktoken")
     specs = {"fewtok": "ours", "tokenizers": "ours/tokenizer.json", "tiktoken": "ranks"}
     for library, spec in specs.items():
         tokenizer = open_tokenizer(tmp_path / spec)

@@ -102,12 +102,12 @@ def test_jobs_seams_and_a_warm_cache_change_nothing(encoder, threads, form, monk
 
 
 def test_a_full_cache_is_replaced_and_stays_bounded(encoder, monkeypatch):
-    monkeypatch.setattr(encoder_module, "MAX_SLOTS", cache.FEWEST_SLOTS)
+    monkeypatch.setattr(encoder_module, "MAX_SLOTS", cache.MIN_SLOTS)
     first, expected = encoder._cache, uncached(encoder, prose())
     assert rows(encoder.encode_batch(prose(), 1)) == expected
     assert [encoder.encode(text.encode()).tolist() for text in prose()] == expected
     assert encoder._cache is not first
-    assert encoder._cache.slots == cache.FEWEST_SLOTS
+    assert encoder._cache.slots == cache.MIN_SLOTS
 
 
 def test_threads_share_one_encoder(encoder):

@@ -7,7 +7,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
-from fewtok.tokenizer.export import charsets, pattern
+from fewtok.tokenizer.export import pattern
 
 
 def spelled(text):
@@ -20,10 +20,8 @@ def their_pieces(expression, text):
 
 def assert_splits_alike(split, text):
     ours = [piece.decode() for piece in split.pieces(text.encode())]
-    assert their_pieces(pattern.translate(split, charsets.as_characters), text) == ours
-    assert their_pieces(pattern.translate(split, charsets.as_bytes), spelled(text)) == list(
-        map(spelled, ours)
-    )
+    assert their_pieces(pattern.translate(split, pattern.as_characters), text) == ours
+    assert their_pieces(pattern.translate(split, pattern.as_bytes), spelled(text)) == list(map(spelled, ours))
 
 
 def characters(points):
@@ -54,8 +52,8 @@ def test_a_set_of_characters_matches_itself_alone(spans):
     ranges = [(65, 65), *((first, min(first + width, 0x10FFFF)) for first, width in spans)]
     probes = characters({point for first, last in ranges for point in (first - 1, first, last, last + 1)})
     outside = "".join(c for c in probes if not any(first <= ord(c) <= last for first, last in ranges))
-    for write, spell in ((charsets.as_characters, str), (charsets.as_bytes, spelled)):
-        remove = pre_tokenizers.Split(Regex(write(charsets.charset(ranges))), "removed")
+    for write, spell in ((pattern.as_characters, str), (pattern.as_bytes, spelled)):
+        remove = pre_tokenizers.Split(Regex(write(pattern.charset(ranges))), "removed")
         assert "".join(piece for piece, _ in remove.pre_tokenize_str(spell("".join(probes)))) == spell(
             outside
         )

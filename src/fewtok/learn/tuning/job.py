@@ -20,6 +20,7 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.keywords import public
 from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.tokenizer import Tokenizer, check_output
+from fewtok.tokenizer.export.runtimes import runtimes_json
 from fewtok.training import building
 from fewtok.training.figures import figures
 from fewtok.training.keywords import SpecialKeywords, specials_of
@@ -42,7 +43,7 @@ class Tuned:
 
     def to_json(self) -> dict[str, Any]:
         read = self.trained.counts.stats.to_json()
-        runtimes = [runtime._asdict() for runtime in self.tokenizer.runtimes()]
+        runtimes = runtimes_json(self.tokenizer)
         tuning = {"build": self.build, "tuning": self.learned.to_json(), "runtimes": runtimes}
         return read | figures(self.trained) | tuning
 

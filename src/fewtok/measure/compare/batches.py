@@ -16,7 +16,7 @@ from fewtok.runtime.arrays import Array, Ragged, splitmix64
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.intrinsics import advance, pointer
 from fewtok.runtime.kernels import kernel
-from fewtok.tokenizer.encoder.texts import most_bytes, rows_of_strings, write_utf8
+from fewtok.tokenizer.encoder.utf8 import max_utf8_lengths, rows_of_strings, write_utf8
 
 BATCH_CHARACTERS = 1 << 20
 BATCH_DOCUMENTS = 1 << 13
@@ -109,7 +109,7 @@ class Grouping:
 def utf8_of(texts: list[str]) -> Ragged:
     """By the encoder's transcoder, which is several times as fast as `str.encode` on mostly ASCII text."""
     rows, offsets = rows_of_strings(texts), np.zeros(len(texts) + 1, np.int64)
-    values = np.empty(most_bytes(rows).sum() + 32, np.uint8)
+    values = np.empty(max_utf8_lengths(rows).sum() + 32, np.uint8)
     _transcode(rows, values, offsets)
     return Ragged(values[: offsets[-1]], offsets)
 

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import msgspec
 import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.json_files import Count, convert
 from fewtok.runtime.messages import some_of
-from fewtok.runtime.shapes import Maybe, checked
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary
 from fewtok.tokenizer.folder import DESCRIPTION
 from fewtok.tokenizer.transformers_files import TOKENIZER, Files, added_tokens, read_object
 
-_ADDED = {"id": int, "content": str, "special": bool}
+
+class _AddedToken(msgspec.Struct):
+    id: Count
+    content: str
+    special: bool
 
 
 class TokensAdded(InputError):
@@ -25,11 +30,12 @@ def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
     """Only ordinary tokens change the ids of text. Damage to the files is left to `verify`."""
     added = []
     with suppress(ValueError):
-        listed = checked(read_object(files, TOKENIZER), {"added_tokens": Maybe([_ADDED])})["added_tokens"]
-        added = [token["content"] for token in added_tokens(files, listed or []) if not token["special"]]
-    if foreign := [text for text in added if text not in tokenizer.special_ids]:
+        listed = convert(read_object(files, TOKENIZER).get("added_tokens"), list[_AddedToken] | None)
+        tokens = added_tokens(files, msgspec.to_builtins(listed or []))
+        added = [token["content"] for token in tokens if not token["special"]]
+    if unknown := [text for text in added if text not in tokenizer.special_ids]:
         raise TokensAdded(
-            f"{name}: its files for Hugging Face add {some_of(foreign)}, which {DESCRIPTION} lacks, so the "
+            f"{name}: its files for Hugging Face add {some_of(unknown)}, which {DESCRIPTION} lacks, so the "
             f"two give other ids. Name its {DESCRIPTION} to go without, or copy those files to a new folder."
         )
 
@@ -40,10 +46,8 @@ class FewtokTokenizer(AnyTokenizer):
     def __init__(self, name: str, tokenizer: Tokenizer) -> None:
         self.name, self.native = name, tokenizer
         self.alphabet = tokenizer.alphabet
-        spellings = dict(enumerate(self.alphabet.spell_rows(tokenizer.tokens).to_bytes()))
-        spellings |= {id: text.encode() for id, text in tokenizer.retired.items()}
-        specials = {id: text.encode() for text, id in tokenizer.special_ids.items()}
-        self.vocabulary = Vocabulary.of(spellings | specials, dict.fromkeys(specials, Kind.SPECIAL))
+        specials = dict.fromkeys(tokenizer.special_ids.values(), Kind.SPECIAL)
+        self.vocabulary = Vocabulary.of(dict(enumerate(tokenizer.id_to_bytes())), specials)
 
     def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
         return self.native.encoder.encode_batch(texts, threads=threads)

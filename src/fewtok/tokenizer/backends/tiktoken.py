@@ -8,13 +8,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import msgspec
 import regex
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
-from fewtok.runtime.json_files import read_json, validating
-from fewtok.runtime.shapes import Maybe, checked
+from fewtok.runtime.json_files import Count, convert, read_json, validating
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
@@ -34,6 +34,14 @@ _TOKENS_TO_GUESS_FROM = 20_000
 
 class NoSplitRule(InputError):
     """A sound file that cannot be run without one."""
+
+
+class _Arguments(msgspec.Struct):
+    """The file that `fewtok export` writes beside the ranks."""
+
+    pat_str: str
+    special_tokens: dict[str, Count]
+    explicit_n_vocab: Count | None = None
 
 
 class TiktokenTokenizer(AnyTokenizer):
@@ -122,16 +130,16 @@ def _read_ranks(content: bytes) -> dict[bytes, int]:
 
 def _read_arguments(path: Path, ranks: dict[bytes, int]) -> tuple[str, dict[str, int]]:
     """The pattern and the specials. The size beside them shows if the ranks were cut short."""
-    saved = read_json(path, remedy := f"Export it and {RANKS} again.")
+    fields = read_json(path, remedy := f"Export it and {RANKS} again.")
     with validating(path, remedy):
-        saved = checked(saved, {"pat_str": str, "special_tokens": {str: int}, "explicit_n_vocab": Maybe(int)})
-        specials, size = saved["special_tokens"], saved["explicit_n_vocab"]
+        saved = convert(fields, _Arguments)
+        specials, size = saved.special_tokens, saved.explicit_n_vocab
         ids = {*ranks.values(), *specials.values()}
         if "" in specials or len(ids) < len(ranks) + len(specials):
             raise ValueError("a special token is empty, or has the id of another token")
     if size not in (None, len(ids)):
         raise InputError(f"with the specials it has {len(ids):,} tokens, and {ARGUMENTS} says {size:,}")
-    return saved["pat_str"], specials
+    return saved.pat_str, specials
 
 
 def _guess_split(tokens: Iterable[bytes]) -> str:

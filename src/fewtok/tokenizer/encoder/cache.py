@@ -23,8 +23,8 @@ from fewtok.runtime.intrinsics import (
 from fewtok.runtime.kernels import expanded
 from fewtok.runtime.piece_keys import ENTRY, LENGTH_SHIFT, new_table, same_bytes
 
-FEWEST_SLOTS, MAX_SLOTS = 1 << 12, 1 << 21
-LONGEST_PIECE = 256  # bytes
+MIN_SLOTS, MAX_SLOTS = 1 << 12, 1 << 21
+MAX_PIECE_BYTES = 256  # bytes
 _HEAP_PER_SLOT = 64  # bytes
 _PROBES = 12
 
@@ -38,7 +38,7 @@ _ENTRIES, _HEAP_BYTES, FULL = range(3)  # what `used` holds
 
 
 class PieceCache:
-    def __init__(self, slots: int = FEWEST_SLOTS) -> None:
+    def __init__(self, slots: int = MIN_SLOTS) -> None:
         self.slots = slots
         self.table = new_table(slots)
         self.heap = np.empty(slots * _HEAP_PER_SLOT, np.uint8)
@@ -102,7 +102,7 @@ def remember(
 ) -> bool:
     """Fill a free entry, unless another thread takes it first or the heap's `room` is spent."""
     spelling = 0 if tail >> LENGTH_SHIFT else signed(tail)
-    if spelling > LONGEST_PIECE:
+    if spelling > MAX_PIECE_BYTES:
         return False
     if count <= 4 and not spelling:
         if not claim(entry, _TAIL, _CLAIMED):

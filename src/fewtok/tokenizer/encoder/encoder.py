@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,20 @@ from fewtok.runtime.work import Workers, thread_count
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import fewest, ranks
-from fewtok.tokenizer.encoder.bytewise import bytewise
 from fewtok.tokenizer.encoder.cache import FULL, MAX_SLOTS, PieceCache
 from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut
-from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, WIDTH, most_bytes, rows_of_bytes, rows_of_strings
+from fewtok.tokenizer.encoder.utf8 import (
+    ADDRESS,
+    LENGTH,
+    WIDTH,
+    max_utf8_lengths,
+    rows_of_bytes,
+    rows_of_strings,
+)
 from fewtok.tokenizer.encoder.workspace import SMALL, Kernel, Workspace
 
-JOB_LENGTH = 1 << 19  # characters that a thread takes at a time; a longer text is parted at seams
-LARGEST_VOCABULARY = ranks.MAX_IDS + 1 - 1024  # in any alphabet: `bytewise` adds a few hundred tokens
+JOB_LENGTH = 1 << 19  # characters that a thread takes at a time; a longer text is cut at seams
+LARGEST_VOCABULARY = ranks.MAX_IDS + 1 - 1024  # in any alphabet: `_byte_vocabulary` adds a few hundred tokens
 
 
 class Encoder:
@@ -40,7 +46,7 @@ class Encoder:
     ) -> None:
         self.split = SplitRule.of(split) if alphabet.is_bytes else None
         self.tokens, self.merges, self.alphabet = tokens, merges, alphabet
-        tokens, merges, numbering = bytewise(_checked(tokens, alphabet), merges, alphabet)
+        tokens, merges, numbering = _byte_vocabulary(_checked(tokens, alphabet), merges, alphabet)
         if len(tokens) > ranks.MAX_IDS:
             raise InputError(
                 f"There are {len(tokens):,} tokens; the encoder takes at most {ranks.MAX_IDS:,}."
@@ -91,12 +97,12 @@ class Encoder:
 
         rows = rows_of_bytes(held) if isinstance(held, Ragged) else rows_of_strings(held)
         # A cache that fills starts afresh, so a large batch begins with one that is likely to last.
-        slots = min(1 << (int(most_bytes(rows).sum()) // 32).bit_length(), MAX_SLOTS // 2)
+        slots = min(1 << (int(max_utf8_lengths(rows).sum()) // 32).bit_length(), MAX_SLOTS // 2)
         if slots > self._cache.slots:
             self._cache = PieceCache(slots)
         if rows[:, LENGTH].max(initial=0) <= 2 * JOB_LENGTH:
             return self._run(encode_texts, rows, threads)
-        parts, first_parts = self._parted(rows, held)
+        parts, first_parts = self._cut_long_texts(rows, held)
         ids = self._run(encode_texts, parts, threads)
         return Ragged(ids.values, ids.offsets[first_parts])
 
@@ -118,8 +124,8 @@ class Encoder:
             space.use_cache(cache)
         return space
 
-    def _parted(self, rows: Array, texts: Ragged | Sequence[str]) -> tuple[Array, Array]:
-        """Rows with the long texts parted at seams, and the index of each text's first part."""
+    def _cut_long_texts(self, rows: Array, texts: Ragged | Sequence[str]) -> tuple[Array, Array]:
+        """Rows with the long texts cut at seams, and the index of each text's first part."""
         assert self.split
         seams = {}
         for index in np.flatnonzero(rows[:, LENGTH] > 2 * JOB_LENGTH).tolist():
@@ -136,7 +142,7 @@ class Encoder:
 
     def _run(self, kernel: Kernel, rows: Array, threads: int | None) -> Ragged:
         """Threads encode jobs of rows in workspaces, and this one copies each job's ids to the result."""
-        sizes, reached = most_bytes(rows), offsets_of(rows[:, LENGTH])
+        sizes, reached = max_utf8_lengths(rows), offsets_of(rows[:, LENGTH])
         edges = sorted({0, *np.searchsorted(reached, range(0, reached[-1], JOB_LENGTH)).tolist(), len(rows)})
         jobs = [slice(*pair) for pair in pairwise(edges)]
         offsets = np.zeros(len(rows) + 1, np.int64)
@@ -180,3 +186,62 @@ def _checked(rows: Ragged, alphabet: Alphabet = BYTES) -> Ragged:
     if offsets[0] < 0 or offsets[-1] > len(rows.values) or (offsets[1:] < offsets[:-1]).any():
         raise InputError(f"The offsets of the rows must ascend and stay inside their {alphabet.unit}s.")
     return Ragged(np.ascontiguousarray(alphabet.checked(rows.values)), offsets)
+
+
+class _ByteVocabulary(NamedTuple):
+    """Any vocabulary in the one form that the kernels know: strings of bytes, with the 256 bytes first.
+
+    Other alphabets are encoded through their spelling. A spelled token starts and ends where a symbol does,
+    so the bytes and parts of symbols that are added here never reach the output.
+    """
+
+    tokens: Ragged
+    merges: Array | None
+    ids: Array | None  # uint32, the id that each token is written as; None if that is its row
+
+
+def _byte_vocabulary(tokens: Ragged, merges: Array | None, alphabet: Alphabet) -> _ByteVocabulary:
+    singles = np.flatnonzero(tokens.lengths == 1)
+    symbols = tokens.values[tokens.offsets[singles]]
+    if not np.array_equal(np.sort(symbols), np.arange(alphabet.size)):
+        raise InputError(f"A vocabulary holds each of the {alphabet.size:,} {alphabet.unit}s once.")
+    in_order = np.array_equal(singles, symbols) and tokens.lengths.all()
+    if in_order and alphabet.is_bytes:
+        return _ByteVocabulary(tokens, merges, None)
+    if merges is not None:
+        _check_merges(merges, len(tokens) - alphabet.size, alphabet.size, bool(in_order))
+
+    spelled = alphabet.spell_rows(tokens)
+    parts, part_merges = _spelling_merges(spelled.values, alphabet) if merges is not None else ([], [])
+    longer = np.flatnonzero(spelled.lengths > 1)
+    head, tail = Ragged.of_bytes([*(bytes([byte]) for byte in range(256)), *parts]), spelled.take(longer)
+    joined = Ragged.joined([head, tail])
+    rows = np.zeros(len(tokens), np.int64)
+    rows[longer] = np.arange(len(head), len(joined))
+    if alphabet.width == 1:
+        rows[singles] = spelled.values[spelled.offsets[singles]]
+    ids, used = np.zeros(len(joined), np.uint32), np.flatnonzero(tokens.lengths)
+    ids[rows[used]] = used
+    if merges is not None:
+        merges = np.concatenate([np.array(part_merges, np.int64).reshape(-1, 2), rows[merges]])
+    return _ByteVocabulary(joined, merges, ids)
+
+
+def _check_merges(merges: Array, learned: int, first: int, in_order: bool) -> None:
+    if not in_order:
+        raise InputError(
+            "A vocabulary with merges starts with its alphabet in order, and has no empty token."
+        )
+    if merges.shape != (learned, 2) or ((merges < 0) | (merges >= first + learned)).any():
+        raise InputError(f"The merges must be {learned:,} pairs of ids, one for each learned token.")
+
+
+def _spelling_merges(spelled: Array, alphabet: Alphabet) -> tuple[list[bytes], list[tuple[int, int]]]:
+    """For symbols of three bytes: their beginnings, and the merges that make those and then the symbols."""
+    if alphabet.width == 1:
+        return [], []
+    symbols = spelled[: 3 * alphabet.size].reshape(-1, 3).tolist()
+    beginnings = sorted({(first, second) for first, second, _ in symbols})
+    rows = {pair: row for row, pair in enumerate(beginnings, 256)}
+    completions = [(rows[first, second], third) for first, second, third in symbols]
+    return [bytes(pair) for pair in beginnings], beginnings + completions

@@ -14,7 +14,7 @@ from fewtok.runtime.piece_keys import BLOCK, make_keys
 from fewtok.split.scanner import WINDOW, find_ends
 from fewtok.tokenizer.encoder import fewest, ranks
 from fewtok.tokenizer.encoder.cache import add_entries, prefetch_value, recall, recall_at_home, remember
-from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH, write_utf8
+from fewtok.tokenizer.encoder.utf8 import ADDRESS, LENGTH, write_utf8
 
 MAX_PIECES = BLOCK + WINDOW  # that `find_ends` writes for one block
 SHARED_BYTES = 4096  # short texts share a block of pieces until they add up to this

@@ -8,11 +8,11 @@ from fewtok.runtime.arrays import PADDING, Array
 from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.encoder.cache import PieceCache
 from fewtok.tokenizer.encoder.kernels import MAX_PIECES, PLAN, SHARED_BYTES, encode_texts, scratch_size
-from fewtok.tokenizer.encoder.texts import ADDRESS, LENGTH
+from fewtok.tokenizer.encoder.utf8 import ADDRESS, LENGTH
 
 SMALL = 1 << 15  # bytes of text that every workspace has room for
 _KEPT = 1 << 20  # a workspace that has grown past this is not kept between calls
-LONGEST_PIECE = 1 << 29  # three links for each of its bytes must have 32-bit indices
+MAX_PIECE_BYTES = 1 << 29  # three links for each of its bytes must have 32-bit indices
 
 Kernel = Callable[[Array], int]
 
@@ -83,9 +83,9 @@ class Workspace:
             self._set(ids=self._ids)
 
     def _make_room_for_piece(self, length: int) -> None:
-        if length > LONGEST_PIECE:
+        if length > MAX_PIECE_BYTES:
             raise InputError(
-                f"A piece has {length:,} bytes; the limit is {LONGEST_PIECE:,}. Cut its document up."
+                f"A piece has {length:,} bytes; the limit is {MAX_PIECE_BYTES:,}. Cut its document up."
             )
-        self._piece_room = room = min(max(length, 2 * self._piece_room), LONGEST_PIECE)
+        self._piece_room = room = min(max(length, 2 * self._piece_room), MAX_PIECE_BYTES)
         self._set(scratch=np.empty(scratch_size(room, self._id_count), np.int32), longest_piece=room)

@@ -5,22 +5,19 @@ They are written by hand: `tokenizers` 1.0 saves a form that 0.23 cannot read, a
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.outputs import FolderKind, atomic_folder
-from fewtok.runtime.storage import StrPath
+from fewtok.runtime.outputs import FolderKind
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.alphabet import to_byte_characters
-from fewtok.tokenizer.export import charsets, pattern
-
-if TYPE_CHECKING:
-    from fewtok.tokenizer.tokenizer import Tokenizer
+from fewtok.tokenizer.definition import TokenizerDefinition
+from fewtok.tokenizer.export import pattern
 
 # What transformers reads beside our files, and lets change their template, roles or ids.
-OUTRANKING = (
+OVERRIDING_FILES = (
     hf.TEMPLATE,
     "additional_chat_templates/*.jinja",
     hf.PROCESSOR_TEMPLATE,
@@ -40,16 +37,7 @@ _NEVER_CHOSEN = -1e6
 _BASES = (("a", "A"), ("c", "C"), ("g", "G"), ("[tuU]", "T"), ("[^ACGTN]", "N"))
 
 
-def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
-    """Write a folder with Hugging Face's files alone."""
-    contents = files(tokenizer)
-    with atomic_folder(path, FolderKind(hf.TOKENIZER, _exported, OUTRANKING), overwrite=overwrite) as folder:
-        for name, content in contents.items():
-            (folder / name).write_bytes(content)
-    return [Path(path) / name for name in contents]
-
-
-def _exported(folder: Path) -> list[str]:
+def _owned_files(folder: Path) -> list[str]:
     """A template's file is ours if the config repeats it."""
     found = hf.files_in(folder)
     with suppress(InputError):
@@ -58,20 +46,23 @@ def _exported(folder: Path) -> list[str]:
     return [hf.CONFIG]
 
 
-def files(tokenizer: "Tokenizer") -> dict[str, bytes]:
+FOLDER = FolderKind(hf.TOKENIZER, _owned_files, OVERRIDING_FILES)
+
+
+def files(tokenizer: TokenizerDefinition) -> dict[str, bytes]:
     """There are none for a market, whose input is not text."""
     if tokenizer.alphabet.name == "market":
         return {}
     template = tokenizer.specials.chat_template
     return {
-        hf.TOKENIZER: orjson.dumps(_definition(tokenizer), option=orjson.OPT_APPEND_NEWLINE),
+        hf.TOKENIZER: orjson.dumps(_tokenizer_json(tokenizer), option=orjson.OPT_APPEND_NEWLINE),
         hf.CONFIG: orjson.dumps(_config(tokenizer), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2),
         **({} if template is None else {hf.TEMPLATE: template.encode()}),
     }
 
 
-def _definition(tokenizer: "Tokenizer") -> dict[str, Any]:
-    normalizer, pre_tokenizer = _splitting(tokenizer)
+def _tokenizer_json(tokenizer: TokenizerDefinition) -> dict[str, Any]:
+    normalizer, pre_tokenizer = _normalizer_and_pre_tokenizer(tokenizer)
     return {
         "version": "1.0",
         "truncation": None,
@@ -85,8 +76,9 @@ def _definition(tokenizer: "Tokenizer") -> dict[str, Any]:
     }
 
 
-def _splitting(tokenizer: "Tokenizer") -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
-    """The normalizer and the pre-tokenizer."""
+def _normalizer_and_pre_tokenizer(
+    tokenizer: TokenizerDefinition,
+) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
     if tokenizer.split is None:
         steps = [{"type": "Replace", "pattern": {"Regex": old}, "content": new} for old, new in _BASES]
         return {"type": "Sequence", "normalizers": steps}, None
@@ -94,8 +86,8 @@ def _splitting(tokenizer: "Tokenizer") -> tuple[dict[str, Any] | None, dict[str,
         if tokenizer.merges is None:
             # `tokenizers` 1.0 refuses a ByteLevel pre-tokenizer before a Unigram model. So the bytes are
             # mapped first, by the normalizer, and the pattern has to match them in that form.
-            return {"type": "ByteLevel"}, _split(pattern.translate(tokenizer.split, charsets.as_bytes))
-        expression = pattern.translate(tokenizer.split, charsets.as_characters)
+            return {"type": "ByteLevel"}, _split(pattern.translate(tokenizer.split, pattern.as_bytes))
+        expression = pattern.translate(tokenizer.split, pattern.as_characters)
     except pattern.Untranslatable:
         expression = tokenizer.split.pattern
     return None, {"type": "Sequence", "pretokenizers": [_split(expression), _BYTE_LEVEL]}
@@ -105,7 +97,7 @@ def _split(expression: str) -> dict[str, Any]:
     return {"type": "Split", "pattern": {"Regex": expression}, "behavior": "Isolated", "invert": False}
 
 
-def _model(tokenizer: "Tokenizer") -> dict[str, Any]:
+def _model(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     spelled = to_byte_characters(tokenizer.alphabet.spell_rows(tokenizer.tokens))
     if tokenizer.merges is None:
         # With equal scores, the likeliest segmentation is the one with the fewest tokens.
@@ -132,7 +124,7 @@ def _model(tokenizer: "Tokenizer") -> dict[str, Any]:
     }
 
 
-def _config(tokenizer: "Tokenizer") -> dict[str, Any]:
+def _config(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     specials = tokenizer.specials
     config: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",

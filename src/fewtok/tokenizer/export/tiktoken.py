@@ -2,25 +2,21 @@
 
 import base64
 from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import orjson
 
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.outputs import FolderKind, atomic_folder
-from fewtok.runtime.storage import StrPath
+from fewtok.runtime.outputs import FolderKind
 from fewtok.split import SplitRule
-from fewtok.tokenizer.export import charsets, pattern
-
-if TYPE_CHECKING:
-    from fewtok.tokenizer.tokenizer import Tokenizer
+from fewtok.tokenizer.definition import TokenizerDefinition
+from fewtok.tokenizer.export import pattern
 
 RANKS = "ranks.tiktoken"
 ARGUMENTS = "encoding.json"
+FOLDER = FolderKind(RANKS, lambda folder: [ARGUMENTS])
 
 
-def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> list[Path]:
+def files(tokenizer: TokenizerDefinition) -> dict[str, bytes]:
     if tokenizer.split is None:
         raise InputError("tiktoken cannot fold lower case and IUPAC codes into bases. Export to huggingface.")
     if tokenizer.merges is None:
@@ -31,27 +27,21 @@ def write(tokenizer: "Tokenizer", path: StrPath, *, overwrite: bool = False) -> 
     expression = _pattern(tokenizer.split)
     for short, long in pairwise(sorted(tokenizer.specials)):
         if long.startswith(short):
-            message = f"tiktoken may read the special token {long!r} as {short!r} followed by text."
-            warn(message)
+            warn(f"tiktoken may read the special token {long!r} as {short!r} followed by text.")
     arguments = {
         "name": "fewtok",
         "explicit_n_vocab": tokenizer.vocab_size,
         "special_tokens": tokenizer.special_ids,
         "pat_str": expression,
     }
-    lines = (
-        b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.tokens.to_bytes())
-    )
-    with atomic_folder(path, FolderKind(RANKS, lambda folder: [ARGUMENTS]), overwrite=overwrite) as folder:
-        (folder / RANKS).write_bytes(b"".join(lines))
-        (folder / ARGUMENTS).write_bytes(orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n")
-    return [Path(path) / RANKS, Path(path) / ARGUMENTS]
+    lines = (b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.spellings))
+    return {RANKS: b"".join(lines), ARGUMENTS: orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n"}
 
 
 def _pattern(split: SplitRule) -> str:
     """tiktoken drops what its pattern skips, so a last alternative matches up to the next match."""
     try:
-        expression = pattern.translate(split, charsets.as_characters)
+        expression = pattern.translate(split, pattern.as_characters)
     except pattern.Untranslatable as error:
         raise InputError(
             f"The split pattern holds {error}, so tiktoken might drop text or cut it otherwise. "

@@ -42,7 +42,7 @@ def rows_of_strings(texts: Sequence[Any]) -> Array:
     return rows
 
 
-def most_bytes(rows: Array) -> Array:
+def max_utf8_lengths(rows: Array) -> Array:
     """How long each text can be as UTF-8."""
     return rows[:, LENGTH] * np.minimum(rows[:, WIDTH] + 1, 4)
 

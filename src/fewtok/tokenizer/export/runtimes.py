@@ -1,11 +1,9 @@
 """Which other programs run a tokenizer. Only what has been tried is listed."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
+from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import pattern
-
-if TYPE_CHECKING:
-    from fewtok.tokenizer.tokenizer import Tokenizer
 
 _HUGGING_FACE = ("transformers", "tokenizers 0.23", "tokenizers 1.0")
 
@@ -18,7 +16,12 @@ class Runtime(NamedTuple):
     note: str = ""
 
 
-def runtimes(tokenizer: "Tokenizer") -> list[Runtime]:
+def runtimes_json(tokenizer: TokenizerDefinition) -> list[dict[str, Any]]:
+    """The key `runtimes` of a command's result."""
+    return [runtime._asdict() for runtime in runtimes(tokenizer)]
+
+
+def runtimes(tokenizer: TokenizerDefinition) -> list[Runtime]:
     if tokenizer.alphabet.name == "market":
         return []
     if tokenizer.split is None:
