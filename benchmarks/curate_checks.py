@@ -20,10 +20,10 @@ from typing import Any, NamedTuple
 import curate_planted as planted
 
 from fewtok.corpus import Corpus, ReadOptions
-from fewtok.curation.examining import Examiner
-from fewtok.curation.redaction import Redactor
+from fewtok.curation.batch import Examiner
 from fewtok.curation.registry import step_type
 from fewtok.curation.step import Finding, Page
+from fewtok.curation.steps.redaction import Redactor
 from fewtok.redaction.spans import merged
 
 CORPORA = {

@@ -16,8 +16,8 @@ import fewtok
 from fewtok.cli.app import every_command
 from fewtok.corpus import Corpus
 from fewtok.corpus.formats import FORMATS
-from fewtok.curation.quality_rules.rules import RULES
 from fewtok.curation.registry import STEPS
+from fewtok.curation.steps.quality import RULES
 from fewtok.training.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewtok.FewtokWarning")
@@ -91,7 +91,7 @@ def test_the_additions_of_the_page_on_architecture_work(cli, monkeypatch):
     monkeypatch.setitem(FORMATS, "fortunes", added["fortunes"])
     monkeypatch.setitem(METHODS, "pieces", added["commonest_pieces"])
     monkeypatch.setitem(sys.modules, "fewtok.curation.steps.shouting", SimpleNamespace(**added))
-    monkeypatch.setattr("fewtok.curation.settings.STEPS", (*STEPS, "shouting"))
+    monkeypatch.setattr("fewtok.curation.config.STEPS", (*STEPS, "shouting"))
     Path("a.fortune").write_text("a quiet, quiet owl\n%\nA VERY LOUD OWL INDEED")
     tokenizer = fewtok.train("a.fortune", vocab_size=258, method="pieces", certify=True)
     assert (tokenizer.token_bytes(256), fewtok.verify(tokenizer, "a.fortune").gap_percent) == (b" quiet", 0)

@@ -20,8 +20,7 @@ from prose import prose, telugu, write_texts
 from shard_samples import contents, killed, wide
 
 import fewtok
-from fewtok.dataset.shards.layouts.base import Contents
-from fewtok.dataset.shards.layouts.megatron import megatron_index
+from fewtok.dataset.shard_formats import Contents, megatron_index
 from fewtok.runtime.compression import zstd
 
 pytestmark = pytest.mark.filterwarnings("ignore:The vocabulary has")

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from fewtok.certificate import Certificate
     from fewtok.counts import Counts
     from fewtok.curation import curate
-    from fewtok.dataset.budget.budgeting import budget
+    from fewtok.dataset.budget import budget
     from fewtok.dataset.check import check
-    from fewtok.dataset.mix.mixing import mix
-    from fewtok.dataset.shards.decoding import decode
-    from fewtok.dataset.shards.encoding import encode
+    from fewtok.dataset.decode import decode
+    from fewtok.dataset.encode import encode
+    from fewtok.dataset.mix import mix
     from fewtok.domains.counting import count
     from fewtok.learn import WordPooledModel, evaluate, score_corpus, train_word_pooled
     from fewtok.learn.tuning import tune
@@ -34,19 +34,19 @@ _HOMES = {
     "Specials": "tokenizer",
     "Tokenizer": "tokenizer",
     "WordPooledModel": "learn",
-    "budget": "dataset.budget.budgeting",
+    "budget": "dataset.budget",
     "certify": "training.certify",
     "check": "dataset.check",
     "compare": "measure.compare.comparing",
     "count": "domains.counting",
     "curate": "curation",
-    "decode": "dataset.shards.decoding",
-    "encode": "dataset.shards.encoding",
+    "decode": "dataset.decode",
+    "encode": "dataset.encode",
     "evaluate": "learn",
     "extend": "training.resize",
     "inspect": "measure.inspection",
     "load": "tokenizer",
-    "mix": "dataset.mix.mixing",
+    "mix": "dataset.mix",
     "score_corpus": "learn",
     "shrink": "training.resize",
     "sweep": "training.sweep",

@@ -13,7 +13,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import InputError
 from fewtok.corpus import Corpus
-from fewtok.curation import Curation, curate, examining, funnel, pipeline, writing
+from fewtok.curation import Curation, batch, curate, pipeline, stats, writer
 from fewtok.runtime.processes import Processes
 
 TESTS = Path(__file__).parents[1]
@@ -103,8 +103,8 @@ def test_a_quotation_never_cuts_through_what_is_redacted(tmp_path):
 def test_workers_give_the_same_bytes(tmp_path, monkeypatch):
     texts = [story(n % 50) + " More." * (n % 3) + f" Ask {EMAIL}" * (n % 7 == 0) for n in range(200)]
     steps = "repair,exact-dedup,near-dedup,synthetic,pii"
-    monkeypatch.setattr(examining, "BATCH_DOCUMENTS", 9)
-    monkeypatch.setattr(writing, "PART_BYTES", 20_000)
+    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 9)
+    monkeypatch.setattr(writer, "PART_BYTES", 20_000)
     alone = curate(texts=texts, output=tmp_path / "alone", steps=steps, threads=1, compress=True)
     monkeypatch.setattr(pipeline, "Processes", functools.partial(Processes, delegate=True))
     curate(texts=texts, output=tmp_path / "workers", steps=steps, threads=2, compress=True)
@@ -168,7 +168,7 @@ def test_a_dry_run_gives_the_figures_and_writes_nothing(corpus, cli, tmp_path):
 
 
 def test_sources_are_a_bounded_number_of_groups(monkeypatch):
-    monkeypatch.setattr(funnel, "MAX_SOURCES", 2)
+    monkeypatch.setattr(stats, "MAX_SOURCES", 2)
     records = [{"text": "a", "meta": {"site": n}} for n in range(9)]
     result = curate(texts=records, steps=[], by="meta.site", dry_run=True).manifest
     assert {source["name"]: source["documents"] for source in result["sources"]} == {

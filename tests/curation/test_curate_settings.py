@@ -2,8 +2,8 @@ import pytest
 
 from fewtok import InputError
 from fewtok.cli import choices
+from fewtok.curation.config import describe, make_steps, parse_assignment
 from fewtok.curation.registry import DEFAULT_STEPS
-from fewtok.curation.settings import describe, make_steps, parse_assignment
 
 CLEAN = """# für später
 steps = ["quality", "near-dedup"]

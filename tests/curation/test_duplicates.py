@@ -6,8 +6,9 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.curation.duplicates import ExactIndex, NearIndex, Sketcher, digests, near
-from fewtok.curation.duplicates.sketches import BANDS
+from fewtok.curation import duplicates
+from fewtok.curation.duplicates import ExactIndex, NearIndex, Sketcher, digests
+from fewtok.curation.minhash import BANDS
 
 UNSPACED = r"[\p{Han}\p{Thai}\p{Hiragana}]"
 WORD = rf"{UNSPACED}|[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]+"
@@ -45,7 +46,7 @@ def test_shingles_and_similarity_agree_with_slow_ones(one, other, size):
     assert [len(row) for row in fast] == [len(row) for row in slow]
     assert pattern(fast[0] + fast[1]) == pattern(slow[0] + slow[1])
     first, second = map(set, slow)
-    assert near.jaccard(*(s.shingles for s in sketches)) == len(first & second) / len(first | second)
+    assert duplicates.jaccard(*(s.shingles for s in sketches)) == len(first & second) / len(first | second)
 
 
 def test_band_keys_are_equal_just_where_the_minima_are():
@@ -96,11 +97,11 @@ def test_a_shared_header_removes_nothing_hides_no_copy_and_takes_linear_time(mon
     rng = random.Random(3)
     header = words(rng, 140)
     texts = [" ".join(header + words(rng, 60)) for _ in range(1500)]
-    checks, jaccard = [], near.jaccard
-    monkeypatch.setattr(near, "jaccard", lambda *pair: checks.append(1) or jaccard(*pair))
+    checks, jaccard = [], duplicates.jaccard
+    monkeypatch.setattr(duplicates, "jaccard", lambda *pair: checks.append(1) or jaccard(*pair))
     with NearIndex() as index:
         assert index.add(index.sketcher(texts)).labels.max() == -1
-        assert len(checks) <= near.MAX_CHECKS * len(texts)
+        assert len(checks) <= duplicates.MAX_CHECKS * len(texts)
         assert 137 <= index.nbytes / len(index) <= 206
         copies = [f"{text} and a line more" for text in texts[-100:]]
         assert index.find(index.sketcher(copies)).labels.tolist() == list(range(1400, 1500))

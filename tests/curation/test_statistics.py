@@ -7,9 +7,9 @@ import regex
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fewtok.curation import code_or_prose
-from fewtok.curation.damage import CODE_PAGES, damage
-from fewtok.curation.quality_rules.statistics import STOP_WORDS, statistics
+from fewtok.curation import code_detection
+from fewtok.curation.steps.repair import CODE_PAGES, damage
+from fewtok.curation.text_stats import STOP_WORDS, statistics
 
 
 def texts(*parts, size=60):
@@ -97,7 +97,7 @@ def slow_layout(text):
     for row, following in zip(rows, [*rows[1:], ""], strict=True):
         line = row.strip()
         sums["total"] += (size := len(line))
-        if not line or len(row) > code_or_prose.LONGEST_CODE_LINE:
+        if not line or len(row) > code_detection.LONGEST_CODE_LINE:
             continue
         indented = row.startswith("\t") or row.index(line) > 1
         in_comment |= line.startswith("/*")
@@ -113,14 +113,14 @@ def slow_layout(text):
         sums["wrapped"] += size * bool(
             following and 50 <= len(row.rstrip()) <= 100 and re.search(r"[\w,]$", line)
         )
-    return tuple(sums[name] for name in code_or_prose.Layout._fields)
+    return tuple(sums[name] for name in code_detection.Layout._fields)
 
 
 @given(
     texts(*"a \n\n\t#!{(=$_.;,\\", "//", "/*", "*/", '"""', "::", " &&", "word " * 7, "word" * 13, size=25)
 )
 def test_the_layout_agrees_with_a_slow_one(text):
-    assert code_or_prose.layout_of(text) == slow_layout(text)
+    assert code_detection.layout_of(text) == slow_layout(text)
 
 
 def looks_misread(text, page):

@@ -10,10 +10,10 @@ from prose import PROSE
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from fewtok.curation import language_id
-from fewtok.curation.code_or_prose import kind_of
-from fewtok.curation.quality_rules.rules import RULES
-from fewtok.curation.settings import make_steps
+from fewtok.curation.code_detection import kind_of
+from fewtok.curation.config import make_steps
 from fewtok.curation.step import Page
+from fewtok.curation.steps.quality import RULES
 
 SOURCE = Path(language_id.__file__).read_text()
 SENTENCES = {

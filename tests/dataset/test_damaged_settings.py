@@ -9,8 +9,8 @@ import pytest
 from mutations import mutated
 
 from fewtok import InputError
-from fewtok.curation.settings import describe, make_steps
-from fewtok.dataset.mix.recipe import read_recipe
+from fewtok.curation.config import describe, make_steps
+from fewtok.dataset.recipe import read_recipe
 
 RECIPE = """tokenizer = "web.txt"
 tokens = "2M"

@@ -13,7 +13,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import CheckFailed, InputError
 from fewtok.corpus import corpus
-from fewtok.dataset.shards.layouts import LAYOUTS
+from fewtok.dataset.shard_formats import LAYOUTS
 from fewtok.runtime import interrupts
 from fewtok.runtime.outputs import FolderKind, atomic_file, atomic_folder
 from fewtok.runtime.scratch import locked

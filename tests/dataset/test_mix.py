@@ -18,8 +18,8 @@ from small_tokenizers import tiny
 
 import fewtok
 from fewtok import FewtokWarning, InputError
-from fewtok.dataset.mix import shuffling
-from fewtok.dataset.mix.filling import divide, fill
+from fewtok.dataset import shuffle
+from fewtok.dataset.mix_plan import divide, fill
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "mix-v1"
 TEXTS = {"web": prose(400, 1), "code": prose(100, 2), "made": prose(200, 3)}
@@ -209,12 +209,12 @@ def test_the_seed_alone_decides_the_order_and_leaves_validation_alone():
 
 
 def test_the_shuffle_is_global_in_bounded_memory(monkeypatch, tmp_path):
-    monkeypatch.setattr(shuffling, "MEMORY", 100_000)
-    monkeypatch.setattr(shuffling, "PILES", 4)
+    monkeypatch.setattr(shuffle, "MEMORY", 100_000)
+    monkeypatch.setattr(shuffle, "PILES", 4)
     order, before = np.zeros(4000, int), set(tmp_path.iterdir())
     lines = (b"%d" % number + b" " * 1000 + b"\n" for number in range(len(order)))
     tracemalloc.start()
-    for place, line in enumerate(shuffling.shuffled(lines, "seed", tmp_path / "pile")):
+    for place, line in enumerate(shuffle.shuffled(lines, "seed", tmp_path / "pile")):
         order[place] = int(line)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -240,7 +240,7 @@ def test_what_overflows_one_room_goes_to_the_others():
 
 @pytest.mark.parametrize("format", ["megatron", "nanogpt"])
 def test_encode_makes_staged_and_validation_shards_of_a_mix(format, monkeypatch):
-    monkeypatch.setattr("fewtok.dataset.mix.mixing.FILE_BYTES", 10_000)
+    monkeypatch.setattr("fewtok.dataset.mix.FILE_BYTES", 10_000)
     stages = [{"name": "broad", "tokens": 30_000}, {"name": "mid", "tokens": 9_000, "sources": ["code"]}]
     result = mix({"web": {}, "code": {}}, stages=stages, validation=0.05)
     assert fewtok.check("out").files > 6

@@ -20,10 +20,8 @@ import fewtok
 from fewtok import CheckFailed, InputError, Specials
 from fewtok.corpus.file_selection import SHARD_SUFFIXES
 from fewtok.corpus.manifests import stays_inside
-from fewtok.dataset.shards.encoding import Framing
-from fewtok.dataset.shards.layouts import LAYOUTS
-from fewtok.dataset.shards.layouts.base import Contents
-from fewtok.dataset.shards.layouts.megatron import megatron_index
+from fewtok.dataset.encode import Framing
+from fewtok.dataset.shard_formats import LAYOUTS, Contents, megatron_index
 from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
@@ -303,7 +301,7 @@ def test_neither_a_last_document_nor_a_joined_tail_takes_an_llmc_shard_past_the_
     size, tmp_path, monkeypatch
 ):
     monkeypatch.setitem(LAYOUTS, "llmc", dataclasses.replace(LAYOUTS["llmc"], most_bytes=4000))
-    monkeypatch.setattr("fewtok.dataset.shards.writer.SMALL_TAIL", 100)
+    monkeypatch.setattr("fewtok.dataset.shard_writer.SMALL_TAIL", 100)
     texts = ["z" * length for length in (900, 700, 600, 1380, 90)]
     result = fewtok.encode(narrow(), output=tmp_path / "out", texts=texts, format="llmc", shard_size=size)
     assert all(1024 + 200 <= Path(file).stat().st_size <= 4000 for file in result.files)

@@ -8,7 +8,7 @@ from shard_samples import narrow
 from small_models import SMALL
 
 import fewtok
-from fewtok.dataset.mix.folder import MixFolder
+from fewtok.dataset.manifests import MixFolder
 from fewtok.learn import evaluate
 from fewtok.learn.mix_stages import StagedText
 from fewtok.learn.models.training import ModelTrainer

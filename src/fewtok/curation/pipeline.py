@@ -14,15 +14,15 @@ from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.corpus.manifests import CURATION, FOLDERS, REPORT
 from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.ranks import Rank
-from fewtok.curation import judging
-from fewtok.curation.examining import Examiner, Surveyor, batches
-from fewtok.curation.funnel import Funnel
-from fewtok.curation.redaction import Redactor
+from fewtok.curation import batch as judging
+from fewtok.curation.batch import Examiner, Surveyor, batches
+from fewtok.curation.config import Tables, make_steps
 from fewtok.curation.registry import SHORTCUTS
 from fewtok.curation.result import Curation, curation_of
-from fewtok.curation.settings import Tables, make_steps
+from fewtok.curation.stats import Funnel
 from fewtok.curation.step import Step
-from fewtok.curation.writing import Writer
+from fewtok.curation.steps.redaction import Redactor
+from fewtok.curation.writer import Writer
 from fewtok.redaction.quotes import Labels
 from fewtok.runtime import cluster
 from fewtok.runtime import progress as shown_progress

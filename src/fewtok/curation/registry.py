@@ -33,6 +33,7 @@ SHORTCUTS = {
 
 
 def step_type(name: str) -> type[Step[Any]]:
-    module = importlib.import_module(f"fewtok.curation.steps.{name.replace('-', '_')}")
+    shared = {"exact-dedup": "dedup", "near-dedup": "dedup", "secrets": "redaction", "pii": "redaction"}
+    module = importlib.import_module(f"fewtok.curation.steps.{shared.get(name, name)}")
     found: type[Step[Any]] = getattr(module, name.title().replace("-", ""))
     return found

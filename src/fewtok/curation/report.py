@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fewtok.curation.result import Curation, StepNotes
+from fewtok.curation.stats import finding, remarks, share
 from fewtok.curation.step import Listing
-from fewtok.curation.wording import finding, remarks, share
 from fewtok.measure.report import Bar, Bars, Cell, Choice, Column, Glossary, Page, Row, Section, Table
 from fewtok.measure.report.blocks import Block
 from fewtok.runtime.messages import amount

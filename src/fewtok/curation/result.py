@@ -7,9 +7,9 @@ from typing import Any
 
 from fewtok.corpus import Corpus
 from fewtok.corpus.manifests import CURATION, FORMATS, TEXT_FIELD, fields_to_note
-from fewtok.curation.judging import Example, Stage
+from fewtok.curation.batch import Example, Stage
+from fewtok.curation.config import describe
 from fewtok.curation.records import relabelled
-from fewtok.curation.settings import describe
 from fewtok.curation.step import Account
 from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.storage import StrPath

@@ -42,7 +42,7 @@ class Page:
     def kind(self) -> str:
         """Either "prose" or "code", found on first use."""
         if self.known_kind is None:
-            from fewtok.curation.code_or_prose import kind_of
+            from fewtok.curation.code_detection import kind_of
 
             self.known_kind = kind_of(self.text, self.source, self.fields)
         return self.known_kind

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import Corpus, listed
-from fewtok.dataset.mix.folder import MixFolder
+from fewtok.dataset.manifests import MixFolder
 from fewtok.learn.passages import Passages, TrainingText, sample
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of

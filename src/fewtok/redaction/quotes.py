@@ -1,4 +1,4 @@
-"""Text from a corpus, as a report or a message may show it."""
+"""Redacting the excerpts and names from a corpus that a report or an error message shows."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -58,6 +58,6 @@ class Labels:
 
 
 def _finders() -> tuple[Finder, ...]:
-    from fewtok.redaction.finders import ALL  # compiling their patterns would slow every command's start
+    from fewtok.redaction import pii, secrets  # compiling their patterns would slow every command's start
 
-    return ALL
+    return secrets.find_secrets, pii.find_pii

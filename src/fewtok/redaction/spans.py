@@ -1,4 +1,4 @@
-"""Stretches of text to redact, and putting placeholders in their place."""
+"""Spans of text to redact, and replacing them with placeholders."""
 
 import re
 from bisect import bisect_right

@@ -7,8 +7,7 @@ from corpus_samples import jsonl, save, table
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.curation.steps.contamination.index import _best_window
-from fewtok.curation.steps.contamination.items import read_benchmarks
+from fewtok.curation.steps.contamination import _best_window, read_benchmarks
 from fewtok.runtime.errors import InputError
 
 LONG = (

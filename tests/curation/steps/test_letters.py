@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.curation.letters import MULTIPLIER, NUMBER_WORDS, letters_of, run_hashes
-from fewtok.curation.recurrence import Recurrence, Sightings
+from fewtok.curation.heavy_hitters import HeavyHitters, Occurrences
+from fewtok.curation.text import MULTIPLIER, NUMBER_WORDS, letters_of, run_hashes
 
 PARTS = st.sampled_from([*"aZé猫ßＡ17 ,\n", " one ", "Twenty", "seventeen", "none"])
 
@@ -44,11 +44,11 @@ def test_rolling_hashes_agree_with_their_slow_twin(symbols, length):
 
 
 def counted(documents, size):
-    table = Recurrence(size)
+    table = HeavyHitters(size)
     for document in documents:
         keys = np.array([key for key, _ in document], np.uint64) * MULTIPLIER
         sides = np.array([(side, 0) for _, side in document], np.uint8).reshape(-1, 2)
-        table.add(Sightings(keys, np.zeros(len(keys), np.int32), sides, 1))
+        table.add(Occurrences(keys, np.zeros(len(keys), np.int32), sides, 1))
     inverse = pow(int(MULTIPLIER), -1, 2**64)
     return {
         int(key) * inverse % 2**64: tuple(rest[:3]) for key, *rest in zip(*table.recurring(1), strict=True)

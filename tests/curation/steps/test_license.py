@@ -5,8 +5,8 @@ import pytest
 from checked import checks, reasons, run
 
 from fewtok.curation.step import Page
-from fewtok.curation.steps.license import headers
-from fewtok.curation.steps.license.expressions import AllowList
+from fewtok.curation.steps import license
+from fewtok.curation.steps.license import AllowList
 from fewtok.runtime.errors import InputError
 
 
@@ -58,7 +58,7 @@ def test_a_misspelt_allow_list_is_refused():
     ],
 )
 def test_notices(notice, expected):
-    found = headers.noticed(f"/* {notice} */\nint x;\n")
+    found = license.find_notices(f"/* {notice} */\nint x;\n")
     assert (found and found[0]) == expected
 
 
@@ -108,6 +108,6 @@ def test_the_code_corpus_against_the_counts_of_its_sources(data):
         if phrase := re.search(r"GNU (Lesser |Library )?General Public License", page.text):
             key = page.fields["project"], "LGPL" if phrase[1] else "GPL"
             named[key] += 1
-            found[key] += key[1] in re.findall(r"\w+", (headers.noticed(page.text) or [""])[0])
+            found[key] += key[1] in re.findall(r"\w+", (license.find_notices(page.text) or [""])[0])
     assert named == {("gnulib", "GPL"): 26, ("gnulib", "LGPL"): 103, ("ruby", "GPL"): 1}
     assert found == named

@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewtok.curation.step import Page
-from fewtok.curation.steps.synthetic import loops
+from fewtok.curation.steps import synthetic
 from fewtok.runtime.errors import InputError
 
 
 def slow_longest(symbols):
     best = 0
-    for period in range(1, len(symbols) // loops.FEWEST_REPEATS + 1):
+    for period in range(1, len(symbols) // synthetic.MIN_LOOP_REPEATS + 1):
         same = "".join("01"[a == b] for a, b in zip(symbols, symbols[period:], strict=False))
         length = period + max(map(len, same.split("0")))
-        best = max(best, length * (length >= loops.FEWEST_REPEATS * period))
-    return best if best >= loops.FEWEST_LETTERS else 0
+        best = max(best, length * (length >= synthetic.MIN_LOOP_REPEATS * period))
+    return best if best >= synthetic.MIN_LOOP_LETTERS else 0
 
 
 @given(st.integers(0, 999), st.integers(1, 50), st.integers(0, 250))
@@ -26,7 +26,7 @@ def test_loops_agree_with_their_slow_twin(seed, period, length):
     rng = np.random.default_rng(seed)
     start, unit, end = (rng.integers(26, size=size, dtype=np.uint32) for size in (20, period, 20))
     symbols = np.concatenate([start, np.resize(unit, length), end])
-    loop = loops.longest(symbols)
+    loop = synthetic.longest_loop(symbols)
     assert (loop.length if loop else 0) == slow_longest(symbols.tolist())
 
 

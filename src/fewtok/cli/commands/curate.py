@@ -74,8 +74,8 @@ def curate(
     """
     started = time.monotonic()
     from fewtok.corpus.manifests import REPORT
-    from fewtok.curation.settings import parse_assignment
-    from fewtok.curation.steps.profanity.classifiers import import_classifier
+    from fewtok.curation.config import parse_assignment
+    from fewtok.curation.steps.profanity import import_classifier
 
     result = fewtok.curate(
         inputs,
@@ -104,7 +104,7 @@ def _joined(lists: list[str] | None) -> str | None:
 
 
 def _print_summary(result: "Curation", folder: Path | None, report: Path | None) -> None:
-    from fewtok.curation.wording import finding, remarks, share
+    from fewtok.curation.stats import finding, remarks, share
 
     fields = [("Corpus", amount_read(result.manifest))]
     for name, count in result.removed.items():

@@ -9,8 +9,8 @@ from fewtok.dataset.manifests import Record
 from fewtok.runtime.messages import short_bytes, short_count, short_names
 
 if TYPE_CHECKING:
-    from fewtok.dataset.budget.budgeting import Budget
-    from fewtok.dataset.mix.result import Mix
+    from fewtok.dataset.budget import Budget
+    from fewtok.dataset.mix import Mix
 
 MAX_ROWS = 30
 MANY_EPOCHS = 4  # up to here, repeated text is nearly as good as new (Muennighoff et al.)

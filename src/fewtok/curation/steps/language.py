@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from fewtok.curation.language_id import UNKNOWN, languages
+from fewtok.curation.stats import share
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
-from fewtok.curation.wording import share
 from fewtok.runtime.validation import check_known
 
 CODE = "code"

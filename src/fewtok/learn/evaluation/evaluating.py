@@ -10,7 +10,7 @@ import numpy as np
 from fewtok.corpus import Corpus, Inputs, ReadOptions, listed
 from fewtok.corpus.output_guard import protect_inputs
 from fewtok.corpus.sources import list_sources
-from fewtok.dataset.mix.folder import MixFolder
+from fewtok.dataset.manifests import MixFolder
 from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
 from fewtok.learn.designs import open_designs
 from fewtok.learn.device import pick_device, running

@@ -1,1 +1,0 @@
-"""How many tokens a corpus holds, and what training on them takes."""

@@ -1,1 +1,0 @@
-"""A recipe of sources and stages, made into shuffled documents."""

@@ -1,1 +1,0 @@
-"""Token ids in the files that trainers read."""

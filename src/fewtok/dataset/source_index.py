@@ -1,0 +1,226 @@
+"""The documents of a source, read once: their lines on disk, and a few numbers for each in memory."""
+
+import hashlib
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from fewtok.corpus import Corpus, Document, to_utf8
+from fewtok.corpus.groups import NO_VALUE, group_of
+from fewtok.corpus.messages import NoTextField, quoted_names
+from fewtok.curation.duplicates import NearIndex, Sketch
+from fewtok.dataset.manifests import Record
+from fewtok.dataset.recipe import SourceRecipe
+from fewtok.dataset.templates import TemplatedCorpus
+from fewtok.domains import corpus_for
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.work import Workers, batched, stream_beside
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
+
+MAX_GROUPS = 10_000
+
+_CARRIED = ("language", "quality")
+
+
+@dataclass(frozen=True)
+class Group:
+    """A whole source, or its documents with one value of `by`."""
+
+    name: str
+    stock: "Stock"
+    rows: Array  # its training documents
+
+    @cached_property
+    def tokens(self) -> int:
+        return int(self.stock.tokens[self.rows].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Stock:
+    recipe: SourceRecipe
+    path: Path  # the line that the mix would hold, for each document
+    tokens: Array  # uint32, the end token included
+    sizes: Array  # uint32, in bytes of text
+    keys: Array  # uint64, a hash of the text
+    group_numbers: Array  # uint16
+    group_names: list[str]
+    account: Record
+
+    def lines(self, copies: Array | None = None) -> Iterator[bytes]:
+        """Each line as many times as `copies` says."""
+        with self.path.open("rb", buffering=1 << 18) as file:
+            if copies is None:
+                yield from file
+            elif copies.any():
+                for line, times in zip(file, copies.data, strict=True):
+                    yield from [line] * times
+
+    def groups(self, wanted: Array) -> list[Group]:
+        """By name, each with those of its documents that the mask `wanted` marks."""
+        rows = np.flatnonzero(wanted)
+        rows = rows[np.argsort(self.group_numbers[rows], kind="stable")]
+        edges = np.searchsorted(self.group_numbers[rows], np.arange(1, len(self.group_names)))
+        groups = (
+            Group(name, self, own) for name, own in zip(self.group_names, np.split(rows, edges), strict=True)
+        )
+        return sorted(groups, key=lambda group: group.name)
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """A picklable function from documents to their numbers of tokens and their hashes."""
+
+    tokenizing: DocumentEncoder
+
+    def __call__(self, texts: Ragged) -> tuple[Array, bytes]:
+        keys = b"".join(hashlib.sha256(text).digest()[:8] for text in texts.to_bytes())
+        return self.tokenizing(texts).lengths + 1, keys
+
+
+def take_stock(source: SourceRecipe, path: Path, tokenizing: DocumentEncoder, workers: Workers) -> Stock:
+    corpus = _corpus(source, tokenizing)
+    tokens, sizes, numbers, keys = array("I"), array("I"), array("H"), bytearray()
+    groups: dict[str, int] = {}
+    batches = (
+        ((batch, texts.lengths), texts)
+        for batch in batched(_chosen(source, corpus), lambda document: len(document.text))
+        for texts in [Ragged.of_bytes(document.text.encode() for document in batch)]
+    )
+    with progress.task(f"Reading {source.name}", corpus.size) as task, path.open("wb") as file:
+        for (batch, lengths), (counts, hashes) in stream_beside(workers, Weighing(tokenizing), batches):
+            names = [_group_name(source, document) for document in batch]
+            numbers.extend(groups.setdefault(name, len(groups)) for name in names)
+            if len(groups) > MAX_GROUPS:
+                raise InputError(
+                    f"{source.by!r} has over {MAX_GROUPS:,} values. Give `by` a field such as language."
+                )
+            file.write(b"".join(map(_line, batch, names, counts.tolist())))
+            tokens.extend(counts.tolist())
+            sizes.extend(lengths.tolist())
+            keys += hashes
+            task.update(corpus.position, f"{len(tokens):,} documents")
+    if source.by and list(groups) == [f"{source.name}/{NO_VALUE}"]:
+        raise InputError(f"no record has a value for {source.by!r}. Give `by` one of their fields.")
+    account = {"read": corpus.stats.to_json(), "filtered": corpus.stats.documents - len(tokens)}
+    account["inputs"] = corpus.manifest()
+    arrays = np.asarray(tokens), np.asarray(sizes), np.frombuffer(keys, "<u8"), np.asarray(numbers)
+    return Stock(source, path, *arrays, list(groups), account)
+
+
+def _corpus(source: SourceRecipe, tokenizing: DocumentEncoder) -> Corpus:
+    if source.template:
+        return TemplatedCorpus(source.files, source.template, source.reading)
+    return corpus_for(tokenizing.tokenizer.alphabet, source.files, source.reading)
+
+
+def _chosen(source: SourceRecipe, corpus: Corpus) -> Iterator[Document]:
+    document, found = None, False
+    try:
+        for document in corpus.documents():
+            if all(condition.holds(document) for condition in source.conditions):
+                found = True
+                yield document
+    except NoTextField as error:
+        if source.reading.text_field or source.template:
+            raise
+        raise NoTextField(
+            f'{error} Records of several parts need a template, such as "{{messages}}" or '
+            '"{prompt}\\n{chosen}".'
+        ) from error
+    if document is None:
+        raise InputError("it holds no text. Check its path and its text_field.")
+    if not found:
+        raise InputError(
+            f"no record meets `where` (their fields: {quoted_names(document.fields) or 'none'}). Change it."
+        )
+
+
+def _group_name(source: SourceRecipe, document: Document) -> str:
+    if source.by is None:
+        return source.name
+    return f"{source.name}/{group_of(document.fields, document.source, source.by) or NO_VALUE}"
+
+
+def _line(document: Document, group: str, tokens: int) -> bytes:
+    origin = f"{_mended(document.source)}:{document.line}"
+    record: dict[str, Any] = {"text": document.text, "source": group, "tokens": tokens, "origin": origin}
+    for name in _CARRIED:
+        if isinstance(value := document.fields.get(name), str | float):
+            record[name] = _mended(value) if isinstance(value, str) else value
+        elif isinstance(value, int) and abs(value) < 2**63:
+            record[name] = value
+    return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _mended(text: str) -> str:
+    return text if text.isascii() else to_utf8(text).decode()
+
+
+# Holding documents out, and finding the training documents that repeat them.
+
+TRAINING, HELD_OUT, ECHO = range(3)  # an echo repeats a held-out document, and is used nowhere
+
+# Below curate's 0.8, so that of the pairs at 0.8 the index misses 2 in 10,000 and not a few in 100.
+SIMILARITY = 0.7
+FEWEST_TO_SHARE = 10  # a group with this many documents gives at least one
+
+
+@dataclass(frozen=True)
+class Sketching:
+    """A picklable function from lines of a stock to their sketches."""
+
+    sketcher: Callable[[Sequence[str]], list[Sketch]]
+
+    def __call__(self, lines: list[bytes]) -> list[Sketch]:
+        return self.sketcher([orjson.loads(line)["text"] for line in lines])
+
+
+def split_off(stocks: list[Stock], amount: float, scratch: Path, workers: Workers) -> list[Array]:
+    """The fate of each document. `amount` is a share of the tokens if under 1, and otherwise their number."""
+    if not amount:
+        return [np.full(len(stock.keys), TRAINING, np.uint8) for stock in stocks]
+    total = sum(int(stock.tokens.sum()) for stock in stocks)
+    share = amount if amount < 1 else amount / total
+    if share > 0.5:
+        raise InputError(f"validation asks for {amount:,.0f} of the {total:,} tokens. Ask for at most half.")
+    fates = [_held_out(stock, share) for stock in stocks]
+    held_keys = np.concatenate([s.keys[fate == HELD_OUT] for s, fate in zip(stocks, fates, strict=True)])
+    if not len(held_keys):
+        raise InputError(
+            "the sources have too few documents to spare one. Raise validation, or leave it out."
+        )
+    with NearIndex(SIMILARITY, scratch=scratch) as index, progress.task("Holding out", len(stocks)) as task:
+
+        def sketches(lines: Iterable[bytes]) -> Iterator[list[Sketch]]:
+            return workers.stream(Sketching(index.sketcher), batched(lines, len))
+
+        for stock, fate in zip(stocks, fates, strict=True):
+            for batch in sketches(stock.lines(fate == HELD_OUT)):
+                index.insert(batch)
+        for done, (stock, fate) in enumerate(zip(stocks, fates, strict=True)):
+            repeats, at = np.isin(stock.keys, held_keys), 0
+            for batch in sketches(stock.lines()):
+                repeats[at : at + len(batch)] |= index.find(batch).labels >= 0
+                at += len(batch)
+                task.update(done + at / len(fate), f"{len(held_keys):,} documents")
+            fate[repeats & (fate == TRAINING)] = ECHO
+    return fates
+
+
+def _held_out(stock: Stock, share: float) -> Array:
+    """Each group's distinct texts with the lowest hashes, so that seeds and weights do not change them."""
+    fate = np.full(len(stock.keys), TRAINING, np.uint8)
+    for group in stock.groups(fate == TRAINING):
+        rows = group.rows[np.unique(stock.keys[group.rows], return_index=True)[1]]
+        lengths = stock.tokens[rows]
+        count = int(np.searchsorted(np.cumsum(lengths) - lengths / 2, share * group.tokens))
+        fate[rows[: min(max(count, len(rows) >= FEWEST_TO_SHARE), len(rows) - 1)]] = HELD_OUT
+    return fate
