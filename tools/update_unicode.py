@@ -4,7 +4,7 @@ import json
 from importlib import metadata
 from pathlib import Path
 
-from fewtok.runtime.files import atomic_file
+from fewtok.runtime.outputs import atomic_file
 from fewtok.split.unicode import format_ranges, installed_classes
 
 SHIPPED = Path(__file__).parents[1] / "src" / "fewtok" / "split" / "unicode.json"
