@@ -24,8 +24,8 @@ wheel: dist
 	PYTHON='$(PYTHON)' .ci/wheel
 
 bench: .venv/bench.ready
-	.venv/bin/python benchmarks/train.py
-	.venv/bin/python benchmarks/encode.py
+	.venv/bin/python -m benchmarks.train
+	.venv/bin/python -m benchmarks.encode
 
 # These install nothing, so that they run without a network: docs/gpu.md says what PYTHON needs.
 # With REHEARSE=1 they are small, and run on a CPU.
@@ -50,10 +50,10 @@ gpu-tests:
 	$(GPU_PYTHON) -m pytest $(if $(REHEARSE),,-m cuda) $(GPU_TESTS) | tee $(GPU_RESULTS)/tests.txt
 
 gpu-solver:
-	$(GPU_PYTHON) benchmarks/device.py $(if $(REHEARSE),LICENSE --vocab-size 400,english multilingual) | tee $(GPU_RESULTS)/solver.md
+	$(GPU_PYTHON) -m benchmarks.device $(if $(REHEARSE),LICENSE --vocab-size 400,english multilingual) | tee $(GPU_RESULTS)/solver.md
 
 gpu-evaluate:
-	$(GPU_PYTHON) benchmarks/learning_throughput.py $(if $(REHEARSE),--steps 2,$(STUDY_SHAPE) $(STUDY_MODELS)) | tee $(GPU_RESULTS)/evaluate.md
+	$(GPU_PYTHON) -m benchmarks.learning_throughput $(if $(REHEARSE),--steps 2,$(STUDY_SHAPE) $(STUDY_MODELS)) | tee $(GPU_RESULTS)/evaluate.md
 
 gpu-study:
 	for stage in rates search test scale; do $(STUDY) $$stage --minutes 9.5 || exit; done

@@ -1,6 +1,6 @@
 """What each command costs a cluster's workers and its client, and what a terabyte would therefore take.
 
-    python benchmarks/cluster.py [CORPUS] [--reads FASTQ] [--share 1.0]
+    python -m benchmarks.cluster [CORPUS] [--reads FASTQ] [--share 1.0]
 
 Two workers of one thread run on loopback. Rates come from CPU time, so they hold for a core whatever else
 runs. The cap is set by the client or the scheduler, whichever is busier. The projection leaves out the speed
@@ -21,10 +21,10 @@ from typing import Any
 
 import orjson
 from distributed import Client
-from loopback import dask_cluster
-from peers import DATA, corpus_path, texts_of
 
 import fewtok
+from benchmarks.loopback import dask_cluster
+from benchmarks.peers import DATA, corpus_path, texts_of
 from fewtok.corpus.distributed import MAX_PART_BYTES, PARTS_PER_THREAD
 from fewtok.curation import curate
 

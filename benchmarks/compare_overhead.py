@@ -1,6 +1,6 @@
 """What `fewtok compare` adds to the tokenizers' own encoding time, and its memory at ten times the corpus.
 
-    python benchmarks/compare_overhead.py CORPUS -t openai-community/gpt2 [-t ...] [--by lang]
+    python -m benchmarks.compare_overhead CORPUS -t openai-community/gpt2 [-t ...] [--by lang]
 
 Every run is a fresh process on one thread, timed in CPU seconds after the tokenizers are open and the kernels
 are loaded. "Encoding" is the time inside the libraries' batch calls during the pass. "Reading" is a pass of

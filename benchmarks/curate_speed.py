@@ -1,6 +1,6 @@
 """Near-deduplication with the quality rules beside datatrove's, and memory at ten times the input.
 
-python benchmarks/curate_speed.py [--bytes 2e6] [--only peer|default|memory]
+python -m benchmarks.curate_speed [--bytes 2e6] [--only peer|default|memory]
 """
 
 import argparse

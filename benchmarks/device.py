@@ -1,6 +1,6 @@
 """The solver on each device, beside the default: time per pass, whole training, and where the time goes.
 
-    python benchmarks/device.py [CORPUS ...] [--devices cpu cuda torch-cpu] [--vocab-size 32768] [--runs 3]
+    python -m benchmarks.device [CORPUS ...] [--devices cpu cuda torch-cpu] [--vocab-size 32768] [--runs 3]
 
 Each corpus is counted once, and the devices take turns at training from its counts to a checked certificate.
 A pass includes its part of the copies to and from the device, which also wait for the device to finish.
@@ -16,8 +16,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from peers import corpus_path
 
+from benchmarks.peers import corpus_path
 from fewtok import count
 from fewtok.certificate import gap_percent
 from fewtok.certificate.bound import lower_bound

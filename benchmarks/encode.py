@@ -1,6 +1,6 @@
 """Batch encoding speed beside other encoders, on all cores, in a warm process with a cold piece cache.
 
-    python benchmarks/encode.py [CORPUS ...] [--runs 3]
+    python -m benchmarks.encode [CORPUS ...] [--runs 3]
 
 All get GPT-2's vocabulary and split, so all but fewest-token segmentation must give the same number of
 tokens. Each run gets a new encoder and new strings, since Python keeps a string's UTF-8 once it is made.
@@ -17,8 +17,8 @@ import gigatoken
 import numpy as np
 import tiktoken
 from huggingface_hub import hf_hub_download
-from peers import corpus_path, texts_of
 
+from benchmarks.peers import corpus_path, texts_of
 from fewtok import Specials, Tokenizer
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import thread_count

@@ -1,6 +1,6 @@
 """How soon each command ends after Ctrl-C, and what it leaves.
 
-    python benchmarks/interrupts.py [CORPUS] [--moments 0.3 1 2 4 8] [--only COMMAND ...]
+    python -m benchmarks.interrupts [CORPUS] [--moments 0.3 1 2 4 8] [--only COMMAND ...]
 
 Each command starts afresh for each moment, and its process group gets SIGINT as from a terminal. `compiling`
 is `train` with an empty cache of kernels. A command that finishes before a moment is not counted there.
@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import DATA, corpus_path
+from benchmarks.peers import DATA, corpus_path
 
 FEWTOK = [sys.executable, "-m", "fewtok"]
 PREPARATION = [

@@ -1,6 +1,6 @@
 """Assemble over a gigabyte of packaged text, none of it twice, for `scaling.py`.
 
-    python benchmarks/large_corpus.py [--output build/large]
+    python -m benchmarks.large_corpus [--output build/large]
 
 It takes the Linux source and five dictionaries from Debian, with `apt-get download`, and the shared
 English and multilingual corpora. Documents are dealt into 16 files, so each file is a fair sample.
@@ -16,8 +16,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import orjson
-from peers import corpus_path
 
+from benchmarks.peers import corpus_path
 from fewtok.corpus import Corpus
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.outputs import FolderKind, atomic_folder

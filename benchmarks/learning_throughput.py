@@ -1,20 +1,23 @@
 """How fast `evaluate` trains each model, and on a GPU what compiling and CUDA graphs gain.
 
-    python benchmarks/learning_throughput.py [-t TOKENIZER ...] [--preset d8] [--profile]
+    python -m benchmarks.learning_throughput [-t TOKENIZER ...] [--preset d8] [--profile]
 
 A step includes cutting, tokenizing and packing its text. Each figure is the median of three timed runs
 over the same batches, after two that compile and capture what those need.
 """
 
+import argparse
 import functools
+import os
+import platform
 import statistics
 import time
+from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from learning_shared import machine, parser
-from markdown_table import markdown
 
+from benchmarks.markdown_table import markdown
 from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
 from fewtok.learn.bench import Entrant
@@ -35,6 +38,23 @@ WAYS = {
 }
 
 
+def model_parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of corpora")
+    options.add_argument("--preset", default="tiny")
+    options.add_argument("--threads", type=int)
+    options.add_argument("--device")
+    return options
+
+
+def machine(arguments: argparse.Namespace) -> str:
+    device = pick_device(arguments.device)
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}"
+    threads = arguments.threads or torch.get_num_threads()
+    return f"{threads} of {os.cpu_count()} {platform.machine()} cores, PyTorch {torch.__version__}"
+
+
 def seconds(trainer: ModelTrainer, batches: list[Ragged]) -> float:
     started = time.perf_counter()
     losses = [trainer.step(batch) for batch in batches]
@@ -50,7 +70,7 @@ def profile(trainer: ModelTrainer, batches: list[Ragged]) -> str:
 
 
 def main() -> None:
-    options = parser(__doc__)
+    options = model_parser(__doc__)
     options.add_argument("-t", dest="models", action="append", help=f"as in evaluate; else {MODELS}")
     options.add_argument("--corpus", default="english.jsonl.zst")
     options.add_argument("--steps", type=int, default=10)

@@ -1,6 +1,6 @@
 """Other people's BPE trainers, each with its usual settings, and the corpora that the benchmarks share.
 
-    python benchmarks/peers.py PEER CORPUS SIZE [count]
+    python -m benchmarks.peers PEER CORPUS SIZE [count]
 
 trains once and prints the seconds. The text is in memory, or for gigatoken in a plain file, before the
 clock starts. With `count`, it also encodes the corpus with the result, and checks that it decodes again.

@@ -1,7 +1,7 @@
 """Time and peak memory of `fewtok train` under a budget, by corpus size and by vocabulary size.
 
-    python benchmarks/large_corpus.py
-    python benchmarks/scaling.py [--corpus build/large] [--memory 4GB] [--plot docs/scaling.svg]
+    python -m benchmarks.large_corpus
+    python -m benchmarks.scaling [--corpus build/large] [--memory 4GB] [--plot docs/scaling.svg]
 
 Each run is the whole command with default options, in a fresh process. Corpus sizes are its first files.
 """
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from train import measured
+from benchmarks.train import measured
 
 FILES, SIZE = (1, 4, 16), 131072
 SIZES, FILES_FOR_SIZES = (8192, 32768, 131072, 262144), 1
@@ -54,7 +54,7 @@ def main() -> None:
     arguments = parser.parse_args()
     files, runs = sorted(arguments.corpus.glob("*.jsonl.zst")), {}
     if len(files) < max(FILES):
-        sys.exit(f"{arguments.corpus} is not there. Run benchmarks/large_corpus.py first.")
+        sys.exit(f"{arguments.corpus} is not there. Run python -m benchmarks.large_corpus first.")
     run([Path(__file__).parents[1] / "LICENSE"], 400, arguments.memory)  # so that no timed run compiles
     by_corpus, by_size = [(n, SIZE) for n in FILES], [(FILES_FOR_SIZES, size) for size in SIZES]
     print("| Text | Ids | Seconds | Peak GB | Gap | Stop |\n|--:|--:|--:|--:|--:|---|")

@@ -1,6 +1,6 @@
 """`fewtok encode` beside datatrove's tokenizing step, and the peak memory at ten times the input.
 
-    python benchmarks/shards.py [CORPUS] [--bytes 10MB] [--runs 3] [--only speed|memory]
+    python -m benchmarks.shards [CORPUS] [--bytes 10MB] [--runs 3] [--only speed|memory]
 
 Both read the same .jsonl.zst files with the same tokenizer.json, use every core, and write datatrove's
 format in order. fewtok is timed as a whole command. datatrove is timed from its reader's first document
@@ -20,9 +20,9 @@ import time
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from peers import corpus_path
-from train import measured
 
+from benchmarks.peers import corpus_path
+from benchmarks.train import measured
 from fewtok.cli.numbers import PARSERS
 from fewtok.corpus import Corpus
 from fewtok.runtime.compression import zstd
@@ -63,7 +63,8 @@ def run_datatrove(tokenizer: str, corpus: str, output: str, rank: str, tasks: st
 def theirs(file: Path, corpus: Path, output: Path, tasks: int) -> tuple[float, float]:
     environment = os.environ | ({"TOKENIZERS_PARALLELISM": "false"} if tasks > 1 else {})
     commands = (
-        [sys.executable, __file__, "--task", file, corpus, output, str(n), str(tasks)] for n in range(tasks)
+        [sys.executable, "-m", "benchmarks.shards", "--task", file, corpus, output, str(n), str(tasks)]
+        for n in range(tasks)
     )
     running = [
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment)

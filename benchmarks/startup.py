@@ -1,6 +1,6 @@
 """What a user waits for before any work: help, loading a tokenizer, and the first run's compiling.
 
-python benchmarks/startup.py
+python -m benchmarks.startup
 """
 
 import os
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import corpus_path
+from benchmarks.peers import corpus_path
 
 RUNS = 7
 TRIVIAL = "import numba\n\n\n@numba.njit(cache=True)\ndef one(x):\n    return x + 1\n\n\none(1)\n"

@@ -1,8 +1,8 @@
 """Training time and peak memory, beside other BPE trainers, and the certified gaps.
 
-    python benchmarks/train.py [CORPUS ...] [--vocab-size 32768] [--runs 3] [--peers NAME ...]
-    python benchmarks/train.py english --plot docs/race.svg
-    python benchmarks/train.py --gaps
+    python -m benchmarks.train [CORPUS ...] [--vocab-size 32768] [--runs 3] [--peers NAME ...]
+    python -m benchmarks.train english --plot docs/race.svg
+    python -m benchmarks.train --gaps
 
 Every run is a fresh process, and the contenders take turns. fewtok is timed as a whole command, from
 start-up and the compressed file to the saved folder; a peer only while it trains.
@@ -18,8 +18,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import TRAINERS, corpus_path
-from race_picture import draw
+from benchmarks.peers import TRAINERS, corpus_path
+from benchmarks.race_picture import draw
 
 OURS = {
     "fewtok": [],
@@ -56,9 +56,7 @@ def ours(corpus: Path, size: int, options: list[str], split: str = "nanochat") -
 
 
 def theirs(peer: str, corpus: Path, size: int, *count: str) -> dict:
-    output, _, peak = measured(
-        [sys.executable, Path(__file__).with_name("peers.py"), peer, corpus, size, *count]
-    )
+    output, _, peak = measured([sys.executable, "-m", "benchmarks.peers", peer, corpus, size, *count])
     return json.loads(output) | {"peak": peak}
 
 

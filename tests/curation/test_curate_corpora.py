@@ -1,10 +1,10 @@
-"""The figures of benchmarks/curate_accuracy.py, on slices of the real corpora."""
+"""The figures of experiments/curate_accuracy.py, on slices of the real corpora."""
 
 from collections import Counter
 
 import pytest
 
-from benchmarks import curate_accuracy as accuracy
+from experiments import curate_accuracy as accuracy
 
 PER_GROUP = 80
 

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from checked import planted, rows
+from checked import rows
 from compared import write_records
 from curated import story
 
 import fewtok
+from experiments import curate_planted as planted
 from fewtok import InputError
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.curation import curate

@@ -1,16 +1,9 @@
 """Running one step of curation, alone or in the whole pipeline."""
 
-import importlib
 import json
-import sys
-from pathlib import Path
 
+from experiments import curate_checks as checks
 from fewtok.curation import curate
-
-# The benchmark is a script among its own modules.
-sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
-checks, planted = (importlib.import_module(name) for name in ("curate_checks", "curate_planted"))
-sys.path.pop()
 
 
 def reasons(name, pages, **options):

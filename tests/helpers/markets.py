@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.quality.market_books import made_up_book
+from benchmarks.market_books import made_up_book
 from fewtok.corpus import ReadOptions
 from fewtok.domains.market import Bins
 from fewtok.domains.market.files import MarketFiles, table_series

@@ -6,12 +6,12 @@ import re
 
 import pytest
 import tokenizers
-from checked import planted
 from compared import write_records
 from prose import prose
 from small_tokenizers import tiny
 
 import fewtok
+from experiments import curate_planted as planted
 from fewtok.redaction.quotes import Quote, quoted
 
 EMAIL = "ines.qzqz@qzqz-mail.org"

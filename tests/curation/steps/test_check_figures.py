@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from checked import checks
+
+from experiments import curate_checks as checks
 
 # The least recall in each row of a step; None for a row that the docs give as a miss.
 RECALL = {

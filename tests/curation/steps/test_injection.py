@@ -2,10 +2,11 @@ import random
 import re
 
 import pytest
-from checked import planted, reasons, run
+from checked import reasons, run
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments import curate_planted as planted
 from fewtok.corpus.encodings import utf8_rows
 from fewtok.curation import curate
 from fewtok.curation.steps import injection

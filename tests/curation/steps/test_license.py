@@ -2,8 +2,9 @@ import re
 from collections import Counter
 
 import pytest
-from checked import checks, reasons, run
+from checked import reasons, run
 
+from experiments import curate_checks as checks
 from fewtok.curation.step import Page
 from fewtok.curation.steps import license
 from fewtok.curation.steps.license import AllowList

@@ -2,8 +2,10 @@ import random
 import re
 
 import pytest
-from checked import checks, planted, rows
+from checked import rows
 
+from experiments import curate_checks as checks
+from experiments import curate_planted as planted
 from fewtok.curation import curate
 from fewtok.redaction.spans import Span, placeholder, redact_text
 from fewtok.runtime.errors import InputError

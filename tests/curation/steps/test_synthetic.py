@@ -2,11 +2,13 @@ import random
 
 import numpy as np
 import pytest
-from checked import checks, planted, reasons, run
+from checked import reasons, run
 from corpus_samples import jsonl, save
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments import curate_checks as checks
+from experiments import curate_planted as planted
 from fewtok.curation.step import Page
 from fewtok.curation.steps import synthetic
 from fewtok.runtime.errors import InputError

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from markets import fitted, made_up_bars, made_up_book, series_of, write
 
-from benchmarks.quality.market_scores import Scores, interval
-from benchmarks.quality.market_walk import FIELDS, HOLD, KMERS, QUALITY, Forecasts, walk_forward
+from experiments.quality.market_scores import Scores, interval
+from experiments.quality.market_walk import FIELDS, HOLD, KMERS, QUALITY, Forecasts, walk_forward
 from fewtok import InputError, Tokenizer
 from fewtok.domains import open_domain
 from fewtok.domains.market import Bins, quality, trailing_windows

@@ -1,4 +1,4 @@
-"""The benchmark reaches into the solver, so a small run shows when a change has broken it."""
+"""The experiment reaches into the solver, so a small run shows when a change has broken it."""
 
 import subprocess
 import sys
@@ -10,7 +10,7 @@ from prose import prose
 
 def test_a_small_run_fills_every_table_and_is_resumed(tmp_path):
     records = [{"text": text, "title": f"work {n % 60}"} for n, text in enumerate(prose(300))]
-    command = [sys.executable, "-m", "benchmarks.paper", write_records(tmp_path / "corpus.jsonl", records)]
+    command = [sys.executable, "-m", "experiments.paper", write_records(tmp_path / "corpus.jsonl", records)]
     command += ["--cache", tmp_path / "cache", "--sizes", "400", "--stability-sizes", "300"]
     command += ["--run", "bpe", "unigram", "roundings", "default"]
     first, second = (

@@ -1,6 +1,6 @@
 """Recall on faults planted in real text, and false alarms on unplanted text, for the checks of `curate`.
 
-    python benchmarks/curate_checks.py ../shared/data [--only pii,secrets] [--show] [--speed]
+    python -m experiments.curate_checks ../shared/data [--only pii,secrets] [--show] [--speed]
 
 The checks were developed on the even-numbered documents of each corpus (--half 0); the default is the others.
 """
@@ -17,8 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import curate_planted as planted
-
+from experiments import curate_planted as planted
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.curation.batch import Examiner
 from fewtok.curation.registry import step_type

@@ -1,6 +1,6 @@
 """Time and peak memory of `--method quality` on the Nanopore reads, beside Hugging Face's BpeTrainer.
 
-    python benchmarks/quality/speed.py [--runs 3] [--tune]
+    python -m benchmarks.quality_speed [--runs 3] [--tune]
 
 Every run is a fresh process. fewtok is timed as a whole command, from start-up and the compressed file to the
 saved folder; the peer, which gets no qualities, only while it trains. The larger input is the reads and nine
@@ -21,7 +21,7 @@ from functools import partial
 from pathlib import Path
 
 # Nothing large is imported up here: a child's peak memory is never less than its parent's.
-READS = Path(__file__).resolve().parents[3] / "shared" / "data" / "dna" / "nanopore_barcode_1k.fastq.gz"
+READS = Path(__file__).resolve().parents[2] / "shared" / "data" / "dna" / "nanopore_barcode_1k.fastq.gz"
 IDS = 1024
 
 

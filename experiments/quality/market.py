@@ -1,13 +1,13 @@
 """Do quality-aware tokens forecast returns better? The method is in docs/markets.md.
 
-python -m benchmarks.quality.market
+python -m experiments.quality.market
 """
 
 from benchmarks.markdown_table import markdown
-from benchmarks.quality import shared
-from benchmarks.quality.market_books import made_up_book
-from benchmarks.quality.market_scores import Scores, interval
-from benchmarks.quality.market_walk import ARMS, BPE, MAJORITY, QUALITY, SHUFFLED, walk_forward
+from benchmarks.market_books import made_up_book
+from experiments.quality import shared
+from experiments.quality.market_scores import Scores, interval
+from experiments.quality.market_walk import ARMS, BPE, MAJORITY, QUALITY, SHUFFLED, walk_forward
 from fewtok.corpus import ReadOptions
 from fewtok.domains.market.files import MarketFiles, table_series
 

@@ -1,4 +1,4 @@
-"""Run what the cache lacks, then print the tables: python -m benchmarks.paper CORPUS --cache DIR"""
+"""Run what the cache lacks, then print the tables: python -m experiments.paper CORPUS --cache DIR"""
 
 import argparse
 import hashlib
@@ -50,7 +50,7 @@ def main() -> None:
 
 
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m experiments.paper", description=__doc__)
     parser.add_argument("corpus", type=Path, help="a file of records, such as JSON Lines")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "fewtok" / "paper")
     parser.add_argument("--work-field", default="title", help="documents that share it stay together")

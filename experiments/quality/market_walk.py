@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from benchmarks.quality.shared import tokenizer_of
+from experiments.quality.shared import tokenizer_of
 from fewtok.counts.rated import Rated
 from fewtok.domains.market import Bins, MarketDomain, quality
 from fewtok.domains.market.bins import SHAPE, SIZE

@@ -1,7 +1,7 @@
 """Which genome is a read from? Species by macro F1, and one pathogen against a background by MCC.
 
-python -m benchmarks.quality.dna_classes species
-python -m benchmarks.quality.dna_classes pathogen
+python -m experiments.quality.dna_classes species
+python -m experiments.quality.dna_classes pathogen
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score, matthews_corrcoef
 from sklearn.svm import LinearSVC
 
-from benchmarks.quality import shared
-from benchmarks.quality.dna_cutters import Cutter, cutters, rows_of
-from benchmarks.quality.dna_simulation import GENOMES, PLATFORMS, genome, regions, simulate
+from experiments.quality import shared
+from experiments.quality.dna_cutters import Cutter, cutters, rows_of
+from experiments.quality.dna_simulation import GENOMES, PLATFORMS, genome, regions, simulate
 from fewtok.runtime.arrays import Array, Ragged
 
 PATHOGEN = GENOMES.index("v_cholerae_O395")

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.markdown_table import markdown
+from benchmarks.peers import DATA
 from fewtok import Specials, Tokenizer
 from fewtok.counts.rated import Rated
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import Alphabet
 from fewtok.training.merges import Merges, Score, train_merges, train_quality_merges
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 BASELINE = "BPE"
 
 

@@ -1,6 +1,6 @@
 """How well curation finds planted duplicates, spares sound text, and names languages.
 
-python benchmarks/curate_accuracy.py [--data ../shared/data]
+python -m experiments.curate_accuracy [--data ../shared/data]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Bases per token on held-out real reads.
 
-python -m benchmarks.quality.dna_tokens
+python -m experiments.quality.dna_tokens
 """
 
 import itertools
@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import fewtok
-from benchmarks.quality import shared
-from benchmarks.quality.dna_cutters import merged, rated_of, rows_of
-from benchmarks.quality.dna_simulation import DNA
+from experiments.quality import shared
+from experiments.quality.dna_cutters import merged, rated_of, rows_of
+from experiments.quality.dna_simulation import DNA
 from fewtok import Specials, Tokenizer
 from fewtok.corpus import Corpus, Document
 from fewtok.domains.dna import DnaDomain

@@ -1,6 +1,6 @@
 """Do the social scores give tokens that tell sentiment better? The method is in docs/noisy-text.md.
 
-python -m benchmarks.quality.social
+python -m experiments.quality.social
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import recall_score
 from sklearn.svm import LinearSVC
 
-from benchmarks.quality import shared
+from experiments.quality import shared
 from fewtok import Specials
 from fewtok.corpus import Corpus
 from fewtok.domains import DomainOptions, open_domain

@@ -1,8 +1,8 @@
 """Phrase tokens beside BPE: tokens on the corpus and on held-out sources, and the speed of both ends.
 
-    python benchmarks/phrases.py tokens [--sources NAME ...]
-    python benchmarks/phrases.py speed [--runs 3]
-    python benchmarks/phrases.py learning [--preset tiny]
+    python -m experiments.phrases tokens [--sources NAME ...]
+    python -m experiments.phrases speed [--runs 3]
+    python -m experiments.phrases learning [--preset tiny]
 
 BPE has the nanochat split. For a held-out source, both train on the other sources alone.
 """
@@ -13,10 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import corpus_path, texts_of
-from train import ours
-
 import fewtok
+from benchmarks.peers import corpus_path, texts_of
+from benchmarks.train import ours
 from fewtok.corpus import Corpus
 
 SOURCES = ["wikipedia-longtail", "eltec-novels", "openstax", "python-doc"]
@@ -77,8 +76,7 @@ def speed(corpus: Path, size: int, runs: int) -> None:
 
 
 def learning(corpus: Path, size: int, preset: str) -> None:
-    from learning_shared import Split, method, table
-
+    from experiments.learning_shared import Split, method, table
     from fewtok.learn import ModelSettings, evaluate
     from fewtok.learn.evaluation.wording import SCORES
 

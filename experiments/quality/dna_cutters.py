@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.quality import shared
-from benchmarks.quality.dna_simulation import DNA
+from experiments.quality import shared
+from experiments.quality.dna_simulation import DNA
 from fewtok import Tokenizer
 from fewtok.counts.rated import Rated
 from fewtok.domains import open_domain

@@ -1,6 +1,6 @@
 """Calling planted SNPs from tokens alone, by F1.
 
-python -m benchmarks.quality.dna_variants
+python -m experiments.quality.dna_variants
 
 Reads are placed by the simulator's true alignment. A candidate is a site where some read differs from the
 reference. The caller sees, for each read there, only the token over the site, so it gains from a tokenizer
@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.quality import shared
-from benchmarks.quality.dna_cutters import Cutter, Kmers, cutters, rows_of
-from benchmarks.quality.dna_simulation import DNA, GENOMES, PLATFORMS, genome, regions, simulate
+from experiments.quality import shared
+from experiments.quality.dna_cutters import Cutter, Kmers, cutters, rows_of
+from experiments.quality.dna_simulation import DNA, GENOMES, PLATFORMS, genome, regions, simulate
 from fewtok.runtime.arrays import Array, Ragged
 
 BASES = 25_000  # of each genome, on each side

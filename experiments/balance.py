@@ -1,6 +1,6 @@
 """The cost of each language under `--balance lang`, beside BPE and Hugging Face's ParityBpeTrainer.
 
-    python benchmarks/balance.py [--score parallel_news] [--only NAME ...]
+    python -m experiments.balance [--score parallel_news] [--only NAME ...]
 
 All train on `multilingual` with one split rule. Those that need parallel text get `parallel`, in NFC.
 A language's cost is its tokens per segment of the scored text, as it stands. Needs `tokenizers` 0.23.
@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import tokenizers
-from peers import corpus_path
 
 import fewtok
+from benchmarks.peers import corpus_path
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.measure.compare.fairness import gini
 from fewtok.split import SplitRule

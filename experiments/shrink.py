@@ -1,6 +1,6 @@
 """GPT-2 cut down for one corpus: `fewtok shrink` beside the two usual ways of choosing what to keep.
 
-    python benchmarks/shrink.py CORPUS [--vocab-size 8192] [--threads N]
+    python -m experiments.shrink CORPUS [--vocab-size 8192] [--threads N]
 
 Prints the table of docs/extend.md. A fifth of the documents, chosen by their hashes, are held out. Every
 vocabulary is cut by fewest tokens, so only the choice differs.

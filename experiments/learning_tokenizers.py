@@ -1,6 +1,6 @@
 """Bits per byte with BPE, the `det` and `bias` roundings and our default, at two vocabulary sizes.
 
-    python benchmarks/learning_tokenizers.py --minutes 60
+    python -m experiments.learning_tokenizers --minutes 60
 
 Tokenizers and models see only the training side of the split. Stop it at will: the same command resumes.
 """
@@ -11,11 +11,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from learning_shared import (
+import fewtok
+from benchmarks.learning_throughput import machine
+from experiments.learning_shared import (
     FORWARD_SHARE,
     Split,
     bytes_that_fit,
-    machine,
     method,
     options_of,
     parser,
@@ -23,8 +24,6 @@ from learning_shared import (
     seconds_per_byte,
     table,
 )
-
-import fewtok
 from fewtok.corpus import Corpus
 from fewtok.learn import Evaluation, ModelSettings, evaluate
 from fewtok.learn.evaluation.wording import SCORES

@@ -1,6 +1,6 @@
 """How much of a vocabulary is spent on OCR errors? The method is in docs/noisy-text.md.
 
-python -m benchmarks.quality.ocr
+python -m experiments.quality.ocr
 """
 
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 import fewtok
-from benchmarks.quality import shared
+from experiments.quality import shared
 from fewtok.corpus import Corpus
 from fewtok.domains.text import TextDomain
 from fewtok.runtime.arrays import Ragged

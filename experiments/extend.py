@@ -1,6 +1,6 @@
 """GPT-2 with 2,000 more tokens for Hindi: `fewtok extend` beside continuing GPT-2's own BPE.
 
-    python benchmarks/extend.py DATA [--add 2000] [--model distilbert/distilgpt2] [--threads N]
+    python -m experiments.extend DATA [--add 2000] [--model distilbert/distilgpt2] [--threads N]
 
 DATA holds multilingual.jsonl.zst and english.jsonl.zst. Prints the table of docs/extend.md. A fifth of the
 Hindi documents, chosen by their hashes, are held out. Hugging Face's library counts the tokens of BPE.

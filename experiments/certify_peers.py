@@ -1,6 +1,6 @@
 """What published tokenizers, and a BPE that Hugging Face trains on the corpus itself, waste on a corpus.
 
-    python benchmarks/certify_peers.py CORPUS [-t TOKENIZER ...] [--vocab-size 32768] [--threads N]
+    python -m experiments.certify_peers CORPUS [-t TOKENIZER ...] [--vocab-size 32768] [--threads N]
 
 Prints the table of docs/certify.md, and each run's CPU seconds on stderr. The name `bpe` stands for the
 trained one, which needs `tokenizers` 0.23: it is byte-level, with the nanochat split and no special token.
@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 import tokenizers
-from peers import hugging_face_bpe, texts_of
 
 import fewtok
+from benchmarks.peers import hugging_face_bpe, texts_of
 
 PEERS = (
     "bpe",

@@ -1,6 +1,6 @@
 """CPU time from a large made-up market file to symbols, qualities and window ids, beside parsing it alone.
 
-python -m benchmarks.quality.market_speed
+python -m benchmarks.market_speed
 """
 
 import argparse
@@ -13,8 +13,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.markdown_table import markdown
-from benchmarks.quality.market_books import made_up_book
-from benchmarks.quality.shared import tokenizer_of
+from benchmarks.market_books import made_up_book
+from fewtok import Specials, Tokenizer
 from fewtok.domains import open_domain
 from fewtok.domains.market import trailing_windows
 from fewtok.training.merges import train_merges
@@ -32,7 +32,10 @@ def measure(path):
     domain = open_domain(path)
     counts, counting = timed(domain.counts)
     _, rating = timed(domain.rated)
-    tokenizer = tokenizer_of(train_merges(counts, 1000), domain.alphabet)
+    merges = train_merges(counts, 1000)
+    tokenizer = Tokenizer(
+        None, merges.tokens, alphabet=domain.alphabet, merges=merges.pairs, specials=Specials.of([])
+    )
     return parsing, counting, rating, timed(lambda: trailing_windows(tokenizer, path))[1]
 
 

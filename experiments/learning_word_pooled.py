@@ -1,6 +1,6 @@
 """The comparison of "Learn Your Tokens" on documents that no model has seen, in three languages.
 
-    python benchmarks/learning_word_pooled.py --minutes 60
+    python -m experiments.learning_word_pooled --minutes 60
 
 French and Russian train for one pass at most, so English gets the time that they leave.
 Stop it at will: the same command resumes.
@@ -11,11 +11,12 @@ import functools
 import time
 from typing import Any
 
-from learning_shared import (
+import fewtok
+from benchmarks.learning_throughput import machine
+from experiments.learning_shared import (
     FORWARD_SHARE,
     Split,
     bytes_that_fit,
-    machine,
     method,
     options_of,
     parser,
@@ -23,8 +24,6 @@ from learning_shared import (
     seconds_per_byte,
     table,
 )
-
-import fewtok
 from fewtok.corpus import Corpus
 from fewtok.learn import Evaluation, ModelSettings, evaluate
 from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES

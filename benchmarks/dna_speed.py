@@ -1,8 +1,9 @@
 """CPU time to read sequence files, beside the usual readers, and to train on them.
 
-python -m benchmarks.quality.dna_speed
+python -m benchmarks.dna_speed
 """
 
+import argparse
 import gzip
 import tempfile
 import time
@@ -15,7 +16,7 @@ from Bio.SeqIO.FastaIO import SimpleFastaParser
 
 import fewtok
 from benchmarks.markdown_table import markdown
-from benchmarks.quality import shared
+from benchmarks.peers import DATA
 from fewtok.corpus import Corpus
 
 
@@ -58,7 +59,10 @@ def repeated(alignments: Path, path: Path, times: int) -> Path:
 
 
 def main() -> None:
-    options = shared.parser(__doc__, seeds=3).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of real corpora")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
     folder, rows = options.data / "dna", []
     nanopore = folder / "nanopore_barcode_1k.fastq.gz"
     with tempfile.TemporaryDirectory() as scratch:
@@ -69,7 +73,7 @@ def main() -> None:
             ("BAM, 30 copies", repeated(folder / "ex1.bam", Path(scratch) / "a.bam", 30), by_pysam),
         ]:
             (ours, bases), (theirs, their_bases) = (
-                fastest(job, path, options.seeds) for job in (by_fewtok, peer)
+                fastest(job, path, options.runs) for job in (by_fewtok, peer)
             )
             if bases != their_bases:
                 raise SystemExit(f"{name}: {bases:,} bases, but the peer read {their_bases:,}.")
@@ -80,7 +84,7 @@ def main() -> None:
     def trained(path: Path) -> int:
         return fewtok.train(path, vocab_size=1024, method="quality", threads=1).vocab_size
 
-    seconds, _ = fastest(trained, nanopore, options.seeds)
+    seconds, _ = fastest(trained, nanopore, options.runs)
     print(f"\nFrom the Nanopore file to 1,024 ids by --method quality: {seconds:.2f} s.")
 
 

@@ -1,10 +1,8 @@
-"""What the learning benchmarks share: an honest split, a plan sized to a time budget, and saved results."""
+"""What the learning experiments share: an honest split, a plan sized to a time budget, and saved results."""
 
 import argparse
 import hashlib
 import json
-import os
-import platform
 import statistics
 import time
 from collections.abc import Callable
@@ -12,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from markdown_table import markdown
-
+from benchmarks.learning_throughput import model_parser
+from benchmarks.markdown_table import markdown
 from fewtok.corpus import Corpus, Document
 from fewtok.learn import ModelSettings
 from fewtok.learn.bench import Entrant
@@ -32,25 +29,12 @@ STEPS_TO_WARM, STEPS_TO_TIME = 2, 9
 FORWARD_SHARE = 0.4  # of a training step's time
 
 
-def parser(description: str | None, output: str | None = None) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    options.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of corpora")
-    options.add_argument("--preset", default="tiny")
-    options.add_argument("--threads", type=int)
-    options.add_argument("--device")
-    if output:
-        options.add_argument("--output", type=Path, default=Path(output), help="the same folder resumes")
-        options.add_argument("--minutes", type=float, default=60, help="roughly how long the whole run takes")
-        options.add_argument("--train-bytes", type=float, help="for each model, in place of --minutes")
+def parser(description: str | None, output: str) -> argparse.ArgumentParser:
+    options = model_parser(description)
+    options.add_argument("--output", type=Path, default=Path(output), help="the same folder resumes")
+    options.add_argument("--minutes", type=float, default=60, help="roughly how long the whole run takes")
+    options.add_argument("--train-bytes", type=float, help="for each model, in place of --minutes")
     return options
-
-
-def machine(arguments: argparse.Namespace) -> str:
-    device = pick_device(arguments.device)
-    if device.type == "cuda":
-        return f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}"
-    threads = arguments.threads or torch.get_num_threads()
-    return f"{threads} of {os.cpu_count()} {platform.machine()} cores, PyTorch {torch.__version__}"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What reading qualities costs beside plain counting, on one thread.
 
-python -m benchmarks.quality.social_speed
+python -m benchmarks.social_speed
 """
 
 import argparse
@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.markdown_table import markdown
-from benchmarks.quality import shared
+from benchmarks.peers import DATA
 from fewtok.corpus import Corpus
 from fewtok.domains import DomainOptions, open_domain
 
@@ -27,7 +27,7 @@ PASSES = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, nargs="?", default=shared.DATA / "english.jsonl.zst")
+    parser.add_argument("corpus", type=Path, nargs="?", default=DATA / "english.jsonl.zst")
     corpus, draw = Corpus(parser.parse_args().corpus), random.Random(0)
     os.environ["RAYON_NUM_THREADS"] = "1"
     rows = []

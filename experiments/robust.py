@@ -1,6 +1,6 @@
 """How vocabularies trained on `english` do on unrelated text, and how much they change with the sample.
 
-    python benchmarks/robust.py [--sizes 32768 131072] [--overlap]
+    python -m experiments.robust [--sizes 32768 131072] [--overlap]
 
 Each figure is tokens against BPE's, so below zero is better. With --overlap, each trainer also runs on
 the two halves of the documents, and the last column is the share of learned tokens that both runs have.
@@ -8,9 +8,8 @@ the two halves of the documents, and the last column is the share of learned tok
 
 import argparse
 
-from peers import DATA, corpus_path, texts_of
-
 import fewtok
+from benchmarks.peers import DATA, corpus_path, texts_of
 from fewtok.corpus import Corpus, ReadOptions
 
 TRAINERS = {
