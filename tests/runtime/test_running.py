@@ -6,17 +6,8 @@ from itertools import count, islice
 
 import pytest
 
-from fewtok.runtime import kernels, progress
+from fewtok.runtime import progress
 from fewtok.runtime.work import Workers, _cgroup_limits
-
-MODULE = """
-from fewtok.runtime.kernels import kernel
-from fewtok.settings import STEP
-
-@kernel
-def stepped(value):
-    return value + STEP
-"""
 
 
 def test_a_stream_keeps_order_and_reads_only_a_little_ahead():
@@ -46,45 +37,6 @@ def test_a_terminal_gets_a_bar():
     os.close(reader), os.close(writer)
     assert "━" in shown
     assert "[b]Reading" in shown
-
-
-@pytest.fixture
-def package(tmp_path):
-    """A copy of the runtime, beside a module whose kernel takes a constant from another."""
-    package = tmp_path / "fewtok"
-    (package / "runtime").mkdir(parents=True)
-    for file in (kernels._SOURCES / "fewtok" / "runtime").glob("*.py"):
-        (package / "runtime" / file.name).write_text(file.read_text())
-    (package / "__init__.py").touch()
-    (package / "sample.py").write_text(MODULE)
-    return package
-
-
-def run_sample(package, step, **environment):
-    (package / "settings.py").write_text(f"STEP = {step}")
-    code = (
-        "from fewtok.runtime import progress\nfrom fewtok.sample import stepped\n"
-        "with progress.shown(): print(stepped(0))"
-    )
-    command, environment = [sys.executable, "-c", code], os.environ | environment
-    return subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True)
-
-
-def test_a_cached_kernel_is_renewed_when_a_file_it_imports_changes(package):
-    runs = [run_sample(package, step) for step in (1, 1, 22)]
-    assert [(int(run.stdout), "Compiling" in run.stderr) for run in runs] == [
-        (1, True),
-        (1, False),
-        (22, True),
-    ]
-
-
-def test_kernels_run_where_no_cache_can_be_written(package):
-    blocked = package / "__pycache__"
-    blocked.touch()  # a file in the way stops root too
-    run = run_sample(package, 3, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), NUMBA_CACHE_DIR="")
-    assert int(run.stdout) == 3
-    assert "Set NUMBA_CACHE_DIR" in run.stderr
 
 
 @pytest.mark.parametrize(

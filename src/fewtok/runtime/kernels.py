@@ -3,19 +3,20 @@
 import functools
 import hashlib
 import re
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core import caching, event
 from numba.core.runtime import rtsys
 
 from fewtok.runtime import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_CONFIG_LOCK = threading.Lock()
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _COMPILED = re.compile(r"^from fewtok.runtime.(kernels|intrinsics|simd) import", re.MULTILINE)
@@ -33,29 +34,62 @@ def kernel_with_gil(function: F) -> F:
 
 def _cached(function: F, nogil: bool) -> F:
     compiled = numba.njit(function, nogil=nogil, error_model="numpy")
-    try:
-        if not numba.config.DISABLE_JIT:
-            compiled._cache = _Cache(function)
-    except RuntimeError:  # neither the installation nor the user's cache folder can be written
-        _CompileNotice.advice = "Set NUMBA_CACHE_DIR to a writable folder, or every run waits for this."
+    if numba.config.DISABLE_JIT:
+        return cast(F, compiled)
+    with _CONFIG_LOCK:  # the setting is the whole process's, and is read only here
+        theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, _LOCATORS
+        try:
+            compiled.enable_caching()
+        except RuntimeError:  # neither the installation nor the user's cache folder can be written
+            _CompileNotice.advice = "Set NUMBA_CACHE_DIR to a writable folder, or every run waits for this."
+        finally:
+            numba.config.CACHE_LOCATOR_CLASSES = theirs
+    compiled.targetctx = _LoadingContext(compiled.targetctx)
     return cast(F, compiled)
 
 
-class _Cache(FunctionCache):
-    """Numba's cache with two changes. Both rest on its private names, so pyproject.toml caps its version."""
+class _StampedByImports:
+    """Numba renews a cached kernel when its own file changes, but the code also holds subroutines and
+    constants from other files. After an update, a stale copy of those would write out of bounds."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # Numba renews a cached kernel when its own file changes, but the code also holds subroutines and
-        # constants from other files. After an update, a stale copy of those would write out of bounds.
-        self._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)  # type: ignore[call-arg]
+        self.file = Path(file)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import all that its compiler knows, a third of our start. Finished code needs
-        # only the runtime.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+    def get_source_stamp(self) -> str:
+        return _fingerprint(self.file)
+
+
+class InCacheDir(_StampedByImports, caching.UserProvidedCacheLocator):
+    pass
+
+
+class InPycache(_StampedByImports, caching.InTreeCacheLocator):
+    pass
+
+
+class InUserCache(_StampedByImports, caching.UserWideCacheLocator):
+    pass
+
+
+_LOCATORS = ",".join(f"{__name__}.{locator.__name__}" for locator in (InCacheDir, InPycache, InUserCache))
+
+
+class _LoadingContext:
+    """The target context through which a kernel is loaded from the cache. Compiling uses Numba's own.
+
+    Before a load, Numba's `refresh` imports all that its compiler knows, which adds half a second to every
+    command. Finished code needs only the runtime.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    def refresh(self) -> None:
+        rtsys.initialize(self.context)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.context, name)
 
 
 @functools.cache
