@@ -9,7 +9,7 @@ import pytest
 
 import fewtok
 from fewtok.certificate import FILE_NAME
-from fewtok.corpus import Corpus, duplicate_inputs, expand, screening
+from fewtok.corpus import Corpus, ReadOptions, duplicate_inputs, expand
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 ROW = '{"text": "A row."}\n'
@@ -62,8 +62,9 @@ def test_a_licence_does_not_make_a_dataset_of_notes_or_a_program(others, spell, 
 def test_a_certificate_of_format_2_is_checked_on_all_that_was_read_for_it(files, is_packed, tmp_path, cli):
     corpus = make(tmp_path / "otters", files)
     corpus = shutil.make_archive(corpus, "tar", corpus) if is_packed else corpus
-    with screening.using(False), warnings.catch_warnings(action="ignore"):
-        tok = fewtok.train(corpus, vocab_size=258, threads=1, output=tmp_path / "tok")
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        patch.setattr(ReadOptions, "screen", property(lambda _: False, lambda *_: None))  # as format 2 read
+        tok = fewtok.train(expand(corpus, screen=False), vocab_size=258, threads=1, output=tmp_path / "tok")
     assert cli("verify", tmp_path / "tok", corpus).exit_code
     replace(tok.certificate, version=2).save(proof := tmp_path / "tok" / FILE_NAME, overwrite=True)
     again = fewtok.load(tmp_path / "tok")
@@ -105,7 +106,7 @@ def test_several_splits_are_refused_by_name_and_the_advice_gives_one(files, spli
     assert len(names(str(caught.value).partition("as in ")[2].removesuffix("."))) == 1
     for kind in "zip", "tar":
         with pytest.raises(InputError, match=f"holds the splits {splits} of a dataset. Unpack"):
-            text = fewtok.corpus.ReadOptions(on_error="skip", format="text")
+            text = ReadOptions(on_error="skip", format="text")
             if ".gitattributes" in files:  # a hidden file is not looked at in an archive
                 make(folder, ABOUT)
             with warnings.catch_warnings(action="ignore"):

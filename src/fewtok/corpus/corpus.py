@@ -39,7 +39,7 @@ class Corpus:
         options: ReadOptions = ReadOptions(),  # noqa: B008
     ) -> None:
         formats.check_name(options)
-        self.sources = expand(inputs)
+        self.sources = expand(inputs, screen=options.screen)
         if not options.format and any(suffix_of(source.path) == ".parquet" for source in self.sources):
             require("pyarrow", extra="parquet", purpose="Reading Parquet")  # now, not hours into the corpus
         self.options = options

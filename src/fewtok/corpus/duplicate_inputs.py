@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fewtok.corpus import screening
 from fewtok.corpus.documents import Source
 from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
 from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
@@ -25,7 +24,7 @@ _INPUTS = {"inputs": [{"name": str, "size": int, "sha256": str}]}
 
 
 def refuse_copies(sources: Sequence[Source]) -> None:
-    files = [source for source in sources if source.size and source.data is None and screening.is_on()]
+    files = [source for source in sources if source.size and source.data is None]
     first: dict[str, str] = {}
     for path in (source.path for source in files):
         unpacked = path.rpartition(".")[0] if path.lower().endswith(PACKED_SUFFIXES) else path
@@ -36,7 +35,7 @@ def refuse_copies(sources: Sequence[Source]) -> None:
 
 def refuse_twin(path: str, packed: str, start: bytes) -> None:
     """`path` is where a file of `packed` would be unpacked to, and `start` is how that file starts."""
-    if start and screening.is_on() and start == _start_of(path):
+    if start and start == _start_of(path):
         raise InputError(
             f"{path} is also in {packed}, so its text would be read twice. Choose one, with a glob."
         )

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Container, Generator
 from pathlib import PurePath, PurePosixPath
 
-from fewtok.corpus import archives, duplicate_inputs, formats, hub_folders, screening
+from fewtok.corpus import archives, duplicate_inputs, formats, hub_folders
 from fewtok.corpus.documents import Source
 from fewtok.corpus.encodings import foreign_kind
 from fewtok.corpus.file_selection import (
@@ -94,11 +94,13 @@ def _read_members(
             continue
         starts[str(name)] = content.peek(hub_folders.CARD_BYTES) if name.name in _TELLING else b""
         is_card = name.name == hub_folders.CARD and hub_folders.front_matter(starts[str(name)])
-        if (is_card or name.name in _DESCRIBING) and screening.is_on():
+        if (is_card or name.name in _DESCRIBING) and reading.options.screen:
             described.add(str(name))
             continue
         reading.turn_to(member, unpack(content, raw, member=member))
-        for twin in filter(inputs.__contains__, _unpacked_places(archive, name)):
+        for twin in filter(
+            inputs.__contains__, _unpacked_places(archive, name) if reading.options.screen else ()
+        ):
             duplicate_inputs.refuse_twin(
                 twin, str(archive), reading.stream.peek(duplicate_inputs.COMPARED_BYTES)
             )
@@ -109,7 +111,7 @@ def _read_members(
         else:
             binary.append(member.path)
     reading.turn_to(archive, outer.stream)
-    if screening.is_on():
+    if reading.options.screen:
         _check_layout(archive, starts, described)
     if with_sequences:
         on_sequences(with_sequences[0], 2 * len(with_sequences) >= texts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TypeVar
 
-from fewtok.corpus import hub_folders, screening
+from fewtok.corpus import hub_folders
 from fewtok.corpus.documents import Source
 from fewtok.corpus.manifests import CURATION, KEPT, MIX, REMOVED, REPORT, SHARDS, VALIDATION
 from fewtok.corpus.messages import warn_left_out
@@ -50,6 +50,7 @@ class Listing:
     start_of: hub_folders.StartOf
     glob: list[str] = field(default_factory=list)  # its parts after `root`
     remedy: str | None = None  # for several splits, where one cannot be chosen by its path
+    screen: bool = True  # see `ReadOptions`
 
     def corpus_among(self, found: Iterable[str]) -> set[str]:
         """Without what datasets and fewtok's outputs hold beside their text. Several splits are refused."""
@@ -83,7 +84,7 @@ class Listing:
         entries = self.entries_of(folder) if names else ()
         tops = set_aside(entries, start_of) - {*self.glob}
         aside = {name for name in names if name.partition("/")[0] in tops} if tops else set()
-        if not screening.is_on():
+        if not self.screen:
             return set() if self.glob else aside, set()
         if hub_folders.SAVED_SPLITS in entries:
             self._refuse(folder, {name: name.partition("/")[0] for name in names if "/" in name})
@@ -98,7 +99,7 @@ class Listing:
         return aside, set(names) - aside - set(declared or data)
 
     def _refuse(self, folder: str, splits: hub_folders.Splits) -> None:
-        if screening.is_on():
+        if self.screen:
             hub_folders.refuse_several(self._place(folder), splits, self.remedy)
 
     def _place(self, name: str) -> str:

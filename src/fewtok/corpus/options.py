@@ -20,6 +20,9 @@ class ReadOptions:
     remedies: Remedies = field(default=Remedies(), compare=False, repr=False)
     # For records that will be written again: numbers keep their digits, and a repeated name is refused.
     verbatim: bool = field(default=False, compare=False)
+    # Leave out dataset cards, and refuse mixed splits, duplicate files and a text field that holds labels.
+    # Certificates of format 1 and 2 describe a corpus that was read without this.
+    screen: bool = field(default=True, compare=False, repr=False)
     domain_is_guessed: bool = field(default=False, compare=False, repr=False)
     text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 

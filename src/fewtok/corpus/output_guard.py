@@ -17,11 +17,15 @@ from fewtok.runtime.storage import StrPath, path_or_url
 _TOKENIZER_SUFFIXES = (".json", ".model", ".tiktoken")
 
 
-def find_sources(inputs: Inputs, besides: StrPath | None) -> list[Source]:
+def find_sources(inputs: Inputs, besides: StrPath | None, *, screen: bool = True) -> list[Source]:
     """The files to read. Counts, a certificate or a model at `besides` is no part of its folder."""
     own = os.path.realpath(besides) if besides and is_stored(besides) else None
     real_path = RealPaths()
-    return [source for source in expand(inputs) if source.named or not own or real_path(source) != own]
+    return [
+        source
+        for source in expand(inputs, screen=screen)
+        if source.named or not own or real_path(source) != own
+    ]
 
 
 def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
-from fewtok.corpus import fields, limits, messages, screening
+from fewtok.corpus import fields, limits, messages
 from fewtok.corpus.documents import Source
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
 from fewtok.corpus.fields import folded, texts_at
@@ -218,7 +218,7 @@ class Reading:
     def check_choice(self) -> None:
         """Refuse a chosen field that the weighed records put in doubt, and weigh no more."""
         sizes, self._sizes = self._sizes, None
-        if sizes and screening.is_on() and (doubt := sizes.doubt(str(self.key))):
+        if sizes and self.options.screen and (doubt := sizes.doubt(str(self.key))):
             remedy = self.remedies.wanted or f"Name the right one, or both, in {self.remedies.text_field}"
             raise NoTextField(f"{self.source}: {doubt}. {remedy}.")
 

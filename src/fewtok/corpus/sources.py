@@ -55,15 +55,15 @@ def source_of_texts(texts: Iterable[Any]) -> Source:
     return Source("<texts>", "<texts>", None, data=[texts] if isinstance(texts, str | bytes) else texts)
 
 
-def expand(inputs: Inputs) -> list[Source]:
+def expand(inputs: Inputs, *, screen: bool = True) -> list[Source]:
     """The files that the inputs name, sorted, and then the datasets as given, each once."""
-    sources = list_sources(items := listed(inputs))
-    if not all(isinstance(item, Source) for item in items):
+    sources = list_sources(items := listed(inputs), screen=screen)
+    if screen and not all(isinstance(item, Source) for item in items):
         refuse_copies(sources)
     return sources
 
 
-def list_sources(inputs: Inputs) -> list[Source]:
+def list_sources(inputs: Inputs, *, screen: bool = True) -> list[Source]:
     """`expand`, for a caller that leaves an earlier output out before it refuses copies."""
     left_out: list[str] = []
     outputs: list[str] = []
@@ -77,7 +77,7 @@ def list_sources(inputs: Inputs) -> list[Source]:
             datasets.setdefault(item.path, replace(item, name=name))
             continue
         try:
-            found = [item] if isinstance(item, Source) else _find(os.fspath(item), left_out, outputs)
+            found = [item] if isinstance(item, Source) else _find(os.fspath(item), left_out, outputs, screen)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
         if not found:
@@ -123,14 +123,14 @@ def _absent(item: StrPath, *, among_others: bool) -> InputError:
     return InputError(f"{shown} {problem}. Check the path{remedy}.")
 
 
-def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
+def _find(text: str, left_out: list[str], outputs: list[str], screen: bool) -> list[Source]:
     """Nothing if there is no such path."""
     if text == STDIN:
         return [Source(STDIN, "<stdin>", None)]
     if not text or "\0" in text:
         return []
     if url := url_of(text):
-        return of_all_ranks(url, find(url, left_out, outputs))
+        return of_all_ranks(url, find(url, left_out, outputs, screen))
     pattern = text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
     if os.path.lexists(pattern):
         paths, named = [Path(pattern)], True
@@ -157,7 +157,9 @@ def _find(text: str, left_out: list[str], outputs: list[str]) -> list[Source]:
         )
     outputs.extend(sorted(ours))
     found = [source for source in found if source.path not in ours]
-    if not found[0].named and not (found := _corpus_among(found, Path(pattern), is_glob=not named)):
+    if not found[0].named and not (
+        found := _corpus_among(found, Path(pattern), is_glob=not named, screen=screen)
+    ):
         raise InputError(
             f"{text} holds no corpus, only files that describe or accompany one. Check the path."
         )
@@ -169,7 +171,7 @@ def _source(path: Path, name: str, named: bool) -> Source:
     return Source(str(path), name, size, named, stamp=stamp)
 
 
-def _corpus_among(found: list[Source], given: Path, *, is_glob: bool) -> list[Source]:
+def _corpus_among(found: list[Source], given: Path, *, is_glob: bool, screen: bool) -> list[Source]:
     cut = literal_parts(given.parts) if is_glob else len(given.parts)
     root = Path(*given.parts[:cut])
     listing = Listing(
@@ -177,6 +179,7 @@ def _corpus_among(found: list[Source], given: Path, *, is_glob: bool) -> list[So
         lambda folder: os.listdir(root / folder),  # noqa: PTH208
         lambda name, size: _start_of(root / name, size),
         list(given.parts[cut:]),
+        screen=screen,
     )
     start = len(str(root / "_")) - 1
     names = [source.path[start:].replace(os.sep, "/") for source in found]
@@ -241,7 +244,7 @@ def _lengthened(source: Source) -> Source:
     return replace(source, name="/".join(parts[-source.name.count("/") - 2 :]))
 
 
-def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
+def find(url: str, left_out: list[str], outputs: list[str], screen: bool) -> list[Source]:
     url = url.rstrip("/")
     if state := storage.state_of(url):
         return [Source(url, url.rpartition("/")[2], state.size, stamp=state.stamp)]
@@ -276,7 +279,9 @@ def find(url: str, left_out: list[str], outputs: list[str]) -> list[Source]:
     }
     hidden = (source.path for name, source in found.items() if name not in shown)
     left_out += [path for path in hidden if not _is_bookkeeping(path.rpartition("/")[2])]
-    listing = Listing(root, entries_of, lambda name, size: storage.head(f"{root}/{name}", size), parts[cut:])
+    listing = Listing(
+        root, entries_of, lambda name, size: storage.head(f"{root}/{name}", size), parts[cut:], screen=screen
+    )
     kept = listing.corpus_among(shown)
     ours = {name for name in kept if is_own_output(PurePosixPath(name), is_file, start_of)}
     outputs += sorted(found[name].path for name in ours)

@@ -1,14 +1,14 @@
 """Checking a saved certificate of any tokenizer. Nothing here, or below, uses the solver."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from fewtok.certificate import Certificate, vocabulary_digest
 from fewtok.certificate.check import check
-from fewtok.corpus import Inputs, screening
+from fewtok.corpus import Inputs, ReadOptions
 from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.corpus.output_guard import find_sources
 from fewtok.objective.stages import BALANCE, PHRASES, stage_figures
@@ -93,13 +93,16 @@ def verify(
     if certificate is None:
         with log.shown(progress):
             own, name = _ours(tokenizer)
-            with _reading_for(own.certificate or own.stage_certificates[PHRASES]), _naming(name):
-                return Verified.of(check_own(own, find_sources(inputs, None), texts, options, threads), own)
+            options = _reading_for(own.certificate or own.stage_certificates[PHRASES], options)
+            with _naming(name):
+                sources = find_sources(inputs, None, screen=options.screen)
+                return Verified.of(check_own(own, sources, texts, options, threads), own)
     if not isinstance(certificate, Certificate):
         with _damage_fails():
             file, certificate = certificate, Certificate.load(certificate)
-    with log.shown(progress), _reading_for(certificate):
-        sources = find_sources(inputs, besides=file)
+    options = _reading_for(certificate, options)
+    with log.shown(progress):
+        sources = find_sources(inputs, besides=file, screen=options.screen)
         try:
             opened = open_tokenizer(tokenizer)
         except TokensAdded as error:
@@ -122,8 +125,8 @@ def verify(
         return Verified.of(checked)
 
 
-def _reading_for(certificate: Certificate) -> AbstractContextManager[None]:
-    return screening.using(certificate.version >= 3)
+def _reading_for(certificate: Certificate, options: ReadOptions) -> ReadOptions:
+    return replace(options, screen=certificate.version >= 3)
 
 
 def _check_files(original: Tokenizer, opened: AnyTokenizer) -> None:
