@@ -23,7 +23,7 @@ _PRELOADED = [
     "distributed",
     "s3fs",
     "fewtok.counts.counting",
-    "fewtok.measure.compare.encoding",
+    "fewtok.measure.compare.run",
     "numba.np.arraymath",
 ]
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fewtok.domains.counting import count
     from fewtok.learn import WordPooledModel, evaluate, score_corpus, train_word_pooled
     from fewtok.learn.tuning import tune
-    from fewtok.measure.compare.comparing import compare
+    from fewtok.measure.compare.run import compare
     from fewtok.measure.inspection import inspect
     from fewtok.tokenizer import Specials, Tokenizer, load
     from fewtok.training.certify import certify
@@ -37,7 +37,7 @@ _HOMES = {
     "budget": "dataset.budget",
     "certify": "training.certify",
     "check": "dataset.check",
-    "compare": "measure.compare.comparing",
+    "compare": "measure.compare.run",
     "count": "domains.counting",
     "curate": "curation",
     "decode": "dataset.decode",

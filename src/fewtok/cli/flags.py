@@ -47,7 +47,7 @@ def parameter(name: str, flag: Flag, default: Any) -> Parameter:
     if flag.positional:
         info = Argument(metavar=flag.metavar, help=flag.help)
     elif flag.metavar is None:
-        info = Option(*names, help=flag.help, rich_help_panel=flag.panel)
+        info = Option(*names, help=flag.help, rich_help_panel=flag.panel, show_default=flag.default or False)
     else:
         is_plain = type(default) in (int, float, str) and default != ""
         info = Option(
@@ -68,8 +68,10 @@ def parameter(name: str, flag: Flag, default: Any) -> Parameter:
 def given(flags: dict[str, tuple[Flag, Any]], values: dict[str, Any]) -> dict[str, Any]:
     found = {}
     for name, value in values.items():
-        if value is not None and value is not False and value != []:
-            parse = LIST_PARSERS.get(flags[name][0].metavar or "")
+        flag = flags[name][0]
+        can_be_off = any("/" in spelling for spelling in flag.names)  # as in --color/--no-color
+        if value is not None and (value is not False or can_be_off) and value != []:
+            parse = LIST_PARSERS.get(flag.metavar or "")
             found[name] = parse(f"--{name.replace('_', '-')}", value) if parse else value
     return found
 

@@ -69,6 +69,7 @@ def _number(text: str) -> float:
 
 PARSERS: dict[str, Callable[[str], float]] = {
     "N": whole,
+    "ID": whole,
     "AMOUNT": _amount,
     "COUNT": _count,
     "SIZE": _size,

@@ -1,1 +1,1 @@
-"""What tokenizers cost: `compare`, `certify`, the study of a training, and the kit for HTML reports."""
+"""Measuring tokenizers: `compare` and `inspect`, bootstrap intervals, and the kit for HTML reports."""

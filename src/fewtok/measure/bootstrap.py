@@ -1,4 +1,4 @@
-"""Intervals from resampling documents, in flat memory.
+"""Bootstrap confidence intervals over documents, in constant memory.
 
 Each document is hashed into one of a fixed number of buckets, and only the buckets' sums are kept. The
 buckets are independent and alike, so resampling them estimates the same spread as resampling documents.

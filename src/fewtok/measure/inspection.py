@@ -2,22 +2,21 @@
 
 import re
 import sys
-from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from fewtok.corpus import to_utf8
 from fewtok.corpus.encodings import as_utf8
 from fewtok.corpus.streams import Stream
+from fewtok.measure.options import InspectOptions
+from fewtok.options import takes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.keywords import public
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Alphabet, Tokenizer, load
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
 from fewtok.tokenizer.export.runtimes import runtimes_json
@@ -26,63 +25,83 @@ MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10
 
 
+class TokenInfo(TypedDict):
+    id: int
+    text: str
+    hex: str
+    symbols: NotRequired[list[int]]  # in other alphabets than bytes
+
+
+class TokenInText(TokenInfo):
+    start: int
+    end: int
+
+
+class ListedToken(TokenInfo):
+    events: NotRequired[list[str]]  # of a market
+    count: int | None
+
+
+class Segmentation(TypedDict):
+    bytes: int
+    symbols: int
+    tokens: int
+    ids: list[int]
+    cut: list[TokenInText]
+
+
+class ShownToken(TypedDict):
+    """A token in a report's passage, or several that share a character."""
+
+    text: str
+    tokens: int
+    kind: str
+
+
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    text: dict[str, Any] | None  # its size, its `ids` and its `cut`
+    text: Segmentation | None
     overview: dict[str, Any] | None  # where neither a text nor a list was asked for
-    lists: dict[str, list[dict[str, Any]]]
+    lists: dict[str, list[ListedToken]]
 
     def to_json(self) -> dict[str, Any]:
-        return (self.text or self.overview or {}) | self.lists
+        return {**(self.text or self.overview or {}), **self.lists}
 
     def __repr__(self) -> str:
         parts = [f"{self.text['tokens']:,} tokens"] if self.text else ["overview"] * bool(self.overview)
         return f"<Inspection: {', '.join([*parts, *self.lists])}>"
 
 
-@public
-def inspect(
-    tokenizer: Tokenizer | StrPath,
-    text: str | bytes | None = None,
-    *,
-    file: StrPath | None = None,
-    allow_special: bool = False,
-    top: int | None = None,
-    rarest: int | None = None,
-    longest: int | None = None,
-    search: str | bytes | None = None,
-    ids: Iterable[int] = (),
-) -> Inspection:
+@takes(InspectOptions)
+def inspect(options: InspectOptions) -> Inspection:
     """Cut a text or a file into tokens, and list tokens with their counts in the training corpus."""
-    if text is not None and file is not None:
-        raise InputError("Both TEXT and --file are given. Give one of them.")
-    tokenizer = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
-    alphabet, lists = tokenizer.alphabet, {}
-    for name, choose, limit in (
-        ("top", _most_used, top),
-        ("rarest", _rarest, rarest),
-        ("longest", _longest, longest),
-    ):
-        if limit is not None:
-            check_whole(f"--{name}", limit, 1, sys.maxsize)
-            lists[name] = choose(tokenizer, limit)
-    if chosen := list(ids):
-        lists["chosen"] = chosen
-    if search is not None:
-        lists["search"] = _containing(tokenizer, _typed(alphabet, to_utf8(search)))
-
-    cut, overview = None, None
-    if text is not None:
-        cut = _cut(tokenizer, _typed(alphabet, to_utf8(text)), allow_special)
-    elif file is not None:
-        data = read_text(file) if alphabet.is_bytes else _first_document(alphabet, file)
-        cut = _cut(tokenizer, data, allow_special)
+    tokenizer = options.tokenizer if isinstance(options.tokenizer, Tokenizer) else load(options.tokenizer)
+    alphabet, lists = tokenizer.alphabet, _choose_lists(tokenizer, options)
+    segmentation, overview = None, None
+    if options.text is not None:
+        data = _parse_text(alphabet, to_utf8(options.text))
+        segmentation = _segment(tokenizer, data, options.allow_special)
+    elif options.file is not None:
+        data = read_text(options.file) if alphabet.is_bytes else _first_document(alphabet, options.file)
+        segmentation = _segment(tokenizer, data, options.allow_special)
     elif not lists:
         overview = _overview(tokenizer)
         if tokenizer.token_counts is not None:
             lists["top"] = _most_used(tokenizer, _OVERVIEW_TOKENS)
-    rows = {name: [_listed(tokenizer, id) for id in found] for name, found in lists.items()}
-    return Inspection(cut, overview, rows)
+    rows = {name: [_listed(tokenizer, id) for id in ids] for name, ids in lists.items()}
+    return Inspection(segmentation, overview, rows)
+
+
+def _choose_lists(tokenizer: Tokenizer, options: InspectOptions) -> dict[str, list[int]]:
+    lists = {}
+    for name, choose in ("top", _most_used), ("rarest", _rarest), ("longest", _longest):
+        if (limit := getattr(options, name)) is not None:
+            lists[name] = choose(tokenizer, limit)
+    if chosen := list(options.ids):
+        lists["chosen"] = chosen
+    if options.search is not None:
+        lists["search"] = _containing(tokenizer, _parse_text(tokenizer.alphabet, to_utf8(options.search)))
+    return lists
 
 
 def read_text(file: StrPath) -> bytes:
@@ -99,7 +118,7 @@ def read_text(file: StrPath) -> bytes:
     return b"".join(as_utf8(Stream([data]), None))
 
 
-def _typed(alphabet: Alphabet, data: bytes) -> bytes:
+def _parse_text(alphabet: Alphabet, data: bytes) -> bytes:
     """DNA may be broken by spaces and lines, and market symbols are typed as the numbers that are shown."""
     if alphabet.is_bytes:
         return data
@@ -116,28 +135,31 @@ def _first_document(alphabet: Alphabet, file: StrPath) -> bytes:
     raise InputError(f"{file} holds no {alphabet}. Check the path.")
 
 
-def _cut(tokenizer: Tokenizer, data: bytes, allow_special: bool) -> dict[str, Any]:
+def _segment(tokenizer: Tokenizer, data: bytes, allow_special: bool) -> Segmentation:
     ids, spans = tokenizer.encode_with_offsets(data, allowed_special="all" if allow_special else ())
     tokens = {id: _token(tokenizer, id) for id in set(ids)}
-    cut = [tokens[id] | {"start": start, "end": end} for id, (start, end) in zip(ids, spans, strict=True)]
+    cut: list[TokenInText] = [
+        {**tokens[id], "start": start, "end": end} for id, (start, end) in zip(ids, spans, strict=True)
+    ]
     symbols = len(data) if tokenizer.alphabet.is_bytes else int(tokenizer.token_lengths[ids].sum())
     return {"bytes": len(data), "symbols": symbols, "tokens": len(ids), "ids": ids, "cut": cut}
 
 
-def _listed(tokenizer: Tokenizer, id: int) -> dict[str, Any]:
+def _listed(tokenizer: Tokenizer, id: int) -> ListedToken:
     record = _token(tokenizer, id)
     counts = None if _is_special(tokenizer, id) else tokenizer.token_counts
+    count = None if counts is None else int(counts[id])
     if tokenizer.alphabet.name == "market":
         from fewtok.domains.market import describe
 
-        record["events"] = describe(tokenizer, id)
-    return record | {"count": None if counts is None else int(counts[id])}
+        return {**record, "events": describe(tokenizer, id), "count": count}
+    return {**record, "count": count}
 
 
-def _token(tokenizer: Tokenizer, id: int) -> dict[str, Any]:
+def _token(tokenizer: Tokenizer, id: int) -> TokenInfo:
     token = tokenizer.token_bytes(id)
     shown = token if _is_special(tokenizer, id) else tokenizer.alphabet.shown(token)
-    record = {"id": id, "text": shown.decode(errors="replace"), "hex": token.hex()}
+    record: TokenInfo = {"id": id, "text": shown.decode(errors="replace"), "hex": token.hex()}
     if not tokenizer.alphabet.is_bytes:
         record["symbols"] = tokenizer.decode_symbols([id]).tolist()
     return record
@@ -191,17 +213,22 @@ def _first(keys: Array, limit: int) -> list[int]:
     return np.argsort(keys, kind="stable")[:limit].tolist()
 
 
-def shown_tokens(tokenizer: AnyTokenizer, text: str) -> list[dict[str, Any]]:
+def shown_tokens(tokenizer: AnyTokenizer, text: str) -> list[ShownToken]:
     """The tokens of a text, to show. Those that share a character are joined into one piece."""
     vocabulary = tokenizer.vocabulary
-    pieces: list[list[Any]] = []
+    groups: list[list[int]] = []
     for token in tokenizer.encode_batch([text], 1).values.tolist():
-        spelling = vocabulary.tokens[token].tobytes()
-        if tokenizer.alphabet.name == "market":
-            spelling = tokenizer.alphabet.shown(spelling) + b" "
-        if pieces and spelling and spelling[0] & 0xC0 == 0x80:
-            pieces[-1][0] += spelling
-            pieces[-1][1] += 1
+        spelling = vocabulary.tokens[token]
+        if groups and len(spelling) and spelling[0] & 0xC0 == 0x80:
+            groups[-1].append(token)
         else:
-            pieces.append([spelling, 1, Kind(vocabulary.kinds[token]).name.lower()])
-    return [{"text": data.decode(errors="replace"), "tokens": n, "kind": kind} for data, n, kind in pieces]
+            groups.append([token])
+
+    def shown(ids: list[int]) -> ShownToken:
+        data = b"".join(vocabulary.tokens[id].tobytes() for id in ids)
+        if tokenizer.alphabet.name == "market":
+            data = tokenizer.alphabet.shown(data) + b" "
+        kind = Kind(vocabulary.kinds[ids[0]]).name.lower()
+        return {"text": data.decode(errors="replace"), "tokens": len(ids), "kind": kind}
+
+    return [*map(shown, groups)]

@@ -1,10 +1,13 @@
 """A metric as people see it: one label, format and explanation for the terminal and the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 Record = dict[str, Any]
+
+# A group with more unknown tokens than this, in percent, is flagged: its text was dropped, not compressed.
+MAX_UNKNOWN_PERCENT = 1.0
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Metric:
     text_only: bool = False  # left out for DNA and markets
     per_group: bool = True  # also measured for each group of `compare --by`
 
-    def of(self, record: Record) -> Any:
+    def of(self, record: Mapping[str, Any]) -> Any:
         return ((record[self.within] or {}) if self.within else record).get(self.key)
 
     def format(self, value: Any) -> str:
@@ -29,5 +32,5 @@ class Metric:
             return self.form(value)
         return (self.form if value else self.form.replace("+", "")).format(value).replace("-", "−")
 
-    def text(self, record: Record) -> str:
+    def text(self, record: Mapping[str, Any]) -> str:
         return self.format(self.of(record))

@@ -8,6 +8,10 @@ from fewtok.runtime.storage import StrPath
 
 EXPORT_FORMATS = ("huggingface", "tiktoken")
 
+ANY_TOKENIZER = (
+    "A fewtok folder; a Hugging Face name, folder or tokenizer.json; a SentencePiece model; "
+    "a tiktoken name or file."
+)
 FOLDER = Flag("DIR", "A folder that `fewtok train` wrote.", positional=True)
 
 

@@ -8,10 +8,10 @@ from compared import Greedy, PanicException, failing_on, learned, plain, sentenc
 from small_tokenizers import tiny
 
 from fewtok import compare
-from fewtok.cli.summaries.comparison import print_comparison
+from fewtok.cli.commands.compare import print_comparison
 from fewtok.corpus import Corpus
-from fewtok.measure.compare import batches, catalogue, metrics, sample
-from fewtok.measure.compare.wording import finding, remarks
+from fewtok.measure.compare import batches, metrics, sample
+from fewtok.measure.compare.findings import finding, remarks
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.messages import percent, short_names
 
@@ -185,9 +185,9 @@ def test_short_names_stay_distinct():
 
 
 def test_a_new_metric_of_a_new_topic_shows_in_every_output(tmp_path, monkeypatch, capsys):
-    metric = catalogue.Metric("twice", "Twice the tokens", "{:,} in all", "low", "Tokens times two")
-    monkeypatch.setitem(catalogue.TOPICS, "Doubles", (metric,))
-    monkeypatch.setitem(catalogue.METRICS, metric.key, metric)
+    metric = metrics.Metric("twice", "Twice the tokens", "{:,} in all", "low", "Tokens times two")
+    monkeypatch.setitem(metrics.TOPICS, "Doubles", (metric,))
+    monkeypatch.setitem(metrics.METRICS, metric.key, metric)
     usual = metrics.measure
     monkeypatch.setattr(
         metrics, "measure", lambda *sums: usual(*sums) | {"twice": 2 * usual(*sums)["tokens"]}

@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewtok.measure.compare.batches import utf8_of
-from fewtok.measure.compare.group_counts import GroupCounts
-from fewtok.measure.compare.id_scan import CUT_CODES, IdScanner
-from fewtok.measure.compare.text_tally import count_text
-from fewtok.measure.compare.word_bands import count_words
+from fewtok.measure.compare.kernels import CUT_CODES, GroupCounts, IdScanner
+from fewtok.measure.compare.sample import count_words
+from fewtok.measure.compare.stats import count_text
 from fewtok.tokenizer.backends import Kind, Vocabulary
 
 PARTS = ["a", " ", "\t", "\n", "\r\n", "1", "23", "é", "世", "🦉", ";", "\x0b", "\xa0", "a long stretch"]

@@ -1,59 +1,82 @@
 """`fewtok compare`: any number of tokenizers on any corpus."""
 
-from pathlib import Path
-from typing import Annotated, Unpack
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import fewtok
-from fewtok.cli import options
-from fewtok.cli.options import MODEL, REPORTING, RUNNING, option
-from fewtok.cli.output import print_json, written
+from fewtok.cli.flags import Json, flags_of
+from fewtok.cli.output import print_folded, print_json, written
+from fewtok.measure.metric import MAX_UNKNOWN_PERCENT, Metric, Record
+from fewtok.measure.options import GROUPS, CompareOptions
+from fewtok.options import Flag
 from fewtok.runtime import progress
+from fewtok.runtime.messages import amount, counted
 from fewtok.runtime.storage import path_or_url
 
-_GROUPS = "Groups"
+if TYPE_CHECKING:
+    from fewtok.measure.compare.aggregate import Comparison
+
+_Metrics = Annotated[
+    Sequence[str], Flag("KEY", "A metric to print for each group, such as fertility.", GROUPS, repeats=True)
+]
 
 
-class Flags(options.ReadFlags, total=False):
-    by: Annotated[str, option("FIELD", "Also measure each value of a field, such as lang, or each file.")]
-    reference: Annotated[
-        str, option("GROUP", "On parallel text, what costs are set against.", _GROUPS, "English")
-    ]
-    align: Annotated[
-        str, option("FIELD", "On parallel text, the field that translations share.", _GROUPS, "id")
-    ]
-    context: Annotated[int, option("N", "Its context, in tokens.", MODEL, "8192", least=1)]
-    report: options.Report
-    csv: Annotated[Path, option("FILE.csv", "Write every metric, for all groups, as CSV.", REPORTING)]
-    passages: options.Passages
-    seed: Annotated[int, option("N", "Seeds the intervals and the sample of passages.", RUNNING, "0")]
-    scheduler: options.Scheduler
-    overwrite: options.Overwrite
-
-
-def compare(
-    inputs: options.Inputs,
-    tokenizers: Annotated[
-        list[str], options.tokenizer(f"{options.ANY_TOKENIZER} The first is the baseline.")
-    ],
-    metric: Annotated[
-        list[str] | None, option("KEY", "A metric to print for each group, such as fertility.", _GROUPS)
-    ] = None,
-    json: options.Json = False,
-    **flags: Unpack[Flags],
-) -> None:
+@flags_of(CompareOptions)
+def compare(metric: _Metrics = (), json: Json = False, **keywords: Any) -> None:
     """Measure tokenizers on a corpus: compression, fairness, fidelity and speed, overall and by any field.
 
     Example: fewtok compare corpus.jsonl -t openai-community/gpt2 -t my-tokenizer --report report.html
     """
-    from fewtok.cli.summaries.comparison import print_comparison
-    from fewtok.measure.compare.catalogue import check_group_metrics
+    from fewtok.measure.compare.metrics import check_group_metrics
 
-    check_group_metrics(metric or [], flags.get("by"))
+    check_group_metrics(metric, keywords.get("by"))
     with progress.shown():
-        result = fewtok.compare(inputs, tokenizers, **flags)
-        if path := flags.get("csv"):
+        result = fewtok.compare(**keywords)
+        if path := keywords.get("csv"):
             progress.note(f"Wrote {path_or_url(path)}")
     if json:
-        print_json(result.to_json() | written(report=flags.get("report")))
+        print_json(result.to_json() | written(report=keywords.get("report")))
     else:
-        print_comparison(result, metric or [])
+        print_comparison(result, metric)
+
+
+def print_comparison(result: "Comparison", group_metrics: Sequence[str]) -> None:
+    """The finding comes last, where a terminal leaves it in view."""
+    from fewtok.cli.tables import print_finding, print_table
+    from fewtok.measure.compare.findings import finding, remarks
+
+    labels, metrics = result.labels, result.metrics
+    names = [labels[row["name"]] + " (lossy)" * (not row["lossless"]) for row in result.measured]
+    title = (
+        f"{counted(result.corpus['documents'], 'document')}, {amount(result.corpus['bytes'], result.unit)}"
+    )
+    print_table([title, *names], _overall(result))
+    usual = ["cost"] if result.reference else ["bytes_per_token", "tokens_per_line"]
+    for key in [key for key in group_metrics or usual if key in metrics and result.groups]:
+        against = f" against {result.reference}" if key == "cost" and result.reference else ""
+        lines = _by_group(result, metrics[key])
+        print_table([f"{metrics[key].label}{against}, by {result.by}", *names], lines)
+        if any("*" in cell for _, *cells in lines for cell in cells):
+            print_folded(f"* Over {MAX_UNKNOWN_PERCENT:g}% unknown tokens: text was dropped.")
+            print()
+    print_finding(finding(result), remarks(result))
+
+
+def _overall(result: "Comparison") -> list[list[str]]:
+    rows, lines = result.measured, []
+    for topic, metrics in result.topics.items():
+        lines.append([topic])
+        for metric in metrics:
+            label = metric.label.replace("per context", f"per {result.context:,} tokens")
+            lines.append([f"  {label}", *map(metric.text, rows)])
+    if result.overlap:
+        jaccard = {pair["b"]: pair["jaccard"] for pair in result.overlap if pair["a"] == result.baseline}
+        lines.append(["Overlap with baseline", *(f"{jaccard.get(row['name'], 1):.1%}" for row in rows)])
+    return lines
+
+
+def _by_group(result: "Comparison", metric: Metric) -> list[list[str]]:
+    def cell(row: Record) -> str:
+        return "*" * ((row["unknown_percent"] or 0) > MAX_UNKNOWN_PERCENT) + metric.text(row)
+
+    return [[group["name"], *map(cell, group["tokenizers"])] for group in result.ranked_groups(metric.key)]

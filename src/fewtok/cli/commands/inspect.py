@@ -2,17 +2,21 @@
 
 import os
 import sys
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 import fewtok
-from fewtok.cli.options import Folder, Json, option
-from fewtok.cli.output import escaped, print_cut, print_fields, print_json, print_tokens, runtime_fields
+from fewtok.cli.flags import Json, flags_of
+from fewtok.cli.output import print_fields, print_json, runtime_fields
+from fewtok.cli.streams import exact
+from fewtok.measure.options import InspectOptions
+from fewtok.options import Flag
 from fewtok.runtime import progress
+from fewtok.runtime.messages import printable
 
 if TYPE_CHECKING:
+    from fewtok.measure.inspection import Segmentation
     from fewtok.tokenizer import Tokenizer
 
 _MAX_IDS_SHOWN = 200
@@ -24,51 +28,29 @@ _TITLES = {
     "chosen": "Chosen",
 }
 _ROLES = {"bos": "Start token", "eos": "End token", "pad": "Pad token"}
-_LISTS = "Listing tokens"
+_Color = Annotated[
+    bool | None, Flag(None, "Colour the tokens.", default="on a terminal", names=["--color/--no-color"])
+]
+# Black on five pale backgrounds of the 256-colour palette, which read on light and dark terminals alike.
+_COLOURS = [f"\x1b[38;5;16;48;5;{shade}m" for shade in (153, 223, 157, 218, 189)]
+_PLAIN = "\x1b[0m"
 
 
-def inspect(
-    folder: Folder,
-    text: Annotated[
-        str | None, Argument(metavar="TEXT", help="A text to cut; or pipe one in, or give --file.")
-    ] = None,
-    file: Annotated[Path | None, option("FILE", "A text file to cut; - is standard input.")] = None,
-    allow_special: Annotated[
-        bool, Option("--allow-special", help="Read a special token's spelling as that token.")
-    ] = False,
-    color: Annotated[bool | None, Option(help="Colour the tokens.", show_default="on a terminal")] = None,
-    top: Annotated[
-        int | None, option("N", "The tokens used most in the training corpus.", _LISTS, least=1)
-    ] = None,
-    rarest: Annotated[int | None, option("N", "The learned tokens used least.", _LISTS, least=1)] = None,
-    longest: Annotated[int | None, option("N", "The longest tokens.", _LISTS, least=1)] = None,
-    search: Annotated[str | None, option("TEXT", "The tokens that hold this text.", _LISTS)] = None,
-    ids: Annotated[list[int] | None, option("ID", "This token.", _LISTS, names=["--id"])] = None,
-    json: Json = False,
-) -> None:
+@flags_of(InspectOptions)
+def inspect(color: _Color = None, json: Json = False, **keywords: Any) -> None:
     """Show how a text is cut into tokens, or list tokens with their counts.
 
     Example: fewtok inspect my-tokenizer "How is this cut?"
     """
     from fewtok.measure.inspection import read_text
 
-    tokenizer = fewtok.load(folder)
-    data = None if text is None else os.fsencode(text)
-    is_bare = not ids and all(value is None for value in (text, file, top, rarest, longest, search))
-    if is_bare and not sys.stdin.isatty():
-        data = read_text("-") or None
+    tokenizer = fewtok.load(keywords.pop("tokenizer"))
+    for name in keywords.keys() & {"text", "search"}:
+        keywords[name] = os.fsencode(keywords[name])
+    if keywords.keys() <= {"allow_special"} and not sys.stdin.isatty():
+        keywords["text"] = read_text("-") or None
     with progress.shown():  # which says when it compiles
-        result = fewtok.inspect(
-            tokenizer,
-            data,
-            file=file,
-            allow_special=allow_special,
-            top=top,
-            rarest=rarest,
-            longest=longest,
-            search=None if search is None else os.fsencode(search),
-            ids=ids or (),
-        )
+        result = fewtok.inspect(tokenizer, **keywords)
     if json:
         print_json(result.to_json())
         return
@@ -78,16 +60,16 @@ def inspect(
         _print_overview(tokenizer)
     for place, (name, rows) in enumerate(result.lists.items()):
         gap = "\n" if place or result.text or result.overview else ""
-        print_tokens(gap + _TITLES[name], rows, tokenizer.alphabet.unit)
+        _print_tokens(gap + _TITLES[name], rows, tokenizer.alphabet.unit)
 
 
 def _on_colour_terminal() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def _print_text(result: dict[str, Any], unit: str, colour: bool) -> None:
+def _print_text(result: "Segmentation", unit: str, colour: bool) -> None:
     ids, units = result["ids"], f"{unit.title()}s"
-    print_cut(result["cut"], colour=colour)
+    _print_cut(result["cut"], colour=colour)
     fields = [("Tokens", f"{len(ids):,}"), (units, f"{result['symbols']:,}")]
     if ids:
         more = " ... (--json has all)" if len(ids) > _MAX_IDS_SHOWN else ""
@@ -105,5 +87,41 @@ def _print_overview(tokenizer: "Tokenizer") -> None:
         ("Split rule", str(tokenizer.split)) if tokenizer.split else ("Alphabet", alphabet),
     ]
     for role, text in tokenizer.specials.roles.items():
-        fields.append((_ROLES[role], f"{escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
+        fields.append((_ROLES[role], f"{_escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
     print_fields(fields + runtime_fields(tokenizer.runtimes()))
+
+
+def _escaped(token: bytes, delimiter: str = "") -> str:
+    r"""A token on one line. `\xe2` is a byte that is only part of a character, and `\\` a backslash."""
+    token = token.replace(b"\\", b"\\\\")
+    text = exact(printable(token.decode(errors="backslashreplace")))
+    return text.replace(delimiter, "\\" + delimiter) if delimiter else text
+
+
+def _shown(row: Mapping[str, Any]) -> bytes:
+    """A row that lists its `symbols` is shown by its `text`."""
+    return row["text"].encode() if "symbols" in row else bytes.fromhex(row["hex"])
+
+
+def _print_cut(rows: Iterable[Mapping[str, Any]], *, colour: bool) -> None:
+    """A text with its tokens told apart by colour or by bars. Lines end where the text's own do."""
+    line = ""
+    for token, shade in zip(map(_shown, rows), cycle(_COLOURS)):
+        line += f"{shade}{_escaped(token)}{_PLAIN}" if colour else f"|{_escaped(token, '|')}"
+        if b"\n" in token:
+            print(line, end="\n" if colour else "|\n")
+            line = ""
+    if line:
+        print(line, end="\n" if colour else "|\n")
+
+
+def _print_tokens(title: str, rows: Sequence[Mapping[str, Any]], unit: str = "byte") -> None:
+    units = f"{unit}s"
+    print(f"{title}\n{'id':>8} {'count':>15} {units}  token" if rows else f"{title}: none")
+    for row in rows:
+        token = _shown(row)
+        length = len(row.get("symbols", token))
+        count = "-" if row["count"] is None else f"{row['count']:,}"
+        print(f'{row["id"]:>8} {count:>15} {length:>{len(units)}}  "{_escaped(token, chr(34))}"')
+        for event in row.get("events", ()):
+            print(f"{'':>8} - {event}")

@@ -1,1 +1,1 @@
-"""`fewtok compare`: one pass over a corpus with any tokenizers. catalogue.py lists the metrics."""
+"""`fewtok compare`: any tokenizers side by side. run.py makes the pass, and metrics.py lists the metrics."""

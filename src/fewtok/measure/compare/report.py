@@ -1,15 +1,18 @@
-"""The report of `fewtok compare`."""
+"""The HTML report of `compare`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 from fewtok.measure.bootstrap import RESAMPLES
-from fewtok.measure.compare.catalogue import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY
-from fewtok.measure.compare.legend import Legend
-from fewtok.measure.compare.report_groups import group_section
-from fewtok.measure.compare.result import Comparison
-from fewtok.measure.compare.wording import finding, remarks
-from fewtok.measure.metric import Metric
+from fewtok.measure.compare.findings import finding, remarks
+from fewtok.measure.compare.metrics import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY
+from fewtok.measure.compare.result import ComparisonData
+from fewtok.measure.metric import MAX_UNKNOWN_PERCENT, Metric, Record
 from fewtok.measure.report.blocks import (
     Block,
     Cell,
+    Choice,
     Column,
     Cut,
     Glossary,
@@ -20,15 +23,64 @@ from fewtok.measure.report.blocks import (
     TokenList,
 )
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
-from fewtok.measure.report.plots import Bar, Bars
+from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
 from fewtok.runtime.messages import amount, counted
 
 
-def comparison_page(result: Comparison) -> Page:
+class Legend:
+    """One label and one colour for each tokenizer, throughout the page."""
+
+    def __init__(self, result: ComparisonData) -> None:
+        self.rows, self._labels = result.measured, result.labels
+        self._colours = {row["name"]: number for number, row in enumerate(self.rows)}
+
+    def label(self, row: Record) -> str:
+        return self._labels[row["name"]]
+
+    def flagged(self, row: Record) -> str:
+        return self.label(row) + " (lossy)" * (not row["lossless"])
+
+    def colour(self, row: Record) -> int:
+        return self._colours[row["name"]]
+
+    def cell(self, row: Record) -> Cell:
+        return Cell(self.flagged(row), colour=self.colour(row))
+
+    def columns(self) -> list[Column]:
+        return [Column(self.flagged(row), row["library"], self.colour(row)) for row in self.rows]
+
+    def table(self, metrics: Sequence[Metric], title: str = "", note: str = "") -> Table:
+        """A row per tokenizer and a column per metric."""
+        columns = [Column("Tokenizer", numeric=False), *(Column(m.label, m.meaning) for m in metrics)]
+        cells = [
+            [self.cell(row) for row in self.rows],
+            *(self.cells(metric, self.rows) for metric in metrics),
+        ]
+        return Table(columns, list(zip(*cells, strict=True)), title, note)
+
+    def cells(self, metric: Metric, records: Sequence[Record]) -> list[Cell]:
+        """One metric of every tokenizer. A lossy one is never marked best, and nor is a tie of all."""
+        values = [record.get(metric.key) for record in records]
+        eligible = [
+            row["lossless"] and value is not None for row, value in zip(self.rows, values, strict=True)
+        ]
+        rivals = {
+            value for value, counts in zip(values, eligible, strict=True) if counts and value is not None
+        }
+        best = (min if metric.better == "low" else max)(rivals) if metric.better and len(rivals) > 1 else None
+        cells = []
+        for record, value, counts in zip(records, values, eligible, strict=True):
+            low, high = record.get(f"{metric.key}_interval") or (None, None)
+            note = f"{metric.format(low)} to {metric.format(high)}" if low != high else ""
+            cells.append(Cell(metric.format(value), value, note, best=counts and value == best))
+        return cells
+
+
+def comparison_page(result: ComparisonData) -> Page:
     legend, corpus, is_text = Legend(result), result.corpus, result.unit == "byte"
     sections = [
         _overall(result, legend),
-        group_section(result, legend) if result.groups else None,
+        _groups(result, legend) if result.groups else None,
         _passages(result, legend) if result.passages else None,
         _vocabularies(result, legend),
         _details(result, legend),
@@ -50,7 +102,7 @@ def comparison_page(result: Comparison) -> Page:
     )
 
 
-def _overall(result: Comparison, legend: Legend) -> Section:
+def _overall(result: ComparisonData, legend: Legend) -> Section:
     plots = [
         _bars(legend, result.metrics["tokens"], "Tokens for the whole corpus", "fewer is better"),
         _bars(
@@ -83,7 +135,7 @@ def _bars(legend: Legend, metric: Metric, title: str, note: str) -> Bars:
     return Bars(title, bars, note)
 
 
-def _passages(result: Comparison, legend: Legend) -> Section:
+def _passages(result: ComparisonData, legend: Legend) -> Section:
     passages = []
     for passage in result.passages:
         place = f"{passage['source']}, line {passage['line']:,}"
@@ -101,7 +153,7 @@ def _passages(result: Comparison, legend: Legend) -> Section:
     return passages_section("Side by side", passages, note=lossy)
 
 
-def _vocabularies(result: Comparison, legend: Legend) -> Section:
+def _vocabularies(result: ComparisonData, legend: Legend) -> Section:
     blocks: list[Block] = [legend.table(result.topics[VOCABULARY])]
     if result.overlap:
         blocks.append(_overlap(result, legend))
@@ -114,7 +166,7 @@ def _vocabularies(result: Comparison, legend: Legend) -> Section:
     return Section("Vocabulary", text, [*blocks, Row(dead)])
 
 
-def _overlap(result: Comparison, legend: Legend) -> Table:
+def _overlap(result: ComparisonData, legend: Legend) -> Table:
     pairs = {frozenset((pair["a"], pair["b"])): pair for pair in result.overlap}
 
     def cell(a: str, b: str) -> Cell:
@@ -129,7 +181,7 @@ def _overlap(result: Comparison, legend: Legend) -> Table:
     return Table([Column("Tokenizer", numeric=False), *legend.columns()], rows, "Overlap", note)
 
 
-def _details(result: Comparison, legend: Legend) -> Section:
+def _details(result: ComparisonData, legend: Legend) -> Section:
     notes = {
         LENGTH: f"in tokens per document; the context is {result.context:,} tokens",
         FIDELITY: f"speed with {counted(result.threads, 'thread')}",
@@ -149,3 +201,73 @@ def _details(result: Comparison, legend: Legend) -> Section:
         Glossary("Definitions", {metric.label: f"{metric.meaning}." for metric in result.metrics.values()})
     )
     return Section("Details", "", blocks)
+
+
+_MAX_DOTTED = 30  # groups; more are drawn as ranked lines
+_MAX_CELLS = 40_000  # over all metrics, to keep the file small enough to send
+_HOTTEST_COST = 12
+
+
+def _groups(result: ComparisonData, legend: Legend) -> Section:
+    known = result.metrics
+    lead = known["cost" if result.reference else "bytes_per_token"]
+    first = result.groups[0]["tokenizers"][0]
+    metrics = [lead, *(metric for metric in known.values() if metric.key in first and metric is not lead)]
+    metrics = metrics[: max(1, _MAX_CELLS // (len(result.groups) * len(legend.rows)))]
+    tables = Choice("Show", {metric.label: _group_table(result, legend, metric) for metric in metrics})
+    if not result.reference:
+        plot = _group_plot(result, legend, lead, Axis(lead.label, format="{:.3g}".format), "more is better")
+        return Section(f"By {result.by}", "", [plot, tables])
+    reference = result.reference
+    axis = Axis(f"Tokens against {reference}", log=True, format="{:.3g}×".format, include=[1])
+    plot = _group_plot(result, legend, lead, axis, "lower and flatter is fairer")
+    text = f"The groups are translations of one another. A cost of 2× is twice the tokens of {reference}."
+    return Section("Fairness", text, [plot, legend.table(result.topics.get(FAIRNESS, ())), tables])
+
+
+def _group_plot(result: ComparisonData, legend: Legend, metric: Metric, axis: Axis, note: str) -> Block:
+    count = len(result.groups)
+    title, dotted = f"{metric.label} by {result.by}", count <= _MAX_DOTTED
+    series = []
+    for number, row in enumerate(legend.rows):
+        groups = result.ranked_groups(metric.key, 0 if dotted else number)
+        values = [group["tokenizers"][number][metric.key] for group in groups]
+        names = [group["name"] for group in groups]
+        series.append(
+            Series(legend.flagged(row), values, range(1, count + 1), names, number, not row["lossless"])
+        )
+    if dotted:
+        return Dots(title, series[0].names, series, axis, note)
+    ticks = sorted({1, *(round(count * quarter / 4) for quarter in range(1, 5))})
+    across = Axis("Groups, from cheapest to dearest for each tokenizer", ticks=ticks)
+    return Lines(title, series, across, axis, note)
+
+
+def _group_table(result: ComparisonData, legend: Legend, metric: Metric) -> Table:
+    rows = []
+    for group in result.ranked_groups(metric.key):
+        cells = legend.cells(metric, group["tokenizers"])
+        values = [cell.value for cell in cells if cell.value is not None]
+        marked = (
+            replace(cell, heat=_heat(metric, cell.value, values), note=_note(cell, record))
+            for cell, record in zip(cells, group["tokenizers"], strict=True)
+        )
+        rows.append([Cell(group["name"]), *marked, Cell(f"{group['documents']:,}", group["documents"])])
+    columns = [Column(result.by or "", numeric=False), *legend.columns(), Column("Documents")]
+    return Table(columns, rows, note=f"{metric.meaning}." + " Warmer is worse." * bool(metric.better))
+
+
+def _heat(metric: Metric, value: float | None, row: list[float]) -> float:
+    """Costs share one scale. Other metrics need not be comparable between groups, so each row has its own."""
+    if value is None or metric.better is None:
+        return 0
+    if metric.key == "cost":
+        return min(1, math.log(max(value, 1), _HOTTEST_COST))
+    origin = 100 if metric.key == "vs_baseline_percent" else 0
+    best = min(row) if metric.better == "low" else max(row)
+    return abs(value - best) / (origin + max(value, best) or 1)
+
+
+def _note(cell: Cell, record: Record) -> str:
+    unknown = record["unknown_percent"] or 0
+    return f"⚠ {unknown:.0f}% unknown" if unknown > MAX_UNKNOWN_PERCENT else cell.note

@@ -1,12 +1,13 @@
-"""The result of a comparison, as plain data."""
+"""The result of a comparison, as plain data, and its CSV file."""
 
 import csv
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypedDict
 
-from fewtok.measure.compare.catalogue import METRICS, topics_in
+from fewtok.measure.compare.metrics import METRICS, topics_in
+from fewtok.measure.inspection import ShownToken
 from fewtok.measure.metric import Metric, Record
 from fewtok.runtime.messages import short_names
 from fewtok.runtime.outputs import atomic_file
@@ -16,19 +17,43 @@ _SIZES = ("documents", "bytes")
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
+class Difference(TypedDict):
+    """How many percent more tokens `a` needs than `b`."""
+
+    a: str
+    b: str
+    percent: float
+    interval: list[float] | None
+
+
+class Overlap(TypedDict):
+    a: str
+    b: str
+    shared_tokens: int
+    jaccard: float
+
+
+class ShownPassage(TypedDict):
+    source: str
+    line: int
+    group: str | None
+    text: str
+    cuts: dict[str, list[ShownToken]]  # by tokenizer
+
+
 @dataclass(frozen=True)
-class Comparison:
+class ComparisonData:
     """The fields are the keys of `fewtok compare --json`; docs/compare.md describes them."""
 
     corpus: Record
-    tokenizers: list[Record]
+    tokenizers: list[Record]  # by the keys of `METRICS`
     by: str | None
     groups: list[Record]
     baseline: str
     reference: str | None
-    differences: list[Record]
-    overlap: list[Record]
-    passages: list[Record]
+    differences: list[Difference]
+    overlap: list[Overlap]
+    passages: list[ShownPassage]
     context: int
     seed: int
     threads: int
@@ -92,13 +117,7 @@ class Comparison:
         ):
             writer = csv.writer(file)
             writer.writerow(columns)
-            writer.writerows([_inert(row.get(key)) for key in columns] for row in rows)
-
-    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Write the report, one HTML file that needs no network."""
-        from fewtok.measure.compare.report import comparison_page
-
-        comparison_page(self).save(path, overwrite=overwrite)
+            writer.writerows([_escape_formula(row.get(key)) for key in columns] for row in rows)
 
     def _flat_rows(self) -> Iterator[Record]:
         lossless = {row["name"]: row["lossless"] for row in self.tokenizers}
@@ -111,7 +130,7 @@ class Comparison:
                 yield flat | {key: group[key] for key in _SIZES}
 
 
-def _inert(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe before it keeps it text."""
     is_formula = isinstance(cell, str) and (
         cell.lstrip().startswith(_FORMULA_STARTS) or cell[:1] in ("\t", "\r")

@@ -1,17 +1,17 @@
-"""Compiled passes over token ids: what the tokens are spent on, and whether they spell the text."""
+"""Compiled passes over ids and text: what tokens are used for, whether they spell the text, and counts."""
 
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, padded
-from fewtok.runtime.intrinsics import advance, copy_16_bytes, copy_bytes, pointer
-from fewtok.runtime.kernels import kernel
+from fewtok.runtime.intrinsics import advance, bytes_between, copy_16_bytes, copy_bytes, count_ones, pointer
+from fewtok.runtime.kernels import inline, kernel
 from fewtok.tokenizer.backends import Kind, Vocabulary
 
-SPENT_ON = ("unknown", "cut_characters", "indentation")
+TOKEN_USES = ("unknown", "cut_characters", "indentation")
 
 # A number's cut is coded as a 1 bit, then a bit per further digit that is set where a token starts.
-LONGEST_NUMBER = 8
-CUT_CODES = 1 << LONGEST_NUMBER
+MAX_DIGITS = 8
+CUT_CODES = 1 << MAX_DIGITS
 
 _UNKNOWN = 1
 _STARTS_INSIDE_CHARACTER = 2
@@ -36,8 +36,8 @@ class IdScanner:
         self._traits[vocabulary.kinds == Kind.UNKNOWN] = _UNKNOWN
 
     def scan(self, ids: Ragged, groups: Array, counts: Array, number_cuts: Array) -> Array:
-        """Add to `counts` [id] and `number_cuts` [group, cut code]; return [SPENT_ON, document]."""
-        spent = np.zeros((len(SPENT_ON), len(ids)), np.int64)
+        """Add to `counts` [id] and `number_cuts` [group, cut code]; return [TOKEN_USES, document]."""
+        spent = np.zeros((len(TOKEN_USES), len(ids)), np.int64)
         notable = np.empty(ids.lengths.max(initial=0), np.int64)
         tables = self._traits, self._bytes, self._offsets
         _scan(
@@ -167,3 +167,115 @@ def _spell_exactly(
             exact[row] = not differs
         else:
             exact[row] = at == size == 0
+
+
+def count_text(utf8: Ragged) -> Array:
+    """[3, document]: characters, words between ASCII white space, and lines (the last needs no line feed)."""
+    counts = np.zeros((3, len(utf8)), np.int64)
+    _count_text(padded(utf8.values), utf8.offsets, counts)
+    return counts
+
+
+@kernel
+def _count_text(data: Array, offsets: Array, counts: Array) -> None:
+    """Takes 64 bytes at a time, a bit for each."""
+    text, one = pointer(data), np.uint64(1)
+    for row in range(len(offsets) - 1):
+        start, end = offsets[row], offsets[row + 1]
+        characters, words, lines, after_space = 0, 0, 0, one
+        for at in range(start, end, 64):
+            inside = ~np.uint64(0) >> np.uint64(max(at + 64 - end, 0))
+            spaces = bytes_between(text, at, 9, 13) | bytes_between(text, at, 32, 32)
+            characters += count_ones(inside & ~bytes_between(text, at, 0x80, 0xBF))
+            words += count_ones(inside & ~spaces & (spaces << one | after_space))
+            lines += count_ones(inside & bytes_between(text, at, 10, 10))
+            after_space = spaces >> np.uint64(63)
+        lines += start < end and text[end - 1] != 10
+        counts[0, row], counts[1, row], counts[2, row] = characters, words, lines
+
+
+_DENSE_CELLS = 1 << 20
+_FIRST_SLOTS = 1 << 16
+
+
+class GroupCounts:
+    """How often each group uses each id. A dense table would take gigabytes for many languages.
+
+    The first few groups have a row of counts each, which is fastest. The others share an
+    open-addressed table of (key, count) slots, where a key is group * 2**32 + id and a count of 0 marks a
+    free slot.
+    """
+
+    def __init__(self, ids: int) -> None:
+        self._dense = np.zeros((_DENSE_CELLS // ids, ids), np.int64)
+        self._slots = np.zeros((_FIRST_SLOTS, 2), np.uint64)
+        self._used = 0
+
+    def add(self, ids: Ragged, groups: Array) -> None:
+        row = place = 0
+        while True:
+            room = len(self._slots) * 2 // 3 - self._used
+            row, place, added = _add(
+                ids.values, ids.offsets, groups, self._dense, self._slots, row, place, room
+            )
+            self._used += added
+            if row == len(ids):
+                return
+            old, self._slots = self._slots, np.zeros((2 * len(self._slots), 2), np.uint64)
+            _move(old, self._slots)
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The group, id and count of every pair that was seen, ordered by group and id."""
+        keys, counts = self._slots[self._slots[:, 1] > 0].view(np.int64).T
+        order = np.argsort(keys)
+        groups, ids = np.nonzero(self._dense)
+        keys = np.concatenate([groups << 32 | ids, keys[order]])
+        return keys >> 32, keys & 0xFFFFFFFF, np.concatenate([self._dense[groups, ids], counts[order]])
+
+
+@inline
+def _slot_of(key: np.uint64, slots: Array) -> np.uint64:
+    mask = np.uint64(len(slots) - 1)
+    slot = ((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+    while slots[slot, 0] != key and slots[slot, 1] != 0:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def _add(
+    ids: Array,
+    offsets: Array,
+    groups: Array,
+    dense: Array,
+    slots: Array,
+    first_row: int,
+    first_place: int,
+    room: int,
+) -> tuple[int, int, int]:
+    """Count until `room` new pairs are in; return where to go on from, and the number of new pairs."""
+    added = 0
+    for row in range(first_row, len(groups)):
+        if groups[row] < len(dense):
+            counts = dense[groups[row]]
+            for token in ids[offsets[row] : offsets[row + 1]]:
+                counts[token] += 1
+            continue
+        group = np.uint64(groups[row]) << np.uint64(32)
+        for place in range(max(first_place, offsets[row]), offsets[row + 1]):
+            if added >= room:
+                return row, place, added
+            key = group | np.uint64(ids[np.uint64(place)])
+            slot = _slot_of(key, slots)
+            added += slots[slot, 1] == 0
+            slots[slot, 0] = key
+            slots[slot, 1] += np.uint64(1)
+    return len(groups), 0, added
+
+
+@kernel
+def _move(old: Array, new: Array) -> None:
+    for i in range(len(old)):
+        if old[i, 1]:
+            slot = _slot_of(old[i, 0], new)
+            new[slot, 0], new[slot, 1] = old[i, 0], old[i, 1]

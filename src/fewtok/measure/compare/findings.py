@@ -1,12 +1,12 @@
-"""A comparison in words: the finding, and what a reader must know beside it."""
+"""A comparison's headline and the remarks below it, for the terminal and the report."""
 
-from fewtok.measure.compare.catalogue import METRICS
-from fewtok.measure.compare.result import Comparison
+from fewtok.measure.compare.metrics import METRICS
+from fewtok.measure.compare.result import ComparisonData, Difference
 from fewtok.measure.metric import Record
 from fewtok.runtime.messages import percent
 
 
-def finding(result: Comparison) -> str:
+def finding(result: ComparisonData) -> str:
     """The best tokenizer against the baseline, or against the next best. Lossless ones come first."""
     best, *others = _ranked(result)
     name, text = result.labels[best["name"]], "text" if result.unit == "byte" else "data"
@@ -28,7 +28,7 @@ def finding(result: Comparison) -> str:
     return f"{name} {saving} for this {text}."
 
 
-def remarks(result: Comparison) -> list[str]:
+def remarks(result: ComparisonData) -> list[str]:
     """How sure the finding is, which counts look too good, and which tokenizers failed."""
     labels, ranked, said = result.labels, _ranked(result), []
     if len(ranked) > 1 and ranked[0]["tokens"] != _rival(result)["tokens"]:
@@ -61,17 +61,17 @@ def remarks(result: Comparison) -> list[str]:
     return said
 
 
-def _ranked(result: Comparison) -> list[Record]:
+def _ranked(result: ComparisonData) -> list[Record]:
     return sorted(result.measured, key=lambda row: (not row["lossless"], row["tokens"]))
 
 
-def _rival(result: Comparison) -> Record:
+def _rival(result: ComparisonData) -> Record:
     best, second, *_ = _ranked(result)
     baseline = result[result.baseline]
     return baseline if baseline is not best and baseline["lossless"] == second["lossless"] else second
 
 
-def _difference(result: Comparison, a: Record, b: Record) -> Record:
+def _difference(result: ComparisonData, a: Record, b: Record) -> Difference:
     return next(pair for pair in result.differences if (pair["a"], pair["b"]) == (a["name"], b["name"]))
 
 
