@@ -17,6 +17,7 @@ from fewtok.tokenizer.certificates import WHOLE, LazyCertificate
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export.runtimes import Runtime, runtimes
+from fewtok.tokenizer.manifest import Manifest
 from fewtok.tokenizer.specials import special_pattern
 
 if TYPE_CHECKING:
@@ -40,10 +41,11 @@ class Tokenizer(TokenizerDefinition):
         certificate: "Certificate | None" = None,
         stage_certificates: "Mapping[str, Certificate] | None" = None,
         manifest: Mapping[str, Any] | None = None,
+        provenance: Manifest | None = None,
         **definition: Any,
     ) -> None:
         super().__init__(split, tokens, **definition)
-        self.manifest = dict(manifest or {})
+        self.manifest = provenance.to_json() if provenance else dict(manifest or {})
         self._certificates = {WHOLE: LazyCertificate(certificate)} if certificate else {}
         for stage, proof in (stage_certificates or {}).items():
             self.add_stage_certificate(stage, proof)
@@ -63,6 +65,15 @@ class Tokenizer(TokenizerDefinition):
         kept = state.pop("_certificates")
         Tokenizer.__init__(self, **state)
         self._certificates = kept
+
+    @property
+    def provenance(self) -> Manifest:
+        """How it was trained, and on what."""
+        return Manifest.from_json(self.manifest)
+
+    @provenance.setter
+    def provenance(self, manifest: Manifest) -> None:
+        self.manifest = manifest.to_json()
 
     @property
     def certificate(self) -> "Certificate | None":

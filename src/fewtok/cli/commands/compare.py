@@ -40,7 +40,7 @@ def compare(metric: _Metrics = (), json: Json = False, **keywords: Any) -> None:
         print_comparison(result, metric)
 
 
-def print_comparison(result: "Comparison", group_metrics: Sequence[str]) -> None:
+def print_comparison(result: "Comparison", group_metrics: Sequence[str] = ()) -> None:
     """The finding comes last, where a terminal leaves it in view."""
     from fewtok.cli.tables import print_finding, print_table
     from fewtok.measure.compare.findings import finding, remarks
