@@ -119,7 +119,7 @@ def test_a_folder_named_like_the_scratch_of_shards_is_not_cleared(cli, corpus, t
 
 def test_after_a_kill_only_the_files_that_the_run_announced_go(s3, write, tmp_path, monkeypatch):
     first, second, _ = RUNS["encode"]
-    place, sending = "s3://bucket/killed", uploads._put
+    place, sending = "s3://bucket/killed", uploads.put
 
     def killed(path, url):
         sending(path, url)
@@ -127,8 +127,8 @@ def test_after_a_kill_only_the_files_that_the_run_announced_go(s3, write, tmp_pa
             raise SystemExit(137)
 
     with monkeypatch.context() as patch, pytest.raises(AssertionError):
-        patch.setattr(uploads, "_put", killed)
-        patch.setattr(uploads._Upload, "withdraw", lambda _: None)
+        patch.setattr(uploads, "put", killed)
+        patch.setattr(uploads.FolderUpload, "roll_back", lambda _: None)
         write(first, place)
     assert "train_000002.bin" in json.loads(held(place)[uploads.UNFINISHED])
     put(place, {"train_000999.bin": b"mine"})

@@ -10,8 +10,8 @@ import fewtok
 from benchmarks.loopback import SECRET
 from fewtok.corpus import expand
 from fewtok.corpus.file_selection import REPORT_MARK
-from fewtok.runtime import uploads
-from fewtok.runtime.outputs import FolderKind, atomic_folder
+from fewtok.runtime import storage, uploads
+from fewtok.runtime.outputs import FolderKind, atomic_folder, streamed_folder
 from fewtok.runtime.storage import url_of
 
 
@@ -73,22 +73,22 @@ def test_nothing_is_replaced_unasked_and_a_users_files_stay(protocol, cli, s3, c
     url = "s3://bucket/again" if protocol == "s3" else (tmp_path / "again").as_uri()
     command = ["encode", tokenizer, corpus / "more", "-o", url, "--format", "llmc"]
     assert cli(*command, "--shard-size", 5000).exit_code == 0
-    assert "train_000001.bin" in uploads.remote.files_under(url)
-    uploads.remote.locate(url)[0].pipe_file(f"{url}/notes.bin", b"mine")
+    assert "train_000001.bin" in storage.files_under(url)
+    storage.locate(url)[0].pipe_file(f"{url}/notes.bin", b"mine")
     assert f"{url} already exists" in cli(*command).stderr
     assert cli(*command, "--overwrite").exit_code == 0
-    assert set(uploads.remote.files_under(url)) == {"notes.bin", "shards.json", "train_000000.bin"}
+    assert set(storage.files_under(url)) == {"notes.bin", "shards.json", "train_000000.bin"}
     assert "already exists" in cli("count", corpus, "-o", f"{url}/notes.bin").stderr
     assert "did not write" in cli("train", corpus, "--vocab-size", 300, "-o", url, "--overwrite").stderr
 
 
 def test_a_folder_is_unfinished_until_its_marker_is_there(s3, stored, monkeypatch):
-    order, put = [], uploads._put
-    monkeypatch.setattr(uploads, "_put", lambda path, url: (order.append(path.name), put(path, url)))
-    with atomic_folder("s3://bucket/whole", FolderKind("a.json")) as folder:
+    order, put = [], uploads.put
+    monkeypatch.setattr(uploads, "put", lambda path, url: (order.append(path.name), put(path, url)))
+    with streamed_folder("s3://bucket/whole", FolderKind("a.json")) as (folder, release):
         for name in ("a.json", "early", "late"):
             (folder / name).write_text(name)
-        uploads.send_early(folder / "early")
+        release(folder / "early")
         assert not (folder / "early").exists()
         with pytest.raises(fewtok.InputError, match="s3://bucket/whole is unfinished"):
             expand("s3://bucket/whole")
@@ -98,9 +98,9 @@ def test_a_folder_is_unfinished_until_its_marker_is_there(s3, stored, monkeypatc
 
 def test_a_failed_run_leaves_nothing_and_keeps_what_was_there(s3, stored):
     def write(fails):
-        with atomic_folder("s3://bucket/failed", FolderKind("m"), overwrite=True) as folder:
+        with streamed_folder("s3://bucket/failed", FolderKind("m"), overwrite=True) as (folder, release):
             (folder / "m").write_text(str(fails))
-            uploads.send_early(folder / "m")
+            release(folder / "m")
             if fails:
                 raise KeyboardInterrupt
 
@@ -199,7 +199,7 @@ def test_s3_gives_an_object_with_a_content_encoding_whole(s3, corpus):
 
 
 def test_a_report_and_misnamed_counts_at_a_url_are_no_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewtok.corpus.sources.MAX_PAGES", 1)
+    monkeypatch.setattr("fewtok.corpus.listing.MAX_PAGES", 1)
     (tmp_path / "page.html").write_text("<p>An otter")
     (tmp_path / "report.html").write_text(REPORT_MARK)
     with pytest.warns(fewtok.FewtokWarning, match=r"Left out 1 report.*report\.html"):

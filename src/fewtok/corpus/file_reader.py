@@ -10,7 +10,7 @@ from fewtok.corpus.encodings import foreign_kind
 from fewtok.corpus.file_selection import (
     REPORT_MARK,
     START_BYTES,
-    Listing,
+    Selector,
     entries_by_folder,
     is_clutter,
     is_page,
@@ -124,10 +124,10 @@ def _read_members(
 def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]) -> None:
     """A tar shows what it holds only at its end, when what a folder would leave out has been read."""
     entries, remedy = entries_by_folder(starts), "Unpack it, and give the folder or one split of it"
-    listing = Listing(
+    selector = Selector(
         str(archive), entries.__getitem__, lambda name, size: starts[name][:size], remedy=remedy
     )
-    if others := starts.keys() - described - listing.corpus_among(starts.keys() - described):
+    if others := starts.keys() - described - selector.corpus_among(starts.keys() - described):
         raise InputError(f"{archive} holds {min(others)}, which is no part of its corpus. {remedy}.")
 
 

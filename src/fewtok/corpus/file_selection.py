@@ -2,10 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
-from pathlib import PurePath
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath, PurePosixPath
 
 from fewtok.corpus import hub_folders
 from fewtok.corpus.documents import Source
@@ -13,15 +12,11 @@ from fewtok.corpus.manifests import CURATION, KEPT, MIX, REMOVED, REPORT, SHARDS
 from fewtok.corpus.messages import warn_left_out
 from fewtok.runtime.errors import InputError
 
-_MAGIC = re.compile(r"[*?[]")
-
-P = TypeVar("P", bound=PurePath)
-
 TOKENIZER_MARK = "fewtok.json"
-MARKERS = (CURATION, MIX, SHARDS, TOKENIZER_MARK)  # a folder of ours gets its own last
+MARKERS = (CURATION, MIX, SHARDS, TOKENIZER_MARK)  # each is the last file written to its folder
 REPORT_MARK = '<meta name="generator" content="fewtok">'
 SHARD_SUFFIXES = (".bin", ".idx", ".ds", ".index", ".metadata")  # a test holds these to the layouts
-START_BYTES = 256  # as much of a file as tells whose it is
+START_BYTES = 256  # enough of a file to tell whether fewtok wrote it
 
 _DATASET = "dataset_info.json"
 # By a folder's manifest: what it holds beside its corpus. Those are read only by name.
@@ -42,15 +37,18 @@ _RANK = re.compile(r"(|.*/)rank-(\d{5})-of-(\d{5})(?:/.*|\.counts)")
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Names are paths from `root`, with forward slashes. That of a folder ends with one, or is empty."""
+class Selector:
+    """Chooses the corpus among the files under `root`.
+
+    Names are paths from `root`, with forward slashes. A folder's name ends with one, or is empty.
+    """
 
     root: str
     entries_of: Callable[[str], Collection[str]]  # of a folder
     start_of: hub_folders.StartOf
-    glob: list[str] = field(default_factory=list)  # its parts after `root`
-    remedy: str | None = None  # for several splits, where one cannot be chosen by its path
+    glob: Sequence[str] = ()  # its parts after `root`
     screen: bool = True  # see `ReadOptions`
+    remedy: str | None = None  # for several splits, where one cannot be chosen by its path
 
     def corpus_among(self, found: Iterable[str]) -> set[str]:
         """Without what datasets and fewtok's outputs hold beside their text. Several splits are refused."""
@@ -63,20 +61,20 @@ class Listing:
         for folder in sorted({"", *folders}):
             end = bisect_left(names, f"{folder[:-1]}0") if folder else None  # "0" follows "/"
             under = [name[len(folder) :] for name in names[bisect_left(names, folder) : end] if name in kept]
-            aside, others = self._no_text(folder, under)
+            aside, others = self._not_data(folder, under)
             kept -= {folder + name for name in aside | others}
             unexpected += sorted(self._place(folder + name) for name in others)
             own = [name for name in in_folder.get(folder, ()) if folder + name in kept]
             self._refuse(folder, hub_folders.evident_splits(own, shards_only=bool(folder or self.glob)))
-        if self.glob and not kept:  # it was aimed at them
+        if self.glob and not kept:  # the glob asked for exactly these
             return set(names)
         warn_left_out(
             unexpected, "other", "The dataset that holds one does not count it as data. Name one to read it."
         )
         return kept
 
-    def _no_text(self, folder: str, names: list[str]) -> tuple[set[str], set[str]]:
-        """Of names that start from `folder`: those that such a folder always holds, and any others."""
+    def _not_data(self, folder: str, names: list[str]) -> tuple[set[str], set[str]]:
+        """The files under `folder` that are no data: the expected ones, and those that merit a warning."""
 
         def start_of(name: str, size: int = START_BYTES) -> bytes:
             return self.start_of(folder + name, size)
@@ -117,13 +115,8 @@ def entries_by_folder(names: Iterable[str]) -> dict[str, set[str]]:
     return entries
 
 
-def literal_parts(parts: Iterable[str]) -> int:
-    """How many of a glob's parts come before the first with a wildcard."""
-    return next((at for at, part in enumerate(parts) if _MAGIC.search(part)), 0)
-
-
 def is_clutter(name: str) -> bool:
-    """Whether a file or a folder of this name is hidden, or is no work of the user's."""
+    """Whether a name is hidden, or is one that an operating system or an editor leaves behind."""
     return bool(_CLUTTER.fullmatch(name))
 
 
@@ -140,12 +133,14 @@ def set_aside(names: Collection[str], start_of: Callable[[str], bytes]) -> set[s
     return set(filter(_SET_ASIDE[manifest].fullmatch, names))
 
 
-def is_own_output(path: P, is_file: Callable[[P], bool], start_of: Callable[[P], bytes]) -> bool:
-    """A report, a shard or a tokenizer's file. Text that a user keeps beside them is not one."""
+def is_own_output(
+    path: PurePosixPath, is_file: Callable[[PurePosixPath], bool], start_of: Callable[[PurePosixPath], bytes]
+) -> bool:
+    """Whether a file is a report, a shard or part of a tokenizer. A user's text beside them is not."""
     if path.name in (MIX, SHARDS) and _is_manifest(start_of(path)):
         return True
     if path.suffix in SHARD_SUFFIXES:  # small ids would pass for UTF-16
-        return any(is_file(folder / SHARDS) for folder in path.parents[:2])
+        return any(is_file(folder / SHARDS) for folder in (*path.parents, PurePosixPath(".."))[:2])
     if path.suffix in (".json", ".safetensors"):
         return is_file(path.with_name(TOKENIZER_MARK))
     return is_page(path) and REPORT_MARK.encode() in start_of(path)
@@ -164,11 +159,11 @@ def rank_name(number: int, world_size: int) -> str:
     return f"rank-{number:05}-of-{world_size:05}"
 
 
-def of_all_ranks(text: str, found: list[Source]) -> list[Source]:
-    """The folder of a job array must hold every rank's output. A glob chooses ranks freely."""
+def check_ranks(text: str, found: list[Source]) -> None:
+    """Refuse the folder of a job array unless it holds every rank's output."""
     arrays: dict[tuple[str, int], set[int]] = {}
-    for source in () if set(text) & set("*?[") else found:
-        if not source.named and (match := _RANK.fullmatch(source.name)):
+    for source in found:
+        if match := _RANK.fullmatch(source.name):
             arrays.setdefault((match[1], int(match[3])), set()).add(int(match[2]))
     for (folder, size), ranks in arrays.items():
         if sum(other == folder for other, _ in arrays) > 1:
@@ -179,4 +174,3 @@ def of_all_ranks(text: str, found: list[Source]) -> list[Source]:
                 f"{text} lacks the output of {len(missing):,} of its {size:,} ranks ({shown}). "
                 "Run those again, or choose the others with a glob."
             )
-    return found

@@ -1,24 +1,29 @@
 """Atomic outputs: a file or folder appears whole or not at all, and replaces nothing unasked.
 
 `--overwrite` replaces only the files that a folder's manifest lists. Any other file that is in the new
-output's way is renamed, as `cp --backup` would rename it.
+output's way is renamed, as `cp --backup` would rename it. An output at a URL is
+written to local scratch, and then uploaded.
 """
 
 import errno
 import filecmp
 import functools
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
-from fewtok.runtime import interrupts
+from fewtok.runtime import interrupts, storage, uploads
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.scratch import REPLACED, scratch_folder
 from fewtok.runtime.storage import StrPath, path_or_url, url_of
+from fewtok.runtime.uploads import UNFINISHED
+
+Release = Callable[[Path], None]  # see `streamed_folder`
 
 OVERWRITE = "Choose another path, or pass --overwrite (overwrite=True in Python)."
 
@@ -28,14 +33,14 @@ _DESKTOP_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 @dataclass(frozen=True)
 class FolderKind:
-    """The output of one command. All names are paths from the folder, with forward slashes."""
+    """The kind of folder that a command writes. All names are paths from the folder, with forward slashes."""
 
     marker: str  # the file that shows a folder to be of this kind
     listed: Callable[[Path], Iterable[str]] = lambda folder: ()  # its other files, by its manifest
     misleading: tuple[str, ...] = ()  # patterns of names that readers would take for part of a new output
 
     def files_of(self, folder: Path) -> set[str]:
-        """Those that an earlier run wrote there. `folder` may spell a URL."""
+        """The files that an earlier run wrote there. `folder` may spell a URL."""
         try:
             return {self.marker, *self.listed(folder)}
         except InputError as error:
@@ -56,13 +61,13 @@ def unknown_files(folder: str, manifest: str) -> InputError:
     )
 
 
-def backup_name(name: str, is_taken: Callable[[str], bool]) -> str:
-    """One that ends with a tilde, which no reader of folders takes for data."""
+def _backup_name(name: str, is_taken: Callable[[str], bool]) -> str:
+    """A free name that ends with a tilde, which no reader of folders takes for data."""
     names = chain([f"{name}~"], (f"{name}.~{number}~" for number in count(2)))
     return next(each for each in names if not is_taken(each))
 
 
-def warn_renamed(folder: object, renamed: dict[str, str]) -> None:
+def _warn_renamed(folder: object, renamed: dict[str, str]) -> None:
     for name, backup in renamed.items():
         warn(f"{folder}/{name} was in the way of the new output, and is kept as {backup}.")
 
@@ -70,9 +75,7 @@ def warn_renamed(folder: object, renamed: dict[str, str]) -> None:
 def check_file_output(path: StrPath, *, overwrite: bool) -> None:
     """Refuse an output file that cannot be written, before any work is spent on it."""
     if url := url_of(path):
-        from fewtok.runtime import uploads
-
-        uploads.check_file(url, overwrite)
+        _check_file_url(url, overwrite)
         return
     path = Path(path)
     if path.is_dir():
@@ -93,9 +96,7 @@ def check_folder_output(
     `in_place` is for a writer that fills the folder itself, and so needs no `atomic_folder` to rename it.
     """
     if url := url_of(path):
-        from fewtok.runtime import uploads
-
-        return uploads.check_folder(url, kind, overwrite)
+        return _check_folder_url(url.rstrip("/"), kind, overwrite)
     path = Path(path)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
@@ -149,13 +150,13 @@ def identity_of(path: StrPath) -> object:
 @contextmanager
 def atomic_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path; what is written there becomes `path` if the block succeeds."""
-    if url := url_of(path):
-        from fewtok.runtime import uploads
-
-        with uploads.file(url, overwrite) as local:
-            yield local
-        return
     check_file_output(path, overwrite=overwrite)
+    if url := url_of(path):
+        with _scratch_for(url) as scratch:
+            yield (local := scratch / url.rpartition("/")[2])
+            check_file_output(url, overwrite=overwrite)
+            uploads.put(local, url)
+        return
     with _scratch_beside(path) as (scratch, target):
         yield scratch / target.name
         _flush(scratch / target.name)
@@ -170,23 +171,39 @@ def atomic_folder(path: StrPath, kind: FolderKind, *, overwrite: bool = False) -
     Of a folder that is replaced, only the files that its manifest lists go. Others, such as a model saved
     beside its tokenizer, move to the new folder.
     """
-    if url := url_of(path):
-        from fewtok.runtime import uploads
+    with streamed_folder(path, kind, overwrite=overwrite) as (folder, release):
+        uploads._early[folder] = release
+        try:
+            yield folder
+        finally:
+            del uploads._early[folder]
 
-        with uploads.folder(url, kind, overwrite) as local:
-            yield local
-        return
+
+def streamed_folder(
+    path: StrPath, kind: FolderKind, *, overwrite: bool = False
+) -> AbstractContextManager[tuple[Path, Release]]:
+    """`atomic_folder` for large outputs. It also yields a function to call with each finished file.
+
+    On the way to a new folder at a URL, that uploads the file at once and frees the disk.
+    """
+    if url := url_of(path):
+        return _uploaded_folder(url.rstrip("/"), kind, overwrite)
+    return _swapped_folder(path, kind, overwrite)
+
+
+@contextmanager
+def _swapped_folder(path: StrPath, kind: FolderKind, overwrite: bool) -> Iterator[tuple[Path, Release]]:
     replaced = check_folder_output(path, kind, overwrite=overwrite)
     with _scratch_beside(path, replaced) as (scratch, target):
         (new := scratch / "new").mkdir()
-        yield new
+        yield new, lambda file: None
         for file in new.rglob("*"):
             if file.is_file():
                 _flush(file)
         replaced = check_folder_output(path, kind, overwrite=overwrite)
         with interrupts.deferred():
             renamed = _swap(new, target, scratch / REPLACED, kind, replaced)
-    warn_renamed(path, renamed)
+    _warn_renamed(path, renamed)
 
 
 def _swap(new: Path, target: Path, old: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
@@ -229,7 +246,7 @@ def _carry_over(old: Path, new: Path, kind: FolderKind, replaced: set[str]) -> d
             waiting += file.iterdir()
         elif is_folder or not (name in replaced or _is_copy(file, place)):
             if os.path.lexists(place) or kind.misleads(name):
-                renamed[name] = backup_name(name, is_taken)
+                renamed[name] = _backup_name(name, is_taken)
             place.parent.mkdir(parents=True, exist_ok=True)
             file.rename(new / renamed.get(name, name))
     return renamed
@@ -263,6 +280,92 @@ def creating_folder(folder: Path) -> Iterator[None]:
     with interrupts.on_failure(remove):
         folder.mkdir(parents=True, exist_ok=True)
         yield
+
+
+def _check_file_url(url: str, overwrite: bool) -> None:
+    if exists := storage.size_of(url) is not None:
+        if not overwrite:
+            raise InputError(f"{url} already exists. {OVERWRITE}")
+    elif url.count("/") < 3 or storage.files_under(url, depth=1):
+        raise InputError(f"{url} is a folder. Give the name of a file to write.")
+    if (undeletable := uploads.probe(url.rpartition("/")[0])) and exists:
+        uploads.write(undeletable, b"", shown_as=url)  # to Google's storage, replacing an object is deleting
+
+
+def _check_folder_url(url: str, kind: FolderKind, overwrite: bool) -> set[str]:
+    if storage.size_of(url) is not None:
+        raise InputError(f"{url} is a file. Give the name of a folder to write.")
+    replaced: set[str] = set()
+    if present := {name for name in storage.files_under(url) if not uploads.PROBE.fullmatch(name)}:
+        if not present & {kind.marker, UNFINISHED}:
+            raise not_ours(url)
+        if not overwrite:
+            state = "already exists" if kind.marker in present else "is being written, or its run was killed"
+            raise InputError(f"{url} {state}. {OVERWRITE}")
+        replaced = kind.files_of(Path(url)) if kind.marker in present else _unfinished_files(url)
+    if uploads.probe(url) and present:
+        raise InputError(
+            f"Cannot replace {url}: these credentials may not remove its files. "
+            "Choose a new folder, or use a role that may delete objects."
+        )
+    return replaced
+
+
+def _unfinished_files(url: str) -> set[str]:
+    from fewtok.runtime.json_files import convert, read_json  # msgspec would slow --help
+
+    with storage.local_file(f"{url}/{UNFINISHED}") as copy:
+        try:
+            return {UNFINISHED, *convert(read_json(copy, ""), list[str])}
+        except ValueError as error:
+            raise unknown_files(url, UNFINISHED) from error
+
+
+@contextmanager
+def _uploaded_folder(url: str, kind: FolderKind, overwrite: bool) -> Iterator[tuple[Path, Release]]:
+    """An earlier output stays until the new one is complete in scratch."""
+    upload, is_new = uploads.FolderUpload(url), not _check_folder_url(url, kind, overwrite)
+
+    def release(file: Path) -> None:
+        if is_new and not uploads.probe(url):  # otherwise a failure could not be rolled back
+            upload.move(file, file.relative_to(new).as_posix())
+
+    with _scratch_for(url) as scratch, interrupts.on_failure(upload.roll_back) if is_new else nullcontext():
+        (new := scratch / "new").mkdir()
+        yield new, release
+        replaced = set() if upload.sent else _check_folder_url(url, kind, overwrite)
+        renamed = _upload(new, upload, kind, replaced)
+    _warn_renamed(url, renamed)
+
+
+def _upload(new: Path, upload: uploads.FolderUpload, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
+    """Returns the new names of the user's files that were in the way."""
+    files = {path.relative_to(new).as_posix(): path for path in new.rglob("*") if path.is_file()}
+    present, renamed = storage.files_under(upload.url), {}
+    for name in sorted(present.keys() - replaced - set(upload.sent)):
+        url = f"{upload.url}/{name}"
+        if (
+            not uploads.is_same(url, present[name].size, files[name])
+            if name in files
+            else kind.misleads(name)
+        ):
+            renamed[name] = _backup_name(name, present.__contains__)
+            uploads.rename(url, f"{upload.url}/{renamed[name]}")
+    stale = ((replaced - files.keys() - {UNFINISHED}) | {kind.marker}) & present.keys()
+    upload.finish(files, stale, kind.marker)
+    return renamed
+
+
+@contextmanager
+def _scratch_for(url: str) -> Iterator[Path]:
+    try:
+        with scratch_folder() as scratch:
+            yield scratch
+    except OSError as error:
+        raise InputError(
+            f"Cannot prepare {url} in {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR."
+        ) from error
 
 
 def _cannot_write(path: StrPath, error: OSError) -> InputError:

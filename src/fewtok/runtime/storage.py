@@ -56,7 +56,7 @@ def locate(url: str, **options: Any) -> tuple[Any, str]:
 
 @contextmanager
 def storage_errors(action: str, url: str) -> Iterator[None]:
-    """Each storage library has errors of its own, and may quote a signed request in them."""
+    """Turn any storage library's error into an `InputError`, without the signed request that it may quote."""
     try:
         yield
     except (FewtokError, MemoryError):
@@ -68,6 +68,13 @@ def storage_errors(action: str, url: str) -> Iterator[None]:
         raise InputError(
             f"Cannot {action} {url}: {reason}. Check the URL, the endpoint and the credentials."
         ) from None
+
+
+@contextmanager
+def connected(url: str, action: str) -> Iterator[tuple[Any, str]]:
+    """`locate` under `storage_errors`."""
+    with storage_errors(action, url):
+        yield locate(url)
 
 
 @contextmanager
@@ -83,21 +90,24 @@ def open_input(path: str) -> Iterator[BinaryIO]:
 
 def head(url: str, size: int) -> bytes:
     """The start of a file, without any Content-Encoding."""
-    with storage_errors("read", url):
-        system, inner = locate(url)
-        if not (about := _about(url)) or not about["size"]:
+    with connected(url, "read") as (system, inner):
+        if not (info := _info(url)) or not info["size"]:
             return b""
-        if _coding_of(about) != "gzip":
+        if _content_encoding(info) != "gzip":
             return bytes(system.cat_file(inner, start=0, end=size))
         with _open_stored(url) as stored, gzip.open(stored) as file:
             return file.read(size)
 
 
 def state_of(path: str) -> FileState | None:
-    """None unless a regular file is there."""
+    """The size and version of a regular file; None if there is no such file."""
     if url := url_of(path):
         with storage_errors("read", url):
-            return _state(_about(url))
+            return _state(_info(url))
+    return disk_state(path)
+
+
+def disk_state(path: str) -> FileState | None:
     try:
         return local_state(os.stat(path))  # noqa: PTH116 (Path's raises on odd names)
     except (OSError, ValueError):
@@ -110,35 +120,32 @@ def size_of(url: str) -> int | None:
 
 def files_under(url: str, depth: int | None = None) -> dict[str, FileState]:
     """Each file in a folder and its subfolders, by its path from there."""
-    with storage_errors("list", url):
-        system, inner = locate(url)
+    with connected(url, "list") as (system, inner):
         root = inner.rstrip("/") + "/"
         found = system.find(inner.rstrip("/"), maxdepth=depth, detail=True)
     return {
         path.removeprefix(root): state
-        for path, about in sorted(found.items())
-        if path.startswith(root) and not path.endswith("/") and (state := _state(about))
+        for path, info in sorted(found.items())
+        if path.startswith(root) and not path.endswith("/") and (state := _state(info))
     }
 
 
 def entries_of(url: str) -> set[str]:
     """The names of a folder's own files and folders."""
-    with storage_errors("list", url):
-        system, inner = locate(url)
+    with connected(url, "list") as (system, inner):
         return {path.rstrip("/").rpartition("/")[2] for path in system.ls(inner, detail=False)}
 
 
 def matches(pattern: str) -> dict[str, FileState | None]:
     """The URLs that a glob matches, with None for a folder."""
-    with storage_errors("list", pattern):
-        system, inner = locate(pattern)
+    with connected(pattern, "list") as (system, inner):
         found = system.glob(inner, detail=True)
     # A store's paths start with the bucket. A disk's start with a slash or, on Windows, with a drive.
     is_disk = pattern.startswith("file:")
     root = "file://" if is_disk else "/".join(pattern.split("/")[:3])
     return {
-        f"{root}/{path.lstrip('/') if is_disk else path.partition('/')[2]}": _state(about)
-        for path, about in sorted(found.items())
+        f"{root}/{path.lstrip('/') if is_disk else path.partition('/')[2]}": _state(info)
+        for path, info in sorted(found.items())
         if not path.endswith("/")
     }
 
@@ -171,9 +178,8 @@ def fetch(url: str, is_wanted: Callable[[str], bool]) -> Path:
 
 
 def _download(url: str, target: Path) -> Path:
-    with storage_errors("read", url):
-        system, inner = locate(url)
-        if _coding_of(_about(url)) != "gzip":
+    with connected(url, "read") as (system, inner):
+        if _content_encoding(_info(url)) != "gzip":
             system.get_file(inner, str(target))
             return target
         with _open_stored(url) as stored, gzip.open(stored) as file, target.open("wb") as copy:
@@ -181,8 +187,8 @@ def _download(url: str, target: Path) -> Path:
     return target
 
 
-def _about(url: str) -> dict[str, Any]:
-    """Empty if nothing is there."""
+def _info(url: str) -> dict[str, Any]:
+    """fsspec's `info`; empty if nothing is there."""
     system, inner = locate(url)
     try:
         return dict(system.info(inner))
@@ -190,26 +196,26 @@ def _about(url: str) -> dict[str, Any]:
         return {}
 
 
-def _state(about: dict[str, Any]) -> FileState | None:
-    if about.get("type") != "file":
+def _state(info: dict[str, Any]) -> FileState | None:
+    if info.get("type") != "file":
         return None
-    stamps = (about.get(key) for key in ("generation", "ETag", "etag", "mtime"))  # Google, S3, Azure, a disk
-    return FileState(int(about["size"]), str(next(filter(None, stamps), "")).strip('"'))
+    stamps = (info.get(key) for key in ("generation", "ETag", "etag", "mtime"))  # Google, S3, Azure, a disk
+    return FileState(int(info["size"]), str(next(filter(None, stamps), "")).strip('"'))
 
 
-def _coding_of(about: dict[str, Any]) -> str | None:
+def _content_encoding(info: dict[str, Any]) -> str | None:
     """The Content-Encoding, where the store's client undoes it. S3's does not."""
-    return about.get("contentEncoding") or (about.get("content_settings") or {}).get("content_encoding")
+    return info.get("contentEncoding") or (info.get("content_settings") or {}).get("content_encoding")
 
 
 def _open_stored(url: str) -> Any:
-    """A client that undoes a Content-Encoding gives more bytes than the size, at which fsspec cuts them."""
+    """Open an object's stored bytes. If the client undid a Content-Encoding, fsspec would cut the result."""
     system, inner = locate(url)
     from fsspec.spec import AbstractBufferedFile
 
     options = {"block_size": REQUEST_BYTES, "cache_type": "readahead"}
     file = system.open(inner, "rb", **options)
-    if _coding_of(getattr(file, "details", {})) in (None, "identity"):
+    if _content_encoding(getattr(file, "details", {})) in (None, "identity"):
         return file
     file.close()
     if hasattr(system, "session_kwargs"):  # gcsfs
@@ -238,21 +244,21 @@ def url_of(place: str | os.PathLike[str]) -> str | None:
     protocol, rest = match[1].lower(), match[2]
     if protocol not in PROTOCOLS or "::" in rest:
         raise InputError(
-            f"{match[1]}://{_bare(rest)} is an address that fewtok does not open. "
+            f"{match[1]}://{_without_credentials(rest)} is an address that fewtok does not open. "
             f"Give a path, or a URL of one of: {', '.join(PROTOCOLS)}. "
             "Download other inputs first, or pipe them in and give - as the input."
         )
     url = f"{protocol}://{'/' * (protocol == 'file')}{rest}"
     if without_secrets(joined := "".join(url.split())) != joined:
         raise InputError(
-            f"{protocol}://{_bare(rest)} holds credentials, which would end up in logs. "
+            f"{protocol}://{_without_credentials(rest)} holds credentials, which would end up in logs. "
             "Give them in the environment, or in fsspec's configuration."
         )
     return url
 
 
-def _bare(address: str) -> str:
-    """Here its ends are known, so all that could be a credential can go, whatever characters it holds."""
+def _without_credentials(address: str) -> str:
+    """An address without its user part and query, whatever characters they hold."""
     user, _, rest = address.rpartition("@")
     if set(user) & set("?#"):  # in a password, or before a query that holds the @
         return "..."
@@ -270,5 +276,5 @@ def path_or_url(place: str | os.PathLike[str]) -> str:
 
 
 def local_state(status: os.stat_result) -> FileState | None:
-    """Not the inode or its time: a backup or a network file system changes those of an unchanged file."""
+    """Size and mtime. Not the inode or ctime: a backup or a network file system changes those."""
     return FileState(status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None

@@ -1,223 +1,99 @@
-"""Outputs at storage URLs: written to local scratch, then uploaded.
+"""Uploading files and folders to object storage. `outputs.py` decides what may be replaced.
 
 Object stores show an object whole or not at all, but cannot rename a folder. So before a folder changes it
-gets the file UNFINISHED, which lists the files that are ours, and its marker arrives after all else. The
-marker decides, since a role may not be allowed to remove UNFINISHED.
+gets the file UNFINISHED, which lists the files that are ours, and its manifest is uploaded last. The
+manifest marks the folder as complete, since a role may not be allowed to remove UNFINISHED.
 """
 
 import filecmp
 import functools
 import json
+import os
 import re
-import tempfile
 import threading
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fewtok.runtime import interrupts, progress, storage
 from fewtok.runtime.errors import FewtokError, InputError
-from fewtok.runtime.outputs import OVERWRITE, FolderKind, backup_name, not_ours, unknown_files, warn_renamed
 from fewtok.runtime.scratch import scratch_folder
 
 UNFINISHED = ".fewtok-unfinished"
 PROBE = re.compile(r"\.fewtok-[0-9a-f]{32}")  # an empty file that tested a folder, and could not be removed
-WITHDRAW_SECONDS = 60.0
+ROLLBACK_SECONDS = 60.0
 
 
-def check_file(url: str, overwrite: bool) -> None:
-    if exists := storage.size_of(url) is not None:
-        if not overwrite:
-            raise InputError(f"{url} already exists. {OVERWRITE}")
-    elif url.count("/") < 3 or storage.files_under(url, depth=1):
-        raise InputError(f"{url} is a folder. Give the name of a file to write.")
-    if (probe := _left_probe(url.rpartition("/")[0])) and exists:
-        _write(probe, b"", named=url)  # to Google's storage, replacing an object is removing it
+class FolderUpload:
+    """The files that one run has uploaded to a folder, so that a failed run can remove them."""
 
-
-def check_folder(url: str, kind: FolderKind, overwrite: bool) -> set[str]:
-    """Returns the files that the output would replace."""
-    url = url.rstrip("/")
-    if storage.size_of(url) is not None:
-        raise InputError(f"{url} is a file. Give the name of a folder to write.")
-    replaced: set[str] = set()
-    if present := {name for name in storage.files_under(url) if not PROBE.fullmatch(name)}:
-        if not present & {kind.marker, UNFINISHED}:
-            raise not_ours(url)
-        if not overwrite:
-            state = "already exists" if kind.marker in present else "is being written, or its run was killed"
-            raise InputError(f"{url} {state}. {OVERWRITE}")
-        replaced = kind.files_of(Path(url)) if kind.marker in present else _unfinished_files(url)
-    if _left_probe(url) and present:
-        raise InputError(
-            f"Cannot replace {url}: these credentials may not remove its files. "
-            "Choose a new folder, or use a role that may delete objects."
-        )
-    return replaced
-
-
-@contextmanager
-def file(url: str, overwrite: bool) -> Iterator[Path]:
-    """`atomic_file` for a URL."""
-    check_file(url, overwrite)
-    with _scratch(url) as scratch:
-        yield (path := scratch / url.rpartition("/")[2])
-        check_file(url, overwrite)
-        _put(path, url)
-
-
-@contextmanager
-def folder(url: str, kind: FolderKind, overwrite: bool) -> Iterator[Path]:
-    """`atomic_folder` for a URL. An earlier output stays until the new one is complete in scratch."""
-    upload = _Upload(url := url.rstrip("/"))
-    is_new = not check_folder(url, kind, overwrite)
-    with _scratch(url) as scratch:
-        (local := scratch / "new").mkdir()
-        try:
-            if is_new and not _left_probe(url):
-                _early[local] = upload
-            with interrupts.on_failure(lambda: _attempt(upload.withdraw)) if is_new else nullcontext():
-                yield local
-                replaced = set() if upload.sent else check_folder(url, kind, overwrite)
-                renamed = upload.finish(local, kind, replaced)
-        finally:
-            _early.pop(local, None)
-    warn_renamed(url, renamed)
-
-
-def send_early(path: Path) -> None:
-    """If a finished file lies in the scratch of a new folder at a URL, move it there, to free the disk."""
-    for local, upload in list(_early.items()):
-        if path.is_relative_to(local):
-            upload.announce([name := path.relative_to(local).as_posix()])
-            upload.send(path, name)
-            path.unlink()
-
-
-class _Upload:
     def __init__(self, url: str) -> None:
         self.url = url
         self.sent: list[str] = []
-        self._withdrawing = threading.Lock()
+        self._lock = threading.Lock()
 
-    def announce(self, names: Iterable[str]) -> None:
-        """List files before they change, so that after a kill `--overwrite` knows which are ours."""
-        self.sent = self.sent or [UNFINISHED]
-        _write(f"{self.url}/{UNFINISHED}", json.dumps(sorted({*self.sent[1:], *names})).encode())
+    def move(self, path: Path, name: str) -> None:
+        """Upload one file ahead of the others, and delete the local copy."""
+        self._announce([name])
+        self._send(path, name)
+        path.unlink()
 
-    def send(self, path: Path, name: str) -> None:
-        self.sent.append(name)
-        _put(path, f"{self.url}/{name}")
-
-    def finish(self, local: Path, kind: FolderKind, replaced: set[str]) -> dict[str, str]:
-        """Returns the new names of the user's files that were in the way."""
-        files = {path.relative_to(local).as_posix(): path for path in local.rglob("*") if path.is_file()}
-        present = storage.files_under(self.url)
-        renamed = {
-            name: backup_name(name, present.__contains__)
-            for name in sorted(present.keys() - replaced - set(self.sent))
-            if (
-                not self._holds(name, present[name].size, files[name])
-                if name in files
-                else kind.misleads(name)
-            )
-        }
-        for name, backup in renamed.items():
-            _rename(f"{self.url}/{name}", f"{self.url}/{backup}")
-        stale = ((replaced - files.keys() - {UNFINISHED}) | {kind.marker}) & present.keys()
-        self.announce([*files, *stale])
-        for name in sorted(stale, key=lambda name: (name != kind.marker, name)):
+    def finish(self, files: Mapping[str, Path], stale: set[str], marker: str) -> None:
+        """Remove the `stale` files and upload `files`. The marker is removed first and uploaded last."""
+        self._announce([*files, *stale])
+        for name in sorted(stale, key=lambda name: (name != marker, name)):
             _remove(f"{self.url}/{name}")
         with progress.task("Uploading", len(files)) as task:
-            for done, name in enumerate(sorted(files, key=lambda name: (name == kind.marker, name)), 1):
-                self.send(files[name], name)
+            for done, name in enumerate(sorted(files, key=lambda name: (name == marker, name)), 1):
+                self._send(files[name], name)
                 task.update(done, self.url)
         with suppress(InputError):
             _remove(f"{self.url}/{UNFINISHED}")
-        return renamed
 
-    def withdraw(self) -> None:
-        """UNFINISHED goes last, so it stays if anything else does."""
-        with self._withdrawing:
-            while self.sent:
-                _remove(f"{self.url}/{self.sent[-1]}")
-                self.sent.pop()
+    def roll_back(self) -> None:
+        """Remove what was sent. UNFINISHED goes last, so it stays if anything else does."""
 
-    def _holds(self, name: str, size: int, file: Path) -> bool:
-        if size != file.stat().st_size:
-            return False
-        with storage.local_file(f"{self.url}/{name}") as copy:
-            return filecmp.cmp(copy, file, shallow=False)
+        def remove_all() -> None:
+            with self._lock:
+                while self.sent:
+                    _remove(f"{self.url}/{self.sent[-1]}")
+                    self.sent.pop()
 
+        _with_timeout(remove_all)
 
-_early: dict[Path, _Upload] = {}
+    def _announce(self, names: Iterable[str]) -> None:
+        """List files before they change, so that after a kill `--overwrite` knows which are ours."""
+        self.sent = self.sent or [UNFINISHED]
+        write(f"{self.url}/{UNFINISHED}", json.dumps(sorted({*self.sent[1:], *names})).encode())
 
-
-def _unfinished_files(url: str) -> set[str]:
-    from fewtok.runtime.json_files import convert, read_json  # msgspec would slow --help
-
-    with storage.local_file(f"{url}/{UNFINISHED}") as copy:
-        try:
-            return {UNFINISHED, *convert(read_json(copy, ""), list[str])}
-        except ValueError as error:
-            raise unknown_files(url, UNFINISHED) from error
-
-
-def _attempt(remove: Callable[[], None]) -> None:
-    """Take back what was sent, without waiting for ever on a store that has gone silent."""
-
-    def quietly() -> None:
-        with suppress(FewtokError):
-            remove()
-
-    (thread := threading.Thread(target=quietly, daemon=True)).start()
-    thread.join(WITHDRAW_SECONDS)
-
-
-@contextmanager
-def _scratch(url: str) -> Iterator[Path]:
-    try:
-        with scratch_folder() as scratch:
-            yield scratch
-    except OSError as error:
-        raise InputError(
-            f"Cannot prepare {url} in {tempfile.gettempdir()}: {error.strerror or error}. "
-            "Free some space there, or set TMPDIR."
-        ) from error
+    def _send(self, path: Path, name: str) -> None:
+        self.sent.append(name)
+        put(path, f"{self.url}/{name}")
 
 
 @functools.cache
-def _left_probe(folder_url: str) -> str | None:
-    """Write a file, which alone shows that the bucket takes writes. Returns it if it cannot be removed."""
-    probe = f"{folder_url}/.fewtok-{uuid.uuid4().hex}"
-    with interrupts.on_failure(lambda: _attempt(lambda: _remove(probe))):
-        _write(probe, b"", named=folder_url)
+def probe(folder_url: str) -> str | None:
+    """Test that a folder takes writes, with an empty file. Returns its URL if it cannot be deleted again."""
+    url = f"{folder_url}/.fewtok-{os.urandom(16).hex()}"
+    with interrupts.on_failure(lambda: _with_timeout(lambda: _remove(url))):
+        write(url, b"", shown_as=folder_url)
         try:
-            _remove(probe)
+            _remove(url)
         except InputError:
-            return probe
+            return url
     return None
 
 
-def _write(url: str, content: bytes, named: str | None = None) -> None:
-    with storage.storage_errors("write", named or url):
-        system, inner = storage.locate(url)
-        if url.startswith("file:"):
-            Path(inner).parent.mkdir(parents=True, exist_ok=True)
-        system.pipe_file(inner, content)
+def is_same(url: str, size: int, file: Path) -> bool:
+    """Whether an object of this size has the content of a local file."""
+    if size != file.stat().st_size:
+        return False
+    with storage.local_file(url) as copy:
+        return filecmp.cmp(copy, file, shallow=False)
 
 
-def _rename(url: str, new_url: str) -> None:
-    with storage.storage_errors("rename", url):
-        system, inner = storage.locate(url)
-        system.cp_file(inner, storage.locate(new_url)[1])
-    _remove(url)
-
-
-def _put(path: Path, url: str) -> None:
-    with storage.storage_errors("write", url):
-        system, inner = storage.locate(url)
+def put(path: Path, url: str) -> None:
+    with storage.connected(url, "write") as (system, inner):
         if url.startswith("file:"):  # the one protocol on which a copy shows before it is whole
             Path(inner).parent.mkdir(parents=True, exist_ok=True)
             with scratch_folder(Path(inner).parent) as scratch:
@@ -227,7 +103,40 @@ def _put(path: Path, url: str) -> None:
             system.put_file(str(path), inner)
 
 
-def _remove(url: str) -> None:
-    with storage.storage_errors("remove", url), suppress(FileNotFoundError):
+def write(url: str, content: bytes, shown_as: str | None = None) -> None:
+    with storage.storage_errors("write", shown_as or url):
         system, inner = storage.locate(url)
+        if url.startswith("file:"):
+            Path(inner).parent.mkdir(parents=True, exist_ok=True)
+        system.pipe_file(inner, content)
+
+
+def rename(url: str, new_url: str) -> None:
+    with storage.connected(url, "rename") as (system, inner):
+        system.cp_file(inner, storage.locate(new_url)[1])
+    _remove(url)
+
+
+def _remove(url: str) -> None:
+    with storage.connected(url, "remove") as (system, inner), suppress(FileNotFoundError):
         system.rm_file(inner)
+
+
+def _with_timeout(clean_up: Callable[[], None]) -> None:
+    """Clean up after a failure, without waiting for ever on a store that does not answer."""
+
+    def quietly() -> None:
+        with suppress(FewtokError):
+            clean_up()
+
+    (thread := threading.Thread(target=quietly, daemon=True)).start()
+    thread.join(ROLLBACK_SECONDS)
+
+
+_early: dict[Path, Callable[[Path], None]] = {}
+
+
+def send_early(path: Path) -> None:
+    for local, send in list(_early.items()):
+        if path.is_relative_to(local):
+            send(path)
