@@ -17,7 +17,7 @@ from fewtok.learn import ModelSettings
 from fewtok.learn.bench import Entrant
 from fewtok.learn.designs import open_designs
 from fewtok.learn.device import pick_device, running
-from fewtok.learn.evaluation.result import Evaluation
+from fewtok.learn.evaluation.run import Evaluation
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.measure.metric import Metric

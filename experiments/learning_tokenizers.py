@@ -26,7 +26,7 @@ from experiments.learning_shared import (
 )
 from fewtok.corpus import Corpus
 from fewtok.learn import Evaluation, ModelSettings, evaluate
-from fewtok.learn.evaluation.wording import SCORES
+from fewtok.learn.evaluation.result import SCORES
 from fewtok.measure.metric import Metric
 from fewtok.runtime import progress
 

@@ -26,7 +26,7 @@ from experiments.learning_shared import (
 )
 from fewtok.corpus import Corpus
 from fewtok.learn import Evaluation, ModelSettings, evaluate
-from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES
+from fewtok.learn.evaluation.result import COSTS, SCORES, TASK_SCORES
 from fewtok.runtime import progress
 
 LANGUAGES = {

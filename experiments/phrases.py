@@ -78,7 +78,7 @@ def speed(corpus: Path, size: int, runs: int) -> None:
 def learning(corpus: Path, size: int, preset: str) -> None:
     from experiments.learning_shared import Split, method, table
     from fewtok.learn import ModelSettings, evaluate
-    from fewtok.learn.evaluation.wording import SCORES
+    from fewtok.learn.evaluation.result import SCORES
 
     with tempfile.TemporaryDirectory() as folder:
         split = Split.of(corpus, Path(folder))

@@ -231,7 +231,7 @@ def goes_on_training(folder):
 
 
 def merges_by_policy(folder):
-    from fewtok.learn.tuning.learned import Learned
+    from fewtok.learn.tuning.result import Learned
 
     learned = Learned.load(folder / "policy-v1.safetensors")
     reads = folder.parent / "reads.fastq"

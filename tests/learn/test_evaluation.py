@@ -10,7 +10,7 @@ from small_tokenizers import tiny
 
 from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings, Pooling, evaluate
-from fewtok.learn.evaluation.verdict import judge
+from fewtok.learn.evaluation.result import paired_t_test
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 TRAIN, TEST = (
@@ -62,15 +62,15 @@ def test_paired_seeds_make_a_model_tie_with_itself_and_beat_a_poorer_one():
 @pytest.mark.parametrize("seeds", [2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 30, 100])
 def test_intervals_are_those_of_a_paired_t_test_or_slightly_wider(seeds):
     ours, theirs = [2 + math.sin(n) / 99 for n in range(seeds)], [2 + math.cos(n) / 99 for n in range(seeds)]
-    low, high = judge(scored(*ours), scored(*theirs)).difference_interval
+    low, high = paired_t_test(scored(*ours), scored(*theirs)).difference_interval
     expected = scipy.stats.ttest_rel(ours, theirs).confidence_interval()
     assert low + high == pytest.approx(expected.low + expected.high)
     assert 0.999 < (high - low) / (expected.high - expected.low) < 1.04
 
 
 def test_a_steady_gain_is_found_under_large_differences_between_seeds():
-    assert judge(scored(1.99, 2.491, 2.989), scored(2, 2.5, 3)).verdict == "better"
-    assert judge(scored(1.9, 2.51, 2.9), scored(2, 2.5, 3)).verdict == "tie"
+    assert paired_t_test(scored(1.99, 2.491, 2.989), scored(2, 2.5, 3)).verdict == "better"
+    assert paired_t_test(scored(1.9, 2.51, 2.9), scored(2, 2.5, 3)).verdict == "tie"
 
 
 def test_the_rate_is_chosen_on_validation_text_and_kept_for_later_seeds(tmp_path):

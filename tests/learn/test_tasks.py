@@ -7,10 +7,7 @@ import pytest
 from small_models import SMALL, fresh, rows
 
 from fewtok.corpus import Corpus
-from fewtok.learn.evaluation.tasks import TASKS
-from fewtok.learn.evaluation.tasks.blimp import MinimalPairs
-from fewtok.learn.evaluation.tasks.cost import training_memory
-from fewtok.learn.evaluation.tasks.typos import with_typos
+from fewtok.learn.evaluation.tasks import TASKS, MinimalPairs, training_memory, with_typos
 from fewtok.learn.passages import sample
 from fewtok.runtime.errors import InputError
 

@@ -6,8 +6,7 @@ from fewtok.learn.settings import PRESETS, ModelSettings, Pooling
 from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
-    from fewtok.learn.evaluation.evaluating import evaluate
-    from fewtok.learn.evaluation.result import Evaluation
+    from fewtok.learn.evaluation.run import Evaluation, evaluate
     from fewtok.learn.models.pooled import WordPooledModel
     from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
     from fewtok.learn.word_pooled import score_corpus, train_word_pooled
@@ -15,8 +14,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "evaluate": "evaluation.evaluating",
-            "Evaluation": "evaluation.result",
+            **dict.fromkeys(["Evaluation", "evaluate"], "evaluation.run"),
             "WordPooledModel": "models.pooled",
             **dict.fromkeys(["WordDecoder", "WordEncoder", "Words"], "models.words"),
             **dict.fromkeys(["score_corpus", "train_word_pooled"], "word_pooled"),

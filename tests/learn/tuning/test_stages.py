@@ -11,15 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from slow_quality import rated_of
 
+from fewtok.learn.options import Plan
 from fewtok.learn.tuning import MergeEnv, MergeProblem
-from fewtok.learn.tuning.episode import Episode
-from fewtok.learn.tuning.gumbel import _Margin
+from fewtok.learn.tuning.environment import Episode, RewardNormalizer, Rewards, sample_of
 from fewtok.learn.tuning.loop import learn
-from fewtok.learn.tuning.plan import Plan
-from fewtok.learn.tuning.ppo import Yardstick, at_random, play
-from fewtok.learn.tuning.probe import examples_of
-from fewtok.learn.tuning.problem import sample_of
-from fewtok.learn.tuning.rewards import MovingScale, Rewards
+from fewtok.learn.tuning.policy import RewardBaseline, random_policy, rollout
+from fewtok.learn.tuning.score import _CandidateScores, examples_of
 from fewtok.training.merges import Score, train_quality_merges
 
 corpus = cache(planted)
@@ -49,7 +46,7 @@ def test_always_taking_the_first_action_is_the_greedy_build():
 
 
 def test_the_running_summary_is_that_of_the_vocabulary():
-    episode, choose = Episode(MergeProblem(reads(), 300, Score())), at_random(np.random.default_rng(0))
+    episode, choose = Episode(MergeProblem(reads(), 300, Score())), random_policy(np.random.default_rng(0))
     for _ in range(240):
         episode.merge(choose(episode))
     merger = episode.merger
@@ -73,7 +70,7 @@ def test_rewards_by_hand():
 
 
 def test_a_reward_is_scaled_by_those_before_it():
-    scale = MovingScale(2)
+    scale = RewardNormalizer(2)
     scaled = [scale(np.array([value, 3.0])).tolist() for value in (1.0, 3.0, 5.0)]
     assert scaled == [[0, 0], [0, 0], [3, 0]]
 
@@ -111,7 +108,7 @@ def test_the_relaxed_scores_are_the_trainers_under_other_parameters(mean):
     task = MergeProblem(rated, 9, Score(1))
     merger, moved = task.merger(), replace(task, score=Score(1.7, weights=(0.7, 0.3))).merger()
     candidates, theirs = merger.leaders(16), moved.leaders(16)
-    margin = _Margin(merger, merger.ids(), candidates, Rewards(task))
+    margin = _CandidateScores(merger, merger.ids(), candidates, Rewards(task))
     logits = margin.logits(1.7, torch.tensor([0.7, 0.3], dtype=torch.float64)).numpy()
     scores = np.log(theirs.scores)[np.argsort(theirs.pairs)]
     assert logits[np.argsort(candidates.pairs)] == pytest.approx(
@@ -124,10 +121,10 @@ def policy_and_random_rewards(seed):
     plan = Plan(rounds=1, policy_steps=1024, score_steps=0, seed=seed)
     policy = learn(MergeProblem(corpus(seed, documents=600), SLOTS, Score(1)), plan).policy
     task, rng = MergeProblem(corpus(seed + 100, documents=600), SLOTS, Score(1)), np.random.default_rng(seed)
-    yardstick, even = Yardstick(task, rng), np.full(4, 0.25)
-    randoms = [yardstick(play(task, at_random(rng))[0], even) for _ in range(30)]
-    greedy = yardstick(play(task, lambda _: 0)[0], even)  # which is what the policy does untrained
-    return yardstick(play(task, policy.choose)[0], even), greedy, randoms
+    yardstick, even = RewardBaseline(task, rng), np.full(4, 0.25)
+    randoms = [yardstick(rollout(task, random_policy(rng))[0], even) for _ in range(30)]
+    greedy = yardstick(rollout(task, lambda _: 0)[0], even)  # which is what the policy does untrained
+    return yardstick(rollout(task, policy.choose)[0], even), greedy, randoms
 
 
 def test_the_trained_policy_beats_every_random_episode_and_its_untrained_self():

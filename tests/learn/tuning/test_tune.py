@@ -9,7 +9,7 @@ from slow_quality import rated_of
 
 import fewtok
 from fewtok.learn.tuning import Learned, MergeProblem
-from fewtok.learn.tuning.episode import Episode
+from fewtok.learn.tuning.environment import Episode
 from fewtok.runtime import array_files
 from fewtok.runtime.errors import DamagedFile
 from fewtok.training.merges import Score

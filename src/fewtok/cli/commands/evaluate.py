@@ -27,15 +27,15 @@ def evaluate(json: Json = False, **keywords: Any) -> None:
 
 def _print_table(result: "Evaluation") -> None:
     from fewtok.cli.tables import print_finding, print_table
-    from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES, finding, remarks
+    from fewtok.learn.evaluation.result import COSTS, SCORES, TASK_SCORES
 
     rows = []
-    for topic, figures in ("Held out", SCORES), ("Tasks", TASK_SCORES), ("Cost", COSTS):
-        if shown := result.measured(figures):
+    for topic, metrics in ("Held out", SCORES), ("Tasks", TASK_SCORES), ("Cost", COSTS):
+        if shown := result.measured(metrics):
             rows.append([topic])
-        for figure in shown:
-            cases = f" ({result.cases[figure.key]:,})" if figure.key in result.cases else ""
-            rows.append([f"  {figure.label}{cases}", *map(figure.text, result.models)])
+        for metric in shown:
+            cases = f" ({result.cases[metric.key]:,})" if metric.key in result.cases else ""
+            rows.append([f"  {metric.label}{cases}", *map(metric.text, result.models)])
     title = f"{result.budget_name}, {counted(result.settings['seeds'], 'seed')}"
     print_table([title, *result.labels.values()], rows)
-    print_finding(finding(result), remarks(result))
+    print_finding(result.finding(), result.remarks())

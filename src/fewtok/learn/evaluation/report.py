@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from fewtok.learn.evaluation.result import Evaluation
-from fewtok.learn.evaluation.wording import COSTS, SCORES, TASK_SCORES, finding, remarks
+from fewtok.learn.evaluation.result import COSTS, SCORES, TASK_SCORES, EvaluationData
 from fewtok.measure.metric import Metric
 from fewtok.measure.report import Axis, Cell, Column, Lines, Page, Row, Section, Series, Table
 from fewtok.runtime.messages import short_bytes
 
 
-def page_of(result: Evaluation) -> Page:
+def evaluation_page(result: EvaluationData) -> Page:
     settings = result.settings
     sections = [
         Section(
@@ -38,30 +37,30 @@ def page_of(result: Evaluation) -> Page:
         ("Held out", short_bytes(result.test_bytes)),
         ("Seeds", str(settings["seeds"])),
     ]
-    return Page("Evaluation", finding(result), sections, remarks(result), facts)
+    return Page("Evaluation", result.finding(), sections, result.remarks(), facts)
 
 
-def _table(result: Evaluation, figures: tuple[Metric, ...]) -> Table:
-    shown, labels = result.measured(figures), result.labels
+def _table(result: EvaluationData, metrics: tuple[Metric, ...]) -> Table:
+    shown, labels = result.measured(metrics), result.labels
     columns = [Column("Model", numeric=False)]
-    for figure in shown:
-        hint = f"{result.cases[figure.key]:,} cases" if figure.key in result.cases else ""
-        columns.append(Column(figure.label, hint, numeric=figure.key != "verdict"))
+    for metric in shown:
+        hint = f"{result.cases[metric.key]:,} cases" if metric.key in result.cases else ""
+        columns.append(Column(metric.label, hint, numeric=metric.key != "verdict"))
     lowest = min((model["bits_per_byte"] for model in result.models if model["lossless"]), default=None)
     rows = []
     for colour, model in enumerate(result.models):
         cells = [Cell(labels[model["name"]], colour=colour)]
-        for figure in shown:
-            value = figure.of(model)
+        for metric in shown:
+            value = metric.of(model)
             number = value[0] if isinstance(value, list) else None if isinstance(value, str) else value
             cells.append(
-                Cell(figure.text(model), number, best=figure.key == "bits_per_byte" and value == lowest)
+                Cell(metric.text(model), number, best=metric.key == "bits_per_byte" and value == lowest)
             )
         rows.append(cells)
     return Table(columns, rows)
 
 
-def _curves(result: Evaluation, *, by_flops: bool) -> Lines:
+def _curves(result: EvaluationData, *, by_flops: bool) -> Lines:
     series = []
     for colour, model in enumerate(result.models):
         sizes, bits = np.mean([run["curve"] for run in model["runs"]], axis=0).T

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,7 +24,14 @@ from fewtok.learn.passages import passes
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.shapes import checked
+from fewtok.runtime.json_files import Count, Number, convert
+
+
+class _SavedHistory(msgspec.Struct):
+    step: Count
+    bytes: Count
+    seconds: Number
+    curve: list[tuple[int | Number, Number]]
 
 
 @dataclass
@@ -35,9 +43,8 @@ class History:
 
     @classmethod
     def from_json(cls, saved: object) -> "History":
-        fields = checked(saved, {"step": int, "bytes": int, "seconds": float, "curve": [[float]]}, "history")
-        checked(fields["curve"], [lambda point: len(point) == 2], "history.curve")
-        return cls(**fields)
+        record = convert(saved, _SavedHistory, "history")
+        return cls(record.step, record.bytes, record.seconds, [*map(list, record.curve)])
 
 
 class Predictions(NamedTuple):

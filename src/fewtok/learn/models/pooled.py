@@ -1,7 +1,7 @@
 """The word-pooled model of "Learn Your Tokens" (arXiv:2310.11628), and its file."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,8 @@ from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
 from fewtok.learn.settings import LONGEST_CHARACTER, ModelSettings, Pooling
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.json_files import validating
+from fewtok.runtime.json_files import convert, validating
 from fewtok.runtime.outputs import atomic_file
-from fewtok.runtime.shapes import Maybe, checked
 from fewtok.runtime.storage import StrPath
 
 KIND, VERSION = "word-pooled model", 1
@@ -88,20 +87,14 @@ class WordPooledModel(LanguageModel):
         target = pick_device(device)
         _, header, arrays = array_files.read(path, KIND, VERSION)
         with validating(path, "Restore it from a copy, or train it again."):
-            saved = checked(header, _HEADER)
-            pooling = Pooling(**saved["pooling"])
+            settings = convert(header.get("settings"), ModelSettings, "settings")
+            pooling = convert(header.get("pooling"), Pooling, "pooling")
             units = _characters(arrays) if pooling.units == "characters" else Bytes()
             with torch.device("meta"):  # allocates nothing, whatever size the header claims
-                model = cls(units, ModelSettings(**saved["settings"]), pooling)
+                model = cls(units, settings, pooling)
             model.load_state_dict(tensors_like(model.state_dict(), arrays), assign=True)
             model.history = History.from_json(header.get("history"))
         return model.to(target)
-
-
-_HEADER = {
-    "settings": {each.name: int if each.type is int else [float] for each in fields(ModelSettings)},
-    "pooling": {each.name: str if each.type is str else Maybe(int) for each in fields(Pooling)},
-}
 
 
 def _characters(arrays: dict[str, Array]) -> Characters:

@@ -22,7 +22,6 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.outputs import atomic_file
-from fewtok.runtime.shapes import checked
 
 KIND, VERSION = "checkpoint", 1
 
@@ -151,7 +150,8 @@ class ModelTrainer:
             raise InputError(f"{path} is a checkpoint of another run. Move it away to start afresh.")
         with validating(path, "It may be a checkpoint of another run. Move it away to start afresh."):
             history = History.from_json(header.get("history"))
-            checked(history.step, range(self.run.steps + 1), "history.step")
+            if history.step > self.run.steps:
+                raise ValueError("'history.step' lies past the end of the run")
             tensors = tensors_like(self._expected(arrays), arrays)
         owners: dict[str, dict[str, torch.Tensor]] = {}
         for key, tensor in tensors.items():

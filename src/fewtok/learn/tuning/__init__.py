@@ -1,13 +1,24 @@
-"""QA-Token's two learning stages: a policy that picks merges, and the parameters of the merge score."""
+"""`fewtok tune`: QA-Token's two learning stages, a policy that picks merges and the merge score."""
 
-from fewtok.runtime.imports import require
+from typing import TYPE_CHECKING
 
-require("gymnasium", extra="lm", purpose="Tuning a tokenizer")
-require("sb3_contrib", extra="lm", purpose="Tuning a tokenizer")
+from fewtok.runtime.imports import lazy_exports
 
-from fewtok.learn.tuning.environment import MergeEnv  # noqa: E402
-from fewtok.learn.tuning.job import Tuned, tune  # noqa: E402
-from fewtok.learn.tuning.learned import Learned  # noqa: E402
-from fewtok.learn.tuning.problem import MergeProblem  # noqa: E402
+if TYPE_CHECKING:
+    from fewtok.learn.tuning.environment import MergeEnv, MergeProblem
+    from fewtok.learn.tuning.job import Tuned, tune
+    from fewtok.learn.tuning.result import Learned
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            **dict.fromkeys(["MergeEnv", "MergeProblem"], "environment"),
+            **dict.fromkeys(["Tuned", "tune"], "job"),
+            "Learned": "result",
+        },
+        module="sb3_contrib",
+        extra="lm",
+        purpose="Tuning a tokenizer",
+    )
 
 __all__ = ["Learned", "MergeEnv", "MergeProblem", "Tuned", "tune"]

@@ -10,10 +10,10 @@ from fewtok.domains import Domain
 from fewtok.domains.keywords import LabelKeywords
 from fewtok.domains.opening import DomainKeywords, domain_from
 from fewtok.learn.device import running
-from fewtok.learn.tuning.learned import Learned
+from fewtok.learn.options import Plan
+from fewtok.learn.tuning.environment import MergeProblem
 from fewtok.learn.tuning.loop import check_start, learn
-from fewtok.learn.tuning.plan import Plan
-from fewtok.learn.tuning.problem import MergeProblem
+from fewtok.learn.tuning.result import Learned
 from fewtok.measure.report.page import report_or_warn
 from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, warn

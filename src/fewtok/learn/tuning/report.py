@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from fewtok.learn.tuning.learned import Learned
+from fewtok.learn.tuning.result import Learned
 from fewtok.measure.report import Axis, Cell, Column, Lines, Page, Row, Section, Series, Table
 
 _CHOOSERS = {"policy": "Policy", "greedy": "Greedy", "random": "Random"}

@@ -1,4 +1,4 @@
-"""The same model trained with each tokenizer, and scored on the same held-out bytes."""
+"""`fewtok.evaluate`: the same model trained with each tokenizer, and scored on the same held-out bytes."""
 
 import statistics
 from collections.abc import Sequence
@@ -14,10 +14,9 @@ from fewtok.dataset.manifests import MixFolder
 from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
 from fewtok.learn.designs import open_designs
 from fewtok.learn.device import pick_device, running
-from fewtok.learn.evaluation.result import Evaluation
-from fewtok.learn.evaluation.tasks import TASKS, Task
-from fewtok.learn.evaluation.tasks.blimp import MinimalPairs
-from fewtok.learn.evaluation.verdict import judge
+from fewtok.learn.evaluation.report import evaluation_page
+from fewtok.learn.evaluation.result import EvaluationData, paired_t_test
+from fewtok.learn.evaluation.tasks import TASKS, MinimalPairs, Task
 from fewtok.learn.mix_stages import StagedText, as_mix
 from fewtok.learn.options import EvaluateOptions
 from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
@@ -29,14 +28,23 @@ from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.backends import common_alphabet
 
 _BYTES_TO_FIT_UNIGRAM = 1 << 24
 
 
+class Evaluation(EvaluationData):
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the report, one HTML file that needs no network."""
+        evaluation_page(self).save(path, overwrite=overwrite)
+
+
 @takes(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> Evaluation:
-    """The first tokenizer is the baseline. `train` and `test` are inputs or a `Corpus` each.
+    """Train the same model with each tokenizer, and compare bits per byte on held-out text.
+
+    The first tokenizer is the baseline. `train` and `test` are inputs or a `Corpus` each.
 
     `train` may be a folder that `mix` wrote: its stages come in order, and its validation documents are
     the `test` unless one is given.
@@ -57,7 +65,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         raise InputError(
             f"--blimp and --task are for text, and these tokenizers read {alphabet}. Leave them out."
         )
-    checks: list[Task] = [MinimalPairs.read(blimp)] if blimp else []
+    tasks: list[Task] = [MinimalPairs.read(blimp)] if blimp else []
 
     mix = as_mix(train)
     if not test and not (mix and mix.validation):
@@ -77,18 +85,18 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
             text = _read(source, cheapest.settings, held_out.keys)
         bench = Bench(text, target, folder)
         bench.warn_of_repeats(cheapest)
-        checks += [TASKS[name](held_out, text.train) for name in options.task]
+        tasks += [TASKS[name](held_out, text.train) for name in options.task]
 
         texts = held_out.texts()
         lossless = [_check_lossless(entrant, texts) for entrant in entrants]
         with running(options.threads):
-            models = [_measure(bench, entrant, options.seed, texts, checks) for entrant in entrants]
+            models = [_measure(bench, entrant, options.seed, texts, tasks) for entrant in entrants]
     for model, kept in zip(models, lossless, strict=True):
         model["lossless"] = kept
         if isinstance(text, StagedText):
             model["stage_steps"] = text.steps_by_stage(model["steps"])
         model[f"bits_per_{alphabet.unit}"] = model["bits_per_byte"] * alphabet.width
-        model |= asdict(judge(model, models[0]))
+        model |= asdict(paired_t_test(model, models[0]))
     result = Evaluation(
         test_bytes=len(texts.values),
         test_sampled=not held_out.whole,
@@ -96,7 +104,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         budget=options.equal,
         device=str(target),
         settings=asdict(settings),
-        cases={key: count for check in checks for key, count in check.cases.items()},
+        cases={key: count for task in tasks for key, count in task.cases.items()},
         models=models,
         unit=alphabet.unit,
     )
@@ -119,20 +127,17 @@ def _read(source: MixFolder | Corpus, settings: ModelSettings, avoid: Array) -> 
 
 def _check_lossless(entrant: Entrant, texts: Ragged) -> bool:
     if not (kept := entrant.outline.units.keeps(texts)):
-        message = (
-            f"{entrant.name} is lossy on the held-out text: its score looks too good, and gets no verdict."
-        )
-        warn(message)
+        warn(f"{entrant.name} is lossy on the held-out text: its score looks too good, and gets no verdict.")
     return kept
 
 
-def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, checks: Sequence[Task]) -> Record:
+def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, tasks: Sequence[Task]) -> Record:
     """One model at every seed. The first seed chooses the learning rate for all."""
     trained, rates = bench.search(entrant, seed)
-    first, runs = trained.run, [_score(entrant, trained, texts, checks)]
+    first, runs = trained.run, [_score(entrant, trained, texts, tasks)]
     del trained  # frees the device for the next
     for later in range(seed + 1, seed + entrant.settings.seeds):
-        runs.append(_score(entrant, bench.train(entrant, replace(first, seed=later)), texts, checks))
+        runs.append(_score(entrant, bench.train(entrant, replace(first, seed=later)), texts, tasks))
     scores = [run["bits_per_byte"] for run in runs]
     size = statistics.fmean(run["train_bytes"] for run in runs)
     return {
@@ -154,15 +159,15 @@ def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, checks: S
     }
 
 
-def _score(entrant: Entrant, trained: FittedModel, texts: Ragged, checks: Sequence[Task]) -> Record:
+def _score(entrant: Entrant, trained: FittedModel, texts: Ragged, tasks: Sequence[Task]) -> Record:
     model, run = trained
     results: Record = {}
-    with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(checks)) as task:
+    with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(tasks)) as bar:
         bits = float(model.bits(texts).sum()) / len(texts.values)
-        task.status = f"{bits:.3f} bits per byte"
-        for done, check in enumerate(checks, 1):
-            task.update(done)
-            results |= check.run(model)
+        bar.status = f"{bits:.3f} bits per byte"
+        for done, task in enumerate(tasks, 1):
+            bar.update(done)
+            results |= task.run(model)
     return {
         "seed": run.seed,
         "bits_per_byte": bits,
@@ -181,6 +186,5 @@ def _mean(values: list[float | None]) -> float | None:
 def _unigram_bits(train: Passages, texts: Ragged) -> float:
     """Of a model that knows only how common each byte is in the training text."""
     counts = 1 + np.bincount(train.head(_BYTES_TO_FIT_UNIGRAM).texts().values, minlength=256)
-    return float(np.bincount(texts.values, minlength=256) @ np.log2(counts.sum() / counts)) / len(
-        texts.values
-    )
+    bits = np.bincount(texts.values, minlength=256) @ np.log2(counts.sum() / counts)
+    return float(bits) / len(texts.values)

@@ -1,61 +1,66 @@
-"""What the two stages learned, and its two files."""
+"""What `tune` learned, and its two files: `policy.safetensors` and `tuning.json`."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import torch
 
 from fewtok.learn.models.weights import tensors_like
-from fewtok.learn.tuning.plan import Plan
+from fewtok.learn.options import Plan
 from fewtok.learn.tuning.policy import Policy
 from fewtok.runtime import array_files
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import validating
-from fewtok.runtime.shapes import checked, is_number
+from fewtok.runtime.json_files import Count, Number, convert, validating
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.folder import POLICY, TUNING
 from fewtok.training.merges import Score
 
 _KIND, _VERSION = "policy", 1
 
-_SCORE = {
-    "alpha": float,
-    "association": str,
-    "weights": [lambda weight: is_number(weight) and weight >= 0],
-    "min_count": float,
-}
-_HEADER = {
-    "score": _SCORE,
-    "start": _SCORE,
-    "terms": [str],
-    "reward_names": [str],
-    "target": str,
-    "symbols": int,
-    "merges": int,
-    "plan": dict.fromkeys(Plan().to_json(), int),
-    "rounds": [dict],
-}
-
 
 @dataclass(frozen=True)
 class Round:
     """The policy is judged after stage 1, and the parameters are those after stage 2."""
 
-    rewards: dict[str, float]  # of a merge, on average, when `policy`, `greedy` or `random` chooses
-    symbols_per_token: dict[str, float]  # of the sample, by the same three
-    alpha: float
-    weights: list[float]
-    reward_weights: list[float]
-    temperature: float
-    loss: float | None  # the probe's, on its validation half; None if stage 2 had nothing to choose from
-    loss_at_start: float | None  # the same, had the starting parameters chosen
+    rewards: dict[str, Number]  # of a merge, on average, when `policy`, `greedy` or `random` chooses
+    symbols_per_token: dict[str, Number]  # of the sample, by the same three
+    alpha: Number
+    weights: list[Number]
+    reward_weights: list[Number]
+    temperature: Number
+    loss: Number | None  # the probe's, on its validation half; None if stage 2 had nothing to choose from
+    loss_at_start: Number | None  # the same, had the starting parameters chosen
+
+
+class _Header(msgspec.Struct):
+    """Of the policy file: the fields of `Learned` but the policy."""
+
+    score: Score
+    start: Score
+    terms: list[str]
+    reward_names: list[str]
+    target: str
+    symbols: Count
+    merges: Count
+    plan: Plan
+    rounds: Annotated[list[Round], msgspec.Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        for score in self.score, self.start:
+            if score.weights is None or len(score.weights) != len(self.terms):
+                raise ValueError("it does not have one weight for each quality")
+            if not all(0 <= weight < 1e300 for weight in score.weights):
+                raise ValueError("a weight is negative or not finite")
 
 
 @dataclass(frozen=True)
 class Learned:
+    """The merge policy, the score's parameters, and the learning curves."""
+
     policy: Policy
     score: Score
     start: Score
@@ -69,10 +74,14 @@ class Learned:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **{
-                name: getattr(self, name) for name in ("terms", "reward_names", "target", "symbols", "merges")
-            },
-            **{name: getattr(self, name).to_json() for name in ("score", "start", "plan")},
+            "terms": self.terms,
+            "reward_names": self.reward_names,
+            "target": self.target,
+            "symbols": self.symbols,
+            "merges": self.merges,
+            "score": self.score.to_json(),
+            "start": self.start.to_json(),
+            "plan": self.plan.to_json(),
             "rounds": [asdict(entry) for entry in self.rounds],
         }
 
@@ -99,7 +108,7 @@ class Learned:
         with torch.random.fork_rng(devices=[]):
             policy = Policy()
         with validating(path, "Restore it from a copy, or run `fewtok tune` again."):
-            saved, wanted = checked(header, _HEADER), policy.state_dict()
+            saved, wanted = convert(header, _Header), policy.state_dict()
             weights = {
                 name: np.frombuffer(array_files.decompress(arrays.get(name), 4 * like.numel()), "<f4")
                 .reshape(like.shape)
@@ -107,11 +116,4 @@ class Learned:
                 for name, like in wanted.items()
             }
             policy.load_state_dict(tensors_like(wanted, weights))
-            for name in "score", "start":
-                saved[name] = Score(**saved[name] | {"weights": tuple(saved[name]["weights"])})
-            if len(saved["score"].weights) != len(saved["terms"]):
-                raise ValueError("it does not have one weight for each quality")
-            if any(entry.keys() != {each.name for each in fields(Round)} for entry in saved["rounds"]):
-                raise ValueError("a round lacks its figures")
-            saved |= {"plan": Plan(**saved["plan"]), "rounds": [Round(**entry) for entry in saved["rounds"]]}
-        return cls(policy, **saved)
+        return cls(policy, **msgspec.structs.asdict(saved))
