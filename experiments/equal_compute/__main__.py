@@ -7,6 +7,7 @@ rates    finds each corpus's learning rate, on passages set aside from the train
 search   trains under every setting, and scores the development text
 test     trains under the chosen settings with new seeds, and scores the test and unrelated text
 scale    repeats a part of the test with less text, and with a larger model
+tables   prints the results so far; it needs no GPU
 
 Finished work is kept, so the same command goes on where it stopped.
 """
@@ -24,10 +25,11 @@ from pathlib import Path
 
 from experiments.equal_compute import corpora, runs
 from experiments.equal_compute.plan import REHEARSAL, SEARCH_SEEDS, Plan
+from experiments.equal_compute.tables import tables
 from experiments.equal_compute.vocabularies import SETTINGS, tokenizer_path
 from fewtok.learn.device import pick_device
 
-STAGES = ("prepare", "rates", "search", "test", "scale")
+STAGES = ("prepare", "rates", "search", "test", "scale", "tables")
 GPU_WORKERS = 6  # one process cannot keep a GPU busy with models this small
 
 
@@ -73,10 +75,12 @@ def main() -> None:
     workers = min(cores, GPU_WORKERS) if pick_device(options.device).type == "cuda" else cores
     work = functools.partial(runs.train, folder=options.work, device_name=options.device, deadline=deadline)
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        for stage in (stage for stage in STAGES[1:] if stage in options.stages):
+        for stage in (stage for stage in STAGES[1:-1] if stage in options.stages):
             jobs = jobs_of(stage, plan, options.results)
             if undone := runs.train_all(jobs, options.results / f"{stage}.jsonl", pool, work):
                 sys.exit(f"The time is up, with {undone} models of {stage} to go. Run it again.")
+    if "tables" in options.stages:
+        print(*tables(plan, options.work, options.results), sep="\n")
 
 
 if __name__ == "__main__":
