@@ -5,7 +5,7 @@ from chromium import HOSTILE, WIDTHS
 from compared import Greedy, learned, plain, sentences, translations, write_records
 
 from fewtok import compare
-from fewtok.measure.compare.findings import finding
+from fewtok.measure.compare.result import finding
 from fewtok.measure.report import Axis, Bar, Bars, Cell, Column, Lines, Page, Section, Series, Table
 
 

@@ -8,6 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 from fewtok.cli import mistakes
+from fewtok.cli.flags import Subcommands
 from fewtok.cli.help import command_help, group_help
 from fewtok.cli.running import runnable
 from fewtok.version import __version__
@@ -22,7 +23,7 @@ QUESTIONS = {
         "demo": "Try it on the Python standard library, beside BPE",
         "train": "Train the tokenizer with the fewest tokens, with a proof",
         "verify": "Check that proof against the corpus",
-        "inspect": "Show how a text is cut, or list tokens",
+        "inspect": "Show how a text is tokenized, or list tokens",
         "export": "Write it in Hugging Face's or tiktoken's format",
         "sweep": "Choose a vocabulary size",
         "count": "Count a corpus once, to train many times",
@@ -47,9 +48,12 @@ QUESTIONS = {
 }
 COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary in commands.items()}
 
-# A command is the function of its name in a module of commands/, or else that module's SUBCOMMANDS.
+# A command is the function, or the `Subcommands`, of its name in a module of commands/.
 # The module has the command's name, unless it holds a family of commands and is listed here.
-_FAMILIES: dict[str, tuple[str, ...]] = {}
+_FAMILIES = {
+    "models": ("evaluate", "word-pooled"),
+    "tokenizer": ("inspect", "export"),
+}
 
 _STYLE: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -106,10 +110,10 @@ def every_command() -> dict[str, Any]:
 
 
 def _built(name: str) -> Any:
-    home = next((family for family, names in _FAMILIES.items() if name in names), name.replace("-", "_"))
-    module = importlib.import_module(f"fewtok.cli.commands.{home}")
-    functions = [getattr(module, name)] if hasattr(module, name) else module.SUBCOMMANDS
-    app = typer.Typer(name=name, cls=_Group, help=module.__doc__, add_completion=False, **_STYLE)
+    home = next((family for family, names in _FAMILIES.items() if name in names), name)
+    command = getattr(importlib.import_module(f"fewtok.cli.commands.{home}"), name.replace("-", "_"))
+    help, functions = command if isinstance(command, Subcommands) else (None, [command])
+    app = typer.Typer(name=name, cls=_Group, help=help, add_completion=False, **_STYLE)
     for function in functions:
         app.command(cls=_Command)(runnable(function))
     return get_command(app)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from inspect import Parameter, get_annotations, signature
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from typer import Argument, Option
 
@@ -17,6 +17,13 @@ F = TypeVar("F", bound=Callable[..., None])
 _PATHS = ("DIR", "FILE")  # the metavars of values that are paths
 
 Json = Annotated[bool, Flag(None, "Print one JSON object and nothing else on stdout.")]
+
+
+class Subcommands(NamedTuple):
+    """A command that only groups others, as `word-pooled` does."""
+
+    help: str
+    commands: tuple[Callable[..., None], ...]
 
 
 def flags_of(record: type[Options]) -> Callable[[F], F]:

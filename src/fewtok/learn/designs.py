@@ -1,4 +1,4 @@
-"""What `-t` names: a tokenizer, or one of the built-in models."""
+"""What `evaluate -t` names: a tokenizer, or a built-in byte, character, word or word-pooled model."""
 
 import functools
 from collections.abc import Callable
@@ -15,12 +15,14 @@ from fewtok.runtime.validation import check_whole
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs, open_each, open_tokenizer
 
-USUAL_WORDS = 32_768
+DEFAULT_WORDS = 32_768
 _BYTES_TO_FIT_UNITS = 16 << 20
 
 
 @dataclass(frozen=True)
 class Design:
+    """A model's input units, such as a tokenizer's tokens, and its architecture."""
+
     name: str
     fit_units: Callable[[Ragged], Units]
     pooling: Pooling | None = None
@@ -36,7 +38,7 @@ class Design:
         if name == "characters":
             return cls(name, Characters.seen_in)
         if kind == "words":
-            size = int(options) if options.isdecimal() and len(options) < 10 else options or USUAL_WORDS
+            size = int(options) if options.isdecimal() and len(options) < 10 else options or DEFAULT_WORDS
             listed = check_whole("The size in words:SIZE", size, 256, 1 << 22)
             return cls(name, functools.partial(WholeWords.seen_in, size=listed))
         if kind == "word-pooled":

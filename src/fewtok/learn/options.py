@@ -53,13 +53,13 @@ class ModelOptions(DeviceOptions, InputOptions):
         str | ModelSettings,
         Flag("NAME", "tiny or small for a CPU; d8, d12 or d24 for a GPU.", choices=tuple(PRESETS)),
     ] = "tiny"
-    depth: Annotated[int | None, Flag("N", "Its layers.", MODEL, _PRESET)] = None
+    depth: Annotated[int | None, Flag("N", "The model's layers.", MODEL, _PRESET)] = None
     width: Annotated[
-        int | None, Flag("N", "Its hidden size, a multiple of the preset's head size.", MODEL, _PRESET)
+        int | None, Flag("N", "The hidden size, a multiple of the preset's head size.", MODEL, _PRESET)
     ] = None
-    context_bytes: Annotated[int | None, Flag("SIZE", "Its context.", MODEL, _PRESET)] = None
+    context_bytes: Annotated[int | None, Flag("SIZE", "The context length.", MODEL, _PRESET)] = None
     train_bytes: Annotated[
-        int | None, Flag("SIZE", "How much text it trains on, such as 50MB.", MODEL, _PRESET)
+        int | None, Flag("SIZE", "How much text to train on, such as 50MB.", MODEL, _PRESET)
     ] = None
     batch_bytes: Annotated[int | None, Flag("SIZE", "The text in one optimizer step.", MODEL, _PRESET)] = None
     pass_bytes: Annotated[

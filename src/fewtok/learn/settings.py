@@ -1,4 +1,4 @@
-"""How large a model is and how long it trains."""
+"""A model's hyperparameters, and their presets."""
 
 import math
 from dataclasses import asdict, dataclass, fields, replace
@@ -9,9 +9,9 @@ from fewtok.runtime.validation import check_known, check_whole
 
 LONGEST_CHARACTER, LONGEST_WORD = 4, 16  # bytes
 
-# Generous for one device, and low enough that a slip of the finger is refused and not allocated.
-_MOST = {"depth": 128, "width": 16_384, "context": 1 << 17, "seeds": 100, "batch_bytes": 1 << 28}
-_LEAST = {"context": 32, "head_size": 4}
+# Generous for one device, and low enough that a typing mistake is refused and not allocated.
+_MAX = {"depth": 128, "width": 16_384, "context": 1 << 17, "seeds": 100, "batch_bytes": 1 << 28}
+_MIN = {"context": 32, "head_size": 4}
 
 
 def check_seed(seed: int) -> int:
@@ -37,7 +37,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self) if field.type is int):
             option = "--context-bytes" if name == "context" else "--" + name.replace("_", "-")
-            value = check_whole(option, getattr(self, name), _LEAST.get(name, 1), _MOST.get(name, 10**13))
+            value = check_whole(option, getattr(self, name), _MIN.get(name, 1), _MAX.get(name, 10**13))
             object.__setattr__(self, name, value)
         if self.head_size % 4 or self.width % self.head_size:
             raise InputError(
@@ -67,7 +67,7 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class Pooling:
-    """The two ends of the model. A depth of None is a quarter of the core's."""
+    """The word-pooled model's encoder and decoder. A depth of None is a quarter of the core's."""
 
     units: str = "bytes"
     vectors: int = 1

@@ -1,4 +1,4 @@
-"""The arithmetic that a decoder-only transformer spends on a text, by the size of its vocabulary."""
+"""Training FLOPs per token of a decoder-only transformer, by the size of its vocabulary."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from fewtok.runtime.errors import InputError
 
 WIDTH_PER_LAYER = 128
 DEFAULT_CONTEXT = 2048
-_LARGEST = 1 << 24
+_MAX_SIZE = 1 << 24
 
 FORMULA = "tokens × 6 × width × (12 × depth × width + depth × context + vocabulary size)"
 IGNORED = (
@@ -24,8 +24,8 @@ class Model:
     @classmethod
     def of(cls, width: int | None, depth: int | None, context: int | None) -> "Model | None":
         for flag, value in (("--width", width), ("--depth", depth), ("--context", context)):
-            if value is not None and not (hasattr(value, "__index__") and 1 <= value <= _LARGEST):
-                raise InputError(f"{flag} is {value!r}; give a whole number from 1 to {_LARGEST:,}.")
+            if value is not None and not (hasattr(value, "__index__") and 1 <= value <= _MAX_SIZE):
+                raise InputError(f"{flag} is {value!r}; give a whole number from 1 to {_MAX_SIZE:,}.")
             if value is not None and width is None:
                 raise InputError(f"{flag} describes a model. Give its --width too, such as --width 2048.")
         if width is None:

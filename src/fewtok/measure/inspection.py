@@ -1,4 +1,4 @@
-"""`fewtok.inspect`: how a text is cut, and what a vocabulary holds."""
+"""`fewtok.inspect`: how a text is tokenized, and what a vocabulary holds."""
 
 import re
 import sys
@@ -74,7 +74,7 @@ class Inspection:
 
 @takes(InspectOptions)
 def inspect(options: InspectOptions) -> Inspection:
-    """Cut a text or a file into tokens, and list tokens with their counts in the training corpus."""
+    """Tokenize a text or a file, and list tokens with their counts in the training corpus."""
     tokenizer = options.tokenizer if isinstance(options.tokenizer, Tokenizer) else load(options.tokenizer)
     alphabet, lists = tokenizer.alphabet, _choose_lists(tokenizer, options)
     segmentation, overview = None, None
@@ -88,7 +88,7 @@ def inspect(options: InspectOptions) -> Inspection:
         overview = _overview(tokenizer)
         if tokenizer.token_counts is not None:
             lists["top"] = _most_used(tokenizer, _OVERVIEW_TOKENS)
-    rows = {name: [_listed(tokenizer, id) for id in ids] for name, ids in lists.items()}
+    rows = {name: [_with_count(tokenizer, id) for id in ids] for name, ids in lists.items()}
     return Inspection(segmentation, overview, rows)
 
 
@@ -137,7 +137,7 @@ def _first_document(alphabet: Alphabet, file: StrPath) -> bytes:
 
 def _segment(tokenizer: Tokenizer, data: bytes, allow_special: bool) -> Segmentation:
     ids, spans = tokenizer.encode_with_offsets(data, allowed_special="all" if allow_special else ())
-    tokens = {id: _token(tokenizer, id) for id in set(ids)}
+    tokens = {id: _token_info(tokenizer, id) for id in set(ids)}
     cut: list[TokenInText] = [
         {**tokens[id], "start": start, "end": end} for id, (start, end) in zip(ids, spans, strict=True)
     ]
@@ -145,8 +145,8 @@ def _segment(tokenizer: Tokenizer, data: bytes, allow_special: bool) -> Segmenta
     return {"bytes": len(data), "symbols": symbols, "tokens": len(ids), "ids": ids, "cut": cut}
 
 
-def _listed(tokenizer: Tokenizer, id: int) -> ListedToken:
-    record = _token(tokenizer, id)
+def _with_count(tokenizer: Tokenizer, id: int) -> ListedToken:
+    record = _token_info(tokenizer, id)
     counts = None if _is_special(tokenizer, id) else tokenizer.token_counts
     count = None if counts is None else int(counts[id])
     if tokenizer.alphabet.name == "market":
@@ -156,7 +156,7 @@ def _listed(tokenizer: Tokenizer, id: int) -> ListedToken:
     return {**record, "count": count}
 
 
-def _token(tokenizer: Tokenizer, id: int) -> TokenInfo:
+def _token_info(tokenizer: Tokenizer, id: int) -> TokenInfo:
     token = tokenizer.token_bytes(id)
     shown = token if _is_special(tokenizer, id) else tokenizer.alphabet.shown(token)
     record: TokenInfo = {"id": id, "text": shown.decode(errors="replace"), "hex": token.hex()}
@@ -182,24 +182,24 @@ def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
 
 
 def _most_used(tokenizer: Tokenizer, limit: int) -> list[int]:
-    return _first(-_counts(tokenizer), limit)
+    return _smallest(-_counts(tokenizer), limit)
 
 
 def _rarest(tokenizer: Tokenizer, limit: int) -> list[int]:
     """Among the learned tokens, since the alphabet is kept whether it is used or not."""
     learned = tokenizer.learned_ids
-    return learned[_first(_counts(tokenizer)[learned], limit)].tolist()
+    return learned[_smallest(_counts(tokenizer)[learned], limit)].tolist()
 
 
 def _longest(tokenizer: Tokenizer, limit: int) -> list[int]:
-    return _first(-tokenizer.tokens.lengths, limit)
+    return _smallest(-tokenizer.tokens.lengths, limit)
 
 
 def _containing(tokenizer: Tokenizer, part: bytes) -> list[int]:
     """The tokens that hold `part`, the most used first, and then the specials that do."""
     found = [id for id, token in enumerate(tokenizer.spellings) if token and part in token]
     if tokenizer.token_counts is not None:
-        found = [found[row] for row in _first(-tokenizer.token_counts[found], len(found))]
+        found = [found[row] for row in _smallest(-tokenizer.token_counts[found], len(found))]
     return found + [id for text, id in tokenizer.special_ids.items() if part in text.encode()]
 
 
@@ -209,12 +209,12 @@ def _counts(tokenizer: Tokenizer) -> Array:
     return tokenizer.token_counts
 
 
-def _first(keys: Array, limit: int) -> list[int]:
+def _smallest(keys: Array, limit: int) -> list[int]:
     return np.argsort(keys, kind="stable")[:limit].tolist()
 
 
 def shown_tokens(tokenizer: AnyTokenizer, text: str) -> list[ShownToken]:
-    """The tokens of a text, to show. Those that share a character are joined into one piece."""
+    """A text's tokens for a report. Those that share a character are joined into one entry."""
     vocabulary = tokenizer.vocabulary
     groups: list[list[int]] = []
     for token in tokenizer.encode_batch([text], 1).values.tolist():

@@ -1,4 +1,4 @@
-"""A metric as people see it: one label, format and explanation for the terminal and the report."""
+"""A metric's key, label, number format and definition, shared by the terminal and the report."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass

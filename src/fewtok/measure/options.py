@@ -48,12 +48,13 @@ class CompareOptions(SchedulerOptions, RunOptions, InputOptions):
         str | None, Flag("FIELD", "Also measure each value of a field, such as lang, or each file.")
     ] = None
     reference: Annotated[
-        str | None, Flag("GROUP", "On parallel text, what costs are set against.", GROUPS, "English")
+        str | None,
+        Flag("GROUP", "On parallel text, the group that others are compared with.", GROUPS, "English"),
     ] = None
     align: Annotated[str, Flag("FIELD", "On parallel text, the field that translations share.", GROUPS)] = (
         "id"
     )
-    context: Annotated[int, Flag("N", "Its context, in tokens.", MODEL, least=1)] = 8192
+    context: Annotated[int, Flag("N", "The model's context length, in tokens.", MODEL, least=1)] = 8192
     report: Report = None
     csv: Annotated[
         StrPath | None, Flag("FILE.csv", "Write every metric, for all groups, as CSV.", REPORTING)
@@ -73,9 +74,10 @@ class CompareOptions(SchedulerOptions, RunOptions, InputOptions):
 class InspectOptions(Options):
     tokenizer: Annotated["Tokenizer | StrPath", FOLDER] = field(kw_only=False)
     text: Annotated[
-        str | bytes | None, Flag("TEXT", "A text to cut; or pipe one in, or give --file.", positional=True)
+        str | bytes | None,
+        Flag("TEXT", "A text to tokenize; or pipe one in, or give --file.", positional=True),
     ] = field(default=None, kw_only=False)
-    file: Annotated[StrPath | None, Flag("FILE", "A text file to cut; - is standard input.")] = None
+    file: Annotated[StrPath | None, Flag("FILE", "A text file to tokenize; - is standard input.")] = None
     allow_special: Annotated[bool, Flag(None, "Read a special token's spelling as that token.")] = False
     top: Annotated[int | None, Flag("N", "The tokens used most in the training corpus.", _LISTS, least=1)] = (
         None

@@ -1,4 +1,4 @@
-"""The symbols that tokens are made of. Every alphabet has a spelling, so a document is always text."""
+"""Base alphabets: bytes, DNA bases or market symbols. Each is spelled as text, so documents are too."""
 
 import builtins
 import json
@@ -143,7 +143,7 @@ class Alphabet:
             points = np.frombuffer(data.decode(errors="replace").encode("utf-32-le"), "<u4")
             values = points - np.uint32(_FIRST_EVENT)  # a lower character wraps round to a high number
         if values.max(initial=0) >= self.size:
-            raise self._foreign(data.decode(errors="replace"), int(np.argmax(values >= self.size)))
+            raise self._not_in_alphabet(data.decode(errors="replace"), int(np.argmax(values >= self.size)))
         return values.astype(self.dtype, copy=False)
 
     def respell(self, text: builtins.bytes) -> builtins.bytes:
@@ -182,7 +182,7 @@ class Alphabet:
                 raise error if len(texts) == 1 else NotInAlphabet(f"Text {number:,}: {error}") from None
         raise AssertionError("rows that are each whole symbols join to whole symbols")
 
-    def _foreign(self, text: str, place: int) -> NotInAlphabet:
+    def _not_in_alphabet(self, text: str, place: int) -> NotInAlphabet:
         remedy = {
             "dna": "a base. Give FASTQ, FASTA or BAM, or one sequence without a header or spaces",
             "market": "a market symbol. Give the file of events or bars, which is read with the saved bins",

@@ -1,4 +1,4 @@
-"""The ids of many texts in one buffer, and putting special ids among them."""
+"""`Batch`, the ids of many texts in one buffer; and inserting special tokens' ids into one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged
+
+if TYPE_CHECKING:
+    from fewtok.tokenizer.encoder import Encoder
 
 
 class Batch(Ragged, Sequence[Array]):
@@ -41,11 +44,7 @@ class Batch(Ragged, Sequence[Array]):
         return f"<Batch of {len(self):,} texts, {len(self.values):,} ids>"
 
 
-if TYPE_CHECKING:
-    from fewtok.tokenizer.encoder import Encoder
-
-
-def encode_around(
+def encode_with_specials(
     texts: Iterable[list[bytes]], special_ids: Mapping[str, int], encoder: "Encoder", threads: int | None
 ) -> Ragged:
     """The ids of texts that a `special_pattern` has split. All their runs of ordinary text make one batch."""

@@ -16,7 +16,7 @@ _DEFAULT_SPECIALS = Specials.of()
 
 
 class TokenizerDefinition:
-    """A split rule, a vocabulary, special tokens and a segmentation: fewest tokens, or `merges` by rank.
+    """A pre-tokenizer (`split`), a vocabulary, specials, and a model: fewest tokens, or BPE's `merges`.
 
     Id i is `tokens[i]`, a row of the alphabet's symbols. The specials take the empty rows, and then the ids
     after the last row. Training puts the alphabet first and the specials last, and only a fewest-token

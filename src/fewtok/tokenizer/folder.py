@@ -1,21 +1,26 @@
-"""The tokenizer folder: fewtok's files and Hugging Face's. Only `fewtok.json` is needed to load it."""
+"""The tokenizer folder: `fewtok.json`, the manifest, the certificates and Hugging Face's files.
+
+Only `fewtok.json` is needed to load it.
+"""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from fewtok.certificate import FILE_NAME as CERTIFICATE
+from fewtok.certificate import Certificate
 from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.json_files import JsonFormat
 from fewtok.runtime.outputs import FolderKind, atomic_folder, check_folder_output
 from fewtok.runtime.storage import StrPath, url_of
-from fewtok.tokenizer import certificates, serialization
-from fewtok.tokenizer.certificates import LazyCertificate
+from fewtok.tokenizer import serialization
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
@@ -34,6 +39,83 @@ _FETCHED = (".json", ".model", ".tiktoken", ".jinja")
 _MANIFEST = JsonFormat("format", "fewtok-manifest", 1, "Restore it from a copy.")
 _OWNED = frozenset({DESCRIPTION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, TOKENIZER, CONFIG})
 
+WHOLE = ""  # the stage of the certificate that speaks of the whole tokenizer
+
+_STAGE = "[a-z0-9][a-z0-9_-]{0,63}"
+_STAGE_FILE = re.compile(rf"certificate-({_STAGE})\.safetensors")
+
+
+def certificate_name(stage: str) -> str:
+    return CERTIFICATE if stage == WHOLE else f"certificate-{stage}.safetensors"
+
+
+@dataclass(frozen=True)
+class CertificateFile:
+    """A certificate left on disk. Its size and time tell if another has since taken its place."""
+
+    path: Path
+    stamp: tuple[int, int]
+
+    @classmethod
+    def find(cls, path: Path) -> "CertificateFile | None":
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return cls(path, (status.st_size, status.st_mtime_ns))
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.find(self.path) == self
+
+    def load(self) -> Certificate:
+        self._check_unchanged()
+        return Certificate.load(self.path)
+
+    def to_bytes(self) -> bytes:
+        self._check_unchanged()
+        try:
+            return self.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror}. Check its permissions.") from error
+
+    def _check_unchanged(self) -> None:
+        if not self.is_unchanged:
+            raise InputError(
+                f"{self.path} was removed or replaced while its tokenizer was in use. Load the folder again."
+            )
+
+
+@dataclass
+class LazyCertificate:
+    """A certificate in memory, in a file, or both. A file is read on first use."""
+
+    loaded: Certificate | None = None
+    file: CertificateFile | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A saved certificate is pickled as its path."""
+        return type(self), (None if self._is_on_disk else self.loaded, self.file)
+
+    def get(self) -> Certificate:
+        if self.loaded is None:
+            assert self.file
+            self.loaded = self.file.load()
+        return self.loaded
+
+    def to_bytes(self) -> bytes:
+        source = self.loaded or self.file
+        assert source
+        return source.to_bytes()
+
+    def saved_as(self, file: CertificateFile) -> None:
+        if not self._is_on_disk:
+            self.file = file
+
+    @property
+    def _is_on_disk(self) -> bool:
+        return self.file is not None and self.file.is_unchanged
+
 
 class _FileList(msgspec.Struct):
     files: list[str]
@@ -47,7 +129,7 @@ def _owned_files(folder: Path) -> list[str]:
 
 
 _FOLDER = FolderKind(
-    DESCRIPTION, _owned_files, (*_OWNED, certificates.file_name("*"), *huggingface.OVERRIDING_FILES)
+    DESCRIPTION, _owned_files, (*_OWNED, certificate_name("*"), *huggingface.OVERRIDING_FILES)
 )
 
 
@@ -66,7 +148,7 @@ def write(
     path: StrPath,
     tokenizer: TokenizerDefinition,
     manifest: Mapping[str, Any],
-    proofs: Mapping[str, LazyCertificate],
+    certificates: Mapping[str, LazyCertificate],
     beside: Mapping[str, bytes],
     *,
     overwrite: bool,
@@ -78,18 +160,18 @@ def write(
         DESCRIPTION: serialization.to_bytes(tokenizer),
         **huggingface.files(tokenizer),
     }
-    for stage, certificate in proofs.items():
+    for stage, certificate in certificates.items():
         try:
-            files[certificates.file_name(stage)] = certificate.to_bytes()
+            files[certificate_name(stage)] = certificate.to_bytes()
         except InputError as error:
             warn(f"Saving {path} without a certificate. {error}")
     files[MANIFEST] = _manifest_bytes({**manifest, _FILES: sorted({*files, MANIFEST})})
     with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
         for name, content in files.items():
             (folder / name).write_bytes(content)
-    for stage, file in certificates.files_in(Path(path)).items():
-        if stage in proofs:
-            proofs[stage].saved_as(file)
+    for stage, file in _certificate_files(Path(path)).items():
+        if stage in certificates:
+            certificates[stage].saved_as(file)
 
 
 def fetch(url: str) -> Path:
@@ -132,3 +214,22 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         warn(f"{error} The tokenizer is loaded without it.")
         return {}
     return {name: value for name, value in fields.items() if name not in (*_MANIFEST.heading, _FILES)}
+
+
+def check_stage(stage: str) -> None:
+    if not isinstance(stage, str) or not re.fullmatch(_STAGE, stage):
+        raise InputError(f"{stage!r} cannot name a stage. Use up to 64 lower-case letters, digits, - and _.")
+
+
+def read_certificates(folder: Path) -> dict[str, LazyCertificate]:
+    return {stage: LazyCertificate(file=file) for stage, file in _certificate_files(folder).items()}
+
+
+def _certificate_files(folder: Path) -> dict[str, CertificateFile]:
+    """The certificate files of a folder, by stage."""
+    folder = folder.resolve()
+    names = sorted(path.name for path in folder.glob("certificate-*"))
+    stages = [WHOLE, *(found[1] for found in map(_STAGE_FILE.fullmatch, names) if found)]
+    return {
+        stage: file for stage in stages if (file := CertificateFile.find(folder / certificate_name(stage)))
+    }

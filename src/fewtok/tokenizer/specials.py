@@ -1,4 +1,4 @@
-"""Special tokens: ids that no ordinary text produces, and the roles that some of them play."""
+"""Special tokens, which no ordinary text produces, and their roles: BOS, EOS and padding."""
 
 import functools
 import re

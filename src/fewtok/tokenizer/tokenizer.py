@@ -11,12 +11,12 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
-from fewtok.tokenizer import certificates, export, folder, serialization
-from fewtok.tokenizer.batch import Batch, encode_around, insert_id
-from fewtok.tokenizer.certificates import WHOLE, LazyCertificate
+from fewtok.tokenizer import export, folder, serialization
+from fewtok.tokenizer.batch import Batch, encode_with_specials, insert_id
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export.runtimes import Runtime, runtimes
+from fewtok.tokenizer.folder import WHOLE, LazyCertificate
 from fewtok.tokenizer.manifest import Manifest
 from fewtok.tokenizer.specials import special_pattern
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fewtok.certificate import Certificate
     from fewtok.tokenizer.encoder import Encoder
 
-Allowed = Collection[str] | Literal["all"]
+AllowedSpecial = Collection[str] | Literal["all"]
 
 
 class Tokenizer(TokenizerDefinition):
@@ -47,8 +47,8 @@ class Tokenizer(TokenizerDefinition):
         super().__init__(split, tokens, **definition)
         self.manifest = provenance.to_json() if provenance else dict(manifest or {})
         self._certificates = {WHOLE: LazyCertificate(certificate)} if certificate else {}
-        for stage, proof in (stage_certificates or {}).items():
-            self.add_stage_certificate(stage, proof)
+        for stage, each in (stage_certificates or {}).items():
+            self.add_stage_certificate(stage, each)
         self._encoder: Encoder | None = None
         self._with_specials = Decoder(self.id_to_bytes())
         self._without_specials = Decoder(self.id_to_bytes(skip_special=True))
@@ -58,7 +58,7 @@ class Tokenizer(TokenizerDefinition):
         return f"<Tokenizer of {self.vocab_size:,} ids, {self.segmentation}, {scope}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Tables are built again on arrival."""
+        """The encoder's tables are left out, and built again after unpickling."""
         return self.arguments() | {"manifest": self.manifest, "_certificates": self._certificates}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -77,16 +77,16 @@ class Tokenizer(TokenizerDefinition):
 
     @property
     def certificate(self) -> "Certificate | None":
-        """The proof that came with training, if any. A saved one is read on first use."""
+        """The certificate from training, if any. A saved one is read on first use."""
         return self._certificates[WHOLE].get() if WHOLE in self._certificates else None
 
     @property
     def stage_certificates(self) -> "Mapping[str, Certificate]":
-        """Of a tokenizer that was trained in stages, each stage's proof. Saved ones are read on first use."""
+        """By stage, for a tokenizer that was trained in stages. Saved ones are read on first use."""
         return {stage: kept.get() for stage, kept in self._certificates.items() if stage != WHOLE}
 
     def add_stage_certificate(self, stage: str, certificate: "Certificate") -> None:
-        certificates.check_stage(stage)
+        folder.check_stage(stage)
         self._certificates[stage] = LazyCertificate(certificate)
 
     @property
@@ -102,7 +102,7 @@ class Tokenizer(TokenizerDefinition):
         self,
         text: str | bytes,
         *,
-        allowed_special: Allowed = (),
+        allowed_special: AllowedSpecial = (),
         add_bos: bool = False,
         add_eos: bool = False,
     ) -> list[int]:
@@ -110,7 +110,7 @@ class Tokenizer(TokenizerDefinition):
         data = _utf8(text)
         if not (allowed_special or add_bos or add_eos):
             return self.encoder.encode(data).tolist()
-        ids, last = self._ends(add_bos, add_eos)
+        ids, last = self._bos_and_eos(add_bos, add_eos)
         pattern = self._special_pattern(allowed_special)
         for place, part in enumerate(pattern.split(data) if pattern else [data]):
             ids += [self.special_ids[part.decode()]] if place % 2 else self.encoder.encode(part).tolist()
@@ -120,12 +120,12 @@ class Tokenizer(TokenizerDefinition):
         self,
         text: str | bytes,
         *,
-        allowed_special: Allowed = (),
+        allowed_special: AllowedSpecial = (),
         add_bos: bool = False,
         add_eos: bool = False,
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and the spans with which they tile the text's UTF-8 bytes. An added id's is empty."""
-        first, last = self._ends(add_bos, add_eos)
+        first, last = self._bos_and_eos(add_bos, add_eos)
         ids = self.encode(text, allowed_special=allowed_special)
         lengths = [0] * len(first) + self._with_specials.lengths(ids) + [0] * len(last)
         return first + ids + last, list(pairwise(accumulate(lengths, initial=0)))
@@ -134,7 +134,7 @@ class Tokenizer(TokenizerDefinition):
         self,
         texts: Iterable[str | bytes] | Ragged,
         *,
-        allowed_special: Allowed = (),
+        allowed_special: AllowedSpecial = (),
         add_bos: bool = False,
         add_eos: bool = False,
         threads: int | None = None,
@@ -142,11 +142,11 @@ class Tokenizer(TokenizerDefinition):
         """What `encode` gives for each text, as arrays over one buffer, on `threads` or all cores."""
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes many texts. Put this one in a list, or call encode.")
-        first, last = self._ends(add_bos, add_eos)
+        first, last = self._bos_and_eos(add_bos, add_eos)
         pattern = self._special_pattern(allowed_special)
         if pattern:
             cut = map(pattern.split, texts.to_bytes() if isinstance(texts, Ragged) else map(_utf8, texts))
-            rows = encode_around(cut, self.special_ids, self.encoder, threads)
+            rows = encode_with_specials(cut, self.special_ids, self.encoder, threads)
         else:
             rows = self.encoder.encode_batch(texts, threads)
         if first:
@@ -200,15 +200,15 @@ class Tokenizer(TokenizerDefinition):
             raise InputError(f"{path} holds a fewtok tokenizer. Export to another folder.")
         return export.write(self, path, format, overwrite=overwrite)
 
-    def _ends(self, add_bos: bool, add_eos: bool) -> tuple[list[int], list[int]]:
-        return self._role("bos") if add_bos else [], self._role("eos") if add_eos else []
+    def _bos_and_eos(self, add_bos: bool, add_eos: bool) -> tuple[list[int], list[int]]:
+        return self._role_id("bos") if add_bos else [], self._role_id("eos") if add_eos else []
 
-    def _role(self, role: str) -> list[int]:
+    def _role_id(self, role: str) -> list[int]:
         if role not in self.specials.roles:
             raise InputError(f"This tokenizer has no {role} token. Train with one, or leave out add_{role}.")
         return [self.special_ids[self.specials.roles[role]]]
 
-    def _special_pattern(self, allowed: Allowed) -> re.Pattern[bytes] | None:
+    def _special_pattern(self, allowed: AllowedSpecial) -> re.Pattern[bytes] | None:
         if not allowed:
             return None
         if allowed == "all":
@@ -227,9 +227,9 @@ def load(path: StrPath) -> Tokenizer:
     """Open a folder that `Tokenizer.save` wrote, or its `fewtok.json`."""
     file = folder.locate(path)
     tokenizer = serialization.read(file, Tokenizer)
-    if file.name == folder.DESCRIPTION:  # a copy under another name has no claim to the files around it
+    if file.name == folder.DESCRIPTION:  # a copy under another name does not own the files beside it
         tokenizer.manifest = folder.read_manifest(file.parent)
-        tokenizer._certificates = certificates.saved_in(file.parent)
+        tokenizer._certificates = folder.read_certificates(file.parent)
     return tokenizer
 
 

@@ -14,7 +14,7 @@ TOKENIZER, CONFIG, MODEL_CONFIG = "tokenizer.json", "tokenizer_config.json", "co
 # These override the config, unless it has the key `DECODER`.
 SPECIALS_MAP, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
 DECODER = "added_tokens_decoder"
-# These always do. Of the named templates, only two are ever chosen unasked.
+# These always do. Of the named templates, only two are ever chosen by default.
 TEMPLATE = "chat_template.jinja"
 NAMED_TEMPLATES = {name: f"additional_chat_templates/{name}.jinja" for name in ("default", "tool_use")}
 PROCESSOR_TEMPLATE = "chat_template.json"

@@ -11,7 +11,7 @@ from fewtok import compare
 from fewtok.cli.commands.compare import print_comparison
 from fewtok.corpus import Corpus
 from fewtok.measure.compare import batches, metrics, sample
-from fewtok.measure.compare.findings import finding, remarks
+from fewtok.measure.compare.result import finding, remarks
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.messages import percent, short_names
 

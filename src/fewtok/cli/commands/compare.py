@@ -43,7 +43,7 @@ def compare(metric: _Metrics = (), json: Json = False, **keywords: Any) -> None:
 def print_comparison(result: "Comparison", group_metrics: Sequence[str] = ()) -> None:
     """The finding comes last, where a terminal leaves it in view."""
     from fewtok.cli.tables import print_finding, print_table
-    from fewtok.measure.compare.findings import finding, remarks
+    from fewtok.measure.compare.result import finding, remarks
 
     labels, metrics = result.labels, result.metrics
     names = [labels[row["name"]] + " (lossy)" * (not row["lossless"]) for row in result.measured]

@@ -1,4 +1,4 @@
-"""From the sums of a finished pass to a `Comparison`."""
+"""Aggregating the sums of a finished pass into a `Comparison`: metrics, intervals, overlap and excerpts."""
 
 import time
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.alphabet import Alphabet
 
 _MIN_SHOWN_LENGTH = 60  # characters
+
+_EXAMPLES = 20  # of dead and of barely seen tokens
 
 
 class Comparison(ComparisonData):
@@ -60,7 +62,7 @@ def aggregate(run: Measurements, options: CompareOptions, started: float) -> Com
         | {"tokenizers": [{"name": stats.name, **rows[stats.name][1 + g]} for stats in working]}
         for g, name in sorted(enumerate(names), key=lambda pair: pair[1])
     ]
-    passages = _pick(run.sample, names, options.passages)
+    passages = _choose_passages(run.sample, names, options.passages)
     return Comparison(
         corpus=sizes[0] | {key: value for key, value in run.read.to_json().items() if key not in sizes[0]},
         tokenizers=[_overall(stats, rows.get(stats.name), sizes[0]["bytes"]) for stats in run.tokenizers],
@@ -70,7 +72,7 @@ def aggregate(run: Measurements, options: CompareOptions, started: float) -> Com
         reference=names[alignment.reference] if alignment else None,
         differences=_differences(working, corpus),
         overlap=_overlap(working),
-        passages=[_shown(passage, names, working, run.alphabet) for passage in passages],
+        passages=[_tokenized(passage, names, working, run.alphabet) for passage in passages],
         context=options.context,
         seed=options.seed,
         threads=run.threads,
@@ -94,7 +96,7 @@ def _rows(
         cost, ends, summary = fairness.costs(stats.tokens.rows(), alignment, corpus.resampler)
         for row, more in zip(rows[1:], _records({"cost": cost, "cost_interval": ends}), strict=True):
             row |= more
-        rows[0] |= {key: _plain(np.asarray(value)[None])[0] for key, value in summary.items()}
+        rows[0] |= {key: _to_list(np.asarray(value)[None])[0] for key, value in summary.items()}
     return rows
 
 
@@ -112,7 +114,7 @@ def _overall(stats: TokenizerStats, rows: list[Record] | None, size: int) -> Rec
         "encode_cpu_seconds": stats.cpu_seconds,
         "megabytes_per_second": size / 1e6 / stats.seconds,
         "loss": stats.loss,
-        **_unused(stats),
+        **_unused_tokens(stats),
     }
 
 
@@ -124,12 +126,12 @@ def _differences(all_stats: list[TokenizerStats], corpus: CorpusSums) -> list[Di
     for a, b in permutations(sums, 2):
         percent = 100 * (ratio(sums[a].sum(axis=1), sums[b].sum(axis=1)) - 1)
         ends = interval(100 * (ratio(resampled[a], resampled[b]) - 1), corpus.resampler.enough[:1])
-        differences.append(Difference(a=a, b=b, percent=_plain(percent)[0], interval=_plain(ends)[0]))
+        differences.append(Difference(a=a, b=b, percent=_to_list(percent)[0], interval=_to_list(ends)[0]))
     return differences
 
 
-def _pick(sample: list[list[Passage]], names: list[str], count: int) -> list[Passage]:
-    """Passages from as many different groups as there are, and long ones before scraps."""
+def _choose_passages(sample: list[list[Passage]], names: list[str], count: int) -> list[Passage]:
+    """Passages from as many different groups as there are, and long ones before short ones."""
 
     def order(passage: Passage) -> tuple[bool, int]:
         return len(passage.text.strip()) < _MIN_SHOWN_LENGTH, passage.key
@@ -138,7 +140,7 @@ def _pick(sample: list[list[Passage]], names: list[str], count: int) -> list[Pas
     return list(dict.fromkeys(firsts + sorted(sample[0], key=order)))[:count]
 
 
-def _shown(
+def _tokenized(
     passage: Passage, names: list[str], all_stats: list[TokenizerStats], alphabet: Alphabet
 ) -> ShownPassage:
     text = excerpt(passage, alphabet)
@@ -152,16 +154,15 @@ def _shown(
 
 
 def _records(columns: Columns) -> list[Record]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
+    return [
+        dict(zip(columns, row, strict=True)) for row in zip(*map(_to_list, columns.values()), strict=True)
+    ]
 
 
-def _plain(column: Array) -> list[Any]:
+def _to_list(column: Array) -> list[Any]:
     """Python numbers or intervals, with None for what is not defined."""
     undefined = np.isnan(column).reshape(len(column), -1)[:, 0].tolist()
     return [None if missing else value for value, missing in zip(column.tolist(), undefined, strict=True)]
-
-
-_EXAMPLES = 20
 
 
 def _overlap(all_stats: list[TokenizerStats]) -> list[Overlap]:
@@ -177,7 +178,7 @@ def _overlap(all_stats: list[TokenizerStats]) -> list[Overlap]:
     return pairs
 
 
-def _unused(stats: TokenizerStats) -> dict[str, list[str]]:
+def _unused_tokens(stats: TokenizerStats) -> dict[str, list[str]]:
     """Examples of dead and barely seen tokens, spread evenly over the ids."""
     vocabulary, counts = stats.tokenizer.vocabulary, stats.counts
 

@@ -1,4 +1,4 @@
-"""Documents gathered into batches of flat arrays, each with its group and its place in the resampling."""
+"""Documents in batches of flat arrays, each with its group and the hash that picks its bootstrap bucket."""
 
 import itertools
 from collections import defaultdict
@@ -66,7 +66,7 @@ class Grouping:
             texts.append(document.text)
             sources.append(document.source)
             lines.append(document.line)
-            group, segment = (0, None) if self.by is None else self._place(document, self.by)
+            group, segment = (0, None) if self.by is None else self._group_and_segment(document, self.by)
             groups.append(group)
             segments.append(segment)
             characters += len(document.text)
@@ -87,7 +87,7 @@ class Grouping:
     def _keys(self, hashes: list[int]) -> Array:
         return splitmix64(np.array(hashes, np.uint64) + splitmix64(np.array([self.seed % 2**64], np.uint64)))
 
-    def _place(self, document: Document, field: str) -> tuple[int, Any]:
+    def _group_and_segment(self, document: Document, field: str) -> tuple[int, Any]:
         """The document's group, and the id that it shares with its translations, if it has one."""
         name = group_of(document.fields, document.source, field) or NO_VALUE
         if (group := self._numbers.get(name)) is None:

@@ -1,4 +1,4 @@
-"""What the same content costs in each language, on parallel text."""
+"""Fairness on parallel text: each language's tokens over the reference's (parity), and the Gini index."""
 
 import re
 from dataclasses import dataclass

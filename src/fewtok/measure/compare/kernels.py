@@ -1,4 +1,4 @@
-"""Compiled passes over ids and text: what tokens are used for, whether they spell the text, and counts."""
+"""Numba kernels of `compare`: token statistics, round-trip checks, text sizes and id counts by group."""
 
 import numpy as np
 
@@ -30,16 +30,16 @@ class IdScanner:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._bytes, self._offsets = padded(vocabulary.tokens.values), vocabulary.tokens.offsets
         self._longest = int(vocabulary.tokens.lengths.max())
-        self._traits = np.zeros(len(vocabulary.kinds), np.uint8)
-        _find_traits(self._bytes, self._offsets, self._traits)
-        self._traits[~vocabulary.ordinary] = 0
-        self._traits[vocabulary.kinds == Kind.UNKNOWN] = _UNKNOWN
+        self._flags = np.zeros(len(vocabulary.kinds), np.uint8)
+        _find_flags(self._bytes, self._offsets, self._flags)
+        self._flags[~vocabulary.ordinary] = 0
+        self._flags[vocabulary.kinds == Kind.UNKNOWN] = _UNKNOWN
 
     def scan(self, ids: Ragged, groups: Array, counts: Array, number_cuts: Array) -> Array:
         """Add to `counts` [id] and `number_cuts` [group, cut code]; return [TOKEN_USES, document]."""
-        spent = np.zeros((len(TOKEN_USES), len(ids)), np.int64)
+        uses = np.zeros((len(TOKEN_USES), len(ids)), np.int64)
         notable = np.empty(ids.lengths.max(initial=0), np.int64)
-        tables = self._traits, self._bytes, self._offsets
+        tables = self._flags, self._bytes, self._offsets
         _scan(
             np.ascontiguousarray(ids.values),
             ids.offsets,
@@ -48,9 +48,9 @@ class IdScanner:
             notable,
             counts,
             number_cuts,
-            spent,
+            uses,
         )
-        return spent
+        return uses
 
     def spell_exactly(self, ids: Ragged, utf8: Ragged, *, after_space: bool) -> Array:
         """For each document, whether its tokens join to its bytes, or to a space and its bytes."""
@@ -62,8 +62,8 @@ class IdScanner:
 
 
 @kernel
-def _find_traits(data: Array, offsets: Array, traits: Array) -> None:
-    for token in range(len(traits)):
+def _find_flags(data: Array, offsets: Array, flags: Array) -> None:
+    for token in range(len(flags)):
         found = _BLANK if offsets[token] < offsets[token + 1] else 0
         for i in range(offsets[token], offsets[token + 1]):
             byte = data[i]
@@ -80,7 +80,7 @@ def _find_traits(data: Array, offsets: Array, traits: Array) -> None:
                 found &= ~(_BLANK | _OPENS_LINE)
             if 48 <= byte <= 57:
                 found |= _HAS_DIGIT
-        traits[token] = found
+        flags[token] = found
 
 
 @kernel
@@ -88,30 +88,30 @@ def _scan(
     ids_: Array,
     rows: Array,
     groups: Array,
-    traits_: Array,
+    flags_: Array,
     data: Array,
     offsets: Array,
     notable_: Array,
     counts_: Array,
     number_cuts: Array,
-    spent: Array,
+    uses: Array,
 ) -> None:
     """Counts every token and lists those that are not plain, without a branch; then reads only those."""
-    ids, traits, notable, counts = pointer(ids_), pointer(traits_), pointer(notable_), pointer(counts_)
+    ids, flags, notable, counts = pointer(ids_), pointer(flags_), pointer(notable_), pointer(counts_)
     for row in range(len(groups)):
         found = 0
         for place in range(rows[row], rows[row + 1]):
             token = np.int64(ids[place])
             counts[token] += 1
             notable[found] = place
-            found += traits[token] != _PLAIN
+            found += flags[token] != _PLAIN
         cuts, previous = number_cuts[groups[row]], rows[row] - 1
         unknown = cut = indentation = before = number = 0
         in_indent = False
         for index in range(found):
             place = notable[index]
             token = np.int64(ids[place])
-            now, adjacent = traits[token], place == previous + 1
+            now, adjacent = flags[token], place == previous + 1
             before = before if adjacent else _PLAIN
             unknown += now & _UNKNOWN
             cut += ((now & _STARTS_INSIDE_CHARACTER) != 0) & ((before & _STARTS_A_CHARACTER) != 0)
@@ -132,7 +132,7 @@ def _scan(
                         number = min(2 * number + (i == offsets[token]), CUT_CODES)
         cuts[number % CUT_CODES] += 1
         cuts[0] = 0
-        spent[0, row], spent[1, row], spent[2, row] = unknown, cut, indentation
+        uses[0, row], uses[1, row], uses[2, row] = unknown, cut, indentation
 
 
 @kernel

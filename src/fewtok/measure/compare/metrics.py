@@ -88,6 +88,12 @@ TOPICS: dict[str, tuple[Metric, ...]] = {
 # fmt: on
 
 METRICS = {metric.key: metric for topic in TOPICS.values() for metric in topic}
+GROUP_METRICS = [key for key, metric in METRICS.items() if metric.per_group]
+
+RENYI_ORDER = 2.5
+BARELY_SEEN = 10  # uses; a token with fewer is barely seen
+
+Columns = dict[str, Array]
 
 
 def topics_in(unit: str) -> dict[str, tuple[Metric, ...]]:
@@ -109,9 +115,6 @@ def topics_in(unit: str) -> dict[str, tuple[Metric, ...]]:
     return {topic: tuple(map(in_unit, metrics)) for topic, metrics in kept.items() if metrics}
 
 
-GROUP_METRICS = [key for key, metric in METRICS.items() if metric.per_group]
-
-
 def check_group_metrics(keys: Iterable[str], by: str | None) -> None:
     for key in keys:
         if by is None:
@@ -121,14 +124,8 @@ def check_group_metrics(keys: Iterable[str], by: str | None) -> None:
         check_known(key, GROUP_METRICS, "--metric")
 
 
-RENYI_ORDER = 2.5
-BARELY_SEEN = 10
-
-Columns = dict[str, Array]
-
-
 class CorpusSums:
-    """The sizes of the text, as they are and as resampled. `bytes` counts symbols of `width` bytes."""
+    """The corpus's sizes, and their bootstrap resamples. `bytes` counts symbols of `width` bytes."""
 
     def __init__(self, text: TextStats, seed: int, width: int = 1) -> None:
         buckets = {name: table.with_total() for name, table in text.sizes.items()}

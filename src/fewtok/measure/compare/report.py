@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fewtok.measure.bootstrap import RESAMPLES
-from fewtok.measure.compare.findings import finding, remarks
 from fewtok.measure.compare.metrics import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY
-from fewtok.measure.compare.result import ComparisonData
+from fewtok.measure.compare.result import ComparisonData, finding, remarks
 from fewtok.measure.metric import MAX_UNKNOWN_PERCENT, Metric, Record
 from fewtok.measure.report.blocks import (
     Block,
@@ -25,6 +24,10 @@ from fewtok.measure.report.blocks import (
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
 from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
 from fewtok.runtime.messages import amount, counted
+
+_MAX_DOTTED = 30  # groups; more are drawn as ranked lines
+_MAX_CELLS = 40_000  # over all metrics, to keep the file small enough to send
+_HOTTEST_COST = 12
 
 
 class Legend:
@@ -201,11 +204,6 @@ def _details(result: ComparisonData, legend: Legend) -> Section:
         Glossary("Definitions", {metric.label: f"{metric.meaning}." for metric in result.metrics.values()})
     )
     return Section("Details", "", blocks)
-
-
-_MAX_DOTTED = 30  # groups; more are drawn as ranked lines
-_MAX_CELLS = 40_000  # over all metrics, to keep the file small enough to send
-_HOTTEST_COST = 12
 
 
 def _groups(result: ComparisonData, legend: Legend) -> Section:

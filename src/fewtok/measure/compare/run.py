@@ -33,9 +33,9 @@ def compare(options: CompareOptions) -> Comparison:
     """Measure tokenizers on a corpus, overall and for each value of the field `by`.
 
     The first tokenizer is the baseline; a mapping gives them names. Where the groups are translations of
-    one another, matched by the field `align`, each also gets its cost against `reference` (English unasked).
-    `passages` is how many excerpts of the corpus the result holds, cut by each tokenizer.
-    `report` and `csv` are files to write. `scheduler` is a Dask cluster to encode on.
+    one another, matched by the field `align`, each also gets its cost against `reference`, which
+    is English by default. `passages` is how many excerpts of the corpus the result holds, tokenized by each
+    tokenizer. `report` and `csv` are files to write. `scheduler` is a Dask cluster to encode on.
     """
     sources, reading = expand(options.inputs), options.part(ReadOptions)
     if options.report:
@@ -76,7 +76,7 @@ def _measure(
         Workers(threads) as workers,
     ):
         for batch, results in _encode(grouping.batches(corpus.documents()), all_stats, threads, cluster):
-            sums = [partial(stats.add, batch, ids) for stats, ids in _record(all_stats, results)]
+            sums = [partial(stats.add, batch, ids) for stats, ids in _record_timings(all_stats, results)]
             workers.map(call, [*sums, partial(text.add, batch), partial(sample.add, batch)])
             documents, size = documents + len(batch.texts), size + len(batch.utf8.values)
             task.update(corpus.position, f"{documents:,} documents, {size / 1e6:,.1f} MB")
@@ -84,10 +84,10 @@ def _measure(
         raise no_text()
 
     sampled, sample_metrics = SampleMetrics(sample.rows(), alphabet), {}
-    for stats in _working(all_stats):
+    for stats in _surviving(all_stats):
         with stats.catching_failure("a sampled passage"):
             sample_metrics[stats.name] = sampled.measure(stats, threads)
-    _working(all_stats)
+    _surviving(all_stats)
     for stats in all_stats:
         if stats.error:
             warn(f"{stats.name} is left out: {stats.error}.")
@@ -97,7 +97,7 @@ def _measure(
     )
 
 
-def _working(all_stats: list[TokenizerStats]) -> list[TokenizerStats]:
+def _surviving(all_stats: list[TokenizerStats]) -> list[TokenizerStats]:
     """The tokenizers that have not failed, of which there must be one."""
     working = [stats for stats in all_stats if stats.error is None]
     if not working:
@@ -139,7 +139,7 @@ class _TimedEncoder:
 
 
 @dataclass
-class _OnWorker:
+class _WorkerEncoder:
     tokenizers: list[AnyTokenizer]
 
     @cached_property
@@ -157,14 +157,14 @@ def _encode(
     """Each batch with each tokenizer's ids; None for one that failed earlier."""
     if cluster is not None:
         pairs = ((batch, replace(batch, texts=[])) for batch in batches)  # texts travel once, as UTF-8
-        yield from stream_beside(cluster, _OnWorker([stats.tokenizer for stats in all_stats]), pairs)
+        yield from stream_beside(cluster, _WorkerEncoder([stats.tokenizer for stats in all_stats]), pairs)
         return
     encoders = [(stats, _TimedEncoder(stats.tokenizer)) for stats in all_stats]
     for batch in batches:  # one tokenizer encodes at a time, so that each is timed on idle cores
         yield batch, [None if stats.error else encode(batch, threads) for stats, encode in encoders]
 
 
-def _record(
+def _record_timings(
     all_stats: list[TokenizerStats], results: list[_Encoded | None]
 ) -> list[tuple[TokenizerStats, Ragged]]:
     """Note a batch's times and failures, and give the ids of the tokenizers that still work."""
@@ -177,5 +177,5 @@ def _record(
         stats.cpu_seconds += result.cpu_seconds
         if result.ids is not None:
             encoded.append((stats, result.ids))
-    _working(all_stats)
+    _surviving(all_stats)
     return encoded

@@ -24,8 +24,19 @@ _SHARE_OF_KEYS = int(0.015 * 2**64)
 _MIN_PASSAGES = 128
 _MIN_PER_GROUP = 6
 
-_REACH = 120
+_REACH = 120  # characters by which a passage's edge may move to a line or word break
 _ALL_KEYS = 2**64 - 1
+
+BANDS = ("common", "middling", "rare")
+
+_COMMON_ONE_IN = 1_000
+_NO_LETTER = regex.compile(r"[^\p{L}\p{M}]")
+_MAX_WORD_LENGTH = 24  # a longer run of letters is data, or a clause in a script without spaces
+_WORDS_PER_BAND = 500
+_MIN_WORDS_PER_BAND = 8
+
+_SHOWN_CHARACTERS = 280
+_SHOWN_EVENTS = 60
 
 
 class Passage(NamedTuple):
@@ -41,8 +52,8 @@ class Passage(NamedTuple):
         return self.quote.text
 
 
-class _Lowest:
-    """The passages with the lowest keys: `least` of them, and any more that are within the share.
+class _BottomK:
+    """A bottom-k sample: the `least` passages of lowest key, and up to `most` within `_SHARE_OF_KEYS`.
 
     `cutoff` is the key that a new one must be under.
     """
@@ -73,8 +84,8 @@ class Sample:
     """
 
     def __init__(self, *, grouped: bool) -> None:
-        self._overall = _Lowest()
-        self._groups: dict[int, _Lowest] = defaultdict(_Lowest)
+        self._overall = _BottomK()
+        self._groups: dict[int, _BottomK] = defaultdict(_BottomK)
         self._cutoffs = np.full(MAX_GROUPS, _ALL_KEYS if grouped else 0, np.uint64)
         self._grouped = grouped
 
@@ -127,17 +138,8 @@ def _break_before(text: str, at: int) -> int:
     return at
 
 
-BANDS = ("common", "middling", "rare")
-
-_COMMON_ONE_IN = 1_000
-_NO_LETTER = regex.compile(r"[^\p{L}\p{M}]")
-_MAX_WORD_LENGTH = 24  # a longer run of letters is data, or a clause in a script without spaces
-_WORDS_PER_BAND = 500
-_MIN_WORDS_PER_BAND = 8
-
-
 class WordsByFrequency:
-    """Some words of each band of each text. The first text samples the corpus, and the others its groups."""
+    """Sampled words of each frequency band. The first text samples the corpus, and the others its groups."""
 
     def __init__(self, texts: list[str]) -> None:
         counted = count_words(list(dict.fromkeys(texts)))
@@ -179,10 +181,6 @@ def count_words(texts: list[str]) -> dict[str, tuple[list[str], Array]]:
         counts = {w: n for w, n in Counter(letters[start:end].split()).items() if len(w) <= _MAX_WORD_LENGTH}
         counted[text] = list(counts), np.fromiter(counts.values(), np.int64, len(counts))
     return counted
-
-
-_SHOWN_CHARACTERS = 280
-_SHOWN_EVENTS = 60
 
 
 class SampleMetrics:

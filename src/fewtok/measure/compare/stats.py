@@ -20,6 +20,8 @@ LENGTH_BINS = np.unique(np.r_[:128, np.round(2 ** np.arange(7, 32, 1 / 64))]).as
 
 _SHOWN_AROUND_LOSS = 30
 
+SIZES = ("documents", "bytes", "characters", "words", "lines")
+
 
 class Loss(TypedDict):
     """The first place where decoding did not give the text back."""
@@ -105,9 +107,6 @@ class TokenizerStats:
                 )
             if self.loss or self.error:
                 return
-
-
-SIZES = ("documents", "bytes", "characters", "words", "lines")
 
 
 class TextStats:

@@ -1,4 +1,4 @@
-"""What a section is made of, plots aside. Each block is drawn by the macro of its name in blocks.html."""
+"""A report's tables, passages and layouts. Each is drawn by the macro of its name in blocks.html."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Passage(Block):
-    """One text as several tokenizers cut it, side by side."""
+    """One text as several tokenizers segment it, side by side."""
 
     title: str
     cuts: Sequence[Cut]

@@ -1,4 +1,4 @@
-"""A whole report: its page, and writing it."""
+"""A report's page, rendered with Jinja into one offline HTML file."""
 
 import base64
 import functools

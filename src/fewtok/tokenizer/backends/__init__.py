@@ -1,4 +1,4 @@
-"""Any tokenizer that a user may name, behind one interface, each run by its own library."""
+"""fewtok, Hugging Face, tiktoken and SentencePiece tokenizers behind one interface, `AnyTokenizer`."""
 
 from fewtok.tokenizer.backends.auto import (
     TokenizerSpec,

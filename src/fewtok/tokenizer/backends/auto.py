@@ -59,7 +59,9 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
     if name == "gpt2":  # tiktoken knows the name too, and gives the same ids
         return _open_on_hub(name, "openai-community/gpt2")
     if name.startswith("tiktoken:") or is_encoding_name(name):
-        with _blaming(name, "Check the name and the connection, or give the path of its .tiktoken file."):
+        with _reporting_errors(
+            name, "Check the name and the connection, or give the path of its .tiktoken file."
+        ):
             return TiktokenTokenizer.named(name, name.removeprefix("tiktoken:"))
     if file.startswith("hf:") or hub.could_be_hub_name(file):
         return _open_on_hub(name, file.removeprefix("hf:"), split or None)
@@ -72,7 +74,7 @@ def open_tokenizers(specs: TokenizerSpecs) -> dict[str, AnyTokenizer]:
 
 
 def open_each(specs: TokenizerSpecs, opener: Callable[[TokenizerSpec], _Opened]) -> dict[str, _Opened]:
-    """By name. Objects that share a name are numbered, while a path or name given twice is a slip."""
+    """By name. Objects that share a name are numbered, while a path or name given twice is an error."""
     named: list[tuple[str | None, TokenizerSpec]]
     if isinstance(specs, Mapping):
         named = list(specs.items())
@@ -130,7 +132,7 @@ def _open_file(name: str, file: Path, split: str | None, files: Files) -> AnyTok
     """`files` may add tokens. A file that is named itself is taken alone, as `AutoTokenizer` takes it."""
     remedy = "Give a tokenizer.json, a SentencePiece model or a tiktoken file, whole and unchanged."
     content = read_whole(file)
-    with _blaming(str(file), remedy):
+    with _reporting_errors(str(file), remedy):
         content = as_utf8(content)
         if _RANK_LINE.match(content):
             return TiktokenTokenizer.of_file(name, file, content, split)
@@ -144,13 +146,13 @@ def _open_file(name: str, file: Path, split: str | None, files: Files) -> AnyTok
 
 
 @contextmanager
-def _blaming(source: str, remedy: str) -> Iterator[None]:
+def _reporting_errors(source: str, remedy: str) -> Iterator[None]:
     """Turn whatever a library raises on a bad file into an error that names the file."""
     try:
         yield
     except BaseException as error:
-        is_the_files = is_failure(error) or isinstance(error, MemoryError)
-        if isinstance(error, MissingExtra | DamagedFile | NoSplitRule | hub.HubError) or not is_the_files:
+        is_bad_file = is_failure(error) or isinstance(error, MemoryError)
+        if isinstance(error, MissingExtra | DamagedFile | NoSplitRule | hub.HubError) or not is_bad_file:
             raise
         reason = reason_of(error)
         raise InputError(f"Cannot open {source} as a tokenizer: {reason}. {remedy}") from error

@@ -1,4 +1,4 @@
-"""The one interface over our tokenizers and other people's."""
+"""`AnyTokenizer`, the interface of every backend, and its `Vocabulary`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ from fewtok.tokenizer.transformers_files import Files, no_files, read_settings
 MAX_IDS, MAX_UNUSED = 1 << 24, 1 << 18
 
 # In order of preference. These come before a folder's eos_token, which in a chat model ends a turn.
-_USUAL_ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>")
+_COMMON_EOS_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>")
 
 
 class Kind(IntEnum):
@@ -43,8 +43,8 @@ class Vocabulary:
     kinds: Array  # uint8, the Kind of each id
 
     @classmethod
-    def of(cls, spellings: Mapping[int, bytes], unusual: Mapping[int, Kind]) -> "Vocabulary":
-        """Every id in `spellings` is ordinary unless `unusual` says otherwise."""
+    def of(cls, spellings: Mapping[int, bytes], other_kinds: Mapping[int, Kind]) -> "Vocabulary":
+        """Every id in `spellings` is ordinary unless `other_kinds` says otherwise."""
         span = max(spellings, default=-1) + 1
         if not 0 < span <= MAX_IDS:
             raise InputError(f"its ids must lie below {MAX_IDS:,}, and there must be at least one")
@@ -52,7 +52,7 @@ class Vocabulary:
             raise InputError(f"its ids run to {span - 1:,}, and more than {MAX_UNUSED:,} of those are unused")
         kinds = np.zeros(span, np.uint8)
         kinds[list(spellings)] = Kind.ORDINARY
-        kinds[list(unusual)] = list(unusual.values())
+        kinds[list(other_kinds)] = list(other_kinds.values())
         return cls(Ragged.of_bytes(spellings.get(i, b"") for i in range(span)), kinds)
 
     @property
@@ -106,7 +106,7 @@ class AnyTokenizer(ABC):
         except BaseException as error:
             if not is_failure(error):
                 raise
-            row = _culprit(self, texts)
+            row = _failing_text(self, texts)
             if row is None:
                 what = f"a batch that starts at {place_of(0)}" if place_of and texts else "a batch"
             else:
@@ -120,7 +120,7 @@ class AnyTokenizer(ABC):
     def end_id(self) -> int | None:
         """The token that ends a document, if it has one."""
         specials = self.vocabulary.specials
-        if usual := next((text for text in _USUAL_ENDS if text in specials), None):
+        if usual := next((text for text in _COMMON_EOS_TOKENS if text in specials), None):
             return specials[usual]
         named = read_settings(self.files).get("eos_token")
         return (
@@ -148,8 +148,8 @@ class TokenizerFailed(InputError):
         return InputError, self.args  # as it comes back from a worker
 
 
-def _culprit(tokenizer: AnyTokenizer, texts: Sequence[str]) -> int | None:
-    """A text that fails alone, found by halving."""
+def _failing_text(tokenizer: AnyTokenizer, texts: Sequence[str]) -> int | None:
+    """A text that fails alone, found by bisection."""
 
     def fails(start: int, end: int) -> bool:
         try:

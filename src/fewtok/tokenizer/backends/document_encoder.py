@@ -1,4 +1,4 @@
-"""Documents to ids with any tokenizer. A plain byte-level BPE, such as GPT-2's, runs on our own encoder."""
+"""Encoding documents for shards with any tokenizer. A plain byte-level BPE runs on fewtok's encoder."""
 
 from typing import Any
 
@@ -72,7 +72,10 @@ _PROBE = "It's  THEY'RE we'll\t1234567 aaaaaaa x.\r\n\r\n/y \n  z \n "
 
 
 class ByteLevelBpe:
-    """A document with a character that the two split differently goes to the library."""
+    """A Hugging Face BPE, such as GPT-2's, on fewtok's encoder.
+
+    A document with a character that the two pre-tokenize differently goes to the library.
+    """
 
     def __init__(
         self, tokenizer: HuggingFaceTokenizer, encoder: Encoder, their_ids: Array, trial: SplitTrial

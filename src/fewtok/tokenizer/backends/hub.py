@@ -1,4 +1,4 @@
-"""From what the user typed to the file that holds a tokenizer, on disk or on the Hugging Face Hub."""
+"""Finding a tokenizer's file in a folder or on the Hugging Face Hub."""
 
 import difflib
 import os

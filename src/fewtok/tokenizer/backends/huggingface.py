@@ -72,18 +72,18 @@ class HuggingFaceTokenizer(AnyTokenizer):
         ids = self.native.get_vocab(with_added_tokens=False)
         spell = _speller(self.config)
         spellings = {i: spell(token) for token, i in ids.items()}
-        unusual = {}
+        other_kinds = {}
         for i, token in self.native.get_added_tokens_decoder().items():
             spellings[i] = token.content.encode()
             if token.special:
-                unusual[i] = Kind.SPECIAL
+                other_kinds[i] = Kind.SPECIAL
         model = self.config["model"]
         unknown = (
             self.native.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
         )
         if unknown is not None:
-            unusual[unknown] = Kind.UNKNOWN
-        return Vocabulary.of(spellings, unusual)
+            other_kinds[unknown] = Kind.UNKNOWN
+        return Vocabulary.of(spellings, other_kinds)
 
 
 def _add_tokens(config: dict[str, Any], files: Files) -> bool:

@@ -1,4 +1,4 @@
-"""Another tokenizer's vocabulary as a fewest-token tokenizer of ours, with every id where it was."""
+"""Importing another tokenizer's vocabulary, with its ids, as the base of `extend` or `shrink`."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -19,7 +19,7 @@ from fewtok.tokenizer.specials import END_OF_TEXT, ROLES
 from fewtok.tokenizer.transformers_files import Files, no_files, read_chat_template, read_settings
 
 _BYTE_LEVEL = "Give a fewtok folder, or a byte-level tokenizer such as GPT-2's or Llama 3's."
-# Hugging Face's model classes know these unasked, so older repositories do not name them.
+# Hugging Face's model classes default to these, so older repositories do not name them.
 _USUAL_ROLES = {"bos": ("<s>",), "eos": (END_OF_TEXT, "</s>"), "pad": ("<pad>",)}
 
 
@@ -62,11 +62,11 @@ def _from_other_library(original: AnyTokenizer, rule: SplitRule | None) -> Impor
             rule = rule or rule_of(original)
         except InputError as error:
             raise InputError(f"Its split cannot be carried over: {error}. Choose one with --split.") from None
-        if walled := _added_across_pieces(original.config, rule):
-            kinds[walled] = Kind.SPECIAL
+        if crossing := _added_across_pieces(original.config, rule):
+            kinds[crossing] = Kind.SPECIAL
             notes.append(
-                f"Added tokens that the split rule would cut, such as {spellings[walled[0]].decode()!r}, "
-                f"become special tokens ({len(walled):,} in all)."
+                f"Added tokens that the split rule would cut, such as {spellings[crossing[0]].decode()!r}, "
+                f"become special tokens ({len(crossing):,} in all)."
             )
     else:
         raise InputError(f"It is a SentencePiece model, whose tokens are not bytes. {_BYTE_LEVEL}")

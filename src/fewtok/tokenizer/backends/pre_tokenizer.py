@@ -1,4 +1,4 @@
-"""The pre-tokenizer of a `tokenizer.json` as one of our split rules."""
+"""Converting the pre-tokenizer of a `tokenizer.json` to a `SplitRule`, and testing that both agree."""
 
 from typing import Any
 

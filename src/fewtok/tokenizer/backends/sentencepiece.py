@@ -17,14 +17,14 @@ class SentencePieceTokenizer(AnyTokenizer):
     def __init__(self, name: str, model: bytes, files: Files = no_files) -> None:
         sentencepiece = require("sentencepiece", extra="compare", purpose="A SentencePiece model")
         self.name, self.native = name, sentencepiece.SentencePieceProcessor(model_proto=model)
-        spellings, unusual = {}, {self.native.unk_id(): Kind.UNKNOWN}
+        spellings, other_kinds = {}, {self.native.unk_id(): Kind.UNKNOWN}
         for i in range(self.native.get_piece_size()):
             piece = self.native.id_to_piece(i)
             is_byte = self.native.is_byte(i)
             spellings[i] = bytes.fromhex(piece[3:5]) if is_byte else piece.replace("▁", " ").encode()
             if self.native.is_control(i):
-                unusual[i] = Kind.SPECIAL
-        self.vocabulary = Vocabulary.of(spellings, unusual)
+                other_kinds[i] = Kind.SPECIAL
+        self.vocabulary = Vocabulary.of(spellings, other_kinds)
         for token in added_tokens(files, []):
             if not token["special"] and self.native.piece_to_id(token["content"]) == self.native.unk_id():
                 raise InputError(

@@ -1,4 +1,4 @@
-"""A split pattern rewritten for other regex engines.
+"""Translating a pre-tokenizer's regular expression for the regex engines of `tokenizers` and tiktoken.
 
 Engines differ in their Unicode tables, their case folding and some of their syntax. The rewritten pattern
 leaves none of these to them: every class is a list of code points, and all read the remaining syntax alike.

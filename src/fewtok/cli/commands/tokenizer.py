@@ -1,4 +1,4 @@
-"""`fewtok inspect`: how a text is cut, and what a vocabulary holds."""
+"""`fewtok inspect` and `fewtok export`, which work on a saved tokenizer."""
 
 import os
 import sys
@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import fewtok
 from fewtok.cli.flags import Json, flags_of
-from fewtok.cli.output import print_fields, print_json, runtime_fields
+from fewtok.cli.output import print_fields, print_json, runtime_fields, written
 from fewtok.cli.streams import exact
 from fewtok.measure.options import InspectOptions
 from fewtok.options import Flag
 from fewtok.runtime import progress
 from fewtok.runtime.messages import printable
+from fewtok.runtime.storage import path_or_url
+from fewtok.tokenizer.options import ExportOptions
 
 if TYPE_CHECKING:
     from fewtok.measure.inspection import Segmentation
@@ -38,9 +40,9 @@ _PLAIN = "\x1b[0m"
 
 @flags_of(InspectOptions)
 def inspect(color: _Color = None, json: Json = False, **keywords: Any) -> None:
-    """Show how a text is cut into tokens, or list tokens with their counts.
+    """Show how a text is tokenized, or list tokens with their counts.
 
-    Example: fewtok inspect my-tokenizer "How is this cut?"
+    Example: fewtok inspect my-tokenizer "How is this tokenized?"
     """
     from fewtok.measure.inspection import read_text
 
@@ -69,7 +71,7 @@ def _on_colour_terminal() -> bool:
 
 def _print_text(result: "Segmentation", unit: str, colour: bool) -> None:
     ids, units = result["ids"], f"{unit.title()}s"
-    _print_cut(result["cut"], colour=colour)
+    _print_segmentation(result["cut"], colour=colour)
     fields = [("Tokens", f"{len(ids):,}"), (units, f"{result['symbols']:,}")]
     if ids:
         more = " ... (--json has all)" if len(ids) > _MAX_IDS_SHOWN else ""
@@ -98,15 +100,15 @@ def _escaped(token: bytes, delimiter: str = "") -> str:
     return text.replace(delimiter, "\\" + delimiter) if delimiter else text
 
 
-def _shown(row: Mapping[str, Any]) -> bytes:
+def _spelling(row: Mapping[str, Any]) -> bytes:
     """A row that lists its `symbols` is shown by its `text`."""
     return row["text"].encode() if "symbols" in row else bytes.fromhex(row["hex"])
 
 
-def _print_cut(rows: Iterable[Mapping[str, Any]], *, colour: bool) -> None:
+def _print_segmentation(rows: Iterable[Mapping[str, Any]], *, colour: bool) -> None:
     """A text with its tokens told apart by colour or by bars. Lines end where the text's own do."""
     line = ""
-    for token, shade in zip(map(_shown, rows), cycle(_COLOURS)):
+    for token, shade in zip(map(_spelling, rows), cycle(_COLOURS)):
         line += f"{shade}{_escaped(token)}{_PLAIN}" if colour else f"|{_escaped(token, '|')}"
         if b"\n" in token:
             print(line, end="\n" if colour else "|\n")
@@ -119,9 +121,28 @@ def _print_tokens(title: str, rows: Sequence[Mapping[str, Any]], unit: str = "by
     units = f"{unit}s"
     print(f"{title}\n{'id':>8} {'count':>15} {units}  token" if rows else f"{title}: none")
     for row in rows:
-        token = _shown(row)
+        token = _spelling(row)
         length = len(row.get("symbols", token))
         count = "-" if row["count"] is None else f"{row['count']:,}"
         print(f'{row["id"]:>8} {count:>15} {length:>{len(units)}}  "{_escaped(token, chr(34))}"')
         for event in row.get("events", ()):
             print(f"{'':>8} - {event}")
+
+
+@flags_of(ExportOptions)
+def export(json: Json = False, **keywords: Any) -> None:
+    """Write a tokenizer in Hugging Face's or tiktoken's format.
+
+    Example: fewtok export my-tokenizer -o for-hub
+    """
+    from fewtok.tokenizer.export.runtimes import runtimes_json
+
+    options = ExportOptions(**keywords)
+    tokenizer = fewtok.load(options.folder)
+    paths = tokenizer.export(options.output, format=options.format, overwrite=options.overwrite)
+    files = [path_or_url(path) for path in paths]
+    if json:
+        result = {"format": options.format, "files": files, "runtimes": runtimes_json(tokenizer)}
+        print_json(result | written(output=options.output))
+    else:
+        print_fields([*(("Saved to", file) for file in files), *runtime_fields(tokenizer.runtimes())])
