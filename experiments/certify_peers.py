@@ -2,7 +2,7 @@
 
     python -m experiments.certify_peers CORPUS [-t TOKENIZER ...] [--vocab-size 32768] [--threads N]
 
-Prints the table of docs/certify.md, and each run's CPU seconds on stderr. The name `bpe` stands for the
+Prints the table in README.md, and each run's CPU seconds on stderr. The name `bpe` stands for the
 trained one, which needs `tokenizers` 0.23: it is byte-level, with the nanochat split and no special token.
 """
 

@@ -2,7 +2,7 @@
 
     python -m experiments.extend DATA [--add 2000] [--model distilbert/distilgpt2] [--threads N]
 
-DATA holds multilingual.jsonl.zst and english.jsonl.zst. Prints the table of docs/extend.md. A fifth of the
+DATA holds multilingual.jsonl.zst and english.jsonl.zst. Prints the table in README.md. A fifth of the
 Hindi documents, chosen by their hashes, are held out. Hugging Face's library counts the tokens of BPE.
 With --model, it also scores that pretrained model on English as GPT-2 cuts it, and as the extension does.
 """

@@ -2,7 +2,7 @@
 
     python -m experiments.shrink CORPUS [--vocab-size 8192] [--threads N]
 
-Prints the table of docs/extend.md. A fifth of the documents, chosen by their hashes, are held out. Every
+Prints the table in README.md. A fifth of the documents, chosen by their hashes, are held out. Every
 vocabulary is cut by fewest tokens, so only the choice differs.
 """
 

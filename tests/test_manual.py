@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from manual import PAGES, ROOT, follow, write_chat
+from manual import PAGES, ROOT, STUDIES, follow, write_chat
 from prose import write_texts
 from shard_samples import records
 
@@ -22,7 +22,7 @@ from fewtok.training.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewtok.FewtokWarning")
 
-WORKED_EXAMPLE = "docs/pipeline.md"
+WORKED_EXAMPLE = "docs/shards.md"
 
 
 def text_of(page):
@@ -86,8 +86,8 @@ def test_the_worked_example_goes_from_raw_files_to_staged_shards(cli, data):
     assert [part["tokens"] for part in parts[:3]] == pytest.approx([450_000, 90_000, 60_000], rel=0.01)
 
 
-def test_the_additions_of_the_page_on_architecture_work(cli, monkeypatch):
-    added = follow("docs/architecture.md", cli)
+def test_the_additions_of_the_page_on_developing_work(cli, monkeypatch):
+    added = follow("docs/developing.md", cli)
     monkeypatch.setitem(FORMATS, "fortunes", added["fortunes"])
     monkeypatch.setitem(METHODS, "pieces", added["commonest_pieces"])
     monkeypatch.setitem(sys.modules, "fewtok.curation.steps.shouting", SimpleNamespace(**added))
@@ -98,7 +98,7 @@ def test_the_additions_of_the_page_on_architecture_work(cli, monkeypatch):
     assert fewtok.curate("a.fortune", "out", steps=["shouting"]).removed == {"shouting": 1}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, *STUDIES, "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         path = (ROOT / page).parent / target if target else ROOT / page
@@ -108,15 +108,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", PAGES + STUDIES)
 def test_named_source_files_exist(page):
     files = [
         path.as_posix()
-        for top in ("src", "tests", "tools", "benchmarks", "examples")
+        for top in ("src", "tests", "tools", "benchmarks", "experiments", "examples")
         for path in (ROOT / top).rglob("*.py")
     ]
     for name in re.findall(r"[` (]([\w/]+\.py)\b", text_of(page)):
         assert any(file.endswith(f"/{name}") for file in files), name
+    for module in re.findall(r"python -m ([\w.]*\w)", text_of(page)):
+        path = module.replace(".", "/")
+        assert any(file.endswith((f"/{path}.py", f"/{path}/__main__.py")) for file in files), module
 
 
 def test_named_flags_exist():
@@ -126,10 +129,16 @@ def test_named_flags_exist():
         for param in command.params
         for flag in (*param.opts, *param.secondary_opts)
     }
-    scripts = "".join(path.read_text("utf-8") for path in (ROOT / "benchmarks").rglob("*.py"))
+    scripts = "".join(
+        path.read_text("utf-8")
+        for top in ("benchmarks", "experiments")
+        for path in (ROOT / top).rglob("*.py")
+    )
     others = {*re.findall(r'"(--[a-z-]+)"', scripts), "--help", "--install-completion", "--show-completion"}
-    others |= {"--long", "--train-data-path", "--valid-data-path"}  # zstd's and Megatron's
-    named = {(page, flag) for page in PAGES for flag in re.findall(r"`(--[a-z][a-z-]+)", prose_of(page))}
+    others |= {"--train-data-path", "--valid-data-path"}  # Megatron's
+    named = {
+        (page, flag) for page in PAGES + STUDIES for flag in re.findall(r"`(--[a-z][a-z-]+)", prose_of(page))
+    }
     assert len(named) > 100
     assert not {(page, flag) for page, flag in named if flag not in ours | others}
 

@@ -1,1 +1,1 @@
-"""The experiments of the ConvexTok paper, on a corpus that two cores can handle. See docs/paper.md."""
+"""The experiments of the ConvexTok paper, on a corpus that two cores can handle. See README.md."""

@@ -39,7 +39,10 @@ def main() -> None:
         for sample, sizes in plan.items():
             wanted = [size for size in sizes if not all(results.has(sample, m, size) for m in methods)]
             if wanted and not importlib.util.find_spec(module):
-                print(f"Leaving out {name}: {module} is not installed. See docs/paper.md.", file=sys.stderr)
+                print(
+                    f"Leaving out {name}: {module} is not installed. See experiments/paper/README.md.",
+                    file=sys.stderr,
+                )
                 break
             for learned in train(counts[sample], wanted) if wanted else ():
                 tokens = results.add(sample, learned, counts[sample], counts["held-out"])["tokens"]

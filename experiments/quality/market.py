@@ -1,4 +1,4 @@
-"""Do quality-aware tokens forecast returns better? The method is in docs/markets.md.
+"""Do quality-aware tokens forecast returns better? The method is in README.md.
 
 python -m experiments.quality.market
 """

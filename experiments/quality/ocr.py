@@ -1,4 +1,4 @@
-"""How much of a vocabulary is spent on OCR errors? The method is in docs/noisy-text.md.
+"""How much of a vocabulary is spent on OCR errors? The method is in README.md.
 
 python -m experiments.quality.ocr
 """

@@ -1,4 +1,4 @@
-"""Do the social scores give tokens that tell sentiment better? The method is in docs/noisy-text.md.
+"""Do the social scores give tokens that tell sentiment better? The method is in README.md.
 
 python -m experiments.quality.social
 """

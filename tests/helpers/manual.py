@@ -19,6 +19,12 @@ from fewtok.runtime.compression import zstd
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+# The methods and tables beside the scripts. Their commands take too long to run.
+STUDIES = sorted(
+    page.relative_to(ROOT).as_posix()
+    for top in ("benchmarks", "experiments")
+    for page in (ROOT / top).rglob("*.md")
+)
 
 # Commands that need other hardware are only parsed.
 ELSEWHERE = re.compile(r"--scheduler|--device cuda|\$SLURM")

@@ -9,7 +9,7 @@ from fewtok.runtime.storage import StrPath
 
 @dataclass(frozen=True)
 class Sweep:
-    """The fields are the keys of `fewtok sweep --json`; docs/sizes.md describes them."""
+    """The fields are the keys of `fewtok sweep --json`; docs/training.md describes them."""
 
     corpus: Record
     sizes: list[Record]  # rising

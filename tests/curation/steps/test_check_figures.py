@@ -1,4 +1,4 @@
-"""The figures of docs/curate-checks.md hold on the first documents of each corpus."""
+"""The figures of experiments/README.md hold on the first documents of each corpus."""
 
 import random
 

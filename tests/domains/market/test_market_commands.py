@@ -113,7 +113,7 @@ def test_encode_refuses_damaged_bins(cli, folder, tmp_path):
 def test_the_manual_s_example_runs(folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     write(Path("february.csv"), made_up_book(501, 1))
-    page = (Path(__file__).parents[3] / "docs" / "markets.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "dna-and-markets.md").read_text()
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert (names["features"].shape, names["targets"].shape) == ((100, 8), (100,))

@@ -1,4 +1,4 @@
-"""Order books and bars as QA-Token's events. docs/markets.md states the mapping and the rules."""
+"""Order books and bars as QA-Token's events. docs/dna-and-markets.md states the mapping and the rules."""
 
 from fewtok.domains.market.bins import Bins
 from fewtok.domains.market.describing import describe

@@ -101,7 +101,7 @@ def _book(series: Series, mid: Array, squares: Array, rows: int) -> dict[str, An
     bid, ask, bid_size, ask_size = (series.columns[role] for role in ("bid", "ask", "bid_size", "ask_size"))
     spread, size = ask - bid, bid_size + ask_size
     bid_step, ask_step = np.diff(bid), np.diff(ask)
-    # Snapshots do not say what happened. docs/markets.md gives how often this guess is right.
+    # Snapshots do not say what happened. docs/dna-and-markets.md gives how often this guess is right.
     eaten = (bid_step == 0) & (np.diff(bid_size) < 0) | (ask_step == 0) & (np.diff(ask_size) < 0)
     guess = np.where(eaten, TRADE, np.where((bid_step < 0) | (ask_step > 0), CANCEL, LIMIT))
     named = series.columns["event"][1:]
