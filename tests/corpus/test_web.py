@@ -9,7 +9,7 @@ from fastwarc import stream_io
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats.web_pages import excess
+from fewtok.corpus.formats.web_pages import exceeded_limit
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import FewtokWarning, InputError
 
@@ -192,7 +192,7 @@ def test_a_list_is_content_unless_it_is_links(tmp_path):
     "unit", ["<p><font size=2>a", "<li><span>a", "<tr><td><div><b>a", "<br><img src=a>", "<svg><g/></svg>"]
 )
 def test_sloppy_markup_is_not_deep(unit):
-    assert excess("<table>" + unit * 3000) is None
+    assert exceeded_limit("<table>" + unit * 3000) is None
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_sloppy_markup_is_not_deep(unit):
     ids=range(6),
 )
 def test_markup_that_would_take_quadratic_time_is_refused(markup, problem):
-    assert problem in excess(markup)
+    assert problem in exceeded_limit(markup)
 
 
 @pytest.mark.parametrize("compressed", [False, True])

@@ -24,7 +24,7 @@ _AGAIN = "Download or copy it again."
 
 
 def is_archive(reading: Reading) -> bool:
-    """Workbooks, wheels and PyTorch's weights are zips too, so a zip must have no other suffix."""
+    """Whether the input is a tar or a zip. Workbooks and wheels are zips too, so a zip's suffix counts."""
     head = reading.stream.peek(_TAR_BLOCK)
     if head.startswith(_ZIP_STARTS):
         return suffix_of(reading.source.path) in (".zip", "")
@@ -36,7 +36,7 @@ def members(reading: Reading) -> Iterator[Member]:
 
 
 def _tar_members(reading: Reading) -> Iterator[Member]:
-    """`tarfile` is shown one header at a time, since it takes a cut or damaged later one for the end."""
+    """Give `tarfile` one header at a time, since it takes a cut or damaged later header for the end."""
     import tarfile
 
     stream, is_closed = reading.stream, False
@@ -75,7 +75,7 @@ def _cut(reading: Reading) -> InputError:
 
 
 class _Header:
-    """As much of a file as `tarfile` needs to read a member's header, long names included."""
+    """The part of the file interface that `tarfile` needs to read one header, long names included."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._position = stream, 0
@@ -101,7 +101,7 @@ def _zip_members(reading: Reading) -> Iterator[Member]:
             with archive.open(about) as member:
                 while block := member.read(BLOCK):
                     done += len(block)
-                    reading.keep_pace(done / total)
+                    reading.advance_to(done / total)
                     yield block
         except faults as error:
             raise _bad_zip(reading, error) from error

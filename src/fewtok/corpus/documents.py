@@ -1,10 +1,13 @@
-"""What reading takes and gives: sources, documents and statistics."""
+"""The data types of reading: sources, records, documents and statistics."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 STDIN = "-"
+
+# What a format's reader yields: the line, the text (None or empty if the record has none) and the fields.
+Record = tuple[int, str | bytes | None, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Source:
 
 
 class WrittenNumber(float):
-    """A number of JSON whose float would be written with other digits, such as 1e400 or 0.10."""
+    """A JSON number that keeps its spelling, such as 1e400 or 0.10, so that it is written back unchanged."""
 
     __slots__ = ("written",)
 

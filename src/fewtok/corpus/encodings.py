@@ -1,6 +1,7 @@
-"""Every encoding to UTF-8, and the policy for lone surrogates."""
+"""Text encodings: transcoding to UTF-8, telling text from binary files, and replacing lone surrogates."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -13,16 +14,7 @@ if TYPE_CHECKING:
 SURROGATE = re.compile("[\ud800-\udfff]")
 CONTROLS = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")  # those that text does without
 
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _SAMPLE = 8192
-# A guess rests on a sample, and the rest of the file may use what Windows added to the encoding.
-SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949", "gb2312": "gb18030"}
 
 # Transcoding turns what it cannot decode into bytes that are not UTF-8, so that the format's reader,
 # which knows the line, finds the fault just as it would in a UTF-8 file.
@@ -32,7 +24,7 @@ _SAVE_AS = "Save a workbook as CSV UTF-8, and a document as plain text"
 _UNPACK = "Unpack it first"
 
 # What each is, and what to do about it.
-_KINDS = {
+_UNSUPPORTED = {
     rb"PK\x03\x04": ("an Office file or another package in zip form", _SAVE_AS),
     rb"\xd0\xcf\x11\xe0": ("an Office file, old or protected by a password", _SAVE_AS),
     rb"\{\\rtf1": ("an RTF document", "Save it as plain text"),
@@ -57,7 +49,7 @@ def to_utf8(text: str | bytes) -> bytes:
 
 
 def utf8_rows(texts: Iterable[str | bytes]) -> "Ragged":
-    """A row for each. Those of strings are valid UTF-8, which kernels that read characters rely on."""
+    """The texts as rows of bytes. Those of strings are valid UTF-8, which kernels rely on."""
     from fewtok.runtime.arrays import Ragged  # loads NumPy
 
     return Ragged.of_bytes(map(to_utf8, texts))
@@ -72,22 +64,31 @@ def mend_surrogates(text: str) -> tuple[str, int]:
 def as_utf8(stream: Stream, encoding: str | None) -> Stream:
     """The stream in UTF-8, without its byte-order mark. A mark outranks `encoding`."""
     head = stream.peek(_SAMPLE)
-    mark, name = next((known for known in _MARKS if head.startswith(known[0])), (b"", ""))
-    if mark:
-        stream.read(len(mark))
-    elif encoding in (None, "auto"):
-        name = _unmarked_utf16(head) or "utf-8"
-        if encoding == "auto" and name == "utf-8" and not _is_utf8(stream.peek(BLOCK)):
-            name = guess_encoding(stream.peek(BLOCK)) or name
-    else:
-        name = codecs.lookup(encoding).name.removesuffix("-sig")
+    if (name := marked_encoding(head)) == "utf-8-sig":
+        stream.read(len(codecs.BOM_UTF8))
+        return stream
+    if not name and encoding in (None, "auto"):
+        name = _unmarked_utf16(head)
+        if not name and encoding == "auto" and not _is_utf8(sample := stream.peek(BLOCK)):
+            name = guess_encoding(sample)
+    elif not name:
+        name = codecs.lookup(str(encoding)).name.removesuffix("-sig")
         if name in ("utf-16", "utf-32"):  # Python's incremental decoders for these insist on a mark
             name += "-be" if head[0::2].count(0) > head[1::2].count(0) or head[:2] == b"\0\0" else "-le"
-    return stream if name == "utf-8" else Stream(_transcoded(stream, name))
+    if name in (None, "utf-8"):
+        return stream
+    texts = codecs.iterdecode(stream, str(name), "fewtok.mark")
+    return Stream(text.encode("utf-8", "surrogatepass") for text in texts)
 
 
-def without_end_mark(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Less the Ctrl-Z that DOS tools, and `copy a + b` on Windows, put at the end of a file."""
+def marked_encoding(head: bytes) -> str | None:
+    """The codec that a byte-order mark selects, and that removes the mark."""
+    name = json.detect_encoding(head)
+    return name if name in ("utf-8-sig", "utf-16", "utf-32") else None
+
+
+def without_ctrl_z(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Drop the Ctrl-Z that DOS tools, and `copy a + b` on Windows, put at the end of a file."""
     held = b""
     for chunk in chunks:
         data, held = held + chunk, b""
@@ -97,22 +98,23 @@ def without_end_mark(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def guess_encoding(sample: bytes) -> str | None:
+    """chardet's guess at a legacy encoding, as its Windows superset, which the rest of the file may use."""
     import chardet
 
-    first = re.search(rb"[\x80-\xff]", sample)
-    start = max(0, first.start() - 100) if first else 0
-    name = chardet.detect(sample[start : start + 100_000])["encoding"]
-    try:
-        name = codecs.lookup(name or "ascii").name
-    except LookupError:
+    if not (first := re.search(rb"[\x80-\xff]", sample)):
         return None
-    return None if name.startswith(("utf", "ascii")) else SUPERSETS.get(name, name)
+    start = max(0, first.start() - 100)  # chardet guesses much worse after a long run of ASCII
+    found = chardet.detect(
+        sample[start : start + 100_000], prefer_superset=True, exclude_encodings=["shift_jis_2004"]
+    )
+    name = found["encoding"] and codecs.lookup(found["encoding"]).name
+    return name if name and not name.startswith("utf") else None
 
 
 def looks_binary(stream: Stream) -> bool:
     """Whether a stream that should be UTF-8 is something other than text in any encoding."""
     head = stream.peek(_SAMPLE)
-    if foreign_kind(head):
+    if unsupported_type(head):
         return True
     controls = len(CONTROLS.findall(head.decode("latin-1")))
     if _is_utf8(head):
@@ -129,7 +131,10 @@ def _is_utf8(head: bytes) -> bool:
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
-    """UTF-16 shows in the zero bytes of its spaces and line breaks, which all fall on one side."""
+    """UTF-16 without a mark, known by the zero bytes of its spaces and line breaks, all on one side.
+
+    chardet would miss short files, and take an array of token ids for text.
+    """
     even, odd = head[0::2].count(0), head[1::2].count(0)
     if max(even, odd) <= max(1, len(head) // 50, 4 * min(even, odd)):
         return None
@@ -143,13 +148,6 @@ def _unmarked_utf16(head: bytes) -> str | None:
     return None if CONTROLS.search(text) else name
 
 
-def _transcoded(stream: Stream, encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)("fewtok.mark")
-    for chunk in stream:
-        yield decoder.decode(chunk).encode("utf-8", "surrogatepass")
-    yield decoder.decode(b"", final=True).encode("utf-8", "surrogatepass")
-
-
-def foreign_kind(head: bytes) -> str | None:
-    """What a file is and the remedy, if it is of a kind that is never read."""
-    return next((". ".join(kind) for start, kind in _KINDS.items() if re.match(start, head)), None)
+def unsupported_type(head: bytes) -> str | None:
+    """A description and a remedy, if the file's first bytes show a type that fewtok never reads."""
+    return next((". ".join(kind) for start, kind in _UNSUPPORTED.items() if re.match(start, head)), None)

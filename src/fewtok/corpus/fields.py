@@ -26,19 +26,19 @@ USUAL_NAMES = (
     ("text", "content"),
     ("contents", "body", "document", "rawcontent", "rawtext", "fulltext", "article", "sentence", "code"),
 )
-WEIGHED_RECORDS = 100
+SAMPLED_RECORDS = 100
 MISSING: Any = object()
 
-# A chosen field is in doubt if its mean size in bytes is under the first of these, while another has prose of
-# at least the second, and four times as much.
-_DOUBT_OF_FIRST_RANK, _DOUBT_OF_OTHERS = (32, 500), (200, 40)
+# A chosen field looks like a label if its mean size in bytes is under the first of these, while another
+# has prose of at least the second, and four times as much.
+_LABEL_SIZES_FIRST_RANK, _LABEL_SIZES_OTHERS = (32, 500), (200, 40)
 _CHATS = {"messages": "content", "conversation": "content", "conversations": "value"}  # and a turn's text
 _ORIENT = "If pandas saved the file, save it with orient='records'"
 
 
 @dataclass
 class Texts:
-    """What some paths lead to in one record."""
+    """The texts that some field paths select in one record."""
 
     by_place: dict[Place, str] = field(default_factory=dict)  # in reading order; none is empty
     found: list[str] = field(default_factory=list)  # the paths that the record has
@@ -71,7 +71,7 @@ def texts_at(record: Mapping[str, Any], paths: Sequence[str]) -> Texts:
 
 
 def value_at(record: Mapping[str, Any], path: str, default: Any) -> Any:
-    """Of a path without a `*`."""
+    """The value at a dotted path without a `*`."""
     return next((value for _, value in _ends(record, path.split("."), (), {})), default)
 
 
@@ -143,7 +143,7 @@ def _is_list(value: Any) -> bool:
 
 
 class FieldSizes:
-    """The first records of a file, to see that a field chosen by its name is no label beside the text."""
+    """Mean field sizes over a file's first records, to tell whether the chosen field is only a label."""
 
     def __init__(self) -> None:
         self.records = self._chosen = 0
@@ -157,8 +157,8 @@ class FieldSizes:
             else:
                 self._others[str(name)] += _prose_size(value)
 
-    def doubt(self, chosen: str) -> str | None:
-        short, long = _DOUBT_OF_FIRST_RANK if folded(chosen) in USUAL_NAMES[0] else _DOUBT_OF_OTHERS
+    def mismatch(self, chosen: str) -> str | None:
+        short, long = _LABEL_SIZES_FIRST_RANK if folded(chosen) in USUAL_NAMES[0] else _LABEL_SIZES_OTHERS
         other, size = max(self._others.items(), key=lambda item: item[1], default=("", 0))
         if self._chosen >= short * self.records or size < max(long * self.records, 4 * self._chosen):
             return None
@@ -179,7 +179,7 @@ def matching(names: Collection[str], wanted: str | None) -> list[str]:
 
 
 def holding(names: Collection[str], wanted: Sequence[str]) -> list[str]:
-    """The names in which any of the `wanted` paths starts, or else the usual names."""
+    """The top-level names in which the `wanted` paths start, or else the usual names for text."""
     found = (named(names, path) or named(names, path.partition(".")[0]) for path in wanted)
     return [*dict.fromkeys(name for each in found for name in each)] if wanted else matching(names, None)
 
@@ -217,7 +217,7 @@ def no_text_field(names: Iterable[str], wanted: Sequence[str], remedies: Remedie
 
 
 def remedy(name: str, value: Any, remedies: Remedies) -> str:
-    """For a field that holds something other than text."""
+    """The advice for a field that holds something other than text."""
     if remedies.wanted:
         return remedies.wanted
     if isinstance(value, Mapping) and value and all(str(key).isdigit() for key in value):
@@ -239,7 +239,7 @@ def _size(text: str) -> int:
 
 
 def _prose_size(value: Any) -> int:
-    """Hashes, links and base64 are long, but have no spaces and are ASCII."""
+    """Bytes of prose in a value. Hashes, links and base64 do not count: they are ASCII without spaces."""
     size, waiting = 0, [value]
     while waiting:
         if isinstance(value := waiting.pop(), str):

@@ -1,4 +1,4 @@
-"""From a file's bytes to its records: its compression undone, an archive gone through, its format chosen."""
+"""Reading one file: going through an archive's members, choosing each one's format, and yielding records."""
 
 import copy
 from collections.abc import Callable, Container, Generator
@@ -6,7 +6,7 @@ from pathlib import PurePath, PurePosixPath
 
 from fewtok.corpus import archives, duplicate_inputs, formats, hub_folders
 from fewtok.corpus.documents import Source
-from fewtok.corpus.encodings import foreign_kind
+from fewtok.corpus.encodings import unsupported_type
 from fewtok.corpus.file_selection import (
     REPORT_MARK,
     START_BYTES,
@@ -26,14 +26,14 @@ from fewtok.runtime.storage import path_or_url, url_of
 
 OnSequences = Callable[[Source, bool], None]  # a file, and whether most of its input is like it
 
-_TELLING = (hub_folders.CARD, MIX)  # by their content, what kind of folder they lie in
-_DESCRIBING = (hub_folders.INFOS, hub_folders.SAVED_SPLITS)
+_LAYOUT_FILES = (hub_folders.CARD, MIX)  # by their content, what kind of folder they lie in
+_METADATA_FILES = (hub_folders.INFOS, hub_folders.SAVED_SPLITS)
 
 
 def read_file(
     reading: Reading, raw: RawFile, on_sequences: OnSequences, inputs: Container[str]
 ) -> Generator[Item, None, bool]:
-    """Returns False if the file is left out. `inputs` are the paths of all that is read with it."""
+    """Yield a file's records; return False if it is left out. `inputs` are all the paths of the corpus."""
     from fewtok.runtime.array_files import is_stored, starts_as_stored
 
     source, head = reading.source, reading.stream.peek(START_BYTES)
@@ -52,7 +52,7 @@ def read_file(
         problem = "is an archive with no file of text in it. Check the path, or unpack the archives inside"
     elif (yield from _read_format(reading, on_sequences)):
         return True
-    elif kind := foreign_kind(head):
+    elif kind := unsupported_type(head):
         problem = f"is {kind}"
     else:
         flags = reading.remedies
@@ -79,7 +79,7 @@ def _read_format(reading: Reading, on_sequences: OnSequences) -> Generator[Item,
 def _read_members(
     reading: Reading, raw: RawFile, on_sequences: OnSequences, inputs: Container[str]
 ) -> Generator[Item, None, bool]:
-    """An archive is read as a folder would be."""
+    """Read an archive by the rules for a folder."""
     outer = copy.copy(reading)
     archive = outer.source
     hidden, binary = [], []
@@ -92,12 +92,12 @@ def _read_members(
         if content is None or any(map(is_clutter, name.parts)):
             hidden.append(member.path)
             continue
-        starts[str(name)] = content.peek(hub_folders.CARD_BYTES) if name.name in _TELLING else b""
+        starts[str(name)] = content.peek(hub_folders.CARD_BYTES) if name.name in _LAYOUT_FILES else b""
         is_card = name.name == hub_folders.CARD and hub_folders.front_matter(starts[str(name)])
-        if (is_card or name.name in _DESCRIBING) and reading.options.screen:
+        if (is_card or name.name in _METADATA_FILES) and reading.options.screen:
             described.add(str(name))
             continue
-        reading.turn_to(member, unpack(content, raw, member=member))
+        reading.start_member(member, unpack(content, raw, member=member))
         for twin in filter(
             inputs.__contains__, _unpacked_places(archive, name) if reading.options.screen else ()
         ):
@@ -110,7 +110,7 @@ def _read_members(
                 pass
         else:
             binary.append(member.path)
-    reading.turn_to(archive, outer.stream)
+    reading.start_member(archive, outer.stream)
     if reading.options.screen:
         _check_layout(archive, starts, described)
     if with_sequences:
@@ -122,7 +122,7 @@ def _read_members(
 
 
 def _check_layout(archive: Source, starts: dict[str, bytes], described: set[str]) -> None:
-    """A tar shows what it holds only at its end, when what a folder would leave out has been read."""
+    """Refuse an archive that held files which a folder would leave out. A tar shows that only at its end."""
     entries, remedy = entries_by_folder(starts), "Unpack it, and give the folder or one split of it"
     selector = Selector(
         str(archive), entries.__getitem__, lambda name, size: starts[name][:size], remedy=remedy

@@ -39,7 +39,7 @@ _WORDS = {
 
 
 def front_matter(start: bytes) -> bytes | None:
-    """That of a dataset card, and None for any other README."""
+    """The YAML front matter of a dataset card; None for any other README."""
     found = _FRONT_MATTER.match(start)
     return found[1] if found and _CARD_KEYS.search(found[1]) else None
 
@@ -57,7 +57,7 @@ def card_of(entries: Collection[str], start_of: StartOf, names: Iterable[str]) -
 
 
 def _are_tables(names: Iterable[str]) -> bool:
-    """Whether half of the files are, among those that hold text or code."""
+    """Whether at least half of the text and code files are tables."""
     texts = [name for name in names if not _METADATA.fullmatch(name) and not _MEDIA.fullmatch(name)]
     return 2 * sum(bool(_TABLE.fullmatch(name)) and "requirements" not in name for name in texts) >= len(
         texts
@@ -65,14 +65,14 @@ def _are_tables(names: Iterable[str]) -> bool:
 
 
 def data_among(names: Iterable[str]) -> list[str]:
-    """Without the card and its like. Beside tables, a script or a Markdown page is about them."""
+    """The data files: not the card or the licence, nor a script or Markdown page beside tables."""
     others = [name for name in names if not _METADATA.fullmatch(name)]
     has_tables = any(map(_TABLE.fullmatch, others))
     return [name for name in others if not (has_tables and name.endswith((".py", ".md")) and "/" not in name)]
 
 
 def declared_splits(card: bytes, names: Collection[str]) -> Splits:
-    """By the card's `data_files`. A file that they leave out is no part of the dataset."""
+    """Splits by the card's `data_files`. A file that they leave out is no part of the dataset."""
     splits: Splits = {}
     for split, pattern in dict.fromkeys(_data_files(card)):
         whole, flat = pattern.removeprefix("./"), pattern.removeprefix("./").replace("**/", "")
@@ -81,7 +81,7 @@ def declared_splits(card: bytes, names: Collection[str]) -> Splits:
 
 
 def named_splits(names: Collection[str]) -> Splits:
-    """In a dataset whose card declares none: by the names of shards, else of folders, else of files."""
+    """Splits where the card declares none: by the names of shards, else of folders, else of files."""
     sharded = {n: found[1] for n in names if n.startswith("data/") and (found := _SHARD.fullmatch(n[5:]))}
     by_folder = {name: split for name in names if (split := _split_in(name.rpartition("/")[0]))}
     by_file = {name: split for name in names if (split := _split_in(name.rpartition("/")[2]))}
@@ -90,7 +90,7 @@ def named_splits(names: Collection[str]) -> Splits:
 
 
 def evident_splits(names: Iterable[str], *, shards_only: bool) -> Splits:
-    """Among the files of any one folder: `train-00000-of-00002.parquet`, or else `train.jsonl`."""
+    """Splits that show in any folder's file names: `train-00000-of-00002.parquet`, or `train.jsonl`."""
     splits: Splits = {}
     for name in filter(_TABLE.fullmatch, names):
         label = shard[1] if (shard := _SHARD.fullmatch(name)) else name.partition(".")[0]
@@ -100,7 +100,7 @@ def evident_splits(names: Iterable[str], *, shards_only: bool) -> Splits:
 
 
 def refuse_several(folder: str, splits: Splits, remedy: str | None = None) -> None:
-    """Which one is meant depends on the job: the text to train on, to test on, or to keep out."""
+    """Refuse a dataset with several splits, and suggest the path of one."""
     if len(found := sorted(set(splits.values()))) < 2:
         return
     chosen = "train" if "train" in found else found[0]

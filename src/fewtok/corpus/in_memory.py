@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus.encodings import to_utf8
-from fewtok.corpus.fields import WEIGHED_RECORDS
+from fewtok.corpus.fields import SAMPLED_RECORDS
 from fewtok.corpus.formats import arrow_columns
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
 from fewtok.corpus.sources import is_dataset, refuse_mapping
@@ -49,7 +49,7 @@ def read(reading: Reading, data: Any) -> Iterator[Item]:
         return _items(reading, _frame_rows(reading, data))
     if is_a(data, "pyarrow", "Table", "RecordBatch"):
         chosen = arrow_columns.text_columns(reading, data.schema.names)
-        arrow_columns.weigh(reading, data.schema, chosen, data.select)
+        arrow_columns.sample_fields(reading, data.schema, chosen, data.select)
         table = data if reading.wants_fields else data.select(chosen)
         return arrow_columns.records(reading, [table], chosen)
     if is_a(data, "pyarrow", "Array", "ChunkedArray"):
@@ -75,7 +75,7 @@ def _items(reading: Reading, items: Iterable[Any]) -> Iterator[Item]:
 
 
 def _hugging_face(reading: Reading, data: Any) -> Iterator[Item]:
-    """A dataset's own slicing applies its shuffle, filter or selection. Tensor formats are set aside."""
+    """Read by the dataset's own slicing, which applies its shuffle or filter. Tensor formats are unset."""
     path: list[str] = []
     while is_a(data, "datasets", "Column", "IterableColumn"):
         data, path = data.source, [data.column_name, *path]
@@ -88,9 +88,9 @@ def _hugging_face(reading: Reading, data: Any) -> Iterator[Item]:
         return _items(reading, _cells(data.with_format(None, columns=path[:1]), path))
     names = path or (data.column_names if shown["output_all_columns"] else shown["columns"])
     chosen = None if path else arrow_columns.text_columns(reading, names)
-    if chosen and reading.is_weighing:
-        first = data.with_format("arrow")[:WEIGHED_RECORDS].select(names)
-        arrow_columns.weigh(reading, first.schema, chosen, first.select)
+    if chosen and reading.is_sampling:
+        first = data.with_format("arrow")[:SAMPLED_RECORDS].select(names)
+        arrow_columns.sample_fields(reading, first.schema, chosen, first.select)
     needed = chosen if chosen and not reading.wants_fields else names
     rows = arrow_columns.rows_per_batch(data.data.num_rows, data.data.nbytes)
     tables = (table.select(needed) for table in data.with_format("arrow").iter(rows))

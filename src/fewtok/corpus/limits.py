@@ -1,4 +1,4 @@
-"""What reading refuses. docs/inputs.md states each limit."""
+"""Size limits on inputs. docs/inputs.md states each."""
 
 RECORD_BYTES = 256 << 20
 RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes

@@ -1,4 +1,4 @@
-"""The wording of errors and warnings about inputs."""
+"""Parts of the errors and warnings about inputs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class NoTextField(InputError):
 
 @dataclass(frozen=True)
 class Remedies:
-    """How the options are spelled: as a command's flags, unless a recipe's keys or others are given."""
+    """How error messages name the reading options: as flags by default, or as a recipe's keys."""
 
     text_field: str = "--text-field"
     on_error: str = "--on-error"
@@ -24,7 +24,7 @@ class Remedies:
 
     @classmethod
     def of_side_file(cls, wanted: str) -> "Remedies":
-        """The flags describe the corpus alone, so no message about a file beside it offers them."""
+        """For a file beside the corpus, to which the reading flags do not apply."""
         return cls(format="its suffix", wanted=wanted)
 
     def or_skip(self, problem: str) -> str:
@@ -39,7 +39,7 @@ class Remedies:
 
 
 def quoted_names(names: Iterable[str]) -> str:
-    """Redacted, since in a table without a header they are the first row's cells."""
+    """Field names for a message. They are redacted: in a table without a header they are data."""
     names = list(names)
     return ", ".join(repr(Quote.of(str(name), 0, 40).redacted()) for name in names[:20]) + (
         ", ..." if len(names) > 20 else ""

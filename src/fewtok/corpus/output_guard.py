@@ -18,7 +18,7 @@ _TOKENIZER_SUFFIXES = (".json", ".model", ".tiktoken")
 
 
 def find_sources(inputs: Inputs, besides: StrPath | None, *, screen: bool = True) -> list[Source]:
-    """The files to read. Counts, a certificate or a model at `besides` is no part of its folder."""
+    """The files to read, without the counts file, certificate or model at `besides`."""
     own = os.path.realpath(besides) if besides and is_stored(besides) else None
     real_path = RealPaths()
     return [
@@ -59,7 +59,7 @@ def protect_inputs(
 
 
 def tokenizer_files(tokenizers: object) -> list[Path]:
-    """Of one tokenizer, or of several in a list or a dict. One that is open already has none."""
+    """The files of a tokenizer, or of a list or dict of them. One that is already loaded has none."""
     if isinstance(tokenizers, Mapping | list | tuple):
         several = tokenizers.values() if isinstance(tokenizers, Mapping) else tokenizers
         return [file for tokenizer in several for file in tokenizer_files(tokenizer)]

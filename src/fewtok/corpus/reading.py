@@ -1,4 +1,4 @@
-"""What a format's reader is given: one open input, and the rules for its faults and its text field."""
+"""`Reading`, which a format's reader is given: an open input, with error handling and text-field lookup."""
 
 import codecs
 import os
@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from fewtok.corpus import fields, limits, messages
-from fewtok.corpus.documents import Source
+from fewtok.corpus.documents import Record, Source
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
 from fewtok.corpus.fields import folded, texts_at
 from fewtok.corpus.messages import NoTextField, Remedies
@@ -23,8 +23,6 @@ from fewtok.runtime.storage import url_of
 if TYPE_CHECKING:
     from fewtok.corpus.sequences import Sequences
 
-# The line, the text (None or empty if the record has none) and the fields.
-Record = tuple[int, str | bytes | None, Mapping[str, Any]]
 Item: TypeAlias = "Record | Sequences"  # one record, or many in flat arrays
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
@@ -35,6 +33,8 @@ _JSON_KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a
 
 @dataclass
 class Reading:
+    """One input while it is read: its stream, its count of bad records, and the choice of its text field."""
+
     source: Source
     options: ReadOptions
     stream: Stream = field(default_factory=lambda: Stream(()))  # decompressed; UTF-8 if the format is text
@@ -55,9 +55,9 @@ class Reading:
     empty_turns: int = 0
     lines_before: Callable[[], int] = int  # for a span of a file, whose own lines count from 1
     line_feeds: int = 0  # in a span, so far
-    _sure_key: str | None = field(default=None, init=False)  # `key`, if no other field can outrank it
-    _no_rivals: set[str] = field(default_factory=set, init=False)  # names that do not outrank `key`
-    _paced: int = field(default=0, init=False)  # bytes that `keep_pace` has passed over
+    _fixed_key: str | None = field(default=None, init=False)  # `key`, if no other field can outrank it
+    _lower_ranked: set[str] = field(default_factory=set, init=False)  # names that do not outrank `key`
+    _advanced: int = field(default=0, init=False)  # bytes that `advance_to` has passed over
     _sizes: fields.FieldSizes | None = field(default_factory=fields.FieldSizes, init=False)
 
     def __post_init__(self) -> None:
@@ -76,12 +76,12 @@ class Reading:
         self.seekable = not self.packed and self.source.size is not None and not url_of(self.source)
         return raw
 
-    def turn_to(self, source: Source, stream: Stream) -> None:
-        """Go on with another file of an archive. Only the counts carry over."""
+    def start_member(self, source: Source, stream: Stream) -> None:
+        """Switch to the next member of an archive. Only the counts carry over."""
         self.check_choice()
         self.source, self.stream, self.seekable, self.raw = source, stream, False, None
         self.unit, self.undecodable = "line", False
-        self.key, self._sure_key, self._no_rivals = None, None, set()
+        self.key, self._fixed_key, self._lower_ranked = None, None, set()
         self.paths, self._sizes = (), fields.FieldSizes()
 
     @contextmanager
@@ -104,11 +104,11 @@ class Reading:
             file.seek(0)
             yield file, size
 
-    def keep_pace(self, share: float) -> None:
-        """Pass over the stream in step with a reader of `whole_file`, for the hash and the progress."""
-        while self._paced < (self.source.size or 0) * share:
+    def advance_to(self, share: float) -> None:
+        """Hash this share of the stream, in step with a reader of `whole_file`, so that progress moves."""
+        while self._advanced < (self.source.size or 0) * share:
             self.stream.read(BLOCK)
-            self._paced += BLOCK
+            self._advanced += BLOCK
 
     @property
     def remedies(self) -> Remedies:
@@ -129,7 +129,7 @@ class Reading:
         return self.error(line, f"{problem}. Divide it, as into JSON Lines with a document on each line")
 
     def reject(self, line: int, problem: str, kind: type[InputError] = InputError) -> None:
-        """Stop at a bad record, or count it. `problem` ends with its remedy."""
+        """Raise for a bad record, or count it under `--on-error skip`. `problem` ends with its remedy."""
         if self.options.on_error == "stop":
             raise self.error(line, self.remedies.or_skip(problem), kind)
         self.skipped += 1
@@ -169,7 +169,7 @@ class Reading:
     def record(self, line: int, value: Any) -> Record | None:
         """The record for a parsed value, or None if it was rejected."""
         if type(value) is dict:
-            text = value.get(self._sure_key)
+            text = value.get(self._fixed_key)
             if type(text) is str:
                 return line, text, value
             if not self.needs_text:
@@ -177,7 +177,7 @@ class Reading:
             if wanted := self.options.text_fields:
                 return self._take(line, value, wanted)
             text = value.get(self.key)
-            if type(text) is str and (self._no_rivals.issuperset(value) or self._keeps_key(value)):
+            if type(text) is str and (self._lower_ranked.issuperset(value) or self._keeps_key(value)):
                 return line, text, value
             return self._search(line, value)
         if value is None or isinstance(value, str):
@@ -185,7 +185,7 @@ class Reading:
         self.reject(line, f"the record is {_kind(value)}, not an object or a string. Mend it")
         return None
 
-    def only_match(self, line: int, names: list[str]) -> str:
+    def single_field(self, line: int, names: list[str]) -> str:
         if len(names) > 1:
             remedy = self.remedies.wanted or f"Choose one with {self.remedies.text_field}"
             problem = f"the text could be in any of {messages.quoted_names(names)}"
@@ -193,52 +193,52 @@ class Reading:
         return names[0]
 
     def check_names(self, columns: list[str]) -> None:
-        """A record has room for only one of two columns with the same name."""
+        """Refuse duplicate column names if records will be written again, since one column would be lost."""
         if self.options.verbatim and len(set(columns)) < len(columns):
             twice = messages.quoted_names([Counter(columns).most_common(1)[0][0]])
             raise InputError(f"{self.source}: two columns are named {twice}. Rename one.")
 
     def choose(self, key: str) -> None:
-        """Take the text from a field that nobody named."""
+        """Take the text from a field that was found by its name, and not given in `--text-field`."""
         self.key, self.paths = key, (key,)
         self.met_paths.add(key)
 
     @property
-    def is_weighing(self) -> bool:
-        """Whether `weigh` still wants records: the first of a file whose text field nobody named."""
+    def is_sampling(self) -> bool:
+        """Whether `sample_fields` still wants records: a file's first, if no text field was named."""
         is_later_span = self.source.span and self.source.span.start
         return self._sizes is not None and not self.options.text_fields and not is_later_span
 
-    def weigh(self, record: Mapping[str, Any]) -> None:
-        if self._sizes and self.is_weighing:
+    def sample_fields(self, record: Mapping[str, Any]) -> None:
+        if self._sizes and self.is_sampling:
             self._sizes.add(record, str(self.key))
-            if self._sizes.records == fields.WEIGHED_RECORDS:
+            if self._sizes.records == fields.SAMPLED_RECORDS:
                 self.check_choice()
 
     def check_choice(self) -> None:
-        """Refuse a chosen field that the weighed records put in doubt, and weigh no more."""
+        """Refuse a chosen field that looks like a label in the sampled records, and stop sampling."""
         sizes, self._sizes = self._sizes, None
-        if sizes and self.options.screen and (doubt := sizes.doubt(str(self.key))):
+        if sizes and self.options.screen and (mismatch := sizes.mismatch(str(self.key))):
             remedy = self.remedies.wanted or f"Name the right one, or both, in {self.remedies.text_field}"
-            raise NoTextField(f"{self.source}: {doubt}. {remedy}.")
+            raise NoTextField(f"{self.source}: {mismatch}. {remedy}.")
 
     def _keeps_key(self, record: dict[str, Any]) -> bool:
-        key, known = str(self.key), self._no_rivals
-        is_unrivalled = folded(key) in fields.USUAL_NAMES[0]
-        if not is_unrivalled and any(fields.outranks(name, key) for name in record):
+        key, known = str(self.key), self._lower_ranked
+        is_top_rank = folded(key) in fields.USUAL_NAMES[0]
+        if not is_top_rank and any(fields.outranks(name, key) for name in record):
             return False
-        if self.is_weighing:
-            self.weigh(record)
-        elif is_unrivalled:
-            self._sure_key = key
+        if self.is_sampling:
+            self.sample_fields(record)
+        elif is_top_rank:
+            self._fixed_key = key
         else:
-            self._no_rivals = {*record, *known} if len(known) < _MAX_NAMES else {*record}
+            self._lower_ranked = {*record, *known} if len(known) < _MAX_NAMES else {*record}
         return True
 
     def _search(self, line: int, record: dict[str, Any]) -> Record | None:
-        self._sure_key, self._no_rivals = None, set()
+        self._fixed_key, self._lower_ranked = None, set()
         if names := fields.usual_fields(record):
-            key = self.only_match(line, names)
+            key = self.single_field(line, names)
         elif self.key is None and [type(value) for value in record.values()] == [str]:
             key = next(iter(record))
         elif self.key is not None and self.key in record:
@@ -248,18 +248,18 @@ class Reading:
             return None
         self.choose(key)
         if taken := self._take(line, record, self.paths):
-            self.weigh(record)
+            self.sample_fields(record)
         return taken
 
     def _take(self, line: int, record: dict[str, Any], paths: tuple[str, ...]) -> Record | None:
         texts = texts_at(record, paths)
         if not texts.found and paths == self.source.text_fields and type(record.get("text")) is str:
-            self._sure_key, self.paths = None, ("text",)  # where `curate` puts bare text
+            self._fixed_key, self.paths = None, ("text",)  # where `curate` puts bare text
             return line, record["text"], record
         self.key, self.paths = paths[0], paths
         self.met_paths.update(texts.found)
         for path in paths if len(texts.found) < len(paths) else ():
-            self.only_match(line, fields.matching(record, path) or [path])
+            self.single_field(line, fields.matching(record, path) or [path])
         if not texts.found:
             problem = fields.no_text_field(record, paths, self.remedies)
         elif texts.not_text:
@@ -270,7 +270,7 @@ class Reading:
         else:
             self.empty_turns += texts.empty_turns
             if len(self.options.text_fields) == 1 and all(len(place) == 1 for place in texts.by_place):
-                self._sure_key = next((str(place[0]) for place in texts.by_place), self._sure_key)
+                self._fixed_key = next((str(place[0]) for place in texts.by_place), self._fixed_key)
             return line, texts.joined, record
         self.reject(line, problem, NoTextField)
         return None

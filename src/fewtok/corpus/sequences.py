@@ -1,4 +1,4 @@
-"""Records in flat arrays: what FASTQ, FASTA, BAM and Arrow give without a Python object per record."""
+"""Batches of records in flat arrays, as FASTQ, FASTA, BAM and Arrow give them, with no object per record."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.corpus.reading import Record
+from fewtok.corpus.documents import Record
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 
@@ -62,7 +62,7 @@ def title_fields(title: bytes) -> Mapping[str, Any]:
 
 
 def in_blocks(source: str, rows: Iterable[tuple[int, bytes, bytes]]) -> Iterator[Sequences]:
-    """From the line, title and bases of each record."""
+    """Batch records that are given as (line, title, bases)."""
     held: list[tuple[int, bytes, bytes]] = []
     size = 0
 
@@ -80,7 +80,7 @@ def in_blocks(source: str, rows: Iterable[tuple[int, bytes, bytes]]) -> Iterator
         yield block()
 
 
-def called(number: int, title: bytes) -> str:
-    """A record, for a message."""
+def record_label(number: int, title: bytes) -> str:
+    """A record's number and name, for a message."""
     name = title.decode(errors="replace").split(maxsplit=1)
     return f"record {number:,} ({name[0][:60]})" if name else f"record {number:,}"

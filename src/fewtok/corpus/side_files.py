@@ -21,12 +21,12 @@ MAX_MIB = 64
 _WANTED = "a list with one entry on each line"
 _AS_JSON = 'as a JSON array, such as ["one", " two"]'
 # Lines that were hardly meant as they stand. A list with little else is refused.
-_FOREIGN = {
+_NOT_A_LIST = {
     r"""["'“‘„].+["'”’“],?$""": "are in quotes. Remove them",
     r""".*?\w["']?[,;\t]""": "have a comma, a semicolon or a tab, as in a table. Keep one entry on each line",
 }
 # In a list of tokens each of these names another one, and the token that was meant would stay free.
-_DOUBTFUL = {
+_SUSPECT_TOKENS = {
     r"[^\S\n]$": "the space at its end is part of the token",
     "^\N{NO-BREAK SPACE}": "the token starts with a no-break space",
     r'^"(?=.*\w).*"$': "the quotes are part of the token",
@@ -66,22 +66,22 @@ def place_of(path: StrPath, text: str, at: int) -> str:
 
 
 def unfenced(text: str) -> str:
-    """Without the Markdown code fence that it was pasted with, whose first line is left empty."""
+    """The text without a Markdown code fence around it. Lines keep their numbers."""
     fenced = _FENCED.fullmatch(text)
     return fenced[1] if fenced else text
 
 
 def read_entries(path: StrPath) -> list[str]:
-    """Empty lines are left out, and spaces are kept."""
+    """The entries of a list file, one per line or a JSON array. Empty lines are dropped, and spaces kept."""
     return _entries(path, _text(path))
 
 
 def read_list(path: StrPath) -> list[str]:
-    """Tokens, in which every character counts."""
+    """A list of tokens: `read_entries`, with warnings about stray spaces and quotes."""
     text = _text(path)
     if not (tokens := _entries(path, text)):
         raise InputError(f"{path} lists no token. Check the path.")
-    for pattern, doubt in {} if _is_json(path, text) else _DOUBTFUL.items():
+    for pattern, doubt in {} if _is_json(path, text) else _SUSPECT_TOKENS.items():
         if found := re.search(pattern, text, re.MULTILINE):
             place = place_of(path, text, found.start())
             warn(f"{place}: {doubt}. Mend it, or write the list {_AS_JSON}.")
@@ -100,7 +100,7 @@ def _entries(path: StrPath, text: str) -> list[str]:
     if _is_json(path, text):
         return _array(path, text)
     entries = [line for line in text.split("\n") if line]
-    for pattern, fault in _FOREIGN.items():
+    for pattern, fault in _NOT_A_LIST.items():
         if 2 * sum(map(bool, map(re.compile(pattern).match, entries))) > len(entries):
             raise InputError(f"Most lines of {path} {fault}, or write the list {_AS_JSON}.")
     return entries

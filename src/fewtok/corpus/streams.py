@@ -1,4 +1,4 @@
-"""Bytes in large blocks: read, hashed and decompressed, all by calls that release the GIL."""
+"""Byte streams: files are read, hashed and decompressed in large blocks, by calls that release the GIL."""
 
 import bz2
 import hashlib
@@ -35,7 +35,7 @@ _FAULTS: tuple[Any, ...] = (EOFError, OSError, MemoryError, isal_zlib.error, lzm
 
 
 class Stream:
-    """Reads of an exact size, and a look ahead, over chunks of any size."""
+    """A binary reader with `peek`, over chunks of any size."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = iter(chunks)
@@ -56,7 +56,7 @@ class Stream:
         return data
 
     def unread(self, size: int) -> None:
-        """Take back the end of what the last `read` gave."""
+        """Put back the last bytes that `read` gave."""
         self._at -= size
 
     def readinto(self, buffer: memoryview) -> int:
@@ -100,7 +100,7 @@ class RawFile:
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
-        """A file must be as it was listed, before and after: a cut one looks like a shorter one."""
+        """Open the file, and check before and after that it is as listed, since a cut one may still parse."""
         source, path = self.source, self.source.path
         if self.source.data is not None:
             raise InputError("This data is read from files, and not from a dataset. Save it as Parquet.")
@@ -186,7 +186,10 @@ def _limited(chunks: Iterator[bytes], raw: RawFile, check_expansion_first: bool)
 
 
 def _frames(decompressors: Iterator[Any], stream: Stream) -> Iterator[bytes]:
-    """Decompress frame after frame. `lzma.open` and `bz2.open` would drop a damaged later one silently."""
+    """Decompress frame after frame.
+
+    xopen and `lzma.open` drop a damaged later frame in silence, and xopen reads no `.warc.zst` dictionary.
+    """
     while ahead := stream.peek(_FIRST_READ):
         if padding := len(ahead) - len(ahead.lstrip(b"\0")):
             stream.read(padding)
@@ -223,7 +226,7 @@ def _zstd(stream: Stream) -> Iterator[bytes]:
 
 
 def _zstd_dictionary(stream: Stream) -> Any:
-    """That of the frames to come, if a .warc.zst's skippable frame with one is next. It may be compressed."""
+    """The dictionary in a .warc.zst's skippable frame, if such a frame is next. It may be compressed."""
     head = stream.peek(8)
     if not head.startswith(_ZSTD_DICTIONARY_FRAME):
         return None
@@ -258,7 +261,7 @@ def stored_size(source: Source) -> int | None:
 
 
 def check_unchanged(source: Source) -> None:
-    """Against the file as it was listed."""
+    """Raise if the file's size or version differs from when it was listed."""
     if source.path == STDIN or (size := stored_size(source)) is None:
         return
     now = state_of(source.path)

@@ -1,4 +1,4 @@
-"""Split rules, which cut documents into the pieces that no token crosses."""
+"""Pre-tokenization: split rules cut documents into the pieces that no token crosses."""
 
 from fewtok.split.rule import SplitRule
 

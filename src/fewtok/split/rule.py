@@ -1,4 +1,4 @@
-"""A split rule: how a document is cut into the pieces that no token crosses."""
+"""The pre-tokenizer: a split rule cuts a document into the pieces that no token crosses."""
 
 import functools
 import re
@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 import regex
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.json_files import convert
 from fewtok.runtime.messages import nearest
 from fewtok.split.patterns import DEFAULT, GROUPINGS, NAMED, PHRASE_RULE, PHRASES, RULES, STYLE_BITS, grouped
 from fewtok.split.unicode import Ranges, format_ranges, kind_table, parse_ranges, shipped_classes
@@ -20,6 +22,12 @@ _LOOKS_LIKE_A_NAME = re.compile(r"\s*[A-Za-z0-9][\w. -]*(:digits=.*)?\s*|")
 # In every rule for words, a space after a visible character starts a piece and leaves those before it alone.
 # Among phrases, a visible character after a line break does.
 _SEAM, _LINE_SEAM = "[!-~] ", "\n[!-~]"
+
+
+class _StoredRule(msgspec.Struct):
+    name: str | None
+    pattern: str
+    classes: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -67,10 +75,9 @@ class SplitRule:
     def from_json(cls, saved: Any) -> "SplitRule":
         """The rule that `to_json` described, with the classes that it had then."""
         try:
-            name, pattern = saved["name"], saved["pattern"]
-            classes = {key: parse_ranges(ranges) for key, ranges in saved["classes"].items()}
-            if not isinstance(pattern, str):
-                raise ValueError("its pattern is not a string")
+            stored = convert(saved, _StoredRule, "split")
+            name, pattern = stored.name, stored.pattern
+            classes = {key: parse_ranges(ranges) for key, ranges in stored.classes.items()}
             current = cls.of(pattern)
             if (name, pattern, classes.keys()) != (current.name, current.pattern, current.classes.keys()):
                 raise ValueError("its name, pattern and classes do not belong together")
@@ -78,9 +85,8 @@ class SplitRule:
                 theirs, ours = (kind_table(c, RULES[name].kinds, 0x80) for c in (classes, current.classes))
                 if (theirs != ours).any():
                     raise ValueError("its classes are wrong for ASCII")
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            reason = error if isinstance(error, ValueError) else "it needs a name, a pattern and classes"
-            raise InputError(f"The saved split rule cannot be used: {reason}") from error
+        except ValueError as error:
+            raise InputError(f"The saved split rule cannot be used: {error}") from error
         return cls(name, pattern, {key: classes[key] for key in current.classes})  # in the usual order
 
     @functools.cached_property

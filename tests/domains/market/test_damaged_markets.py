@@ -16,7 +16,7 @@ from mutations import mutated
 
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import ReadOptions
-from fewtok.domains.market import Bins, cells
+from fewtok.domains.market import Bins, tables
 from fewtok.domains.market.files import MarketFiles, table_series
 from fewtok.domains.market.steps import measure_all
 
@@ -149,9 +149,9 @@ def test_more_rows_than_memory_holds_are_refused(tmp_path, monkeypatch, suffix):
     path = write(tmp_path / f"a.{suffix}", as_csv(BARS) + "\n" * 1000)
     if suffix == "parquet":
         pq.write_table(pa.table(BARS), path)
-    monkeypatch.setattr(cells, "machine_memory", lambda: ROWS * cells.ROW_BYTES)
+    monkeypatch.setattr(tables, "machine_memory", lambda: ROWS * tables.ROW_BYTES)
     assert len(read(path)[0]) == ROWS
-    monkeypatch.setattr(cells, "machine_memory", lambda: 10 * cells.ROW_BYTES)
+    monkeypatch.setattr(tables, "machine_memory", lambda: 10 * tables.ROW_BYTES)
     with pytest.raises(InputError, match=r"more than 10 rows.*Divide it"):
         read(path)
 
@@ -189,7 +189,7 @@ def test_a_point_that_may_part_thousands_is_refused_where_that_changes_a_symbol(
 
 
 def test_any_row_may_tell_what_a_point_marks(tmp_path, monkeypatch):
-    monkeypatch.setattr("fewtok.domains.market.numbers._SAMPLE_ROWS", 1)
+    monkeypatch.setattr("fewtok.domains.market.parsing._SAMPLE_ROWS", 1)
     assert closes(tmp_path, ["1.234", "998", "997,5"], ";") == [1234, 998, 997.5]
     assert closes(tmp_path, ["1.234", "2", "1.2340"], ";") == [1.234, 2, 1.234]
     assert closes(tmp_path, ["140.123", "140.200"], "\t") == [140.123, 140.2]

@@ -11,7 +11,7 @@ from markets import as_csv, made_up_bars, made_up_book, read, series_of, write
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import ReadOptions, expand
 from fewtok.domains.finding import find_domain
-from fewtok.domains.market import cells
+from fewtok.domains.market import tables
 from fewtok.domains.market.files import MarketFiles
 from fewtok.domains.market.series import CANCEL, LIMIT, TRADE
 
@@ -146,7 +146,7 @@ def test_parquet(tmp_path, time_type):
 
 
 def test_blocks_keep_rows_and_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr(cells, "BLOCK", 100)
+    monkeypatch.setattr(tables, "BLOCK", 100)
     text = "".join([*LINES[:20], "\n", LINES[20].replace("\n", ",\n"), *LINES[21:]]).replace("\n", "\r\n")
     (series,) = read(write(tmp_path / "bars.csv", text))
     assert_same(series, BARS)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fewtok.corpus import archives
-from fewtok.corpus.encodings import as_utf8, foreign_kind, looks_binary
+from fewtok.corpus.encodings import as_utf8, looks_binary, unsupported_type
 from fewtok.corpus.formats import (
     arrow_ipc,
     csv_tables,
@@ -106,7 +106,7 @@ def _refuse_misnamed(reading: Reading, head: bytes, suffix: str, chosen: Format 
             f"{reading.source} is a web page, and no {suffix} file. "
             "Download the file itself, not the page that shows it or asks for a login."
         )
-    if chosen and (kind := foreign_kind(head)):
+    if chosen and (kind := unsupported_type(head)):
         raise InputError(f"{reading.source} is no {suffix} file. It is {kind}.")
     if not chosen and suffix in archives.SUFFIXES and not looks_binary(reading.stream):
         start = Quote.of(head.decode(errors="replace"), 0, 40).redacted()

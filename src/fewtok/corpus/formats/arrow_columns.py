@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fewtok.corpus import fields, limits
+from fewtok.corpus.documents import Record
 from fewtok.corpus.messages import NoTextField
-from fewtok.corpus.reading import Item, Reading, Record
+from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import InputError
@@ -33,9 +34,11 @@ def text_columns(reading: Reading, names: list[str]) -> list[str]:
     return found or names
 
 
-def weigh(reading: Reading, schema: Any, chosen: list[str], first_rows: Callable[[list[str]], Any]) -> None:
-    """Check an unnamed choice against the other columns of strings, which are otherwise not read."""
-    if not reading.is_weighing:
+def sample_fields(
+    reading: Reading, schema: Any, chosen: list[str], first_rows: Callable[[list[str]], Any]
+) -> None:
+    """Compare a text column that was chosen by its name with the other string columns, on the first rows."""
+    if not reading.is_sampling:
         return
     strings = [column.name for column in schema if re.search("string|json", str(column.type))]
     if len(chosen) == 1 and chosen[0] in strings and len(set(strings)) == len(strings) > 1:
@@ -44,10 +47,10 @@ def weigh(reading: Reading, schema: Any, chosen: list[str], first_rows: Callable
         reading.choose(chosen[0])
         first = first_rows(strings)
         rows = (
-            () if first is None else _rows(reading, pyarrow.table(first.slice(0, fields.WEIGHED_RECORDS)), 0)
+            () if first is None else _rows(reading, pyarrow.table(first.slice(0, fields.SAMPLED_RECORDS)), 0)
         )
         for row in rows:
-            reading.weigh(row)
+            reading.sample_fields(row)
     reading.check_choice()
 
 
@@ -59,12 +62,12 @@ def rows_per_batch(rows: int, size: int) -> int:
 def records(
     reading: Reading, batches: Iterable[Any], chosen: list[str] | None, before: int = 0
 ) -> Iterator[Item]:
-    """From tables or record batches. With no `chosen` columns, the cells of the only one are the records."""
+    """Records from tables or batches. With no `chosen` columns, the only column's cells are the records."""
     reading.unit = "row"
     wanted = reading.options.text_fields
     is_one = chosen is not None and len(chosen) == 1 and len(wanted) < 2
     is_whole_cell = not chosen or (is_one and all(fields.matching(chosen, path) for path in wanted))
-    for table in _evened(batches):
+    for table in _rebatched(batches):
         stop_if_cancelled()
         cells = table.column(chosen[0] if chosen else 0)
         if reading.wants_texts and is_whole_cell and str(cells.type) in _STRINGS:
@@ -77,7 +80,7 @@ def records(
         before += len(table)
 
 
-def _evened(batches: Iterable[Any]) -> Iterator[Any]:
+def _rebatched(batches: Iterable[Any]) -> Iterator[Any]:
     """Tables of about a megabyte, from pieces of any size."""
     import pyarrow
 
@@ -125,7 +128,7 @@ def _rows(reading: Reading, table: Any, before: int) -> Iterator[dict[str, Any]]
 
 
 def _values(array: Any) -> int:
-    """At any depth. Nulls and repeats take no room until they are Python objects."""
+    """The number of values at any depth. Nulls and repeats take no room until they are Python objects."""
     import pyarrow
 
     if isinstance(array, pyarrow.MapArray):
@@ -153,7 +156,7 @@ def _cells(reading: Reading, name: str, column: Any) -> list[Any]:
 
 
 def _times_as_text(column: Any, *, only_nanoseconds: bool) -> Any:
-    """For what Python's own dates cannot hold."""
+    """Cast times that Python's `datetime` cannot hold to strings."""
     import pyarrow
     from pyarrow import types
 
@@ -176,7 +179,7 @@ def _times_as_text(column: Any, *, only_nanoseconds: bool) -> Any:
 
 
 def _parsed(value: Any, kind: Any) -> Any:
-    """`datasets` stores as JSON the objects whose keys differ from row to row, at any depth."""
+    """Parse JSON extension values, in which `datasets` stores objects whose keys differ from row to row."""
     if isinstance(value, dict):
         return {name: _parsed(item, kind.field(name).type) for name, item in value.items()}
     if isinstance(value, list) and hasattr(kind, "value_type"):

@@ -1,4 +1,4 @@
-"""Arrow's own files: the streams that `datasets` saves, and the indexed kind that is also called Feather."""
+"""Arrow IPC files: the stream format that `datasets` saves, and the file format (Feather 2)."""
 
 import os
 import struct
@@ -68,11 +68,11 @@ def _check_end(file: BinaryIO, size: int) -> None:
 def _checked(reading: Reading, batches: Any, chosen: list[str], file: BinaryIO, size: int) -> Iterator[Any]:
     expanded = 0
     for whole in batches:
-        arrow_columns.weigh(reading, whole.schema, chosen, partial(_valid, whole))
+        arrow_columns.sample_fields(reading, whole.schema, chosen, partial(_valid, whole))
         batch = _valid(whole, None if reading.wants_fields else chosen)
         expanded += whole.get_total_buffer_size()
         check_expansion(reading.source, expanded, size)
-        reading.keep_pace(file.tell() / size)
+        reading.advance_to(file.tell() / size)
         yield batch
 
 
@@ -112,7 +112,7 @@ class _Table:
 
 
 def batch_sizes(file: BinaryIO, *, is_indexed: bool) -> Iterator[int]:
-    """In bytes of memory, dictionaries included. It ends at any damage, which pyarrow will name."""
+    """Each batch's size in memory, which pyarrow tells only after decompressing. Stops at any damage."""
     with suppress(struct.error, OSError, ValueError, OverflowError):
         if is_indexed:
             file.seek(-10, os.SEEK_END)
@@ -129,7 +129,7 @@ def batch_sizes(file: BinaryIO, *, is_indexed: bool) -> Iterator[int]:
 
 
 def _message_size(file: BinaryIO) -> int:
-    """Leaves the file at the next message. Each compressed buffer starts with its own size."""
+    """The decompressed size of one message. Leaves the file at the next."""
     (length,) = struct.unpack("<i", file.read(4))
     if length == _CONTINUATION:
         (length,) = struct.unpack("<i", file.read(4))

@@ -27,7 +27,7 @@ _AGAIN = "Download or copy it again"
 
 def read(reading: Reading) -> Iterator[Sequences]:
     reading.unit = "record"
-    _pass_header(reading)
+    _skip_header(reading)
     ahead, number = b"", 0
     while block := reading.stream.read(max(BLOCK, len(ahead))):
         data = np.frombuffer(ahead + block, np.uint8)
@@ -45,7 +45,7 @@ def read(reading: Reading) -> Iterator[Sequences]:
             qualities[: base_ends[-1]],
             phred="33",
         )
-        if len(records := _spelled_out(reading, records)):
+        if len(records := _without_reference_bases(reading, records)):
             yield records
         ahead, number = data[used:].tobytes(), number + seen
     if ahead:
@@ -54,7 +54,7 @@ def read(reading: Reading) -> Iterator[Sequences]:
         reading.reject(number + 1, f"the file lacks BAM's end marker, so it was probably cut short. {_AGAIN}")
 
 
-def _pass_header(reading: Reading) -> None:
+def _skip_header(reading: Reading) -> None:
     stream = reading.stream
     if stream.read(len(_MAGIC)) != _MAGIC:
         raise InputError(f"{reading.source} is not a BAM file. Check {reading.remedies.format}.")
@@ -70,7 +70,7 @@ def _pass_header(reading: Reading) -> None:
         number_after(number_after(0))
 
 
-def _spelled_out(reading: Reading, records: Sequences) -> Sequences:
+def _without_reference_bases(reading: Reading, records: Sequences) -> Sequences:
     """Without the reads that write = for a base of the reference."""
     rows = (
         np.searchsorted(records.bases.offsets, np.flatnonzero(records.bases.values == ord("=")), "right") - 1

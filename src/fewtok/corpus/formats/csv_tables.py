@@ -11,14 +11,15 @@ from itertools import islice
 from pathlib import PurePath
 
 from fewtok.corpus import fields, limits
-from fewtok.corpus.encodings import without_end_mark
+from fewtok.corpus.documents import Record
+from fewtok.corpus.encodings import without_ctrl_z
 from fewtok.corpus.fields import SEPARATOR
 from fewtok.corpus.messages import NoTextField
-from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+from fewtok.corpus.reading import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
 
 DELIMITERS = ",\t;|"
-_UNDIVIDED = "\udc00"  # the delimiter of a table with one column: no decoded text holds it
+_NO_DELIMITER = "\udc00"  # the delimiter of a table with one column: no decoded text holds it
 _SAMPLE_ROWS = 60
 
 
@@ -31,7 +32,7 @@ class _Header:
 
 
 def read(reading: Reading) -> Iterator[Record]:
-    reading.stream = Stream(without_end_mark(reading.stream))
+    reading.stream = Stream(without_ctrl_z(reading.stream))
     if not reading.stream.peek(BLOCK).strip():
         yield 1, None, NO_FIELDS
         return
@@ -58,10 +59,10 @@ def read(reading: Reading) -> Iterator[Record]:
             continue
         if unnamed and any(row[place].strip() for place in unnamed if place < len(row)):
             raise reading.error(header.line, "two columns have no name, and one would be lost. Name them")
-        weighing = reading.is_weighing
-        record = dict(zip(names, row, strict=False)) if reading.wants_fields or weighing else NO_FIELDS
-        if weighing:
-            reading.weigh(record)
+        sampling = reading.is_sampling
+        record = dict(zip(names, row, strict=False)) if reading.wants_fields or sampling else NO_FIELDS
+        if sampling:
+            reading.sample_fields(record)
         if len(columns) == 1:
             yield line, row[columns[0]], record
         else:
@@ -71,16 +72,16 @@ def read(reading: Reading) -> Iterator[Record]:
 def _text_columns(reading: Reading, header: _Header) -> list[int]:
     names, wanted = header.names, reading.options.text_fields
     if not wanted:
-        reading.choose(name := reading.only_match(header.line, fields.matching(names, None)))
+        reading.choose(name := reading.single_field(header.line, fields.matching(names, None)))
         return [names.index(name)]
     found = {path: same for path in wanted if (same := fields.matching(names, path))}
-    reading.paths = tuple(dict.fromkeys(reading.only_match(header.line, same) for same in found.values()))
+    reading.paths = tuple(dict.fromkeys(reading.single_field(header.line, same) for same in found.values()))
     reading.met_paths.update(found)
     return [names.index(name) for name in reading.paths]
 
 
 def sniff(reading: Reading) -> bool:
-    """Whether a pipe or a file of no telling name starts with a header that names the text."""
+    """Whether a pipe or a file without a table's suffix starts with a header that names a text column."""
     delimiters = DELIMITERS
     if PurePath(reading.source.path).suffix and reading.options.text_field is None:
         # Excel saves tab-separated cells as .txt, and prose has no tab in its first line.
@@ -111,7 +112,7 @@ def _find_header(reading: Reading) -> _Header | None:
             widths = [len(below) for _, below in rows[index + 1 :]]
             agreement = widths.count(len(row)) / len(widths) if widths else 0
             names = [cell.strip() for cell in row]
-            found.append(_Header(line, delimiter if len(row) > 1 else _UNDIVIDED, names, agreement))
+            found.append(_Header(line, delimiter if len(row) > 1 else _NO_DELIMITER, names, agreement))
             if len(row) > 1:
                 break
     return max(found, key=lambda h: (len(h.names) > 1 and h.agreement > 0.5, -h.line), default=None)
@@ -164,7 +165,7 @@ def _rows(reading: Reading, header: _Header) -> Iterator[tuple[int, list[str]]]:
             lines.put_back(lines.taken[1:])
             row = lines.taken[0].rstrip("\r\n").split(header.delimiter)
             # Tab-separated files are often written with no quoting, so that a quote is just text.
-            if header.delimiter not in ("\t", _UNDIVIDED) or len(row) != len(header.names):
+            if header.delimiter not in ("\t", _NO_DELIMITER) or len(row) != len(header.names):
                 reading.reject(line, "a quoted cell is not closed. Close it, and double the quotes inside it")
                 continue
         if row is None:
@@ -221,7 +222,7 @@ class _Lines:
                 raise self._reading.too_many_values(self._row_line)
 
     def _find_quote(self) -> None:
-        """See that a long cell ends before `csv` is given more of it, which takes four bytes a character."""
+        """Check that a long quoted cell ends before `csv` buffers it, at four bytes a character."""
         block, size = "".join(self._unfinished), self._row_size
         while '"' not in block.replace('""', ""):
             if (size := size + len(block)) > limits.RECORD_BYTES:

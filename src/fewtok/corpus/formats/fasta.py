@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fewtok.corpus import limits
 from fewtok.corpus.formats.sequence_files import with_line_feeds
 from fewtok.corpus.reading import Reading
-from fewtok.corpus.sequences import Sequences, called, in_blocks
+from fewtok.corpus.sequences import Sequences, in_blocks, record_label
 from fewtok.corpus.streams import BLOCK
 
 WHOLE_BASES = 8 * BLOCK
@@ -27,7 +27,7 @@ def _documents(reading: Reading) -> Iterator[tuple[int, bytes, bytes]]:
     number = start = 0
     title, held = b"", bytearray()
     is_bad = is_cut = False
-    for line, new_title, text in _stretches(reading):
+    for line, new_title, text in _chunks(reading):
         if new_title is not None:
             if number and not is_bad and (held or not is_cut):
                 yield start, title, bytes(held)
@@ -39,7 +39,7 @@ def _documents(reading: Reading) -> Iterator[tuple[int, bytes, bytes]]:
             continue
         if not number or (not bases.isalpha() and bases.translate(None, _LETTERS)):
             is_bad = True
-            _reject(reading, line, called(number, title) if number else None, text)
+            _reject(reading, line, record_label(number, title) if number else None, text)
             continue
         held += bases
         is_cut = is_cut or len(held) > WHOLE_BASES
@@ -50,7 +50,7 @@ def _documents(reading: Reading) -> Iterator[tuple[int, bytes, bytes]]:
         yield start, title, bytes(held)
 
 
-def _stretches(reading: Reading) -> Iterator[tuple[int, bytes | None, bytes]]:
+def _chunks(reading: Reading) -> Iterator[tuple[int, bytes | None, bytes]]:
     """Stretches of sequence text: the line where each starts, its title if it opens a record, the text."""
     stream = with_line_feeds(reading.stream)
     line, ahead = 0, b"\n"

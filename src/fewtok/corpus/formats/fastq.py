@@ -12,7 +12,7 @@ import numpy as np
 from fewtok.corpus import limits
 from fewtok.corpus.formats.sequence_files import with_line_feeds
 from fewtok.corpus.reading import Reading
-from fewtok.corpus.sequences import Sequences, called
+from fewtok.corpus.sequences import Sequences, record_label
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import inline, kernel
@@ -49,7 +49,7 @@ class _Parser:
         self.reading = reading
         self.line = 1  # of the text that comes next
         self._records = 0  # before that text, the bad ones too
-        self._is_lost = False  # whether no good record has followed the last fault
+        self._is_resyncing = False  # whether no good record has followed the last fault
 
     def parse(self, data: bytes, *, is_last: bool) -> tuple[Sequences, bytes]:
         """The whole records at the start of `data`, and the rest of it."""
@@ -63,13 +63,13 @@ class _Parser:
             before = done
             cause, done, first, *fault = parse(text, starts, first, done, found, titles, bases, qualities)
             self._records += done - before
-            self._is_lost &= done == before
+            self._is_resyncing &= done == before
             if cause == MORE or (cause == CUT and not is_last):
                 break
-            if not self._is_lost or _opens_record(data, starts, first):
+            if not self._is_resyncing or _opens_record(data, starts, first):
                 self._records += 1
                 self.reading.reject(self.line + fault[0], self._problem(data, starts, cause, first, *fault))
-            self._is_lost = True
+            self._is_resyncing = True
             next_title = data.find(b"\n@", int(starts[first]))
             first = lines if next_title < 0 else int(np.searchsorted(starts, next_title + 1))
 
@@ -93,7 +93,7 @@ class _Parser:
             remedy = f"It looks like FASTA: {as_fasta}" if row.startswith(b">") else "Mend it"
             shown = row[:30].decode("latin-1")
             return f"record {self._records:,} should start with an '@' title, not {shown!a}. {remedy}"
-        record = called(self._records, title[1:])
+        record = record_label(self._records, title[1:])
         if cause == CUT:
             place = f"after {qualities:,} of its {bases:,}" if qualities > 0 else "before its"
             return f"{record} is cut short: the file ends {place} qualities. Download or copy it again"

@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from fewtok.corpus import fields, limits
-from fewtok.corpus.documents import WrittenNumber
+from fewtok.corpus.documents import Record, WrittenNumber
 from fewtok.corpus.fields import texts_at
 from fewtok.corpus.messages import quoted_names
-from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import BLOCK
 
 _OPENS_INDENTED = re.compile(r"[^\n]*[{\[,][ \t\r]*\n[\r\n]*[ \t\"]")
@@ -50,7 +50,7 @@ def _is_too_deep(record: dict[str, Any]) -> bool:
 
 
 def sniff(reading: Reading) -> bool:
-    """Whether a file of no telling name holds records. One with a suffix must show a text field as well."""
+    """Whether a file without a JSON suffix holds JSON records. With another suffix it needs a text field."""
     if not re.match(rb"""\s*(\[\s*)?\{\s*["']""", reading.stream.peek(4096)):
         return False
     bare = not PurePath(reading.source.path).suffix
@@ -159,7 +159,7 @@ def decoder_for(reading: Reading) -> json.JSONDecoder:
 
 
 def has_too_many_values(text: str, start: int = 0) -> bool:
-    """Of the value at `start`, which may be unfinished. A parser would build them all before it told."""
+    """Whether the value at `start`, which may be unfinished, is over the limit, without parsing it."""
     if len(text) - start <= limits.RECORD_VALUES:
         return False
     depth = values = 0
@@ -172,7 +172,7 @@ def has_too_many_values(text: str, start: int = 0) -> bool:
 
 
 def read_values(reading: Reading) -> Iterator[tuple[int, Any]]:
-    """Each value and its line; the items of an outer array stand for it."""
+    """Each value with its line. An outer array is replaced by its items."""
     cursor = _Cursor(reading)
     while mark := cursor.next_mark():
         if mark == ",":
@@ -207,7 +207,10 @@ def describe(error: Exception) -> str:
 
 
 class _Cursor:
-    """A place in a window of the text, which grows until it holds the next value whole."""
+    """A position in a window of the text, which grows until it holds the next value whole.
+
+    ijson gives no line numbers, refuses NaN, raw tabs and long integers, and turns a lone surrogate into "?".
+    """
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading

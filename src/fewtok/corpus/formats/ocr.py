@@ -14,7 +14,8 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from fewtok.corpus import limits
-from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.documents import Record
+from fewtok.corpus.reading import Reading
 
 SPACE, LINE, PARAGRAPH = " ", "\n", "\n\n"  # what stands before a word
 
@@ -25,7 +26,7 @@ _COLUMNS = ("level", *_PLACE, "left", "top", "width", "height", "conf", "text")
 _NEEDED = (*_PLACE, "conf", "text")
 _DELIMITERS = "\t,;|"
 _TSV_HEAD = 4096
-_LONGEST_ROW = 100_000  # characters; a row holds one word
+_MAX_ROW_CHARACTERS = 100_000  # characters; a row holds one word
 # Tesseract's library gives these rows with no header.
 _PAGE_ROW = re.compile(r"1\t\d+(\t0){4}(\t\d+){4}\t-1(\t|\r|\n)")
 
@@ -118,7 +119,7 @@ def read_tsv(reading: Reading) -> Iterator[Record]:
 
 
 def _header(head: str) -> _Header | None:
-    """A title may stand above it."""
+    """Tesseract's header, which may stand below a title."""
     for line, text in enumerate(io.StringIO(head, newline="").readlines()[:6], 1):
         for delimiter in _DELIMITERS if "conf" in text.lower() else ():
             if set(names := _names(text.split(delimiter))) >= set(_NEEDED):
@@ -163,10 +164,10 @@ def _lines(reading: Reading) -> Iterator[tuple[int, str]]:
     for block in chain(reading.text_blocks(), [""]):
         texts = io.StringIO(rest + block, newline="").readlines()
         rest = texts.pop() if block else ""  # it may go on in the next block
-        for text in texts if len(rest) <= _LONGEST_ROW else [*texts, rest]:
+        for text in texts if len(rest) <= _MAX_ROW_CHARACTERS else [*texts, rest]:
             line += 1
-            if len(text) > _LONGEST_ROW:
-                raise reading.wrong_format(line, f"a row has over {_LONGEST_ROW:,} characters")
+            if len(text) > _MAX_ROW_CHARACTERS:
+                raise reading.wrong_format(line, f"a row has over {_MAX_ROW_CHARACTERS:,} characters")
             yield line, text
 
 
@@ -288,7 +289,7 @@ class _Parser(HTMLParser):
                 self._end_words(gap)
             element = self.open.pop()
             if gap and element.characters:
-                _deal(element.characters, self._words[element.first_word :])
+                _assign_confidences(element.characters, self._words[element.first_word :])
             if not self.open:
                 self.records.append(page_record(self._page_line, self.pages, self._words))
                 self._words = []
@@ -306,7 +307,7 @@ class _Parser(HTMLParser):
         self._gap = max(self._gap, gap, key=_WIDTH)
 
 
-def _deal(confidences: list[Confidence], words: list[Word]) -> None:
+def _assign_confidences(confidences: list[Confidence], words: list[Word]) -> None:
     """Share the x_confs of a word or a line among its characters, if they fit with or without the spaces."""
     spare = len(confidences) - sum(len(word.text) for word in words)
     if spare in (0, len(words) - 1):

@@ -51,7 +51,7 @@ def _starts(metadata: Any) -> list[int]:
 
 
 def batches(reading: Reading, file: Any, needed: list[str], size: int) -> Iterator[Any]:
-    """Of an open file's named columns, a few rows at a time, under the limits that reading text has."""
+    """Small batches of an open file's named columns, under the same limits as text."""
     numbers = range(file.num_row_groups)
     _check_stated_size(reading, [file.metadata.row_group(number) for number in numbers], size)
     return _batches(reading, file, numbers, needed, 0, size)
@@ -72,7 +72,7 @@ def _records(reading: Reading, file: Any, size: int) -> Iterator[Item]:
         if span
         else (0, len(groups))
     )
-    arrow_columns.weigh(
+    arrow_columns.sample_fields(
         reading,
         file.schema_arrow,
         chosen,
@@ -111,11 +111,11 @@ def _batches(
         for batch in file.iter_batches(rows, row_groups=[number], columns=needed, use_threads=False):
             done, expanded = done + len(batch), expanded + batch.nbytes
             check_expansion(reading.source, expanded, size)
-            reading.keep_pace(done / max(done, total, 1))
+            reading.advance_to(done / max(done, total, 1))
             yield batch
 
 
 def _dictionary_size(chunk: Any) -> int:
-    """Decompressed, supposing that it shrank as much as the rest of its column."""
+    """The decompressed size of a column's dictionary, estimated from the column's compression ratio."""
     stored = chunk.data_page_offset - chunk.dictionary_page_offset if chunk.dictionary_page_offset else 0
     return int(stored * chunk.total_uncompressed_size // max(1, chunk.total_compressed_size))

@@ -1,4 +1,4 @@
-"""Plain text: a file is one document, and a huge one is cut where no split rule can tell."""
+"""Plain text: a file is one document. A huge one is cut at places where every split rule ends a piece."""
 
 import codecs
 import re
@@ -7,7 +7,8 @@ from itertools import chain
 from typing import BinaryIO
 
 from fewtok.corpus import limits
-from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+from fewtok.corpus.documents import Record
+from fewtok.corpus.reading import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK
 
 WHOLE_BYTES = 8 * BLOCK
@@ -47,7 +48,7 @@ def _is_utf8(reading: Reading, line: int, text: str) -> bool:
 
 
 def cut_in_block(file: BinaryIO, number: int) -> int | None:
-    """The byte at which a huge file is cut in a block other than its first, if that is plain to see."""
+    """The byte at which a huge file is cut in one of its later blocks; None if there is no such place."""
     file.seek(number * BLOCK - 3)
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:  # a character that the block's edge divides belongs to the later block

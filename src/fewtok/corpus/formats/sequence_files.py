@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from fewtok.corpus.encodings import without_end_mark
-from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.documents import Record
+from fewtok.corpus.encodings import without_ctrl_z
+from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.errors import InputError
 
@@ -74,7 +75,7 @@ def refuse_alignments(reading: Reading) -> None:
 
 def with_line_feeds(stream: Stream) -> Stream:
     """The stream without a closing Ctrl-Z, and if need be with its lone carriage returns as line feeds."""
-    stream = Stream(without_end_mark(stream))
+    stream = Stream(without_ctrl_z(stream))
     head = stream.peek(_HEAD)
     if b"\n" in head or b"\r" not in head[:-1]:
         return stream

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fewtok.corpus import limits
+from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import CONTROLS
 from fewtok.corpus.formats import web_pages
 from fewtok.corpus.formats.web_pages import BadPage, starts_as_markup
-from fewtok.corpus.reading import NO_FIELDS, Reading, Record
+from fewtok.corpus.reading import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK, Stream
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
@@ -80,7 +81,7 @@ def _records(reading: Reading) -> Iterator[tuple[int, Headers, bytes]]:
     """
     from fastwarc.warc import ArchiveIterator
 
-    file, number = _Forward(reading.stream), 0
+    file, number = _ForwardOnlyFile(reading.stream), 0
     try:
         for record in ArchiveIterator(
             file, parse_http=False, max_header_len=limits.HEADER_BYTES, stream_detect=False
@@ -120,8 +121,8 @@ def _damaged(reading: Reading, number: int, problem: str) -> InputError:
     )
 
 
-class _Forward:
-    """As much of a file as FastWARC needs to read it from start to end."""
+class _ForwardOnlyFile:
+    """The part of the file interface that FastWARC needs to read from start to end."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._position = stream, 0
@@ -144,11 +145,11 @@ class _Forward:
         return self._position
 
     def close(self) -> None:
-        """The stream is its reading's."""
+        """The stream belongs to the `Reading`, and stays open."""
 
 
 def lowered(parsed: Any) -> Headers:
-    """From FastWARC's `HeaderMap`."""
+    """A dict with lower-case names, from FastWARC's `HeaderMap`."""
     headers: Headers = {}
     for key, value in parsed.items():
         name = key.lower()
@@ -184,8 +185,8 @@ def split_response(message: bytes) -> tuple[int | None, Headers, bytes]:
 def decoded_body(headers: Headers, body: bytes) -> bytes:
     """The body without its transfer and content codings. One past the limit is cut, but stays past it.
 
-    Crawlers cut long bodies, so one that ends early gives what it holds. Many also undo a coding and keep
-    its header, and servers name codings that do not exist. FastWARC's own decoding refuses all of those.
+    A body that the crawler cut gives what it holds. Many crawlers undo a coding and keep its header, and
+    servers name codings that do not exist: FastWARC's own decoding refuses both.
     """
     codings = re.findall(r"[^\s,]+", ",".join(headers.get(name, "") for name in _LISTS).lower())
     if len(codings) > limits.COMPRESSION_LAYERS + 1:

@@ -1,4 +1,4 @@
-"""HTML: a page's charset, its main text, and what it says about itself."""
+"""HTML pages: finding the charset, and extracting the main text and metadata with Resiliparse."""
 
 import codecs
 import re
@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from fewtok.corpus import limits
-from fewtok.corpus.encodings import SUPERSETS, as_utf8, guess_encoding, looks_binary
-from fewtok.corpus.reading import Reading, Record
+from fewtok.corpus.documents import Record
+from fewtok.corpus.encodings import as_utf8, guess_encoding, looks_binary, marked_encoding
+from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.imports import require
 
@@ -19,12 +20,6 @@ _DECLARED = re.compile(
     rb"<!--.*?(?:-->|\Z)|<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*[\"']?([\w:.-]+)",
     re.IGNORECASE | re.DOTALL,
 )
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # What browsers take a label to mean (the WHATWG standard), where Python's codec is narrower or absent.
 _BROWSER_LABELS = {
     "windows-874": "cp874",
@@ -33,16 +28,20 @@ _BROWSER_LABELS = {
     "x-gbk": "gb18030",
     "iso-8859-8-i": "iso8859-8",
 }
-_BROWSER_CODECS = SUPERSETS | {
+_BROWSER_CODECS = {
     "ascii": "cp1252",
+    "iso8859-1": "cp1252",
     "iso8859-9": "cp1254",
     "iso8859-11": "cp874",
     "tis-620": "cp874",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+    "gb2312": "gb18030",
     "gbk": "gb18030",
     "big5": "big5hkscs",
 }
 _CHARSETS = ("utf-8", "utf-16", "cp", "iso8859", "iso2022_jp", "koi8", "euc_jp", "gb18030", "big5", "mac-")
-_ABOUT = {
+_METADATA = {
     "url": (("link[rel=canonical]", "href"), ("meta[property='og:url']", "content")),
     "date": (("meta[property='article:published_time']", "content"), ("meta[name=date]", "content")),
 }
@@ -55,7 +54,7 @@ _ATTRIBUTE = re.compile(r"""[^\s/="']+(?:=(?:"[^"]*"|'[^']*'|\S*))?""")
 
 
 class BadPage(Exception):
-    """Says what is wrong with a page; the format adds the place and the remedy."""
+    """A fault in one page. The format's reader adds the place and the remedy."""
 
 
 def too_large() -> BadPage:
@@ -98,10 +97,8 @@ def decode(body: bytes, sent: str | None, asked: str | None, *, markup: bool, gu
     With `guess` this never fails: what cannot be decoded becomes U+FFFD, as in a browser.
     """
     errors = "replace" if guess else "strict"
-    if name := next((name for mark, name in _MARKS.items() if body.startswith(mark)), None):
-        return body.decode(name, errors), name
-    if body.startswith(codecs.BOM_UTF8):
-        return body[3:].decode(errors=errors), "utf-8"
+    if name := marked_encoding(body):
+        return body.decode(name, errors), name.removesuffix("-sig")
     if asked not in (None, "auto"):
         return body.decode(asked, errors), codecs.lookup(asked).name
     if markup and (name := {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(body[:2])):
@@ -142,21 +139,21 @@ def extract(markup: str, reading: Reading) -> tuple[str, dict[str, Any]]:
     purpose = f"Reading the web pages of {reading.source}"
     parser = require("resiliparse.parse.html", extra="curate", purpose=purpose)
     to_text = require("resiliparse.extract.html2text", extra="curate", purpose=purpose).extract_plain_text
-    if problem := excess(markup):
+    if problem := exceeded_limit(markup):
         raise BadPage(problem)
     tree = parser.HTMLTree.parse(markup)
     found = {"title": tree.title} if tree.title else {}
-    for name, places in _ABOUT.items() if reading.wants_fields else ():
+    for name, places in _METADATA.items() if reading.wants_fields else ():
         for selector, attribute in places:
             if (node := tree.document.query_selector(selector)) and (value := node.getattr(attribute)):
                 found.setdefault(name, value)
-    _bury_lists(tree)
+    _nest_lists(tree)
     text = to_text(tree, main_content=True, list_bullets=False, alt_texts=False)
     return (text if text.strip() else to_text(tree, list_bullets=False, alt_texts=False)).strip(), found
 
 
-def _bury_lists(tree: Any) -> None:
-    """resiliparse takes any list near the tree's top for a menu. Deeper ones it judges by their links."""
+def _nest_lists(tree: Any) -> None:
+    """Wrap shallow lists of prose in divs: Resiliparse drops any list near the root as a menu."""
     for node in list(tree.document.query_selector_all("body > ul, body > * > ul, body > * > * > ul")):
         linked = " ".join(link.text for link in node.query_selector_all("a"))
         if len(node.text.split()) > 2 * len(linked.split()):
@@ -180,8 +177,8 @@ _CELLS = _names("td th tr")
 _ENDED_BY_NEXT = _names("a dd dt li optgroup option p rp rt") | _CELLS
 
 
-def excess(markup: str) -> str | None:
-    """What is past the limits, if anything. The depth is estimated from the tags, without a tree."""
+def exceeded_limit(markup: str) -> str | None:
+    """The limit that a page exceeds, if any. Depth is estimated from the tags, before a tree is built."""
     stack: list[tuple[str, str]] = []
     places: defaultdict[str, list[int]] = defaultdict(lambda: [-1])  # where each name is in the stack
     blocks = [-1]

@@ -1,4 +1,4 @@
-"""What the columns of a market table are, told from their names."""
+"""Recognising the columns of order books, OHLCV bars and trade lists by their names."""
 
 import re
 from collections.abc import Sequence

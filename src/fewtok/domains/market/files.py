@@ -1,4 +1,4 @@
-"""A user's market files as series, one file at a time."""
+"""Reading market files (CSV, Parquet, LOBSTER pairs) and in-memory tables as series."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from fewtok.runtime.imports import require
 from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
-    from fewtok.domains.market.cells import Cells
+    from fewtok.domains.market.tables import Cells
 
 NEEDED = (
     "Give a CSV or Parquet file of book snapshots (columns such as time, bid_price, bid_size, ask_price, "
@@ -33,7 +33,7 @@ _TABLE = Source("the table", "<table>", None)
 
 
 class MarketFiles:
-    """Iterate for the series. The other attributes tell of the pass so far."""
+    """Iterating gives the series of each file in turn, and fills `entries` and `skipped`."""
 
     def __init__(self, inputs: Inputs, reading: ReadOptions) -> None:
         require("pyarrow", extra="market", purpose="Reading market data")
@@ -63,20 +63,20 @@ class MarketFiles:
         return sorted((dict(entry) for entry in self.entries.values()), key=lambda entry: entry["name"])
 
     def _table(self, file: MarketFile, layout: Layout) -> list[Series]:
-        from fewtok.domains.market.rows import read_series
+        from fewtok.domains.market.cleaning import read_series
 
         _check_columns(file.reading.source, layout)
         series = list(read_series(self._cells(file, layout)))
-        self._account(file.reading)
+        self._count_skipped(file.reading)
         return series
 
     def _lobster(self, file: MarketFile) -> list[Series]:
         import numpy as np
 
-        from fewtok.domains.market.rows import read_series
+        from fewtok.domains.market.cleaning import read_series
 
         halves = {}
-        for half in file, MarketFile(_other_half(file, self.sources), self.options):
+        for half in file, MarketFile(_paired_file(file, self.sources), self.options):
             if not (half.layout and half.layout.lobster):
                 raise InputError(
                     f"{half.reading.source} is not as LOBSTER writes it: numbers, with no header. Restore it."
@@ -89,7 +89,7 @@ class MarketFiles:
                 f"{len(messages.lines):,}, and they must match row by row. Download both again."
             )
         (series,) = read_series(book, messages)
-        self._account(book.reading, messages.reading)
+        self._count_skipped(book.reading, messages.reading)
         prices = {role: series.columns[role] / _LOBSTER_UNIT for role in PRICES[BOOK]}
         series = replace(series, columns={**series.columns, **prices})
         if named := _LOBSTER_NAME.match(Path(series.source.path).name):
@@ -101,7 +101,7 @@ class MarketFiles:
         return [series]
 
     def _cells(self, file: MarketFile, layout: Layout) -> "Cells":
-        from fewtok.domains.market.cells import read_cells
+        from fewtok.domains.market.tables import read_cells
 
         cells = read_cells(file, layout)
         for _ in file.reading.stream:  # the hash covers what Parquet's reader did not need
@@ -111,7 +111,7 @@ class MarketFiles:
         self.entries[path] = manifest_entry(source, file.raw.position, file.raw.digest.hexdigest())
         return cells
 
-    def _account(self, *readings: Reading) -> None:
+    def _count_skipped(self, *readings: Reading) -> None:
         for reading in readings:
             self.skipped += reading.skipped
             if reading.first_fault:
@@ -121,8 +121,8 @@ class MarketFiles:
 def table_series(data: Any, options: ReadOptions) -> list[Series]:
     """The series in a DataFrame, an Arrow table or a mapping of columns."""
     arrow = require("pyarrow", extra="market", purpose="Reading market data")
-    from fewtok.domains.market.cells import Cells
-    from fewtok.domains.market.rows import read_series
+    from fewtok.domains.market.cleaning import read_series
+    from fewtok.domains.market.tables import Cells
 
     try:
         # Only `from_pandas` keeps the index, where the times often are.
@@ -161,8 +161,8 @@ def _check_columns(source: Source, layout: Layout) -> None:
             )
 
 
-def _other_half(file: MarketFile, given: list[Source]) -> Source:
-    """A local one is looked for in its folder; one at a URL must be among the inputs."""
+def _paired_file(file: MarketFile, given: list[Source]) -> Source:
+    """The other file of a LOBSTER pair: in the same folder on disk, or among the inputs at a URL."""
     source = file.reading.source
     is_book = file.layout and file.layout.kind == BOOK
     this, other = ("orderbook", "message") if is_book else ("message", "orderbook")

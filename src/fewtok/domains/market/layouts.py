@@ -1,4 +1,4 @@
-"""Where a market's table lies in a file, told from its name and its first rows."""
+"""Detecting a market file's layout (delimiter, header row, columns) from its name and first rows."""
 
 import re
 from collections import Counter
@@ -28,6 +28,8 @@ _SAMPLE_ROWS = 60
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a table's data is in its file. A role is what a column holds, such as `bid` or `time`."""
+
     kind: str
     places: Mapping[str, int]  # the column of each role
     names: Sequence[str]  # of all columns; the roles themselves where there is no header
@@ -161,7 +163,7 @@ def _headerless(rows: _Rows, file_name: str) -> Layout | None:
 
 
 def _has_prose(layout: Layout, rows: Iterable[Sequence[str | None]]) -> bool:
-    """Five words in a cell, or a long run of a script without spaces. A fund's name may be as long."""
+    """Whether a cell holds five words, or a long run of a script without spaces. Instrument names may."""
     cells = [
         cell for row in rows for at, cell in enumerate(row) if cell and at != layout.places.get("instrument")
     ]

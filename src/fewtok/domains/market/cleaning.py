@@ -1,4 +1,4 @@
-"""From cells to series: which rows are kept, which are left out and which are errors."""
+"""Turning a parsed table into one series per instrument: which rows are kept, dropped or refused."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,16 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewtok.corpus.reading import Reading
-from fewtok.domains.market.cells import Cells, reject_rows
 from fewtok.domains.market.columns import AMOUNTS, BARS, BOOK, PRICES
-from fewtok.domains.market.numbers import decimal_mark, read_numbers
+from fewtok.domains.market.parsing import NO_TIME, decimal_mark, read_numbers, read_times
 from fewtok.domains.market.series import CANCEL, LIMIT, TRADE, UNKNOWN, Series
-from fewtok.domains.market.times import NO_TIME, read_times
+from fewtok.domains.market.tables import Cells, reject_rows
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import warn
 
 HALT = 3
-LEAST, MOST = 1e-30, 1e30  # of prices and sizes: their sums, squares and ratios stay finite
+MIN_VALUE, MAX_VALUE = 1e-30, 1e30  # of prices and sizes: their sums, squares and ratios stay finite
 # LOBSTER's numbers, Databento's letters, and words.
 _EVENTS = {
     **dict.fromkeys(["4", "5", "6", "t", "f", "trade", "fill", "execute", "execution"], TRADE),
@@ -45,16 +44,16 @@ def read_series(cells: Cells, messages: Cells | None = None) -> Iterator[Series]
         kept &= ~bad
 
     lacking = _lacks_a_side(columns) if kind == BOOK else _lacks_a_price(columns)
-    _leave_out(reading, cells.lines[absent | kept & lacking], "a price is missing")
+    _drop_rows(reading, cells.lines[absent | kept & lacking], "a price is missing")
     kept &= ~lacking
     for role, values in columns.items():
         cells.reject(kept & (values < 0), role, "and it cannot be negative. Mend it")
-        extreme = (values > MOST) | (values > 0) & (values < LEAST)
-        cells.reject(kept & extreme, role, f"which is outside {LEAST:g} to {MOST:g}. Mend it")
+        extreme = (values > MAX_VALUE) | (values > 0) & (values < MIN_VALUE)
+        cells.reject(kept & extreme, role, f"which is outside {MIN_VALUE:g} to {MAX_VALUE:g}. Mend it")
         kept &= ~(values < 0) & ~extreme
     if kind == BOOK:
         crossed = kept & (columns["bid"] > columns["ask"])
-        _leave_out(reading, cells.lines[crossed], "the book is crossed, with the bid above the ask")
+        _drop_rows(reading, cells.lines[crossed], "the book is crossed, with the bid above the ask")
         columns["event"] = _events(messages or cells)
         kept &= ~crossed & (columns["event"] != HALT)
     else:
@@ -84,7 +83,7 @@ def _amounts(cells: Cells) -> list[str]:
 
 
 def _lacks_a_side(columns: dict[str, Array]) -> Array:
-    """Feeds write an empty side as no price, a price of 0 or, as LOBSTER does, a dummy price of no size."""
+    """Rows with an empty side: no price, a price of 0 or, as LOBSTER writes it, a dummy price of no size."""
     lacking = _lacks_a_price({role: columns[role] for role in PRICES[BOOK]})
     for role in AMOUNTS[BOOK]:
         if role in columns:
@@ -96,7 +95,7 @@ def _lacks_a_price(columns: dict[str, Array]) -> Array:
     return ~np.logical_and.reduce([abs(values) > 0 for role, values in columns.items() if role != "volume"])
 
 
-def _leave_out(reading: Reading, lines: Array, reason: str) -> None:
+def _drop_rows(reading: Reading, lines: Array, reason: str) -> None:
     if len(lines):
         reading.skipped += len(lines)
         rows = f"{len(lines):,} row{'s' * (len(lines) > 1)}"
@@ -104,7 +103,7 @@ def _leave_out(reading: Reading, lines: Array, reason: str) -> None:
         warn(f"{reading.source}: left out {rows} where {reason}. {place}.")
 
 
-def _coded(column: Any) -> tuple[list[str], Array]:
+def _factorized(column: Any) -> tuple[list[str], Array]:
     text = pc.utf8_trim(column.cast(pa.string()), ' "').fill_null("")
     names = sorted(pc.unique(text).to_pylist())
     return names, pc.index_in(text, pa.array(names, pa.string())).to_numpy()
@@ -113,7 +112,7 @@ def _coded(column: Any) -> tuple[list[str], Array]:
 def _events(cells: Cells) -> Array:
     if "event" not in cells.columns:
         return np.full(len(cells.lines), UNKNOWN, np.int8)
-    names, codes = _coded(cells.columns["event"])
+    names, codes = _factorized(cells.columns["event"])
     return np.array([_EVENTS.get(name.lower().removesuffix(".0"), UNKNOWN) for name in names], np.int8)[codes]
 
 
@@ -121,7 +120,7 @@ def _instruments(cells: Cells, kept: Array) -> list[tuple[str, Array]]:
     rows = np.flatnonzero(kept)
     if "instrument" not in cells.columns or not len(rows):
         return [(cells.layout.instrument, rows)]
-    names, codes = _coded(cells.keep(kept).columns["instrument"])
+    names, codes = _factorized(cells.keep(kept).columns["instrument"])
     groups = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
     if len(names) > 1 and not names[0]:
         reject_rows(cells.reading, cells.lines[groups[0]], "the row names no instrument. Fill it in")
@@ -144,7 +143,7 @@ def _in_order(reading: Reading, series: Series) -> Series:
         series = series.take(~late)
     if series.kind == BARS and (again := np.append(False, np.diff(series.times) == 0)).any():
         differs = np.logical_or.reduce([np.append(False, np.diff(c) != 0) for c in series.columns.values()])
-        _leave_out(reading, series.lines[again & ~differs], "a bar is repeated")
+        _drop_rows(reading, series.lines[again & ~differs], "a bar is repeated")
         problem = (
             "two different bars have the same time. Keep one, write the times in full, "
             "or name different instruments in a column 'symbol'"

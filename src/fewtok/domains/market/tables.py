@@ -1,4 +1,4 @@
-"""The columns that a market's table is read for, as Arrow arrays, with the line of every row."""
+"""Loading the needed columns of a market's CSV or Parquet file into Arrow, with each row's line number."""
 
 import csv
 import re
@@ -21,14 +21,16 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import machine_memory
 
 BLOCK = 2 << 20
-LONGEST_ROW = 1 << 20
-LONGEST_CELL = 1000  # in Parquet
+MAX_ROW_BYTES = 1 << 20
+MAX_CELL_BYTES = 1000  # in Parquet
 ROW_BYTES = 300  # of memory, for each row of the file that is being read
 _MISSING = [*pyarrow.csv.ConvertOptions().null_values, "None", "NaT", "-", "--", "."]
 
 
 @dataclass(frozen=True)
 class Cells:
+    """The unparsed columns of one table."""
+
     reading: Reading
     layout: Layout
     columns: dict[str, Any]  # by role
@@ -40,7 +42,7 @@ class Cells:
         for role, place in layout.places.items():
             column = table.column(table.column_names.index(layout.names[place]))
             try:
-                columns[role] = _plain(column)
+                columns[role] = _castable(column)
             except pa.ArrowException:
                 raise InputError(
                     f"{reading.source}: {layout.name_of(role)!r} holds {column.type}, which is not numbers, "
@@ -58,7 +60,7 @@ class Cells:
         return Cells(self.reading, self.layout, columns, self.lines[wanted])
 
     def reject(self, bad: Array, role: str, problem: str) -> None:
-        """Stop at the first of some rows, quoting its cell, or count them all."""
+        """Raise for the first bad row, quoting its cell, or count them all under `--on-error skip`."""
         if bad.any():
             cell = str(self.columns[role].slice(int(bad.argmax()), 1).cast(pa.string())[0].as_py() or "")
             if "\ufffd" in cell:
@@ -67,7 +69,7 @@ class Cells:
             reject_rows(self.reading, self.lines[bad], problem)
 
 
-def _plain(column: Any) -> Any:
+def _castable(column: Any) -> Any:
     """A column that the readers of numbers and times can cast, and that a message can quote."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -81,14 +83,14 @@ def _plain(column: Any) -> Any:
 
 
 def _check_cells(reading: Reading, batch: Any) -> None:
-    """One long entry of a Parquet dictionary may stand in every row, so it is looked for before they do."""
+    """Refuse very long strings. One entry of a Parquet dictionary may be repeated in every row."""
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         values = column.dictionary if pa.types.is_dictionary(column.type) else column
         is_text = str(values.type) in ("string", "large_string", "binary", "large_binary")
-        if is_text and (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_CELL:
+        if is_text and (pc.max(pc.binary_length(values)).as_py() or 0) > MAX_CELL_BYTES:
             raise InputError(
-                f"{reading.source}: {name!r} holds a cell of over {LONGEST_CELL:,} bytes, which is no price, "
-                "time or name. Mend it."
+                f"{reading.source}: {name!r} holds a cell of over {MAX_CELL_BYTES:,} bytes, which is no "
+                "price, time or name. Mend it."
             )
 
 
@@ -139,7 +141,7 @@ def read_cells(file: MarketFile, layout: Layout) -> Cells:
 
 
 def _blocks(reading: Reading, first_line: int) -> Iterator[bytes]:
-    """Whole lines of valid UTF-8, from `first_line` on."""
+    """Blocks of whole lines from `first_line` on, as valid UTF-8, which Arrow's handler of bad rows needs."""
     ends = islice(re.finditer(rb"\r\n?|\n", reading.stream.peek(BLOCK)), first_line - 1)
     starts = [0, *(end.end() for end in ends)]
     if len(starts) < first_line:
@@ -149,8 +151,10 @@ def _blocks(reading: Reading, first_line: int) -> Iterator[bytes]:
     while block := rest + (fresh := reading.stream.read(BLOCK)):
         end = (block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1) if fresh else len(block)
         block, rest = block[:end], block[end:]
-        if len(rest) > LONGEST_ROW:
-            raise InputError(f"{reading.source} has a row of over {LONGEST_ROW >> 20} MiB. Restore the file.")
+        if len(rest) > MAX_ROW_BYTES:
+            raise InputError(
+                f"{reading.source} has a row of over {MAX_ROW_BYTES >> 20} MiB. Restore the file."
+            )
         if block:
             yield block if block.isascii() else block.decode(errors="replace").encode()
 
@@ -193,19 +197,19 @@ def _parse(reading: Reading, layout: Layout, block: bytes, line: int) -> tuple[A
             line + rows - 1, "a quoted cell is not closed. Close it, and double the quotes inside it"
         )
     lines = line + np.delete(np.arange(rows), [number for number, _ in uneven])
-    mended = {line + n: row for n, text in uneven if (row := _mend(reading, layout, line + n, text))}
-    if mended:
+    fitted = {line + n: row for n, text in uneven if (row := _fit_row(reading, layout, line + n, text))}
+    if fitted:
         more = {
-            role: pa.array([None if row[at] in _MISSING else row[at] for row in mended.values()], pa.string())
+            role: pa.array([None if row[at] in _MISSING else row[at] for row in fitted.values()], pa.string())
             for role, at in layout.places.items()
         }
-        lines = np.append(lines, list(mended))
+        lines = np.append(lines, list(fitted))
         table, lines = pa.concat_tables([table, pa.table(more)]).take(lines.argsort()), np.sort(lines)
     return table, lines, rows
 
 
-def _mend(reading: Reading, layout: Layout, line: int, text: str) -> list[str] | None:
-    """A row of another width than the header, if it only lacks or adds cells that are empty or unused."""
+def _fit_row(reading: Reading, layout: Layout, line: int, text: str) -> list[str] | None:
+    """Pad or trim a row of the wrong width, if only empty or unused cells are missing or extra."""
     width = len(layout.names)
     try:
         row = next(csv.reader([text], delimiter=str(layout.delimiter), skipinitialspace=True), [])
