@@ -20,9 +20,8 @@ import torch
 from benchmarks.markdown_table import markdown
 from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
-from fewtok.learn.bench import Entrant
-from fewtok.learn.designs import open_designs
-from fewtok.learn.device import has_bfloat16, pick_device, running
+from fewtok.learn.device import has_bfloat16, pick_device, torch_threads
+from fewtok.learn.experiment import ModelPlan, open_model_specs
 from fewtok.learn.models import gradients
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
@@ -85,18 +84,18 @@ def main() -> None:
     size, device = sum(len(batch.values) for batch in batches), pick_device(arguments.device)
     run, rows = Run(100 * steps, settings.learning_rates[0], 0), []
     ways = WAYS if has_bfloat16(device) else {"Default": WAYS["Default"]}
-    for name, design in open_designs(arguments.models or MODELS).items():
-        entrant, speeds = Entrant.of(name, design, text, settings, device), []
+    for name, spec in open_model_specs(arguments.models or MODELS).items():
+        plan, speeds = ModelPlan.of(name, spec, text, settings, device), []
         for changed in ways.values():
-            with running(arguments.threads), patch.multiple(gradients, **changed):
-                trainer = ModelTrainer(seeded(entrant.build, 0, device), run)
+            with torch_threads(arguments.threads), patch.multiple(gradients, **changed):
+                trainer = ModelTrainer(seeded(plan.build, 0, device), run)
                 timed = functools.partial(seconds, trainer, batches)
                 times = [timed() for _ in range(WARM_RUNS + TIMED_RUNS)]
             speeds.append(size / statistics.median(times[WARM_RUNS:]))
         if arguments.profile:
             print(profile(trainer, batches), flush=True)
-        cost = f"{entrant.outline.parameter_count:,}", f"{entrant.flops_per_byte / 1e6:.2f}"
-        rate = f"{speeds[-1] * entrant.flops_per_byte / 1e12:.3g}"
+        cost = f"{plan.meta_model.parameter_count:,}", f"{plan.flops_per_byte / 1e6:.2f}"
+        rate = f"{speeds[-1] * plan.flops_per_byte / 1e12:.3g}"
         rows.append([f"`{name}`", *cost, *(f"{speed / 1e3:,.1f}" for speed in speeds), rate])
     header = ["Model", "Parameters", "MFLOPs per byte", *(f"{way}, kB/s" for way in ways), "TFLOP/s"]
     print(markdown(header, rows))

@@ -14,10 +14,9 @@ from benchmarks.learning_throughput import model_parser
 from benchmarks.markdown_table import markdown
 from fewtok.corpus import Corpus, Document
 from fewtok.learn import ModelSettings
-from fewtok.learn.bench import Entrant
-from fewtok.learn.designs import open_designs
-from fewtok.learn.device import pick_device, running
+from fewtok.learn.device import pick_device, torch_threads
 from fewtok.learn.evaluation.run import Evaluation
+from fewtok.learn.experiment import ModelPlan, open_model_specs
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.measure.metric import Metric
@@ -95,10 +94,10 @@ def seconds_per_byte(
     steps, total = STEPS_TO_WARM + STEPS_TO_TIME, 0.0
     text = TrainingText.read(Corpus(train), settings, settings.steps_for(4e6))
     batches = list(text.batches(settings.batch_bytes, 0, range(steps), steps))
-    with running(arguments.threads):
-        for design in open_designs(models).values():
+    with torch_threads(arguments.threads):
+        for spec in open_model_specs(models).values():
             device = pick_device(arguments.device)
-            model = seeded(Entrant.of(design.name, design, text, settings, device).build, 0, device)
+            model = seeded(ModelPlan.of(spec.name, spec, text, settings, device).build, 0, device)
             trainer = ModelTrainer(model, Run(steps, settings.learning_rates[0], 0))
             total += 1 / statistics.median([speed(trainer, batch) for batch in batches][STEPS_TO_WARM:])
     return total

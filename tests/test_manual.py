@@ -44,11 +44,11 @@ def small_presets(monkeypatch):
     from small_models import SMALL
 
     from fewtok.learn import PRESETS
-    from fewtok.learn.device import running
+    from fewtok.learn.device import torch_threads
 
     for name in PRESETS:
         monkeypatch.setitem(PRESETS, name, SMALL)
-    with running(1):
+    with torch_threads(1):
         yield
 
 

@@ -16,9 +16,8 @@ from experiments.equal_compute.corpora import part_path
 from experiments.equal_compute.vocabularies import SETTINGS, tokenizer_path
 from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
-from fewtok.learn.bench import Bench, Entrant
-from fewtok.learn.designs import Design
-from fewtok.learn.device import pick_device, running
+from fewtok.learn.device import pick_device, torch_threads
+from fewtok.learn.experiment import Experiment, ModelPlan, ModelSpec
 from fewtok.learn.models.training import Diverged, Run
 from fewtok.learn.passages import Passages, TrainingText, sample
 
@@ -56,9 +55,9 @@ def training_text(folder: Path, corpus: str) -> TrainingText:
 @functools.lru_cache(32)
 def _entrant(
     folder: Path, corpus: str, size: int, setting: str, settings: ModelSettings, device: torch.device
-) -> Entrant:
-    design = Design.of(tokenizer_path(folder, corpus, size, setting) if setting in SETTINGS else setting)
-    return Entrant.of(setting, design, training_text(folder, corpus), settings, device)
+) -> ModelPlan:
+    spec = ModelSpec.of(tokenizer_path(folder, corpus, size, setting) if setting in SETTINGS else setting)
+    return ModelPlan.of(setting, spec, training_text(folder, corpus), settings, device)
 
 
 def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> Any:
@@ -74,15 +73,15 @@ def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> A
         pass_bytes=1 << 19 if device.type == "cuda" else 16 * CONTEXT,
         train_bytes=int(job.share * text.train.size),
     )
-    baseline, entrant = (
+    baseline, plan = (
         _entrant(folder, job.corpus, job.size, name, settings, device) for name in (BASELINE, job.setting)
     )
     # Only a rehearsal is so short that these limits on its scoring apply.
     text = replace(text, validation=text.validation.head(settings.train_bytes / 16))
-    entrant, bench = entrant.at_equal_flops(baseline), Bench(text, device, None)
-    with running(1):
+    plan, experiment = plan.at_equal_flops(baseline), Experiment(text, device, None)
+    with torch_threads(1):
         try:
-            model = bench.train(entrant, Run(entrant.steps, job.rate, job.seed)).model
+            model = experiment.train(plan, Run(plan.steps, job.rate, job.seed)).model
         except Diverged:
             return {"job": asdict(job), "bits": None}
         bits = {"validation": model.history.curve[-1][1]}
@@ -93,8 +92,8 @@ def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> A
         "job": asdict(job),
         "bits": {part: round(value, 5) for part, value in bits.items()},
         "curve": [round(value, 4) for _, value in model.history.curve],
-        "flops": float(f"{model.history.bytes * entrant.flops_per_byte:.4g}"),
-        "epochs": round(bench.epochs(entrant), 3),
+        "flops": float(f"{model.history.bytes * plan.flops_per_byte:.4g}"),
+        "epochs": round(experiment.epochs(plan), 3),
         "ids": len(model.units),
         "seconds": round(model.history.seconds, 1),
     }

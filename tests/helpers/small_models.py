@@ -7,7 +7,7 @@ from small_tokenizers import tiny
 
 from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
-from fewtok.learn.designs import Design
+from fewtok.learn.experiment import ModelSpec
 from fewtok.learn.models.training import seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.runtime.arrays import Ragged
@@ -44,9 +44,9 @@ def training_text(texts=None, settings=SMALL, steps=40):
 
 
 def fresh(kind, settings=SMALL, seed=0, device="cpu"):
-    design = Design.of(tiny() if kind == "tokens" else kind)
-    units = design.units(training_text())
-    return seeded(lambda: design.build(units, settings), seed, torch.device(device))
+    spec = ModelSpec.of(tiny() if kind == "tokens" else kind)
+    units = spec.units(training_text())
+    return seeded(lambda: spec.build(units, settings), seed, torch.device(device))
 
 
 def scrambled(kind, settings=SMALL, size=0.4):

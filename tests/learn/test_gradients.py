@@ -8,7 +8,7 @@ from small_models import SMALL, fresh, rows, scrambled, sentences, training_text
 from torch.nn.functional import scaled_dot_product_attention
 
 import fewtok
-from fewtok.learn.models import gradients, packing, training
+from fewtok.learn.models import attention, gradients, training
 from fewtok.learn.models.gradients import GraphedBackward, backward_for, padded_batch, padded_loss
 from fewtok.learn.models.training import ModelTrainer, Run
 
@@ -39,7 +39,7 @@ def batches():
 def test_a_padded_and_traced_pass_has_the_gradients_of_a_plain_one(monkeypatch):
     plain, padded = scrambled("tokens"), scrambled("tokens")
     backward = backward_for(plain)
-    monkeypatch.setattr(packing, "varlen_attn", slow_varlen_attn)
+    monkeypatch.setattr(attention, "varlen_attn", slow_varlen_attn)
     padded.core.compiles = padded.head.compiles = True
     graphs = []
 
@@ -97,7 +97,7 @@ def test_a_gpu_learns_resumes_and_scores_as_the_cpu_does(kind, tmp_path, monkeyp
     ModelTrainer(on_cpu, RUN).train(text, "")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patched.setattr(training, "STEPPING_PER_SAVING", 0)
+        patched.setattr(training, "MIN_TRAIN_TO_SAVE_RATIO", 0)
         Interrupted(fresh(kind, device="cuda"), RUN).train(text, "", tmp_path / "run")
     ModelTrainer(on_gpu, RUN).train(text, "", tmp_path / "run")
     assert on_gpu.history.curve[-1] == pytest.approx(on_cpu.history.curve[-1], rel=0.03)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, gelu
 
+from fewtok.learn.models.attention import PackedAttention, PaddedAttention
 from fewtok.learn.models.head import Head
-from fewtok.learn.models.packing import Rows, SharedRows
 from fewtok.learn.models.transformer import Transformer, normalise
 
 CPU = torch.device("cpu")
@@ -38,7 +38,10 @@ def test_packed_sequences_equal_each_one_alone(lengths):
     model, x, sizes = Transformer(2, 16, 8), torch.randn(sum(lengths), 16), np.array(lengths)
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.3)
-    layouts = [(Rows(sizes, CPU), True), *((SharedRows(sizes, CPU, causal=c), c) for c in (True, False))]
+    layouts = [
+        (PaddedAttention(sizes, CPU), True),
+        *((PackedAttention(sizes, CPU, causal=c), c) for c in (True, False)),
+    ]
     for layout, causal in layouts:
         expected = torch.cat([slow_transformer(model, part, causal) for part in x.split(lengths)])
         torch.testing.assert_close(model(x, layout), expected, atol=1e-4, rtol=0)

@@ -9,8 +9,8 @@ from small_models import KINDS, SMALL, fresh, rows, scrambled, sentences, traini
 from torch.utils.flop_counter import FlopCounterMode
 
 from fewtok.learn import WordPooledModel
-from fewtok.learn.models.cuts import cut_passages
 from fewtok.learn.models.head import greedy
+from fewtok.learn.models.splitting import cut_passages
 from fewtok.learn.models.training import ModelTrainer, Run
 
 AWKWARD = [
@@ -157,7 +157,7 @@ def test_flops_of_matrices_equal_pytorchs_own_count(kind, monkeypatch):
         pairs.append(12 * projected[0, 0].numel() * (lengths**2).sum())
         return projected.sum(1).flatten(1)
 
-    monkeypatch.setattr("fewtok.learn.models.packing.Rows.attend", attend)
+    monkeypatch.setattr("fewtok.learn.models.attention.PaddedAttention.attend", attend)
     with FlopCounterMode(display=False) as counter:
         features, targets, _ = model(texts)
         model.head.nats(features, targets).sum().backward()

@@ -5,7 +5,7 @@ import pytest
 from small_models import SMALL, rows, sentences, training_text
 
 from fewtok.corpus import Corpus
-from fewtok.learn.passages import TrainingText, passes, sample
+from fewtok.learn.passages import TrainingText, micro_batches, sample
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 
@@ -47,6 +47,6 @@ def test_batches_repeat_nothing_within_an_epoch_and_start_at_any_step():
 
 def test_passes_hold_each_text_once_and_bound_the_padding():
     texts = rows(*("x" * length for length in [60, 1, 2, 64, 3, 30, 1, 1]))
-    groups = list(passes(texts, 128))
+    groups = list(micro_batches(texts, 128))
     assert sorted(np.concatenate([numbers for numbers, _ in groups])) == list(range(8))
     assert all(len(group) * group.lengths.max() <= 128 for _, group in groups)

@@ -10,8 +10,8 @@ from small_models import SMALL
 import fewtok
 from fewtok.dataset.manifests import MixFolder
 from fewtok.learn import evaluate
-from fewtok.learn.mix_stages import StagedText
 from fewtok.learn.models.training import ModelTrainer
+from fewtok.learn.passages import StagedText
 
 
 def mix(folder, *stages, **recipe):

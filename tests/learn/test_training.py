@@ -26,7 +26,7 @@ class Interrupted(ModelTrainer):
 @pytest.mark.parametrize("kind", ["tokens", "word-pooled"])
 def test_a_resumed_run_equals_an_unbroken_one(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(training, "STEPPING_PER_SAVING", 0)
+    monkeypatch.setattr(training, "MIN_TRAIN_TO_SAVE_RATIO", 0)
     text, path = training_text(), tmp_path / "run.safetensors"
     unbroken, resumed, finished = fresh(kind), fresh(kind, seed=9), fresh(kind, seed=9)
     ModelTrainer(unbroken, RUN).train(text, "")

@@ -7,16 +7,14 @@ from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.learn.evaluation.run import Evaluation, evaluate
-    from fewtok.learn.models.pooled import WordPooledModel
-    from fewtok.learn.models.words import WordDecoder, WordEncoder, Words
+    from fewtok.learn.models.word_pooled import WordDecoder, WordEncoder, WordPooledModel, Words
     from fewtok.learn.word_pooled import score_corpus, train_word_pooled
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             **dict.fromkeys(["Evaluation", "evaluate"], "evaluation.run"),
-            "WordPooledModel": "models.pooled",
-            **dict.fromkeys(["WordDecoder", "WordEncoder", "Words"], "models.words"),
+            **dict.fromkeys(["WordDecoder", "WordEncoder", "WordPooledModel", "Words"], "models.word_pooled"),
             **dict.fromkeys(["score_corpus", "train_word_pooled"], "word_pooled"),
         },
         module="torch",

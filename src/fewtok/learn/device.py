@@ -1,4 +1,4 @@
-"""Where models run, and in which precision."""
+"""PyTorch devices, mixed precision, compiling and threads."""
 
 import functools
 import re
@@ -75,7 +75,7 @@ def compiled(function: F) -> F:
 
 
 @contextmanager
-def running(threads: int | None) -> Iterator[None]:
+def torch_threads(threads: int | None) -> Iterator[None]:
     """Use so many threads for a while (None leaves PyTorch's choice), and explain a full GPU."""
     before = torch.get_num_threads()
     torch.set_num_threads(thread_count(threads or before))

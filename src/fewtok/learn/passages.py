@@ -1,23 +1,25 @@
-"""The text that models train and are scored on: passages of at most one context, the same for every model."""
+"""Training and test data: passages of at most one context, sampled by hash, the same for every model."""
 
 import functools
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Corpus, ReadOptions
+from fewtok.corpus import Corpus, ReadOptions, listed
+from fewtok.dataset.manifests import MixFolder
 from fewtok.domains import corpus_for
-from fewtok.learn.models.cuts import cut_passages, hash_rows
+from fewtok.learn.models.splitting import cut_passages, hash_rows
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, warn
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
-_MAX_FOR_VALIDATION = 0.05
+_MAX_VALIDATION_SHARE = 0.05
 
 
 def as_corpus(inputs: Any, options: ReadOptions | None = None, alphabet: Alphabet = BYTES) -> Corpus:
@@ -48,7 +50,7 @@ class Passages:
         return int(self.lengths.sum())
 
     def head(self, size: float) -> "Passages":
-        """The fewest first passages that hold `size` bytes: a fair sample."""
+        """The fewest first passages that hold `size` bytes: a uniform sample."""
         return self[: int(np.searchsorted(np.cumsum(self.lengths), size)) + 1]
 
     def texts(self, numbers: Array | slice = slice(None)) -> Ragged:
@@ -84,8 +86,7 @@ def sample(corpus: Corpus, context: int, size: float, *, what: str, avoid: Array
         cause = "is all in the held-out text too" if avoided else "is empty"
         raise InputError(f"The {what} text {cause}. Give files that hold other documents.")
     if avoided:
-        message = f"Left out {avoided:,} bytes of training passages that are in the held-out text too."
-        warn(message)
+        warn(f"Left out {avoided:,} bytes of training passages that are in the held-out text too.")
     keys = np.concatenate([keys for _, keys in chunks])
     order = np.argsort(keys, kind="stable")
     chosen = Passages(_join(chunks), order, keys[order]).head(size)
@@ -139,7 +140,7 @@ class TrainingText:
                 f"The training text has only {passages.size:,} bytes. "
                 f"Give at least two passages of {settings.context:,}, and better a megabyte."
             )
-        most = _MAX_FOR_VALIDATION * passages.size if passages.whole else settings.validation_bytes
+        most = _MAX_VALIDATION_SHARE * passages.size if passages.whole else settings.validation_bytes
         first = min(len(passages.head(min(settings.validation_bytes, most))), len(passages) - 1)
         return TrainingText(passages[first:], passages[:first])
 
@@ -149,7 +150,7 @@ class TrainingText:
     def batches(self, size: int, seed: int, steps: Iterable[int], run_steps: int) -> Iterator[Ragged]:
         """A step takes the passages that start in its `size` bytes of an endless series of shuffles.
 
-        Only a text in stages needs `run_steps`, the length of the whole run.
+        Only `StagedText` needs `run_steps`, the length of the whole run.
         """
         total = self.train.size
 
@@ -165,11 +166,82 @@ class TrainingText:
             yield self.train.texts(np.concatenate(rows))
 
 
-def passes(texts: Ragged, size: int) -> Iterator[tuple[Array, Ragged]]:
-    """Groups of texts of like length, with their numbers. Padded to its longest, a group fits `size`."""
+def micro_batches(texts: Ragged, size: int) -> Iterator[tuple[Array, Ragged]]:
+    """Texts of similar length, with their indices. Padded to its longest text, each fits `size` bytes."""
     lengths = texts.lengths
     order, start = np.argsort(-lengths, kind="stable"), 0
     while start < len(order):
         rows = order[start : start + max(1, size // max(1, lengths[order[start]]))]
         yield rows, texts.take(rows)
         start += len(rows)
+
+
+def as_mix(inputs: Any) -> MixFolder | None:
+    return None if isinstance(inputs, Corpus) else MixFolder.among(listed(inputs))
+
+
+@dataclass(frozen=True)
+class StagedText(TrainingText):
+    """A mix, whose stages get their shares of the steps in order. `train` is a uniform sample of them all."""
+
+    stages: dict[str, Passages]
+    shares: tuple[float, ...]  # of the mix's bytes
+
+    @classmethod
+    def of(
+        cls, mix: MixFolder, settings: ModelSettings, steps: int, avoid: Array | None = None
+    ) -> "StagedText":
+        total = sum(mix.stage_bytes.values())
+        shares = tuple(size / total for size in mix.stage_bytes.values())
+        size = steps * settings.batch_bytes + settings.validation_bytes
+        samples = [
+            sample(
+                Corpus(files), settings.context, share * size + settings.batch_bytes, what=name, avoid=avoid
+            )
+            for (name, files), share in zip(mix.stages.items(), shares, strict=True)
+        ]
+        everything, owners = _merge_samples(samples)
+        held = TrainingText.split(everything, settings).validation
+        # A mix may repeat a passage, within a stage or in another, and every copy leaves training with it.
+        kept = ~np.isin(everything.keys, held.keys)
+        stages = {name: _subset(everything, kept & (owners == n)) for n, name in enumerate(mix.stages)}
+        for name, passages in stages.items():
+            if not len(passages):
+                raise InputError(
+                    f"The stage {name} of {mix.path} is too small to train on. Give it more tokens."
+                )
+        return cls(_subset(everything, kept), held, stages, shares)
+
+    def digests(self) -> list[Any]:
+        return [*super().digests(), *(stage.digest() for stage in self.stages.values()), self.shares]
+
+    def steps_by_stage(self, total: int) -> dict[str, int]:
+        ends = np.rint(np.cumsum(self.shares) * total).astype(int)
+        return dict(zip(self.stages, np.diff(ends, prepend=0).tolist(), strict=True))
+
+    def batches(self, size: int, seed: int, steps: Iterable[int], run_steps: int) -> Iterator[Ragged]:
+        starts = offsets_of(np.array(list(self.steps_by_stage(run_steps).values())))
+        stages = list(self.stages.values())
+        for number, own in groupby(steps, lambda step: int(np.searchsorted(starts, step, "right")) - 1):
+            first = int(starts[number])
+            text = TrainingText(stages[number], self.validation)
+            yield from text.batches(size, seed, [step - first for step in own], run_steps)
+
+
+def _merge_samples(samples: list[Passages]) -> tuple[Passages, Array]:
+    """The samples as one in the order of their hashes, and the sample that each passage came from."""
+    if len(samples) == 1:
+        return samples[0], np.zeros(len(samples[0]), int)
+    stores = [passages.store for passages in samples]
+    firsts = offsets_of(np.array([len(store) for store in stores]))
+    store = Ragged.joined(stores)
+    rows = np.concatenate([passages.rows + first for passages, first in zip(samples, firsts, strict=False)])
+    keys = np.concatenate([passages.keys for passages in samples])
+    order = np.argsort(keys, kind="stable")
+    owners = np.repeat(np.arange(len(samples)), [len(passages) for passages in samples])
+    whole = all(passages.whole for passages in samples)
+    return Passages(store, rows[order], keys[order], whole), owners[order]
+
+
+def _subset(passages: Passages, wanted: Array) -> Passages:
+    return replace(passages, rows=passages.rows[wanted], keys=passages.keys[wanted])

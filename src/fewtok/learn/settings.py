@@ -7,7 +7,7 @@ from typing import Any
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.validation import check_known, check_whole
 
-LONGEST_CHARACTER, LONGEST_WORD = 4, 16  # bytes
+MAX_CHARACTER_BYTES, MAX_WORD_BYTES = 4, 16  # bytes
 
 # Generous for one device, and low enough that a typing mistake is refused and not allocated.
 _MAX = {"depth": 128, "width": 16_384, "context": 1 << 17, "seeds": 100, "batch_bytes": 1 << 28}
@@ -74,13 +74,13 @@ class Pooling:
     encoder_depth: int | None = None
     decoder_depth: int | None = None
     width: str = "half"
-    longest: int = LONGEST_WORD
+    longest: int = MAX_WORD_BYTES
 
     def __post_init__(self) -> None:
         for name, allowed in ("units", ("bytes", "characters")), ("width", ("half", "full")):
             if getattr(self, name) not in allowed:
                 raise InputError(f"{name} is {getattr(self, name)!r}; give {' or '.join(allowed)}.")
-        limits = {"vectors": (1, 16), "longest": (LONGEST_CHARACTER, 256)}
+        limits = {"vectors": (1, 16), "longest": (MAX_CHARACTER_BYTES, 256)}
         limits |= {
             name: (1, 32) for name in ("encoder_depth", "decoder_depth") if getattr(self, name) is not None
         }

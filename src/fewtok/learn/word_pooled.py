@@ -5,11 +5,10 @@ from typing import Any
 
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.corpus.output_guard import find_sources, protect_inputs
-from fewtok.learn.bench import Bench, Entrant, checkpoint_folder
-from fewtok.learn.designs import Design
-from fewtok.learn.device import pick_device, running
+from fewtok.learn.device import pick_device, torch_threads
+from fewtok.learn.experiment import Experiment, ModelPlan, ModelSpec, checkpoint_folder
 from fewtok.learn.models.model import LanguageModel
-from fewtok.learn.models.pooled import WordPooledModel
+from fewtok.learn.models.word_pooled import WordPooledModel
 from fewtok.learn.options import ScoreOptions, WordPooledOptions
 from fewtok.learn.passages import TrainingText, as_corpus
 from fewtok.learn.settings import Pooling
@@ -32,7 +31,7 @@ class CorpusScore:
 @takes(WordPooledOptions)
 def train_word_pooled(options: WordPooledOptions) -> WordPooledModel:
     """Train a model that needs no tokenizer, and save it as `output`. Keywords change the preset."""
-    settings, design = options.settings(), Design.pooled("word-pooled", Pooling.of(options.pooling))
+    settings, spec = options.settings(), ModelSpec.pooled("word-pooled", Pooling.of(options.pooling))
     inputs, output = options.inputs, options.output
     if output is not None:
         check_file_output(output, overwrite=options.overwrite)
@@ -42,10 +41,13 @@ def train_word_pooled(options: WordPooledOptions) -> WordPooledModel:
     steps = settings.steps_for(settings.train_bytes)
     with progress.shown(options.progress):
         text = TrainingText.read(as_corpus(inputs, options.part(ReadOptions)), settings, steps)
-        bench, entrant = Bench(text, target, folder), Entrant.of(design.name, design, text, settings, target)
-        bench.warn_of_repeats(entrant)
-        with running(options.threads):
-            model, _ = bench.search(entrant, options.seed)[0]
+        experiment, plan = (
+            Experiment(text, target, folder),
+            ModelPlan.of(spec.name, spec, text, settings, target),
+        )
+        experiment.warn_of_repeats(plan)
+        with torch_threads(options.threads):
+            model, _ = experiment.search(plan, options.seed)[0]
     assert isinstance(model, WordPooledModel)
     if output is not None:
         model.save(output, overwrite=options.overwrite)
@@ -61,7 +63,7 @@ def score_corpus(options: ScoreOptions) -> CorpusScore:
     corpus, bits = as_corpus(options.inputs, options.part(ReadOptions)), 0.0
     with (
         progress.shown(options.progress),
-        running(options.threads),
+        torch_threads(options.threads),
         progress.task("Scoring", corpus.size) as task,
     ):
         for batch in corpus.batches():

@@ -88,9 +88,9 @@ def generate(json: Json = False, **keywords: Any) -> None:
     """
     options = GenerateOptions(**keywords)
     prompt, model = options.prompt, fewtok.WordPooledModel.load(options.model, options.device)
-    from fewtok.learn.device import running
+    from fewtok.learn.device import torch_threads
 
-    with running(options.threads):
+    with torch_threads(options.threads):
         text = model.generate(
             prompt, options.size, temperature=options.temperature, top_k=options.top_k, seed=options.seed
         )

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from fewtok.learn.bench import REPEATED
 from fewtok.learn.evaluation.tasks import TASKS, Cost, MinimalPairs
+from fewtok.learn.experiment import MAX_EPOCHS_WITHOUT_WARNING
 from fewtok.measure.metric import Metric, Record
 from fewtok.runtime.messages import short_bytes, short_count, short_names
 
@@ -151,7 +151,7 @@ class EvaluationData:
             name = labels[model["name"]]
             if not model["lossless"]:
                 notes.append(f"{name} is lossy: it is not charged for the text that it drops.")
-            if model["epochs"] > REPEATED:
+            if model["epochs"] > MAX_EPOCHS_WITHOUT_WARNING:
                 notes.append(f"{name} went over its training text {model['epochs']:.1f} times.")
             if len(rates) > 2 and model["learning_rate"] in (min(rates), max(rates)):
                 notes.append(f"{name} did best at the edge of the rates tried, {model['learning_rate']:g}.")

@@ -11,15 +11,13 @@ from fewtok.corpus import Corpus, Inputs, ReadOptions, listed
 from fewtok.corpus.output_guard import protect_inputs
 from fewtok.corpus.sources import list_sources
 from fewtok.dataset.manifests import MixFolder
-from fewtok.learn.bench import Bench, Entrant, FittedModel, checkpoint_folder
-from fewtok.learn.designs import open_designs
-from fewtok.learn.device import pick_device, running
+from fewtok.learn.device import pick_device, torch_threads
 from fewtok.learn.evaluation.report import evaluation_page
 from fewtok.learn.evaluation.result import EvaluationData, paired_t_test
 from fewtok.learn.evaluation.tasks import TASKS, MinimalPairs, Task
-from fewtok.learn.mix_stages import StagedText, as_mix
+from fewtok.learn.experiment import Experiment, FittedModel, ModelPlan, checkpoint_folder, open_model_specs
 from fewtok.learn.options import EvaluateOptions
-from fewtok.learn.passages import Passages, TrainingText, as_corpus, sample
+from fewtok.learn.passages import Passages, StagedText, TrainingText, as_corpus, as_mix, sample
 from fewtok.learn.settings import ModelSettings
 from fewtok.measure.metric import Record
 from fewtok.measure.report import check_report_output
@@ -59,8 +57,8 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         read = [item for part in (train, test, blimp) if isinstance(part, list) for item in part]
         protect_inputs([report], list_sources(read), options.tokenizers)
     target, folder = pick_device(options.device), checkpoint_folder(options.checkpoints)
-    designs = open_designs(options.tokenizers)
-    alphabet = common_alphabet({name: design.alphabet for name, design in designs.items() if design.alphabet})
+    specs = open_model_specs(options.tokenizers)
+    alphabet = common_alphabet({name: spec.alphabet for name, spec in specs.items() if spec.alphabet})
     if (blimp or options.task) and not alphabet.is_bytes:
         raise InputError(
             f"--blimp and --task are for text, and these tokenizers read {alphabet}. Leave them out."
@@ -77,20 +75,20 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     with progress.shown(options.progress):
         held_out = sample(testing, settings.context, settings.test_bytes, what="held-out")
         text = _read(source, settings, held_out.keys)
-        entrants = [Entrant.of(name, design, text, settings, target) for name, design in designs.items()]
+        plans = [ModelPlan.of(name, spec, text, settings, target) for name, spec in specs.items()]
         if options.equal == "flops":
-            entrants = [entrant.at_equal_flops(entrants[0], options.flops) for entrant in entrants]
-        cheapest = max(entrants, key=lambda entrant: entrant.bytes_to_read)
+            plans = [plan.at_equal_flops(plans[0], options.flops) for plan in plans]
+        cheapest = max(plans, key=lambda plan: plan.bytes_to_read)
         if options.equal == "flops" and cheapest.bytes_to_read > text.train.size and not text.train.whole:
             text = _read(source, cheapest.settings, held_out.keys)
-        bench = Bench(text, target, folder)
-        bench.warn_of_repeats(cheapest)
+        experiment = Experiment(text, target, folder)
+        experiment.warn_of_repeats(cheapest)
         tasks += [TASKS[name](held_out, text.train) for name in options.task]
 
         texts = held_out.texts()
-        lossless = [_check_lossless(entrant, texts) for entrant in entrants]
-        with running(options.threads):
-            models = [_measure(bench, entrant, options.seed, texts, tasks) for entrant in entrants]
+        lossless = [_check_lossless(plan, texts) for plan in plans]
+        with torch_threads(options.threads):
+            models = [_measure(experiment, plan, options.seed, texts, tasks) for plan in plans]
     for model, kept in zip(models, lossless, strict=True):
         model["lossless"] = kept
         if isinstance(text, StagedText):
@@ -125,32 +123,34 @@ def _read(source: MixFolder | Corpus, settings: ModelSettings, avoid: Array) -> 
     return TrainingText.read(source, settings, steps, avoid)
 
 
-def _check_lossless(entrant: Entrant, texts: Ragged) -> bool:
-    if not (kept := entrant.outline.units.keeps(texts)):
-        warn(f"{entrant.name} is lossy on the held-out text: its score looks too good, and gets no verdict.")
+def _check_lossless(plan: ModelPlan, texts: Ragged) -> bool:
+    if not (kept := plan.meta_model.units.is_lossless(texts)):
+        warn(f"{plan.name} is lossy on the held-out text: its score looks too good, and gets no verdict.")
     return kept
 
 
-def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, tasks: Sequence[Task]) -> Record:
+def _measure(
+    experiment: Experiment, plan: ModelPlan, seed: int, texts: Ragged, tasks: Sequence[Task]
+) -> Record:
     """One model at every seed. The first seed chooses the learning rate for all."""
-    trained, rates = bench.search(entrant, seed)
-    first, runs = trained.run, [_score(entrant, trained, texts, tasks)]
+    trained, rates = experiment.search(plan, seed)
+    first, runs = trained.run, [_score(plan, trained, texts, tasks)]
     del trained  # frees the device for the next
-    for later in range(seed + 1, seed + entrant.settings.seeds):
-        runs.append(_score(entrant, bench.train(entrant, replace(first, seed=later)), texts, tasks))
+    for later in range(seed + 1, seed + plan.settings.seeds):
+        runs.append(_score(plan, experiment.train(plan, replace(first, seed=later)), texts, tasks))
     scores = [run["bits_per_byte"] for run in runs]
     size = statistics.fmean(run["train_bytes"] for run in runs)
     return {
-        "name": entrant.name,
+        "name": plan.name,
         "bits_per_byte": statistics.fmean(scores),
         "spread": statistics.stdev(scores) if len(scores) > 1 else None,
-        "vocab_size": len(entrant.outline.units),
-        "parameters": entrant.outline.parameter_count,
-        "steps": entrant.steps,
-        "epochs": bench.epochs(entrant),
+        "vocab_size": len(plan.meta_model.units),
+        "parameters": plan.meta_model.parameter_count,
+        "steps": plan.steps,
+        "epochs": experiment.epochs(plan),
         "train_bytes": round(size),
-        "flops": size * entrant.flops_per_byte,
-        "flops_per_byte": entrant.flops_per_byte,
+        "flops": size * plan.flops_per_byte,
+        "flops_per_byte": plan.flops_per_byte,
         "train_bytes_per_second": size / statistics.fmean(run["seconds"] for run in runs),
         "learning_rate": first.rate,
         "rates_tried": [{"rate": rate, "validation_bits_per_byte": bits} for rate, bits in rates.items()],
@@ -159,10 +159,10 @@ def _measure(bench: Bench, entrant: Entrant, seed: int, texts: Ragged, tasks: Se
     }
 
 
-def _score(entrant: Entrant, trained: FittedModel, texts: Ragged, tasks: Sequence[Task]) -> Record:
+def _score(plan: ModelPlan, trained: FittedModel, texts: Ragged, tasks: Sequence[Task]) -> Record:
     model, run = trained
     results: Record = {}
-    with progress.task(f"{entrant.name}, seed {run.seed}, held out", 1 + len(tasks)) as bar:
+    with progress.task(f"{plan.name}, seed {run.seed}, held out", 1 + len(tasks)) as bar:
         bits = float(model.bits(texts).sum()) / len(texts.values)
         bar.status = f"{bits:.3f} bits per byte"
         for done, task in enumerate(tasks, 1):

@@ -21,7 +21,7 @@ from fewtok.corpus.messages import Remedies
 from fewtok.learn.device import BYTES_PER_WEIGHT, mixed_precision
 from fewtok.learn.models.head import greedy
 from fewtok.learn.models.model import LanguageModel
-from fewtok.learn.passages import Passages, as_corpus, passes
+from fewtok.learn.passages import Passages, as_corpus, micro_batches
 from fewtok.measure.metric import Metric
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
@@ -101,7 +101,7 @@ def _find_cases(passages: Passages, pattern: regex.Pattern[str]) -> list[Case]:
 def _complete(model: LanguageModel, prompts: Sequence[str], enough: Callable[[int, str], bool]) -> list[str]:
     """Greedy continuations, each at least as long as `enough(number, text so far)` asks."""
     written = [""] * len(prompts)
-    for numbers, group in passes(_utf8(prompts), model.settings.pass_bytes):
+    for numbers, group in micro_batches(_utf8(prompts), model.settings.pass_bytes):
         open_rows = {row: codecs.getincrementaldecoder("utf-8")("replace") for row in range(len(group))}
         for pieces in model.write(group, greedy):
             for row, decoder in list(open_rows.items()):
@@ -287,7 +287,7 @@ class Cost(Task):
 
     def run(self, model: LanguageModel) -> dict[str, float | None]:
         _, texts = next(
-            passes(self.train.head(model.settings.batch_bytes).texts(), model.settings.pass_bytes)
+            micro_batches(self.train.head(model.settings.batch_bytes).texts(), model.settings.pass_bytes)
         )
         started = time.perf_counter()
         model.generate_bytes(size=_BYTES_TO_GENERATE, temperature=1)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from fewtok.learn.device import has_bfloat16, mixed_precision
+from fewtok.learn.models.attention import VarlenAttention, has_flash_attention, indices, positions_in
 from fewtok.learn.models.head import IGNORED, Head
 from fewtok.learn.models.model import LanguageModel, TokenModel
-from fewtok.learn.models.packing import Unpadded, has_flash_attention, indices, positions_in
 from fewtok.learn.models.transformer import Transformer
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 
@@ -65,7 +65,7 @@ def padded_batch(model: TokenModel, ids: Ragged) -> tuple[Shape, Array]:
 
 def padded_loss(model: TokenModel, shape: Shape, batch: Tensor) -> Tensor:
     inputs, targets, positions, offsets = batch.split([*[shape.positions] * 3, shape.sequences + 1])
-    attention = Unpadded(positions, offsets.int(), shape.longest)
+    attention = VarlenAttention(positions, offsets.int(), shape.longest)
     return model.head.loss(model.core(model.embed(inputs), attention), targets)
 
 

@@ -1,4 +1,4 @@
-"""From features to a loss or a choice, never holding the logits of a whole batch."""
+"""The LM head: sampling, and a chunked cross-entropy that never holds the logits of a whole batch."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, linear, pad
 
 from fewtok.learn.device import compiled
 
-Chooser = Callable[[Tensor], Tensor]  # from logits [rows, classes] to one class for each row
+Sampler = Callable[[Tensor], Tensor]  # from logits [rows, classes] to one class for each row
 
 IGNORED = -100  # the target of padding, which only the compiled loss is given
 
@@ -18,7 +18,7 @@ def greedy(logits: Tensor) -> Tensor:
     return logits.argmax(1)
 
 
-def sampler(temperature: float, top_k: int | None, seed: int) -> Chooser:
+def sampler(temperature: float, top_k: int | None, seed: int) -> Sampler:
     generator = torch.Generator().manual_seed(seed % 2**63)
 
     def choose(logits: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class Head(nn.Module):
         return linear(features, self.weight, self.bias).float()
 
     def nats(self, features: Tensor, targets: Tensor) -> Tensor:
-        """The cost of each target."""
+        """The cross-entropy of each target."""
         parts = _chunks(len(targets), self.weight)
         return torch.cat([cross_entropy(self(features[p]), targets[p], reduction="none") for p in parts])
 

@@ -1,9 +1,9 @@
-"""What every language model here can do, and the plain one that predicts the next token."""
+"""`LanguageModel`, the base of every model here, and `TokenModel`, a plain next-token transformer."""
 
 import codecs
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from fewtok.corpus import to_utf8
 from fewtok.corpus.encodings import utf8_rows
 from fewtok.learn.device import mixed_precision
-from fewtok.learn.models.cuts import cut_passages
-from fewtok.learn.models.head import Chooser, Head, sampler
-from fewtok.learn.models.packing import Memory, causal_attention, indices
+from fewtok.learn.models.attention import KVCache, causal_attention, indices
+from fewtok.learn.models.head import Head, Sampler, sampler
+from fewtok.learn.models.splitting import cut_passages
 from fewtok.learn.models.transformer import Transformer
 from fewtok.learn.models.units import Units
-from fewtok.learn.passages import passes
+from fewtok.learn.passages import micro_batches
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
@@ -72,11 +72,11 @@ class LanguageModel(nn.Module, ABC):
 
     @abstractmethod
     def flops(self, texts: Ragged) -> float:
-        """Of training on `texts` once."""
+        """The FLOPs of training on `texts` once."""
 
     @abstractmethod
-    def write(self, prompts: Ragged, choose: Chooser) -> Iterator[list[bytes]]:
-        """Continue all prompts side by side, without end, by a token or a word at a time."""
+    def write(self, prompts: Ragged, choose: Sampler) -> Iterator[list[bytes]]:
+        """Continue all prompts as one batch, without end, a token or a word at a time."""
 
     @property
     def device(self) -> torch.device:
@@ -88,13 +88,13 @@ class LanguageModel(nn.Module, ABC):
 
     @torch.no_grad()
     def bits(self, texts: Ragged) -> Array:
-        """What each text costs. One longer than the context is scored passage by passage."""
+        """Each text's loss in bits. One longer than the context is scored passage by passage."""
         passages, firsts = cut_passages(texts, self.settings.context)
         filled = np.flatnonzero(passages.lengths)
         passages = Ragged(passages.values, offsets_of(passages.lengths[filled]))
         owners = np.repeat(np.arange(len(texts)), np.diff(firsts))[filled]
         total = np.zeros(len(texts))
-        for rows, group in passes(passages, self.settings.pass_bytes):
+        for rows, group in micro_batches(passages, self.settings.pass_bytes):
             with mixed_precision(self.device):
                 features, targets, counts = self(group)
                 nats = self.head.nats(features, targets).cpu().numpy()
@@ -166,7 +166,7 @@ class TokenModel(LanguageModel):
         return Predictions(features, indices(ids.values, self.device), ids.lengths)
 
     def shifted(self, ids: Ragged) -> Array:
-        """The id that comes before each."""
+        """The inputs for these targets: the start id, then all ids but the last."""
         inputs = np.roll(ids.values.astype(np.int64), 1)
         inputs[ids.offsets[:-1][ids.lengths > 0]] = len(self.units)
         return inputs
@@ -176,13 +176,26 @@ class TokenModel(LanguageModel):
         return self.core.flops(ids.lengths) + self.head.flops(len(ids.values))
 
     @torch.no_grad()
-    def write(self, prompts: Ragged, choose: Chooser) -> Iterator[list[bytes]]:
-        ids, memory = self.units.encode(prompts), Memory(len(prompts), self.device)
+    def write(self, prompts: Ragged, choose: Sampler) -> Iterator[list[bytes]]:
+        ids, cache = self.units.encode(prompts), KVCache(len(prompts), self.device)
         inputs = np.insert(ids.values.astype(np.int64), ids.offsets[:-1], len(self.units))
         lasts = indices(np.cumsum(ids.lengths + 1) - 1, self.device)
-        features = self.core(self.embed(indices(inputs, self.device)), memory.grow(ids.lengths + 1), lasts)
+        features = self.core(self.embed(indices(inputs, self.device)), cache.grow(ids.lengths + 1), lasts)
         unspelled = torch.from_numpy(self.units.spellings.lengths == 0).to(self.device)
         while True:
             chosen = choose(self.head(features).masked_fill_(unspelled, -math.inf))
             yield [self.units.spellings[unit].tobytes() for unit in chosen.tolist()]
-            features = self.core(self.embed(chosen), memory.grow(1))
+            features = self.core(self.embed(chosen), cache.grow(1))
+
+
+def tensors_like(wanted: Mapping[str, Tensor], arrays: Mapping[str, Array]) -> dict[str, Tensor]:
+    """The arrays, if they are finite and have just the names and shapes of `wanted`; or a ValueError.
+
+    Saved weights are checked before PyTorch sees them, since its fused optimizer checks no sizes.
+    """
+    for name in sorted({*wanted, *arrays}):
+        if name not in wanted or name not in arrays or arrays[name].shape != wanted[name].shape:
+            raise ValueError(f"its weights do not fit its settings, at {name[:80]!r}")
+        if arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name!r} holds something other than finite numbers of 32 bits")
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -14,9 +14,8 @@ import torch
 from torch import nn
 
 from fewtok.learn.models.gradients import backward_for
-from fewtok.learn.models.model import History, LanguageModel
-from fewtok.learn.models.weights import tensors_like
-from fewtok.learn.passages import TrainingText, passes
+from fewtok.learn.models.model import History, LanguageModel, tensors_like
+from fewtok.learn.passages import TrainingText, micro_batches
 from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
@@ -28,7 +27,7 @@ KIND, VERSION = "checkpoint", 1
 WARM_UP, DECAY = 0.05, 0.6  # shares of the steps
 CURVE_POINTS = 8
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
-STEPPING_PER_SAVING = 50  # a large model is saved less often
+MIN_TRAIN_TO_SAVE_RATIO = 50  # of their times, so a large model is saved less often
 SECONDS_BETWEEN_READINGS = 0.2  # of the loss, since each waits for the GPU to empty its queue
 
 # Times the matrices' rate, chosen on validation text. Embeddings start at unit size and the head at zero,
@@ -55,19 +54,19 @@ class Run:
 
 
 def seeded(build: Callable[[], M], seed: int, device: torch.device) -> M:
-    """Weights are drawn on the CPU, so they are the same on any device. The caller's generator is spared."""
+    """Weights are drawn on the CPU, so they are the same on any device. The caller's RNG state is kept."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return build().to(device)
 
 
-def checkpoint_name(model: LanguageModel, text: TrainingText, run: Run, design: Mapping[str, Any]) -> str:
+def checkpoint_name(model: LanguageModel, text: TrainingText, run: Run, spec: Mapping[str, Any]) -> str:
     """Named after all that decides the weights, so that no run can resume, or replace, another's file."""
     settings = asdict(model.settings)
     for name in ("seeds", "learning_rates", "test_bytes", "train_bytes", "pass_bytes"):
         del settings[name]
     units = model.units.digest(text.validation.texts())
-    facts = [VERSION, design, settings, asdict(run), units, *text.digests()]
+    facts = [VERSION, spec, settings, asdict(run), units, *text.digests()]
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
     return f"{digest[:16]}-seed{run.seed}.safetensors"
 
@@ -77,9 +76,13 @@ class ModelTrainer:
         self.model, self.run = model, run
         tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
         tables.append(model.head.bias)
-        apart = {model.head.weight, *tables}
+        undecayed = {model.head.weight, *tables}
         groups = [
-            {"params": [w for w in model.parameters() if w not in apart], "weight_decay": 0.1, "scale": 1},
+            {
+                "params": [w for w in model.parameters() if w not in undecayed],
+                "weight_decay": 0.1,
+                "scale": 1,
+            },
             {"params": [model.head.weight], "weight_decay": 0.0, "scale": HEAD_RATE},
             {"params": tables, "weight_decay": 0.0, "scale": EMBEDDING_RATE},
         ]
@@ -115,13 +118,13 @@ class ModelTrainer:
                     started = time.monotonic()
                     self.save(checkpoint)
                     now = time.monotonic()
-                    due = now + max(SECONDS_BETWEEN_CHECKPOINTS, STEPPING_PER_SAVING * (now - started))
+                    due = now + max(SECONDS_BETWEEN_CHECKPOINTS, MIN_TRAIN_TO_SAVE_RATIO * (now - started))
 
     def step(self, batch: Ragged) -> torch.Tensor:
         """Learn from one batch, and give its loss, which is in nats per byte for every model."""
         started, model, size = time.perf_counter(), self.model, len(batch.values)
         total = torch.zeros((), device=model.device)
-        for _, texts in passes(batch, model.settings.pass_bytes):
+        for _, texts in micro_batches(batch, model.settings.pass_bytes):
             total += self._backward(texts, 1 / size)
         nn.utils.clip_grad_norm_(self._weights, 1.0)
         for group in self.optimizer.param_groups:
@@ -176,6 +179,5 @@ class ModelTrainer:
 
 def _pace(history: History, steps: int) -> str:
     left = round(history.seconds * (steps - history.step) / history.step)
-    return f"{history.bytes / history.seconds:,.0f} bytes/s" + f", {timedelta(seconds=left)} left" * (
-        left > 0
-    )
+    speed = f"{history.bytes / history.seconds:,.0f} bytes/s"
+    return f"{speed}, {timedelta(seconds=left)} left" if left > 0 else speed

@@ -1,16 +1,16 @@
-"""What a model reads and predicts: bytes, characters, whole words or a tokenizer's tokens."""
+"""A model's input and output units: bytes, characters, whole words or a tokenizer's tokens."""
 
 import hashlib
 from abc import ABC, abstractmethod
 
 import numpy as np
 
-from fewtok.learn.models.cuts import Cut, cut_characters, cut_words, hash_rows
+from fewtok.learn.models.splitting import Cut, cut_characters, cut_words, hash_rows
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.tokenizer.backends import AnyTokenizer
 
 MAX_CHARACTERS = 8_192
-LONGEST_LISTED_WORD = 48
+MAX_VOCABULARY_WORD_BYTES = 48
 
 
 class Units(ABC):
@@ -26,12 +26,12 @@ class Units(ABC):
     def spell(self, ids: Array) -> bytes:
         return self.spellings.take(ids).values.tobytes()
 
-    def keeps(self, texts: Ragged) -> bool:
+    def is_lossless(self, texts: Ragged) -> bool:
         """Whether the ids determine the texts. If not, a model is never charged for what was dropped."""
         return True
 
     def digest(self, texts: Ragged) -> str:
-        """Tells units apart by their spellings and by how they cut `texts`."""
+        """A hash of the units' spellings, and of the ids that they give `texts`."""
         arrays = self.spellings.values, self.spellings.offsets, self.encode(texts).values
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
@@ -43,8 +43,8 @@ class Bytes(Units):
         return texts
 
 
-class _Listed(Units):
-    """A part of the text that is on a list has an id of its own. Any other is spelled in smaller units."""
+class _WithFallback(Units):
+    """A vocabulary of `entries`. Any other part of a text falls back to the `smaller` units."""
 
     def __init__(self, entries: Ragged, smaller: Units) -> None:
         self.entries, self.smaller = entries, smaller
@@ -80,7 +80,7 @@ class _Listed(Units):
         return Ragged(ids[kept], offsets_of(np.where(listed, 1, spelled.lengths))[firsts])
 
 
-class Characters(_Listed):
+class Characters(_WithFallback):
     def __init__(self, entries: Ragged) -> None:
         super().__init__(entries, Bytes())
 
@@ -93,7 +93,7 @@ class Characters(_Listed):
         return cut_characters(texts)
 
 
-class WholeWords(_Listed):
+class WholeWords(_WithFallback):
     @classmethod
     def seen_in(cls, texts: Ragged, size: int) -> "WholeWords":
         characters = Characters.seen_in(texts)
@@ -101,7 +101,7 @@ class WholeWords(_Listed):
 
     @staticmethod
     def cut(texts: Ragged) -> Cut:
-        return cut_words(texts, LONGEST_LISTED_WORD, at_punctuation=True)
+        return cut_words(texts, MAX_VOCABULARY_WORD_BYTES, at_punctuation=True)
 
 
 class Tokens(Units):
@@ -111,7 +111,7 @@ class Tokens(Units):
     def encode(self, texts: Ragged) -> Ragged:
         return self.tokenizer.encode_checked(texts, 1)
 
-    def keeps(self, texts: Ragged) -> bool:
+    def is_lossless(self, texts: Ragged) -> bool:
         ids = self.encode(texts)
         # SentencePiece spells a space before every text, which its decoder takes off again.
         return all(

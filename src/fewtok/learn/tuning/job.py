@@ -9,7 +9,7 @@ from fewtok.corpus import Inputs, expand
 from fewtok.domains import Domain
 from fewtok.domains.keywords import LabelKeywords
 from fewtok.domains.opening import DomainKeywords, domain_from
-from fewtok.learn.device import running
+from fewtok.learn.device import torch_threads
 from fewtok.learn.options import Plan
 from fewtok.learn.tuning.environment import MergeProblem
 from fewtok.learn.tuning.loop import check_start, learn
@@ -155,7 +155,7 @@ def _tune(domain: Domain, settings: Settings, source: Plan | Learned, build: str
 
     found, merges = learned.score, None
     if build == "policy":
-        with running(1), log.task("Merging by the policy", task.slots) as shown:
+        with torch_threads(1), log.task("Merging by the policy", task.slots) as shown:
             merges = learned.policy.build(replace(task, score=found), shown=shown).result()
     settings = replace(
         settings, alpha=found.alpha, association=found.association, score=None, weights=found.weights

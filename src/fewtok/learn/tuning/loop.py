@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fewtok.learn.device import running
+from fewtok.learn.device import torch_threads
 from fewtok.learn.options import Plan
 from fewtok.learn.tuning.environment import MergeProblem, Rewards, sample_of
 from fewtok.learn.tuning.policy import PolicyLearner, RewardBaseline, random_policy, rollout
@@ -35,7 +35,7 @@ def learn(problem: MergeProblem, plan: Plan, *, by_policy: bool = False) -> Lear
     rng, rounds = np.random.default_rng(plan.seed), []
     start, symbols = problem.score, int(problem.rated.pieces.lengths @ problem.rated.counts)
     # One thread, because these networks gain nothing from more, and sums would depend on their number.
-    with running(1), _restoring_rngs(), progress.task("Learning", plan.rounds) as shown:
+    with torch_threads(1), _restoring_rngs(), progress.task("Learning", plan.rounds) as shown:
         policy_learner = PolicyLearner(problem, plan.policy_steps, plan.seed)
         score_learner = ScoreLearner(problem, plan.rounds * plan.score_steps, rng)
         baseline, policy = RewardBaseline(problem, rng), policy_learner.policy

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import torch
 
-from fewtok.learn.models.weights import tensors_like
+from fewtok.learn.models.model import tensors_like
 from fewtok.learn.options import Plan
 from fewtok.learn.tuning.policy import Policy
 from fewtok.runtime import array_files

@@ -1,26 +1,44 @@
-"""The two ends of a word-pooled model. Any causal core fits between them:
+"""The word-pooled model of "Learn Your Tokens" (arXiv:2310.11628): its encoder, decoder and file.
 
-loss = decoder(core(encoder(words)), words) / words.size
+Any causal core fits between the encoder and the decoder:
+
+    loss = decoder(core(encoder(words)), words) / words.size
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fewtok.corpus.encodings import utf8_rows
-from fewtok.learn.models.cuts import cut_words
-from fewtok.learn.models.head import Chooser, Head, greedy
-from fewtok.learn.models.packing import Memory, Rows, SharedRows, indices, positions_in
+from fewtok.learn.device import pick_device
+from fewtok.learn.models.attention import (
+    KVCache,
+    PackedAttention,
+    PaddedAttention,
+    causal_attention,
+    indices,
+    positions_in,
+)
+from fewtok.learn.models.head import Head, Sampler, greedy
+from fewtok.learn.models.model import History, LanguageModel, Predictions, tensors_like
+from fewtok.learn.models.splitting import cut_words
 from fewtok.learn.models.transformer import Transformer, linear, normalise
-from fewtok.learn.models.units import Bytes, Units
-from fewtok.learn.settings import LONGEST_CHARACTER, LONGEST_WORD
+from fewtok.learn.models.units import Bytes, Characters, Units
+from fewtok.learn.settings import MAX_CHARACTER_BYTES, MAX_WORD_BYTES, ModelSettings, Pooling
+from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.json_files import convert, validating
+from fewtok.runtime.outputs import atomic_file
+from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import check_whole
+
+KIND, VERSION = "word-pooled model", 1
 
 
 @dataclass(frozen=True)
@@ -33,9 +51,9 @@ class Words:
 
     @classmethod
     def of(
-        cls, texts: Ragged | Iterable[str | bytes], units: Units | None = None, longest: int = LONGEST_WORD
+        cls, texts: Ragged | Iterable[str | bytes], units: Units | None = None, longest: int = MAX_WORD_BYTES
     ) -> "Words":
-        longest = check_whole("longest", longest, LONGEST_CHARACTER, 256)
+        longest = check_whole("longest", longest, MAX_CHARACTER_BYTES, 256)
         if not isinstance(texts, Ragged):
             texts = utf8_rows([texts] if isinstance(texts, str | bytes) else texts)
         if not len(texts):
@@ -54,14 +72,14 @@ class Words:
         return self.ids.take(self.firsts[1:] - 1)
 
 
-class _Speller(nn.Module):
-    """What the two ends share: each lays a word out as `vectors` slots and then its units."""
+class _WordModule(nn.Module):
+    """The base of the encoder and the decoder. Each lays a word out as `vectors` slots and then its units."""
 
     def __init__(self, units: int, width: int, vectors: int, longest: int) -> None:
         super().__init__()
         self.vectors, self.longest = vectors, longest
         self.embed = nn.Embedding(units, width)
-        # A place scales a unit's vector, so that a sum over a word still tells "on" from "no".
+        # A position embedding scales a unit's vector, so that a sum over a word still tells "on" from "no".
         self.place = nn.Embedding(longest, width)
 
     @property
@@ -84,7 +102,7 @@ class _Speller(nn.Module):
         return torch.empty_like(parts).index_copy_(0, indices(cells, self.device), parts), places
 
 
-class WordEncoder(_Speller):
+class WordEncoder(_WordModule):
     """Pools the units of each word into `vectors` vectors of the core's width, seeing that word alone."""
 
     def __init__(
@@ -96,7 +114,7 @@ class WordEncoder(_Speller):
         head_size: int = 32,
         vectors: int = 1,
         units: int = 256,
-        longest: int = LONGEST_WORD,
+        longest: int = MAX_WORD_BYTES,
     ) -> None:
         width = width or core_width // 2
         super().__init__(units, width, vectors, longest)
@@ -110,7 +128,7 @@ class WordEncoder(_Speller):
 
         It is shifted by one word: the core's output at word i has seen only the words before i.
         """
-        return Rows(words.counts * self.vectors, self.device).pad(self.packed(words))
+        return PaddedAttention(words.counts * self.vectors, self.device).pad(self.packed(words))
 
     def packed(self, words: Words) -> Tensor:
         """The same without padding: [words * vectors, core width]."""
@@ -124,7 +142,7 @@ class WordEncoder(_Speller):
         """[words, vectors, core width], unshifted."""
         slots = self.slots.expand(len(words), -1, -1)
         x, places = self._laid_out(slots, self._embedded(words), words.lengths)
-        rows = SharedRows(words.lengths + self.vectors, self.device, causal=False)
+        rows = PackedAttention(words.lengths + self.vectors, self.device, causal=False)
         pooled = self.layers(x, rows, indices(np.flatnonzero(places < self.vectors), self.device))
         return self.widen(pooled).unflatten(0, (-1, self.vectors))
 
@@ -134,7 +152,7 @@ class WordEncoder(_Speller):
         return layers + 6.0 * self.widen.weight.numel() * slots
 
 
-class WordDecoder(_Speller):
+class WordDecoder(_WordModule):
     """Spells a word from the core's output, and ends it with the symbol `end`."""
 
     def __init__(
@@ -146,7 +164,7 @@ class WordDecoder(_Speller):
         head_size: int = 32,
         vectors: int = 1,
         units: int = 256,
-        longest: int = LONGEST_WORD,
+        longest: int = MAX_WORD_BYTES,
     ) -> None:
         width = width or core_width // 2
         super().__init__(units, width, vectors, longest)
@@ -167,25 +185,25 @@ class WordDecoder(_Speller):
     def features(self, states: Tensor, words: Words) -> Tensor:
         """A row for each of the `targets`. All words are done at once."""
         if states.dim() == 3:
-            states = Rows(words.counts * self.vectors, self.device).unpad(states)
+            states = PaddedAttention(words.counts * self.vectors, self.device).unpad(states)
         x, places = self._inputs(self._prefixes(states), words.ids)
-        rows = SharedRows(words.ids.lengths + self.vectors, self.device, causal=True)
+        rows = PackedAttention(words.ids.lengths + self.vectors, self.device, causal=True)
         wanted = indices(np.flatnonzero(places >= self.vectors - 1), self.device)
         return self.layers(x, rows, wanted if self.vectors > 1 else None)
 
     @torch.no_grad()
-    def spell(self, states: Tensor, choose: Chooser = greedy, begun: Ragged | None = None) -> Ragged:
+    def spell(self, states: Tensor, choose: Sampler = greedy, begun: Ragged | None = None) -> Ragged:
         """A word, never empty, for each of the [words, vectors, core width] `states`.
 
         `begun` holds the units that each word starts with; they are part of the result.
         """
-        prefixes, memory = self._prefixes(states), Memory(len(states), self.device)
+        prefixes, cache = self._prefixes(states), KVCache(len(states), self.device)
         if begun is None:
             begun = Ragged(np.empty(0, np.int64), np.zeros(len(states) + 1, np.int64))
         lengths, spelled = begun.lengths, np.zeros((len(states), self.longest), np.int64)
         spelled[np.arange(self.longest) < lengths[:, None]] = begun.values
         lasts = indices(np.cumsum(lengths + self.vectors) - 1, self.device)
-        features = self.layers(self._inputs(prefixes, begun)[0], memory.grow(lengths + self.vectors), lasts)
+        features = self.layers(self._inputs(prefixes, begun)[0], cache.grow(lengths + self.vectors), lasts)
         going = lengths < self.longest
         while going.any():
             logits = self.head(features)
@@ -198,7 +216,7 @@ class WordDecoder(_Speller):
             if going.any():
                 x = self.embed(indices(chosen % self.end, self.device))
                 x = x * self.place(indices(lengths - 1, self.device)) + prefixes[:, -1]
-                features = self.layers(x, memory.grow(1))
+                features = self.layers(x, cache.grow(1))
         return Ragged(spelled[np.arange(self.longest) < lengths[:, None]], offsets_of(lengths))
 
     def flops(self, words: Words) -> float:
@@ -218,3 +236,88 @@ class WordDecoder(_Speller):
         owners = indices(np.repeat(np.arange(len(words)), words.lengths), self.device)
         units = self._embedded(words) + prefixes[:, -1].index_select(0, owners)
         return self._laid_out(prefixes, units, words.lengths)
+
+
+class WordPooledModel(LanguageModel):
+    def __init__(self, units: Units, settings: ModelSettings, pooling: Pooling) -> None:
+        super().__init__(units, settings)
+        self.pooling, default_depth = pooling, max(1, settings.depth // 4)
+        shared: dict[str, Any] = {
+            "width": settings.width // (2 if pooling.width == "half" else 1),
+            "head_size": settings.head_size,
+            "vectors": pooling.vectors,
+            "units": len(units),
+            "longest": pooling.longest,
+        }
+        self.encoder = WordEncoder(settings.width, depth=pooling.encoder_depth or default_depth, **shared)
+        self.decoder = WordDecoder(settings.width, depth=pooling.decoder_depth or default_depth, **shared)
+
+    @property
+    def head(self) -> Head:
+        return self.decoder.head
+
+    def words(self, texts: Ragged) -> Words:
+        return Words.of(texts, self.units, self.pooling.longest)
+
+    def forward(self, texts: Ragged) -> Predictions:
+        words = self.words(texts)
+        attention = causal_attention(words.counts * self.pooling.vectors, self.core.head_size, self.device)
+        states = self.core(self.encoder.packed(words), attention)
+        counts = np.diff(words.ids.offsets[words.firsts]) + words.counts
+        return Predictions(self.decoder.features(states, words), self.decoder.targets(words), counts)
+
+    def flops(self, texts: Ragged) -> float:
+        words = self.words(texts)
+        core = self.core.flops(words.counts * self.pooling.vectors)
+        return self.encoder.flops(words) + core + self.decoder.flops(words)
+
+    @torch.no_grad()
+    def write(self, prompts: Ragged, choose: Sampler) -> Iterator[list[bytes]]:
+        """A prompt may stop inside a word, so the decoder is the one to end its last word."""
+        words, cache, vectors = self.words(prompts), KVCache(len(prompts), self.device), self.pooling.vectors
+        lasts = indices((words.firsts[1:, None] * vectors + np.arange(-vectors, 0)).ravel(), self.device)
+        states = self.core(self.encoder.packed(words), cache.grow(words.counts * vectors), lasts)
+        begun: Ragged | None = words.last
+        while True:
+            spelled = self.decoder.spell(states.unflatten(0, (-1, vectors)), choose, begun)
+            known = np.zeros(len(prompts), int) if begun is None else begun.lengths
+            yield [self.units.spell(spelled[row][skip:]) for row, skip in enumerate(known)]
+            states, begun = self.core(self.encoder.pool(spelled).flatten(0, 1), cache.grow(vectors)), None
+
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        arrays = {name: weight.cpu().numpy() for name, weight in self.state_dict().items()}
+        if isinstance(self.units, Characters):
+            arrays |= {"characters": self.units.entries.values, "offsets": self.units.entries.offsets}
+        header = {
+            "settings": asdict(self.settings),
+            "pooling": asdict(self.pooling),
+            "history": asdict(self.history),
+        }
+        with atomic_file(path, overwrite=overwrite) as scratch:
+            scratch.write_bytes(array_files.pack(KIND, VERSION, header, arrays))
+
+    @classmethod
+    def load(cls, path: StrPath, device: str | None = None) -> "WordPooledModel":
+        target = pick_device(device)
+        _, header, arrays = array_files.read(path, KIND, VERSION)
+        with validating(path, "Restore it from a copy, or train it again."):
+            settings = convert(header.get("settings"), ModelSettings, "settings")
+            pooling = convert(header.get("pooling"), Pooling, "pooling")
+            units = _characters(arrays) if pooling.units == "characters" else Bytes()
+            with torch.device("meta"):  # allocates nothing, whatever size the header claims
+                model = cls(units, settings, pooling)
+            model.load_state_dict(tensors_like(model.state_dict(), arrays), assign=True)
+            model.history = History.from_json(header.get("history"))
+        return model.to(target)
+
+
+def _characters(arrays: dict[str, Array]) -> Characters:
+    """The character vocabulary, whose two arrays are removed from `arrays`."""
+    values, offsets = (arrays.pop(name, np.zeros(0)) for name in ("characters", "offsets"))
+    layout = values.dtype, values.ndim, offsets.dtype, offsets.ndim
+    if layout == (np.uint8, 1, np.int64, 1) and len(offsets):
+        entries = Ragged(values, offsets)
+        fits = (entries.lengths > 0) & (entries.lengths <= MAX_CHARACTER_BYTES)
+        if (offsets[0], offsets[-1]) == (0, len(values)) and fits.all():
+            return Characters(Ragged.of_bytes(entries.to_bytes()))
+    raise ValueError("its list of characters is missing or wrong")

@@ -1,6 +1,6 @@
-"""Attention over sequences that lie end to end in one flat tensor.
+"""Attention over packed sequences, which lie end to end in one flat tensor; and the KV cache.
 
-Only attention may see rectangles. Every matrix product runs over real positions alone.
+Only attention sees padding. Every other matrix product runs over real positions alone.
 """
 
 from typing import NamedTuple, Protocol
@@ -29,11 +29,11 @@ def positions_in(lengths: Array) -> Array:
 
 
 class Attention(Protocol):
-    """Which positions of a flat tensor see which."""
+    """An attention pattern over the positions of a flat tensor."""
 
     @property
     def positions(self) -> Tensor:
-        """The place of each in its sequence."""
+        """Each position's index in its sequence."""
 
     def attend(self, layer: int, projected: Tensor) -> Tensor:
         """From [positions, 3, heads, head size] to [positions, width]."""
@@ -41,16 +41,16 @@ class Attention(Protocol):
 
 def causal_attention(lengths: Array, head_size: int, device: torch.device) -> Attention:
     if not (has_flash_attention(head_size, device) and torch.is_autocast_enabled(device.type)):
-        return Rows(lengths, device)
+        return PaddedAttention(lengths, device)
     positions, offsets = indices(positions_in(lengths), device), indices(offsets_of(lengths), device)
-    return Unpadded(positions, offsets.int(), int(lengths.max()))
+    return VarlenAttention(positions, offsets.int(), int(lengths.max()))
 
 
 def has_flash_attention(head_size: int, device: torch.device) -> bool:
     return has_bfloat16(device) and head_size % 8 == 0 and head_size <= 256
 
 
-class Unpadded(NamedTuple):
+class VarlenAttention(NamedTuple):
     """Causal FlashAttention, which takes the flat tensor as it is."""
 
     positions: Tensor
@@ -65,7 +65,7 @@ class Unpadded(NamedTuple):
         return attended.flatten(1)
 
 
-class Rows:
+class PaddedAttention:
     """Causal attention with a row for each sequence. Padding comes last, so it needs no mask."""
 
     def __init__(self, lengths: Array, device: torch.device) -> None:
@@ -96,7 +96,7 @@ class Rows:
         return scaled_dot_product_attention(query, key, value, is_causal=True)
 
 
-class SharedRows(Rows):
+class PackedAttention(PaddedAttention):
     """Short sequences, several to a row, with a mask that keeps them apart."""
 
     def __init__(self, lengths: Array, device: torch.device, *, causal: bool) -> None:
@@ -114,7 +114,7 @@ class SharedRows(Rows):
         return scaled_dot_product_attention(query, key, value, self._mask)
 
 
-class Memory(Rows):
+class KVCache(PaddedAttention):
     """The keys and values of sequences that grow, for generating."""
 
     def __init__(self, count: int, device: torch.device) -> None:
@@ -123,7 +123,7 @@ class Memory(Rows):
         self._real = torch.zeros(count, 0, dtype=torch.bool, device=device)
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def grow(self, lengths: Array | int) -> "Memory":
+    def grow(self, lengths: Array | int) -> "KVCache":
         """Prepare for a pass that adds so many positions to each sequence."""
         added = np.broadcast_to(lengths, self._lengths.shape)
         super().__init__(added, self._device)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_models import rows
 
-from fewtok.learn.models.cuts import cut_characters, cut_passages, cut_words, hash_rows
+from fewtok.learn.models.splitting import cut_characters, cut_passages, cut_words, hash_rows
 from fewtok.learn.models.units import Characters, WholeWords
 
 PARTS = [b" ", b"\n", b"a", b"bcd", b",", "é".encode(), "猫".encode(), "🦉".encode(), b"\x80", b"\xff", b"\0"]

@@ -1,11 +1,11 @@
-"""Cutting bytes into passages, words and characters. The parts always join to the input again."""
+"""Splitting bytes into passages, words and characters. The parts always join to the input again."""
 
 import string
 from typing import NamedTuple
 
 import numpy as np
 
-from fewtok.learn.settings import LONGEST_CHARACTER
+from fewtok.learn.settings import MAX_CHARACTER_BYTES
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import inline, kernel
 
@@ -59,7 +59,7 @@ def _cut_with(texts: Ragged, openers: Array, limit: int, *, longest: bool) -> Cu
 
 @inline
 def _character_start(data: Array, at: int) -> int:
-    for back in range(LONGEST_CHARACTER):
+    for back in range(MAX_CHARACTER_BYTES):
         if data[at - back] & 0xC0 != 0x80:
             return at - back
     return at
