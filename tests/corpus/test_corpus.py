@@ -164,3 +164,13 @@ def test_a_folder_s_corpus_is_the_same_at_a_url(tmp_path, at_url):
     with pytest.warns(FewtokWarning, match="report.html"):
         found = names(tmp_path.as_uri() if at_url else tmp_path)
     assert found == ["curation.json", "mix.json", "page.html", "removed", "validation"]
+
+
+@pytest.mark.parametrize("at_url", [False, True])
+def test_hidden_files_are_treated_alike_on_disk_and_at_a_url(tmp_path, at_url):
+    for name in "a.txt", ".git/config", ".git/objects/1", ".notes":
+        save(tmp_path / name, name)
+    root = tmp_path.as_uri() if at_url else tmp_path
+    with pytest.warns(FewtokWarning, match=r"Left out 2 hidden .*\.git/, .*\.notes"):
+        assert names(root) == ["a.txt"]
+    assert names(f"{root}/.n*") == [".notes"]

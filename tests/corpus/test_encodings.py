@@ -61,3 +61,16 @@ def test_surrogate_policy():
     assert to_utf8("a\ud83dz") == "a\ufffdz".encode()
     assert to_utf8("\udd89" + "\ud83e" + "\udd89" + "\ud83e") == "\ufffd🦉\ufffd".encode()
     assert to_utf8(b"\xff") == b"\xff"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "start", "addition"),
+    [
+        ("cp932", "川の近くに住むカワウソは、毎朝魚を食べてから眠ります。\n", "①"),
+        ("cp949", "강가에 사는 수달은 아침마다 물고기를 먹고 잠을 잡니다.\n", "똠"),
+        ("cp1252", "La loutre déjeune près de la rivière, même à Noël.\n", "€"),
+    ],
+)
+def test_a_guess_covers_what_windows_added_to_the_encoding(tmp_path, encoding, start, addition):
+    text = start * 5000 + addition
+    assert read(save(tmp_path / "a.txt", text.encode(encoding)), encoding="auto") == [text]

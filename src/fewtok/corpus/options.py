@@ -1,21 +1,19 @@
-"""The options of reading."""
+"""`ReadOptions`: how a `Corpus` reads its inputs."""
 
 import codecs
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from dataclasses import fields as dataclass_fields
 from typing import Any
 
 from fewtok.corpus.messages import Remedies
+from fewtok.options import InputOptions
 from fewtok.runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    text_field: str | Sequence[str] | None = None
-    on_error: str = "stop"
-    encoding: str | None = None
-    format: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(InputOptions):
+    """The user's `text_field`, `on_error`, `encoding` and `format`, and what each command adds to them."""
+
     extract_html: bool = False  # whether an HTML file gives its main text, and not its markup
     remedies: Remedies = field(default=Remedies(), compare=False, repr=False)
     # For records that will be written again: numbers keep their digits, and a repeated name is refused.
@@ -23,10 +21,10 @@ class ReadOptions:
     # Leave out dataset cards, and refuse mixed splits, duplicate files and a text field that holds labels.
     # Certificates of format 1 and 2 describe a corpus that was read without this.
     screen: bool = field(default=True, compare=False, repr=False)
-    domain_is_guessed: bool = field(default=False, compare=False, repr=False)
+    domain_is_guessed: bool = field(default=False, compare=False, repr=False)  # no --domain was given
     text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         given = () if self.text_field is None else self.text_field
         names = given if isinstance(given, list | tuple) else [given]
         if not all(isinstance(name, str) for name in names):

@@ -18,7 +18,6 @@ from isal import igzip, isal_zlib
 from fewtok.corpus import limits
 from fewtok.corpus.documents import STDIN, Source
 from fewtok.runtime import storage
-from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import open_input, state_of, url_of
@@ -88,7 +87,6 @@ class RawFile:
             if self._start:
                 file.seek(self._start)
             while block := file.read(min(BLOCK, self._end - self._start - self.position)):
-                stop_if_cancelled()
                 self.position += len(block)
                 self.digest.update(block)
                 self.head, self.tail = self.head or block[:_EDGE], (self.tail + block[-_EDGE:])[-_EDGE:]

@@ -210,7 +210,8 @@ def _source(name: str | None, table: Table, base: Path, epochs: float) -> Source
     options = table.texts("text_field"), table.text("on_error") or "stop", table.text("encoding"), format
     turn, by = table.text("turn"), table.text("by")
     with blaming(table.place):
-        formats.check_name(reading := ReadOptions(*options, remedies=_IN_KEYS))
+        named = dict(zip(("text_field", "on_error", "encoding", "format"), options, strict=True))
+        formats.check_name(reading := ReadOptions(**named, remedies=_IN_KEYS))  # type: ignore[arg-type]
         template = Template(text, turn) if text else None
         conditions = Condition.all_of(table.raw("where", {}))
         files = list_sources([path_from(base, path) for path in paths])

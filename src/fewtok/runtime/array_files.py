@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -16,8 +17,7 @@ from fewtok.runtime import json_files, storage
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import check_version, validating
-from fewtok.runtime.shapes import checked
+from fewtok.runtime.json_files import check_version, convert, validating
 from fewtok.runtime.storage import StrPath, url_of
 
 MAX_BYTES = 1 << 36  # of one array once unpacked
@@ -28,8 +28,18 @@ FREE_BYTES, MAX_EXPANSION = 1 << 30, 1000
 _KEY = "fewtok"
 _START = f'{{"__metadata__":{{"{_KEY}":'.encode()
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
-_HEAD = {"format": str, "header": dict, "checksum": str}
 _TYPES = {"BOOL", "F16", "F32", "F64", *(f"{sign}{bits}" for sign in "IU" for bits in (8, 16, 32, 64))}
+
+
+class _Head(msgspec.Struct):
+    format: str
+    header: dict[str, Any]
+    checksum: str
+    version: Any = None  # checked after `format`
+
+
+class _SafetensorsHeader(msgspec.Struct, rename={"metadata": "__metadata__"}):
+    metadata: dict[str, str]
 
 
 def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
@@ -74,7 +84,7 @@ def starts_as_stored(head: bytes) -> bool:
 
 
 def is_stored(path: StrPath) -> bool:
-    """Whether a regular file starts as ours do, whatever its name.
+    """Whether a regular file is one of these array files, by its first bytes.
 
     At a URL each look is a request, so a file that a folder or a glob led to must be named *.counts.
     """
@@ -103,15 +113,15 @@ def read(path: StrPath, kind: str, newest_version: int) -> tuple[int, dict[str, 
                 head, arrays = _unpack(local, kind)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check its permissions.") from error
-    if head["format"] != kind:
-        raise InputError(f"{path} is a fewtok {head['format'][:40]} file, not a {kind} file. Check the path.")
+    if head.format != kind:
+        raise InputError(f"{path} is a fewtok {head.format[:40]} file, not a {kind} file. Check the path.")
     with validating(path, remedy):
-        check_version(path, kind, head.get("version"), newest_version)
-    return head["version"], head["header"], arrays
+        check_version(path, kind, head.version, newest_version)
+    return head.version, head.header, arrays
 
 
 def header(path: StrPath, kind: str) -> dict[str, Any] | None:
-    """Without reading the arrays, and so without the checksum. None where only `read` can tell the fault."""
+    """The header alone, unchecked by the checksum. None for a faulty file, whose fault `read` names."""
 
     def start(size: int) -> bytes:
         if url := url_of(path):
@@ -121,13 +131,13 @@ def header(path: StrPath, kind: str) -> dict[str, Any] | None:
 
     with suppress(OSError, ValueError):
         if (size := int.from_bytes(start(8), "little")) <= _MAX_HEADER_BYTES:
-            outer = checked(json_files.parse(start(8 + size)[8:].decode()), {"__metadata__": {_KEY: str}})
-            head = checked(json_files.parse(outer["__metadata__"][_KEY]), _HEAD)
-            return head["header"] if head["format"] == kind else None
+            outer = convert(json_files.parse(start(8 + size)[8:].decode()), _SafetensorsHeader)
+            head = convert(json_files.parse(outer.metadata.get(_KEY, "")), _Head)
+            return head.header if head.format == kind else None
     return None
 
 
-def _unpack(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def _unpack(path: Path, kind: str) -> tuple[_Head, dict[str, Array]]:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             text, names = (file.metadata() or {}).get(_KEY), file.keys()
@@ -136,8 +146,8 @@ def _unpack(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
             arrays = {name: file.get_tensor(name) for name in names}
     except safetensors.SafetensorError as error:
         raise ValueError(f"it is cut short, or is not a fewtok {kind} file") from error
-    checked(head := json_files.parse(text), _HEAD)
-    if head.pop("checksum") != _checksum(head, arrays):
+    head = convert(fields := json_files.parse(text), _Head)
+    if fields.pop("checksum") != _checksum(fields, arrays):
         raise ValueError("its checksum does not match")
     return head, arrays
 

@@ -1,4 +1,4 @@
-"""Importing late: optional dependencies, the command that installs one, and a package's lazy exports."""
+"""Lazy imports: optional dependencies, the command that installs one, and a package's lazy exports."""
 
 import importlib
 import sys
@@ -36,12 +36,13 @@ def lazy_exports(package: str, homes: Mapping[str, str], **needs: str) -> Callab
 
 
 def is_a(value: object, module: str, *names: str) -> bool:
+    """`isinstance` for classes of an optional module, without importing it."""
     kinds = (getattr(sys.modules.get(module), name, None) for name in names)
     return any(isinstance(kind, type) and isinstance(value, kind) for kind in kinds)
 
 
 def install_command(extra: str, *, package: str | None = None) -> str:
-    """It names this interpreter, since the `pip` on the PATH may serve another environment.
+    """The command that installs an extra into this interpreter, which the `pip` on the PATH may not serve.
 
     A `package` that the extra may lack is installed beside it.
     """

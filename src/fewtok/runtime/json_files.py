@@ -73,7 +73,7 @@ def check_version(source: object, kind: str, version: Any, newest: int) -> None:
 
 
 def check_depth(value: Any) -> None:
-    """What nests deeper may parse, and then overflow the stack when it is copied or printed."""
+    """Refuse deep nesting, which may parse and then overflow the stack when it is copied or printed."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         holders = [each for each in level if isinstance(each, dict | list)]
@@ -105,14 +105,14 @@ def check_not_pointer(path: object, start: bytes) -> None:
 
 
 def as_utf8(content: bytes) -> bytes:
-    """Without the byte-order mark that an editor may have added, and from UTF-16 if that says so."""
+    """A file's bytes without a byte-order mark, and transcoded if the mark is UTF-16's."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16").encode()
     return content.removeprefix(codecs.BOM_UTF8)
 
 
 def parse(text: str) -> Any:
-    """By the standard library: a file name that is not UTF-8 holds surrogates, which orjson refuses."""
+    """Parse with `json`: a file name that is not UTF-8 holds surrogates, which msgspec and orjson refuse."""
     try:
         value = json.loads(text)
     except RecursionError:

@@ -1,4 +1,4 @@
-"""Folders for unfinished work. Each goes with its block, or with a later run if its own was killed."""
+"""Temporary folders. Each is removed when its block ends, or by a later run if its own was killed."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ _PREFIX, _SUFFIX, _MARK = ".fewtok-", ".partial", ".held"
 def scratch_folder(parent: Path | None = None, owned: Iterable[str] = ()) -> Iterator[Path]:
     """A hidden folder in `parent`, or among the temporary files.
 
-    A mark lies beside it and outlasts it. It lists the files of `REPLACED` that are ours to remove.
+    A marker file beside it lets a later run find it, and lists the files of `REPLACED` that may be removed.
     """
     owned = set(owned)
     with ExitStack() as afterwards:
@@ -28,7 +28,7 @@ def scratch_folder(parent: Path | None = None, owned: Iterable[str] = ()) -> Ite
             mark = folder.with_suffix(_MARK)
 
             def remove() -> None:
-                if not _holds_others(folder, owned):
+                if not _holds_user_files(folder, owned):
                     shutil.rmtree(folder, ignore_errors=True)
                     mark.unlink(missing_ok=True)
 
@@ -38,13 +38,13 @@ def scratch_folder(parent: Path | None = None, owned: Iterable[str] = ()) -> Ite
             mark.write_text("\n".join(owned), "utf-8")
         for other in set(folder.parent.glob(f"{_PREFIX}*{_MARK}")) - {mark}:
             with suppress(OSError, UnicodeDecodeError):
-                _sweep(other)
+                _remove_if_abandoned(other)
         yield folder
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[bool | None]:
-    """Hold a folder until the block or the process ends.
+    """Lock a folder until the block or the process ends.
 
     Gives False if another run holds it, and None where the file system has no locks.
     """
@@ -65,17 +65,17 @@ def locked(folder: Path) -> Iterator[bool | None]:
         os.close(descriptor)
 
 
-def _sweep(mark: Path) -> None:
+def _remove_if_abandoned(mark: Path) -> None:
     folder = mark.with_suffix(_SUFFIX)
     if folder.exists():
         with locked(folder) as is_dead:
-            if not is_dead or _holds_others(folder, set(mark.read_text("utf-8").split("\n"))):
+            if not is_dead or _holds_user_files(folder, set(mark.read_text("utf-8").split("\n"))):
                 return
             shutil.rmtree(folder)
     mark.unlink()
 
 
-def _holds_others(folder: Path, owned: set[str]) -> bool:
+def _holds_user_files(folder: Path, owned: set[str]) -> bool:
     """Whether a swap stopped halfway, with a user's own files still in the folder that it replaces."""
     old = folder / REPLACED
     files = (file for file in old.rglob("*") if file.is_symlink() or not file.is_dir())

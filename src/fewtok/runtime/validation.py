@@ -18,7 +18,7 @@ _NUMBER = (
 
 
 def parse_amount(text: str) -> float | None:
-    """None for what is not plainly a count, such as 1,5B, 0,500 or 10GB."""
+    """A count such as 10B, 3e21 or 2,048. None for anything ambiguous, such as 1,5B, 0,500 or 10GB."""
     plain = re.sub(r"[\s_]|tokens?$", "", text.strip().lower())
     match = re.fullmatch(f"({_NUMBER})([a-z]*)", plain)
     if not match or (unit := _WORDS.get(match[2], match[2])) not in _SCALES:
@@ -53,7 +53,7 @@ def size_in_bytes(text: str | float) -> int | None:
 
 
 def check_whole(flag: str, value: Any, least: int, most: int, reason: str = "") -> int:
-    """Returns a plain int, which JSON can hold, for one of NumPy's."""
+    """Refuse anything but an integer in the range. Returns a plain int, also for one of NumPy's."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
         raise InputError(f"{flag} is {value!r}; give a whole number from {least:,} to {most:,}.{reason}")
     return int(value)

@@ -10,7 +10,6 @@ from fewtok.corpus.documents import Record
 from fewtok.corpus.messages import NoTextField
 from fewtok.corpus.reading import Item, Reading
 from fewtok.corpus.streams import BLOCK
-from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import reason_of
 
@@ -68,7 +67,6 @@ def records(
     is_one = chosen is not None and len(chosen) == 1 and len(wanted) < 2
     is_whole_cell = not chosen or (is_one and all(fields.matching(chosen, path) for path in wanted))
     for table in _rebatched(batches):
-        stop_if_cancelled()
         cells = table.column(chosen[0] if chosen else 0)
         if reading.wants_texts and is_whole_cell and str(cells.type) in _STRINGS:
             reading.met_paths.update((wanted or chosen) if chosen else ())
