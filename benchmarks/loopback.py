@@ -22,7 +22,7 @@ _SETTINGS = {
 _PRELOADED = [
     "distributed",
     "s3fs",
-    "fewtok.counts.counting",
+    "fewtok.counts.reduce",
     "fewtok.measure.compare.run",
     "numba.np.arraymath",
 ]

@@ -14,13 +14,17 @@ from pathlib import Path
 from benchmarks.markdown_table import markdown
 from benchmarks.peers import DATA
 from fewtok.corpus import Corpus
+from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
 
 SOCIAL = DomainOptions(quality_from="social")
 PASSES = {
     "Plain counts": (DomainOptions(), lambda domain: domain.counts()),
     "A quality per document, for merges": (DomainOptions(), lambda domain: domain.rated()),
-    "A quality per document, for the convex trainer": (DomainOptions(), lambda domain: domain.weighted(1.15)),
+    "A quality per document, for the convex trainer": (
+        DomainOptions(),
+        lambda domain: domain.statistics(Needs(alpha=1.15)).weighted,
+    ),
     "The four social scores, for merges": (SOCIAL, lambda domain: domain.rated()),
 }
 

@@ -19,7 +19,7 @@ import tokenizers
 
 import fewtok
 from fewtok.corpus import Corpus
-from fewtok.counts.holdout import divide
+from fewtok.counts.accumulator import divide
 from fewtok.runtime.arrays import Ragged
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS

@@ -12,7 +12,7 @@ import numpy as np
 
 import fewtok
 from fewtok.corpus import Corpus
-from fewtok.counts.holdout import divide
+from fewtok.counts.accumulator import divide
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 

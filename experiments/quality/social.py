@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 from experiments.quality import shared
 from fewtok import Specials
 from fewtok.corpus import Corpus
+from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
 from fewtok.runtime.work import Workers
 from fewtok.training.merges import Score, train_merges, train_quality_merges
@@ -82,7 +83,10 @@ def trained(texts, size, seed):
     tokenizers |= {name: shared.tokenizer_of(merges, alphabet, split) for name, merges in others.items()}
     yield from tokenizers.items()
     with Workers(1) as workers:
-        for name, weighted in ("Convex", None), (f"Convex, α = {alpha}", domain.weighted(alpha)):
+        for name, weighted in (
+            ("Convex", None),
+            (f"Convex, α = {alpha}", domain.statistics(Needs(alpha=alpha)).weighted),
+        ):
             settings = Settings(vocab_size=size, specials=Specials.of([]), alpha=weighted and alpha)
             problem = Problem(domain.counts(), workers, alphabet, weighted=weighted)
             yield name, train_on(problem, settings).tokenizer

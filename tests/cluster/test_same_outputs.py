@@ -10,9 +10,10 @@ import pytest
 from distributed import WorkerPlugin
 
 import fewtok
-from fewtok.counts.counting import TextInputs
-from fewtok.counts.left_out import MemoryLimit
-from fewtok.runtime import cluster
+from fewtok.counts import MemoryLimit
+from fewtok.counts.statistics import Needs
+from fewtok.domains import open_corpus
+from fewtok.options import SchedulerOptions
 
 COMMANDS = {
     "count": "count {corpus} -o {out}",
@@ -83,10 +84,11 @@ def test_the_client_reads_no_corpus_that_it_counts(address, corpus, monkeypatch)
 
 
 def test_a_memory_budget_leaves_out_the_same_pieces(address, corpus):
-    limit = MemoryLimit(1000, 1500)
-    local = TextInputs(corpus).count(1, limit)
-    with cluster.using(address):
-        assert TextInputs(corpus).count(1, limit).digest() == local.digest()
+    def counted(scheduler):
+        with open_corpus(SchedulerOptions(scheduler=scheduler), corpus) as domain:
+            return domain.statistics(Needs(limit=MemoryLimit(1000, 1500))).counts
+
+    assert counted(address).digest() == (local := counted(None)).digest()
     assert local.left_out
 
 

@@ -2,14 +2,13 @@ import json
 import random
 from collections import Counter
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from split_twins import NAMES, awkward_documents, installed_rule, slow_pieces
 
 from fewtok import count
-from fewtok.counts import Counts, counting, sorting
+from fewtok.counts import Counts, counters, sorting
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
 
@@ -41,7 +40,7 @@ def test_threads_sections_and_order_change_nothing(monkeypatch):
     words = ["".join(generator.choices("ab", k=generator.randint(1, 40))) for _ in range(40_000)]
     documents = [" ".join(generator.choices(words, k=length)).encode() for length in [50_000, *range(300)]]
     expected = slow_count(SplitRule.of("words").pattern, documents)
-    monkeypatch.setattr(counting, "SECTION_BYTES", 20_000)
+    monkeypatch.setattr(counters, "SECTION_BYTES", 20_000)
     monkeypatch.setattr(sorting, "_SLICE", 1000)
     assert items(count(texts=documents, threads=1)) == expected
     assert items(count(texts=documents[::-1], threads=4)) == expected
@@ -120,8 +119,25 @@ def test_a_name_accepts_the_unicode_of_the_counts_file(tmp_path):
         Counts.merge([older, count(texts=["a"], split="gpt2")])
 
 
-def test_counting_a_file_twice_is_pointed_out(tmp_path):
+@pytest.mark.parametrize("other", ["a.txt", "again.counts"])
+def test_an_input_that_would_count_twice_is_refused(tmp_path, other):
     (tmp_path / "a.txt").write_text("one two")
-    count(tmp_path / "a.txt").save(tmp_path / "a.counts")
-    with pytest.warns(FewtokWarning, match="a.txt is counted twice"):
-        assert np.array_equal(count(tmp_path).counts, [2, 2])
+    (tmp_path / "copy.txt").write_text("one two")
+    count(tmp_path / "a.txt", output=tmp_path / "a.counts")
+    count(tmp_path / "copy.txt", output=tmp_path / "again.counts")
+    with pytest.raises(InputError, match=r"a\.counts and .* both hold the content of .*would count twice"):
+        count([tmp_path / "a.counts", tmp_path / other], output=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("licence_words", [10, 20_000])
+def test_two_corpora_may_share_a_licence_and_nothing_large(tmp_path, licence_words):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "terms.txt").write_text("free " * licence_words)
+        (tmp_path / name / "text.txt").write_text(f"{name * 9} " * 150 * licence_words)
+        count(tmp_path / name, output=tmp_path / f"{name}.counts")
+    expected = pytest.warns(FewtokWarning) if licence_words == 10 else pytest.raises(InputError)
+    with expected as raised:
+        count(tmp_path / "*.counts")
+    assert "content of terms.txt" in str(raised[0].message if licence_words == 10 else raised.value)

@@ -1,46 +1,26 @@
 import pytest
-from prose import prose, sides, write_texts
+from prose import prose, sides
 
 from fewtok import InputError, count
-from fewtok.counts.counting import TextInputs
-from fewtok.counts.holdout import Sides
+from fewtok.counts.statistics import Needs
+from fewtok.domains import open_domain
 
 
-def count_without(share, inputs=(), texts=None, **watchers):
-    return TextInputs(inputs, texts).count(sides=Sides(share, **watchers))
-
-
-@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.999])
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.98])
 def test_each_document_goes_to_the_side_that_its_hash_names(share):
     texts = prose(200) + prose(20)
     kept, held = sides(texts, share)
-    seen_kept, seen_held = [], []
-    counts = count_without(
-        share,
-        texts=texts,
-        on_kept=lambda batch: seen_kept.extend(batch.to_bytes()),
-        on_held=lambda batch: seen_held.extend(batch.to_bytes()),
-    )
-    expected = count(texts=kept)
-    assert (counts.digest(), counts.stats) == (expected.digest(), expected.stats)
-    assert seen_kept == [text.encode() for text in kept]
-    assert seen_held == [text.encode() for text in held]
+    found, expected = open_domain(texts=texts).statistics(Needs(holdout=share)), count(texts=kept)
+    assert (found.counts.digest(), found.counts.stats) == (expected.digest(), expected.stats)
+    assert [text.decode() for batch in found.held_out for text in batch.to_bytes()] == held
 
 
 def test_order_does_not_matter():
     texts = prose(100)
-    assert count_without(0.3, texts=texts).digest() == count_without(0.3, texts=texts[::-1]).digest()
+    assert count(texts=texts, holdout=0.3).digest() == count(texts=texts[::-1], holdout=0.3).digest()
 
 
-def test_counts_files_join_in_only_where_nothing_is_held_out(tmp_path):
-    count(texts=prose(9), split="gpt2").save(tmp_path / "old.counts")
-    inputs = [tmp_path / "old.counts", write_texts(tmp_path / "new.jsonl", prose(9, 1))]
-    for given in (inputs, inputs[:1]):
-        counts, expected = count_without(0, given), count(given)
-        assert (counts.digest(), counts.stats, counts.split) == (
-            expected.digest(),
-            expected.stats,
-            expected.split,
-        )
-    with pytest.raises(InputError, match=r"old\.counts holds counts"):
-        count_without(0.1, inputs)
+@pytest.mark.parametrize(("share", "message"), [(1e-9, "took none"), (1 - 1e-9, "took all"), (1, "between")])
+def test_a_share_that_leaves_one_side_empty_is_refused(share, message):
+    with pytest.raises(InputError, match=message):
+        count(texts=prose(5), holdout=share)

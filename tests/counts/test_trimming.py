@@ -11,20 +11,24 @@ from prose import prose, write_texts
 import fewtok
 from fewtok import Certificate, CheckFailed, InputError
 from fewtok.certificate.bound import lower_bound
-from fewtok.counts.counting import count_batches
-from fewtok.counts.left_out import MemoryLimit
-from fewtok.counts.trimming import trimmed
+from fewtok.counts import Counts, MemoryLimit
+from fewtok.counts.accumulator import Batch
+from fewtok.counts.counters import PieceCounter
+from fewtok.counts.reduce import feed
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
 from fewtok.training.convex import Goal, Solver
 
 TEXTS = prose(300)
 
 
 def counted(limit, threads=1, texts=TEXTS):
-    batches = (Ragged.of_bytes(map(str.encode, texts[i : i + 60])) for i in range(0, len(texts), 60))
-    with Workers(threads) as workers:
-        return count_batches(batches, "words", workers, limit)
+    counter = PieceCounter(SplitRule.of("words"), limit=limit, threads=threads)
+    rows = (Ragged.of_bytes(map(str.encode, texts[i : i + 60])) for i in range(0, len(texts), 60))
+    feed(map(Batch, rows), [counter], threads)
+    table, left_out = counter.result()
+    return Counts(table.pieces, table.counts, split=counter.split, left_out=left_out)
 
 
 @pytest.fixture
@@ -60,7 +64,7 @@ def test_the_commonest_pieces_are_kept_and_the_rest_are_still_counted():
 @pytest.mark.parametrize("seed", range(20))
 def test_the_bound_holds_for_the_whole_corpus(seed):
     whole, slots = random_counts(seed, pieces=10, longest=5, most=6), 1 + seed % 3
-    kept = trimmed(whole, MemoryLimit(10**9, symbols=random.Random(seed).randint(10, 16)), Workers(1))
+    kept = whole.trimmed(MemoryLimit(10**9, symbols=random.Random(seed).randint(10, 16)), 1)
     prices = Solver(kept, 3, Workers(1)).solve(slots, Goal(gap=1, max_passes=60)).prices
     alone = lower_bound(replace(kept, left_out=None), prices, 1)
     assert alone + kept.left_out.occurrences <= lower_bound(kept, prices, 1) <= brute_force(whole, slots, 3)
@@ -107,6 +111,6 @@ def test_solving_in_subsamples_gives_true_tokens_and_a_near_bound():
     parted = Solver(counts, 8, Workers(2)).solve(
         150, replace(goal, most_symbols=len(counts.pieces.values) // 3)
     )
-    assert parted.partial
+    assert parted.subsampled
     assert parted.tokens == fewest_tokens(counts, set(rows(parted.learned)))
     assert 0.9 * whole.tokens < lower_bound(counts, parted.prices) <= whole.tokens

@@ -14,8 +14,8 @@ import fewtok
 from fewtok import Certificate, CheckFailed, InputError
 from fewtok.certificate.constraints import Constraints
 from fewtok.certificate.document import Weighting
+from fewtok.counts.accumulator import Batch
 from fewtok.counts.sample import SectionSample
-from fewtok.counts.specials import NO_SPECIALS
 from fewtok.objective.word_runs import WordRuns
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
@@ -83,7 +83,7 @@ def test_a_sample_spans_the_sources_whatever_their_order():
     def sampled(order):
         sample = SectionSample(SplitRule.of("phrases"), 600_000)
         for first in range(0, len(order), 500):
-            sample.add(NO_SPECIALS.remove(Ragged.of_bytes(order[first : first + 500])))
+            sample.add(Batch(Ragged.of_bytes(order[first : first + 500])))
         assert 400_000 < sample.bytes <= 600_000
         return sorted(row for batch in sample for row in batch.to_bytes())
 

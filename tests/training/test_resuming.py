@@ -13,11 +13,11 @@ from prose import prose, write_texts
 
 import fewtok
 from fewtok import InputError
-from fewtok.corpus import Corpus, ReadOptions
-from fewtok.counts import Counts
-from fewtok.counts import checkpoints as saved_counts
-from fewtok.counts.counting import TextInputs
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.corpus import Corpus
+from fewtok.counts import Counts, MemoryLimit
+from fewtok.counts.statistics import Needs
+from fewtok.domains import open_corpus
+from fewtok.domains.options import PassOptions
 from fewtok.runtime import array_files, checkpoints, scratch
 from fewtok.runtime.errors import FewtokWarning
 from fewtok.runtime.work import Workers
@@ -37,14 +37,14 @@ def work(monkeypatch):
     """Saves at every chance, a file to a group. Notes what is done, and stops after `work.saves` saves."""
     monkeypatch.setattr(checkpoints, "MIN_SECONDS", 0)
     monkeypatch.setattr(checkpoints, "WORK_PER_SAVING", 0)
-    monkeypatch.setattr(saved_counts, "MIN_GROUP_BYTES", 1)
+    monkeypatch.setattr("fewtok.counts.reduce.MIN_GROUP_BYTES", 1)
     monkeypatch.setattr(edges, "_STRIPE_POSITIONS", 1024)
     work = SimpleNamespace(saves=np.inf, saved=0, rounds=0, read=[])
     save, advance, batches = checkpoints.Folder.save, Relaxation.advance, Corpus.batches
 
     def saving(*arguments):
         save(*arguments)
-        work.saved += 1
+        work.saved += not arguments[1].name.startswith("counted")  # which count only with their record
         if work.saved >= work.saves:
             raise Interrupted
 
@@ -103,8 +103,8 @@ def solved(folder, goals, counts=TINY, threads=1):
 
 
 def counted(inputs, folder=None, limit=None, texts=None, **reading):
-    with checkpoints.using(folder):
-        counts = TextInputs(inputs, texts, ReadOptions(**reading)).count(1, limit)
+    with open_corpus(PassOptions(checkpoints=folder, threads=1, **reading), inputs, texts) as domain:
+        counts = domain.statistics(Needs(limit=limit)).counts
     return counts.digest(), counts.stats, list(counts.inputs), counts.left_out
 
 
@@ -194,7 +194,7 @@ def test_only_what_changed_is_read_again(work, corpus, tmp_path):
     def read_again(**reading):
         expected = counted(corpus, **reading)
         assert work.run(partial(counted, corpus, tmp_path / "kept", **reading)) == expected
-        assert len(list((tmp_path / "kept").iterdir())) == 2 * len(list(corpus.iterdir()))
+        assert len(list((tmp_path / "kept").iterdir())) == 3 * len(list(corpus.iterdir()))
         return work.read
 
     assert len(read_again()) == 3
@@ -209,31 +209,11 @@ def test_only_what_changed_is_read_again(work, corpus, tmp_path):
     assert len(read_again(format="text")) == 3
 
 
-@pytest.mark.filterwarnings("ignore:The corpus spells out")
-def test_counts_from_before_specials_were_left_out_serve_where_they_hold(work, corpus, tmp_path, monkeypatch):
-    write_texts(corpus / "d.jsonl", ["one<|endoftext|>two"])
-    with monkeypatch.context() as patch:
-        path = checkpoints.Folder.path
-
-        def named_as_then(folder, stage, identity, *rest):
-            return path(folder, stage, [identity[0][:2], *identity[1:]], *rest)
-
-        patch.setattr(checkpoints.Folder, "path", named_as_then)
-        counted(corpus, tmp_path / "kept")
-    unbroken = trained(corpus)
-    for read in ["d.jsonl"], []:
-        assert (work.run(partial(trained, corpus, checkpoints=tmp_path / "kept")), work.read) == (
-            unbroken,
-            read,
-        )
-
-
 def test_saved_counts_are_exact_and_obey_the_limit(work, corpus, tmp_path):
     tight = MemoryLimit(memory=1, symbols=1000)
     expected = counted(corpus, limit=tight)
     assert expected[3].distinct
     assert counted(corpus, tmp_path / "kept", tight) == expected
-    assert len(list(tmp_path.glob("kept/*.counts"))) > 3
     whole = counted(corpus)
     assert (work.run(partial(counted, corpus, tmp_path / "kept")), work.read) == (whole, [])
     fewtok.count([corpus / "a.jsonl", corpus / "b.jsonl"]).save(tmp_path / "ab.counts")
@@ -324,14 +304,6 @@ def test_version_1_still_opens(work, tmp_path, monkeypatch):
     shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
     first, second = work.run(partial(solved, tmp_path, goals))
     assert (len(first[0]), len(second[0]), work.rounds) == (2, 3, 1)
-
-
-@pytest.mark.parametrize("options", [{"holdout": 0.2}, {"robust": True}, {"report": "r.html"}])
-def test_a_pass_whose_counts_are_not_saved_says_so(corpus, tmp_path, monkeypatch, options):
-    monkeypatch.chdir(tmp_path)
-    with pytest.warns(FewtokWarning, match="--checkpoints saves only the solves"):
-        fewtok.train(corpus, vocab_size=270, max_passes=5, threads=1, checkpoints="kept", **options)
-    assert not list(Path("kept").glob("counted-*"))
 
 
 def test_counts_are_saved_beside_a_held_out_file_and_a_report_of_it(corpus, tmp_path, recwarn):

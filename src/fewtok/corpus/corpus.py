@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from fewtok.corpus import file_reader, formats, in_memory, spans, streams
 from fewtok.corpus.documents import Document, ReadStats, Source
@@ -98,6 +98,18 @@ class Corpus:
             for _ in self.read_pass(wants_fields=False, wants_blocks=True):
                 pass
         return sorted((dict(entry) for entry in self._entries.values() if entry), key=lambda e: e["name"])
+
+    def part(self, sources: Iterable[Source], *, with_texts: bool = False) -> Self:
+        """A corpus of some of these inputs."""
+        part = type(self)(list(sources), options=self.options)
+        part.is_part, part.paths, part._spent = True, self.paths, self._spent
+        part._texts = self._texts if with_texts else []
+        return part
+
+    @property
+    def read_once(self) -> list[Source]:
+        """The pipes and iterators among the inputs."""
+        return [source for source in (*self.sources, *self._texts) if source.is_read_once]
 
     def adopt(self, entries: Iterable[dict[str, Any]], stats: ReadStats, first_fault: str) -> None:
         """Take over the outcome of a pass that others made. Inputs without an entry were left out."""

@@ -12,7 +12,6 @@ from fewtok.corpus.documents import ReadStats, Source
 from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.reading import Reading
 from fewtok.corpus.streams import RawFile
-from fewtok.runtime import cluster as clusters
 from fewtok.runtime import progress, storage
 from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.storage import url_of
@@ -96,21 +95,12 @@ class SharedCorpus:
         self._parts = list(self._plan())
         self._is_known = False
 
-    @classmethod
-    def of(cls, corpus: Corpus) -> "SharedCorpus | None":
-        """None if there is no cluster, or if only this machine can read the corpus."""
-        if (cluster := clusters.current()) is None:
-            return None
-        if corpus.size is None:
-            clusters.warn_unused("a corpus that includes a pipe, a dataset or `texts`")
-        return cls(cluster, corpus) if corpus.size else None
-
     def fold(
         self,
         title: str,
         work: Callable[[Corpus, Part], V],
         merge: Callable[[list[V]], V],
-        check: Callable[[ReadStats], None] = lambda so_far: None,
+        status: Callable[[ReadStats], str],
     ) -> V:
         """`work` reads all of a part's corpus. The values of neighbouring parts are merged on the workers."""
         reader = _PartReader(
@@ -118,7 +108,7 @@ class SharedCorpus:
         )
         while True:
             try:
-                return self._pass(title, reader, merge, check)
+                return self._pass(title, reader, merge, status)
             except _FieldChanges as changed:
                 (name,) = changed.args
                 progress.note(f"{name} changes its text field midway, so one worker reads all of it.")
@@ -145,7 +135,7 @@ class SharedCorpus:
         title: str,
         reader: _PartReader[V],
         merge: Callable[[list[V]], V],
-        check: Callable[[ReadStats], None],
+        status: Callable[[ReadStats], str],
     ) -> V:
         divided = {file.name for file in self._spans}
         stats, first_fault, lines, position = ReadStats(), "", 0, 0
@@ -168,10 +158,9 @@ class SharedCorpus:
             seen.append(replace(part, documents_before=stats.documents))
             first_fault = first_fault or self._as_given(report.first_fault, part)
             stats, lines = stats + report.stats, lines + report.line_feeds
-            check(stats)
             entries.extend(() if span else report.entries)
             position += sum(source.size or 0 for source in part.sources)
-            task.update(position, f"{stats.documents:,} documents, {stats.bytes / 1e6:,.1f} MB")
+            task.update(position, status(stats))
 
         with (
             progress.task(title, self.corpus.size) as task,

@@ -1,5 +1,6 @@
 """One task's share of the inputs, for job arrays whose tasks never talk to each other."""
 
+import hashlib
 import os
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -47,6 +48,11 @@ class Rank:
                     "read it. Choose another folder."
                 )
         return Path(folder) / (rank_name(self.number, self.world_size) + suffix)
+
+    @staticmethod
+    def listing(sources: Sequence[Source]) -> str:
+        """A digest of the names, sizes and times of all inputs. Ranks that differ in it do not add up."""
+        return hashlib.sha256(ascii([(s.name, s.size, s.stamp) for s in sources]).encode()).hexdigest()
 
     def share(self, sources: Sequence[Source], options: ReadOptions, texts: object = None) -> list[Source]:
         """A stretch of the inputs in reading order, as near to an even share of their bytes as they allow."""

@@ -1,6 +1,7 @@
-"""Counting the pieces of a corpus, merging counts, and the counts file."""
+"""The one pass over a corpus, what it counts, and the counts file."""
 
-from fewtok.counts.counting import count_batches
+from fewtok.counts.frequency import Frequency
+from fewtok.counts.piece_table import Cutoff, MemoryLimit
 from fewtok.counts.table import Counts
 
-__all__ = ["Counts", "count_batches"]
+__all__ = ["Counts", "Cutoff", "Frequency", "MemoryLimit"]

@@ -1,12 +1,11 @@
-"""Counting a group of files at a time, so that a later run need not read them again.
+"""Checkpoints of a pass: the partial sums over each group of files, so that a later run need not read them.
 
-A group's exact counts lie in counts files. A record of its inputs is written after those, and names them.
+A group's sums lie in `counted-*` files. Its `read-*` record is written after those, and names them.
 """
 
 import re
-import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,144 +13,170 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Corpus, ReadOptions, Source
-from fewtok.corpus.corpus import check_named_fields
-from fewtok.counts.adding import add_up
-from fewtok.counts.left_out import MemoryLimit, Table
-from fewtok.counts.sorting import sum_sorted
+from fewtok.corpus import Corpus, ReadStats, Source
+from fewtok.counts.accumulator import Accumulator, Pass, TextTotals
+from fewtok.counts.counters import PieceCounter
 from fewtok.counts.specials import may_spell
 from fewtok.counts.table import Counts
-from fewtok.runtime import cluster, progress, storage
+from fewtok.runtime import array_records, progress, storage
 from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.json_files import convert
 from fewtok.runtime.storage import url_of
-from fewtok.runtime.work import Workers
-from fewtok.split import SplitRule
+from fewtok.runtime.work import batched
 
-MIN_GROUP_BYTES = 256 << 20  # on disk; on a cluster, for each of its threads
-_MAX_GROWTH = 4  # from one group to the next
+_FILE_BYTES = 64 << 20  # partial sums share a file until it holds so much
 
 
-def count_in_groups(
-    folder: Folder,
-    corpus: Corpus,
-    texts: Iterable[str | bytes] | None,
-    count: Callable[[Corpus], Counts],
-    rule: SplitRule,
-    specials: list[str],
-    limit: MemoryLimit | None,
-    threads: int | None,
-) -> Counts:
-    """What `count` gives for the whole corpus. Pipes and `texts` are counted on every run."""
-    files = [source for source in corpus.sources if source.size is not None]
-    groups = _Groups(folder, files, corpus.options, rule, specials)
-    waiting = groups.take_over()
-    least = MIN_GROUP_BYTES * (shared.count if (shared := cluster.current()) else 1)
-    wanted = float(least)
-    while waiting:
-        sizes = np.cumsum([source.size or 0 for source in waiting])
-        taken = min(int(np.searchsorted(sizes, wanted)) + 1, len(waiting))
-        progress.note(f"Counting {taken:,} of the {len(waiting):,} files that are left")
-        group, waiting, started = waiting[:taken], waiting[taken:], time.monotonic()
-        counts = count(_as_part(Corpus(group, options=corpus.options)))
-        seconds = max(time.monotonic() - started, 1e-6)
-        with folder.saving():
-            groups.save(group, counts, limit.symbols if limit else np.inf)
-        del counts
-        wanted = max(least, sizes[taken - 1] * min(folder.interval / seconds, _MAX_GROWTH))
-    rest = Corpus([s for s in corpus.sources if s.size is None], texts=texts, options=corpus.options)
-    unsaved = [_as_part(rest)] if rest.sources or texts is not None or not files else []
-    with progress.task("Adding up the saved counts"):
-        whole = add_up(chain(map(count, unsaved), map(Counts.load, groups.parts)), limit, threads)
-    check_named_fields(corpus.options, whole.stats)
-    return whole
+@dataclass(frozen=True)
+class _Group:
+    files: list[str]  # their stamps
+    stats: ReadStats
+    inputs: Sequence[Mapping[str, Any]]
+    partials: Callable[[int], Iterable[Any]]  # of the accumulator of that number
+    paths: list[Path]
 
 
-def _as_part(corpus: Corpus) -> Corpus:
-    corpus.is_part = True
-    return corpus
-
-
-class _Groups:
+class SavedGroups:
     def __init__(
-        self, folder: Folder, files: list[Source], options: ReadOptions, rule: SplitRule, specials: list[str]
+        self, folder: Folder, corpus: Corpus, how: Pass, accumulators: Sequence[Accumulator]
     ) -> None:
-        self._folder, self._options, self._rule, self._specials = folder, options, rule, specials
-        self._reading = [options.to_json(), rule.to_json(), specials]
+        self._folder, self._options, self._how, self._accumulators = folder, corpus.options, how, accumulators
+        reading = [type(corpus).__name__, corpus.options.to_json(), sorted(how.specials)]
+        settings = [[type(each).__name__, each.key()] for each in accumulators]
+        self._key = [reading, how.holdout, how.group_field, settings]
+        files = [source for source in corpus.sources if source.size is not None]
         self._stamps = {source: _stamp(source) for source in files}  # taken before any is read
-        self.parts: list[Path] = []
+        self._groups: list[_Group] = []
 
-    def take_over(self) -> list[Source]:
-        """Keep the saved groups whose files are all unchanged, remove the others, and list what is left."""
+    def resume(self) -> list[Source]:
+        """Keep the groups whose files are all unchanged, remove the outdated ones, and list what is left."""
         waiting = {stamp: source for source, stamp in self._stamps.items()}
-        kept: set[Path] = set()
+        kept: set[str] = set()
 
         def take(path: Path, saved: Saved) -> None:
-            stamps, digests = saved.value("files", list), saved.value("digests", list)
-            is_earlier = path == self._record(earlier := self._reading[:2], stamps)
-            reading = earlier if is_earlier else self._reading
-            if set(stamps) <= waiting.keys() and path == self._record(reading, stamps):
-                parts = [self._part(reading, stamps, number) for number in range(len(digests))]
-                for part, digest in zip(parts, digests, strict=True):
-                    if Counts.load(part).digest() != digest:
-                        raise ValueError(f"{part} holds other counts")
-                if is_earlier and not self._still_hold(parts):
-                    progress.note(f"Counting {len(stamps):,} files again, whose saved counts may not hold")
-                    return
-                self.parts += parts
-                kept.update([path, *parts])
+            stamps, is_earlier = saved.value("files", list), not saved.holds("pass")
+            if not is_earlier and saved.value("pass", str) != self._how.title:  # the run's other pass
+                kept.update([path.name, *chain(*saved.value("parts", list))])
+            elif set(stamps) <= waiting.keys() and (
+                group := self._load_earlier(path, saved) if is_earlier else self._load(path, saved)
+            ):
+                self._groups.append(group)
+                kept.update(each.name for each in (path, *group.paths))
                 for stamp in stamps:
                     del waiting[stamp]
 
         for path in self._folder.files("read"):
             self._folder.load(path, partial(take, path))
-        self._folder.remove({*self._folder.files("read"), *self._folder.files("counted")} - kept)
+        files = chain(self._folder.files("read"), self._folder.files("counted"))
+        self._folder.remove([path for path in files if path.name not in kept])
         if done := len(self._stamps) - len(waiting):
             progress.note(f"Resuming with the counts of {done:,} of {len(self._stamps):,} files")
         return list(waiting.values())
 
-    def save(self, group: list[Source], counts: Counts, most_symbols: float) -> None:
-        stamps, digests = [self._stamps[source] for source in group], []
-        for number, part in enumerate(_exact_parts(counts, most_symbols)):
-            self.parts.append(self._part(self._reading, stamps, number))
-            part.save(self.parts[-1], overwrite=True)
-            digests.append(part.digest())
-        self._folder.save(self._record(self._reading, stamps), {"files": stamps, "digests": digests})
+    def save(self, group: Corpus, sums: Sequence[Accumulator]) -> None:
+        stamps, names = [self._stamps[source] for source in group.sources], []
+        for number, accumulator in enumerate(sums):
+            names.append(own := list[str]())
+            for records in batched(
+                map(array_records.to_bytes, accumulator.partials()), len, most_size=_FILE_BYTES
+            ):
+                own.append((path := self._part(stamps, number, len(own))).name)
+                data = np.frombuffer(b"".join(records), np.uint8)
+                self._folder.save(path, {"sizes": [*map(len, records)]}, [("partials", data)])
+        values = {"files": stamps, "stats": group.stats.to_json(), "inputs": group.manifest()}
+        path = self._folder.path("read", [self._key, stamps])
+        self._folder.save(path, values | {"pass": self._how.title, "parts": names})
+        self._groups.append(self._group(Saved(path)))
 
-    def _still_hold(self, parts: list[Path]) -> bool:
-        """Counts that are not named after the specials hold their spellings, and may lack turns of chats."""
-        skipped = Counts.load(parts[0]).stats.skipped
-        if any(
-            re.search(r"\*\..*\.", path) or ("*" in path and skipped) for path in self._options.text_fields
+    def merge_into(self, accumulators: Sequence[Accumulator]) -> tuple[ReadStats, list[Mapping[str, Any]]]:
+        """All the groups, in reading order. Returns what their files held, and the files' manifest."""
+        places = {stamp: place for place, stamp in enumerate(self._stamps.values())}
+        for group in sorted(self._groups, key=lambda group: places[group.files[0]]):
+            for number, accumulator in enumerate(accumulators):
+                accumulator.merge(group.partials(number))
+        stats = sum((group.stats for group in self._groups), ReadStats())
+        return stats, [entry for group in self._groups for entry in group.inputs]
+
+    def _load(self, path: Path, saved: Saved) -> _Group | None:
+        """None for a group of other settings. A damaged part is found now, while there is time to redo it."""
+        if path != self._folder.path("read", [self._key, saved.value("files", list)]):
+            return None
+        group = self._group(saved)
+        for number in range(len(self._accumulators)):
+            for _ in group.partials(number):
+                pass
+        return group
+
+    def _group(self, saved: Saved) -> _Group:
+        stamps = saved.value("files", list)
+        paths = [
+            [self._part(stamps, number, part) for part in range(len(names))]
+            for number, names in enumerate(saved.value("parts", list))
+        ]
+
+        def partials(number: int) -> Iterator[Any]:
+            for path in paths[number]:
+                try:
+                    part = Saved(path)
+                    data, ends = part.array("partials", np.uint8), np.cumsum(part.value("sizes", list))
+                    for record in np.split(data, ends[:-1]):
+                        yield array_records.from_bytes(
+                            record.tobytes(), self._accumulators[number].partial_type
+                        )
+                except (ValueError, KeyError) as error:
+                    raise ValueError(f"{path} does not hold its counts") from error
+
+        inputs = convert(saved.value("inputs", list), list[dict[str, Any]])
+        return _Group(
+            stamps, ReadStats.from_json(saved.value("stats", dict)), inputs, partials, [*chain(*paths)]
+        )
+
+    def _part(self, stamps: list[str], accumulator: int, part: int) -> Path:
+        return self._folder.path("counted", [self._key, stamps, accumulator, part])
+
+    def _load_earlier(self, path: Path, saved: Saved) -> _Group | None:
+        """A group as release 095758f saved it: plain counts files, with the specials' spellings counted."""
+        _, counter, *others = self._accumulators
+        if (
+            others
+            or self._how.holdout
+            or not isinstance(counter, PieceCounter)
+            or not counter.columns.are_plain
         ):
-            return False
-        return not may_spell(map(Counts.load, parts), self._specials, self._rule)
+            return None
+        assert counter.split
+        key, stamps = [self._options.to_json(), counter.split.to_json()], saved.value("files", list)
+        if path != self._folder.path("read", [key, stamps]):
+            return None
+        digests = saved.value("digests", list)
+        paths = [
+            self._folder.path("counted", [key, stamps, number], ".counts") for number in range(len(digests))
+        ]
+        for part, digest in zip(paths, digests, strict=True):
+            if Counts.load(part).digest() != digest:
+                raise ValueError(f"{part} holds other counts")
+        stats, inputs = (first := Counts.peek(paths[0])).stats, first.inputs
+        may_lack_turns = any(  # of chats, which that release passed over
+            re.search(r"\*\..*\.", name) or ("*" in name and stats.skipped)
+            for name in self._options.text_fields
+        )
+        if may_lack_turns or may_spell(map(Counts.load, paths), self._how.specials, counter.split):
+            progress.note(f"Counting {len(stamps):,} files again, whose saved counts may not hold")
+            return None
 
-    def _record(self, reading: Any, stamps: list[str]) -> Path:
-        return self._folder.path("read", [reading, stamps])
+        def partials(number: int) -> Iterable[Any]:
+            return (
+                (Counts.load(part).table for part in paths)
+                if number
+                else [TextTotals(stats.documents, stats.bytes)]
+            )
 
-    def _part(self, reading: Any, stamps: list[str], number: int) -> Path:
-        return self._folder.path("counted", [reading, stamps, number], ".counts")
-
-
-def _exact_parts(counts: Counts, most_symbols: float) -> Iterator[Counts]:
-    """Counts that each fit in memory, and that add up to the whole with nothing left out."""
-    yield replace(counts, left_out=None)
-    for tables in _bundles(counts.left_out.tables(), most_symbols) if counts.left_out else ():
-        yield Counts(*sum_sorted(tables, counts.pieces.values.dtype, Workers(1)), split=counts.split)
-
-
-def _bundles(tables: Iterator[Table], most_symbols: float) -> Iterator[list[Table]]:
-    bundle: list[Table] = []
-    for table in tables:
-        bundle.append(table)
-        if sum(len(pieces.values) for pieces, _ in bundle) >= most_symbols:
-            yield bundle
-            bundle = []
-    yield from [bundle] if bundle else []
+        return _Group(stamps, stats, inputs, partials, paths)
 
 
 def _stamp(source: Source) -> str:
+    """What must stay the same of a file, for its counts to hold."""
     if url := url_of(source.path):
         with storage.storage_errors("read", url):
             system, inner = storage.locate(url)

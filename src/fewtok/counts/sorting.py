@@ -5,6 +5,7 @@ gets its next keys and a three-way quicksort, so a shared prefix is read only on
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -28,17 +29,35 @@ _SLICE = 1 << 17  # pieces per kernel call
 _AHEAD = 16  # pieces that are fetched before they are needed
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """The rows of several lists of pieces, end to end, sorted so that equal pieces are neighbours."""
+
+    pieces: Ragged  # distinct and ascending
+    order: Array
+    firsts: Array  # where each distinct piece starts in `order`
+
+    def sum(self, columns: Sequence[Array]) -> Array:
+        """From one value for each row, in a column for each list, to the total of each distinct piece."""
+        return np.add.reduceat(np.concatenate(columns)[self.order], self.firsts)
+
+
 def sum_sorted(
     parts: Sequence[tuple[Ragged, Array]], dtype: np.dtype, workers: Workers
 ) -> tuple[Ragged, Array]:
     """The distinct pieces of all parts in ascending order, as symbols of `dtype`, and their summed counts."""
+    grouping = group_pieces([pieces for pieces, _ in parts], dtype, workers)
+    return grouping.pieces, grouping.sum([counts for _, counts in parts])
+
+
+def group_pieces(parts: Sequence[Ragged], dtype: np.dtype, workers: Workers) -> Grouping:
     big_endian = dtype.newbyteorder(">")  # whose bytes sort as the symbols do
-    symbols = [pieces.values.astype(big_endian, copy=False).view(np.uint8) for pieces, _ in parts]
+    symbols = [pieces.values.astype(big_endian, copy=False).view(np.uint8) for pieces in parts]
     text = np.concatenate([*symbols, np.zeros(8, np.uint8)])
-    lengths = np.concatenate([pieces.lengths for pieces, _ in parts]).astype(np.int64, copy=False)
+    lengths = np.concatenate([pieces.lengths for pieces in parts]).astype(np.int64, copy=False)
     offsets = offsets_of(lengths * dtype.itemsize)
     if not len(lengths):
-        return Ragged(np.zeros(0, dtype), offsets), np.zeros(0, np.int64)
+        return Grouping(Ragged(np.zeros(0, dtype), offsets), lengths, lengths)
 
     keys = np.empty(len(lengths), np.uint64)
     _first_keys(text, offsets, keys)
@@ -54,12 +73,11 @@ def sum_sorted(
     workers.map(settle, [slice(*pair) for pair in pairwise(edges)])
 
     firsts = np.flatnonzero(is_new)
-    totals = np.add.reduceat(np.concatenate([counts for _, counts in parts])[order], firsts)
     kept = order[firsts]
     new_offsets = offsets_of(lengths[kept])
     values = np.empty(new_offsets[-1] * dtype.itemsize, np.uint8)
     _copy_rows(text, offsets[kept], new_offsets * dtype.itemsize, values)
-    return Ragged(values.view(big_endian).astype(dtype, copy=False), new_offsets), totals
+    return Grouping(Ragged(values.view(big_endian).astype(dtype, copy=False), new_offsets), order, firsts)
 
 
 def is_ascending(pieces: Ragged) -> bool:

@@ -31,8 +31,14 @@ class Runs:
 
     def cut(self, split: SplitRule) -> tuple[Ragged, Array]:
         """As `SplitRule.cut` gives them for documents."""
-        pieces, first_pieces = split.cut(self.rows)
-        return pieces, np.searchsorted(pieces.offsets, self.documents) if self.found else first_pieces
+        pieces, _ = split.cut(self.rows)
+        return pieces, np.searchsorted(pieces.offsets, self.documents)
+
+    def take(self, documents: Array) -> "Runs":
+        """Of some documents, in ascending order. It does not say which spellings they held."""
+        owners = np.searchsorted(self.documents, self.rows.offsets[:-1], "right") - 1
+        rows = self.rows.take(np.flatnonzero(np.isin(owners, documents)))
+        return Runs(rows, offsets_of(np.diff(self.documents)[documents]), Counter())
 
 
 class SpecialSpellings:
@@ -89,10 +95,10 @@ def warn_of_removed(specials: Mapping[str, int]) -> None:
         )
 
 
-def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
-    """Counts have lost the order of their pieces, so a spelling can only be suspected in them."""
+def warn_if_counted(counts: Counts, specials: Iterable[str]) -> bool:
+    """Whether it warned. Counts have lost the order of their pieces, so a spelling can only be suspected."""
     if counts.split is None:
-        return
+        return False
     spelled, suspects = counts.pieces.values.tobytes(), []
     for text in [text for text in specials if text not in counts.specials][:_MAX_SOUGHT]:
         pieces = counts.split.pieces(text.encode())
@@ -105,6 +111,7 @@ def warn_if_counted(counts: Counts, specials: Iterable[str]) -> None:
             f"The counts hold the pieces of {some_of(suspects)}, and ids may go to them. "
             "If the corpus spells out special tokens, name each with --special when you count it."
         )
+    return bool(suspects)
 
 
 @kernel

@@ -1,10 +1,11 @@
-"""Documents set aside on disk, so that memory stays flat and a pipe need be read only once."""
+"""Setting data aside in temporary files, so that memory stays flat and a pipe need be read only once."""
 
 import tempfile
+import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 
@@ -13,43 +14,64 @@ from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 
 
-class Spool:
-    """Filled first, then read any number of times. Its files go when the block or the process ends."""
+class ScratchFile:
+    """It is made by the first write, and goes with the object. `what` and `remedy` word a full disk."""
 
-    def __init__(self, what: str = "the held-out text") -> None:
-        self._what = what
-        self.documents = self.bytes = 0
-        self._ends: list[int] = []  # the documents up to the end of each batch that reading gives
-        self._batched_bytes = 0
+    def __init__(self, what: str, remedy: str) -> None:
+        self._what, self._remedy = what, remedy
 
-    def __enter__(self) -> Self:
-        self._lengths, self._text = tempfile.TemporaryFile(), tempfile.TemporaryFile()
-        return self
+    @cached_property
+    def _file(self) -> BinaryIO:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.raw.close)  # closing the buffer would try a failed write again
+        return file
 
-    def __exit__(self, *_: object) -> None:
-        for file in (self._lengths, self._text):
-            with suppress(OSError):  # closing tries a failed write again
-                file.close()
-
-    def add(self, batch: Ragged) -> None:
+    def append(self, data: bytes | memoryview) -> int:
+        """Returns where the data starts."""
         try:
-            for file, array in ((self._lengths, batch.lengths), (self._text, batch.values)):
-                file.write(array.data)
-                file.flush()
+            start = self._file.seek(0, 2)
+            self._file.write(data)
+            self._file.flush()
         except OSError as error:
             raise InputError(
                 f"Cannot set {self._what} aside in {tempfile.gettempdir()}: {error.strerror}. "
-                "Give less of it, or point TMPDIR at a folder with more room."
+                f"{self._remedy}, or point TMPDIR at a folder with more room."
             ) from error
+        return start
+
+    def read(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
+
+
+class Spool:
+    """Documents on disk: added first, then read any number of times, in batches of about a megabyte.
+
+    Its files go with the object, or at the end of a `with` block.
+    """
+
+    def __init__(self, what: str = "the held-out text") -> None:
+        self._lengths, self._text = (ScratchFile(what, "Give less of it") for _ in range(2))
+        self.documents = self.bytes = 0
+        self._edges = [(0, 0)]  # the documents and bytes before each batch
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._lengths, self._text
+
+    def add(self, batch: Ragged) -> None:
+        self._lengths.append(batch.lengths.data)
+        self._text.append(batch.values.data)
+        ends = self.bytes + batch.offsets[1:]
+        while (last := int(np.searchsorted(ends, self._edges[-1][1] + BATCH_BYTES))) < len(ends):
+            self._edges.append((self.documents + last + 1, int(ends[last])))
         self.documents += len(batch)
         self.bytes += len(batch.values)
-        if self.bytes >= self._batched_bytes + BATCH_BYTES:
-            self._ends.append(self.documents)
-            self._batched_bytes = self.bytes
 
     def __iter__(self) -> Iterator[Ragged]:
-        self._lengths.seek(0)
-        self._text.seek(0)
-        for start, end in pairwise(sorted({0, *self._ends, self.documents})):
-            offsets = offsets_of(np.frombuffer(self._lengths.read(8 * (end - start)), np.int64))
-            yield Ragged(np.frombuffer(bytearray(self._text.read(offsets[-1])), np.uint8), offsets)
+        for (first, start), (last, end) in pairwise(sorted({*self._edges, (self.documents, self.bytes)})):
+            lengths = np.frombuffer(self._lengths.read(8 * first, 8 * (last - first)), np.int64)
+            text = np.frombuffer(bytearray(self._text.read(start, end - start)), np.uint8)
+            yield Ragged(text, offsets_of(lengths))

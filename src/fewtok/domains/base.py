@@ -1,78 +1,146 @@
-"""What trainers need of a kind of data: its alphabet, its pieces, and how reliable each symbol is."""
+"""What trainers need of a kind of data: its alphabet, its counts, and how reliable each symbol is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from fewtok.corpus import ReadOptions, Source
+from fewtok.counts import Counts
+from fewtok.counts.inputs import CountsInputs
+from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.reduce import Runner
+from fewtok.counts.statistics import Needs, Statistics, StatisticsBuilder
 from fewtok.domains.options import DomainOptions
-
-if TYPE_CHECKING:
-    from fewtok.counts import Counts
-    from fewtok.counts.holdout import Sides
-    from fewtok.counts.left_out import MemoryLimit
-    from fewtok.counts.rated import Affinity, Rated
-    from fewtok.split import SplitRule
-    from fewtok.tokenizer.alphabet import Alphabet
+from fewtok.runtime.errors import InputError
+from fewtok.split import SplitRule
+from fewtok.tokenizer.alphabet import Alphabet
 
 
 @dataclass(eq=False, repr=False)
 class Domain(ABC):
     """Inputs of one kind, as `open_domain` was given them. Nothing is read until it is asked for."""
 
+    name: ClassVar[str]
     alpha: ClassVar[float]  # the exponent on quality that QA-Token learned for such data
-    holds_out: ClassVar[bool] = False  # whether it can be `divided`
 
-    sources: list[Source]
-    texts: Iterable[str | bytes] | None
-    options: DomainOptions
-    reading: ReadOptions
-    threads: int | None
-    asked_split: "SplitRule | str | None" = None
-    digits: int | str | None = None
-    saved_alphabet: "Alphabet | None" = None
+    sources: list[Source]  # with the counts files among them
+    texts: Iterable[str | bytes] | None = None
+    options: DomainOptions = field(default_factory=DomainOptions)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    runner: Runner = field(default_factory=Runner)
+    split: SplitRule | None = None  # only text has one
+    saved_alphabet: Alphabet | None = None
     specials: Sequence[str] = ()  # their spellings are taken out of text
+    stored: CountsInputs | None = None
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def alphabet(self) -> Alphabet: ...
 
     @property
-    def held_share(self) -> float:
-        return 0
-
-    @property
-    @abstractmethod
-    def alphabet(self) -> "Alphabet": ...
-
-    @property
-    def split(self) -> "SplitRule | None":
-        """Only text has a split rule."""
-        return None
-
-    @property
-    def affinity(self) -> "Affinity | None":
+    def affinity(self) -> Affinity | None:
         """The paper's psi, as `train_quality_merges` takes it; None where it is 1."""
         return None
 
-    def divided(self, sides: "Sides") -> "Domain":
-        """The same inputs, yet to be read, less a share that is held out."""
-        assert not sides.share
-        return self
+    @property
+    def files(self) -> list[Source]:
+        """The sources that hold documents."""
+        return [each for each in self.sources if not self.stored or each.path not in self.stored.paths]
+
+    @property
+    def has_documents(self) -> bool:
+        return not self.stored or bool(self.files) or self.texts is not None
+
+    def statistics(self, needs: Needs = Needs()) -> Statistics:  # noqa: B008
+        """All that `needs` asks for, from one pass over the documents and from counts among the inputs."""
+        found = self._gathered(needs).statistics()
+        if found.held_out is not None:
+            check_sides(found.counts.stats.documents, found.held_out.documents)
+        if needs.has_qualities and found.rated is None and found.weighted is None:  # the pass summed none
+            rated = self.rated()
+            weighted = None if needs.alpha is None else rated.weighted(needs.alpha)
+            return replace(found, weighted=weighted, rated=rated if needs.rated else None)
+        return found
+
+    def counts_for_file(self, needs: Needs) -> Counts:
+        """The same as counts that can stand for their inputs."""
+        return self._gathered(needs).counts()
 
     @abstractmethod
-    def counts(self, limit: "MemoryLimit | None" = None) -> "Counts":
-        """The distinct pieces and how often each occurs. Text stays within the `limit` of its first call."""
-
-    @abstractmethod
-    def rated(self, ordered: bool = False) -> "Rated":
+    def rated(self, ordered: bool = False) -> Rated:
         """The pieces with each symbol's quality; if `ordered`, one row per occurrence, in reading order."""
-
-    def weighted(self, alpha: float) -> "Counts":
-        """The pieces of `counts`, each counted as `Rated.SCALE` times its occurrences' sum of q^alpha."""
-        return self.rated(ordered=True).weighted(alpha, self.split)
 
     def to_json(self) -> dict[str, Any]:
         """What `verify` needs, besides the tokenizer, to read the same inputs in the same way."""
         return {"name": self.name, "options": self.options.to_json()}
+
+    @abstractmethod
+    def _read(self, builder: StatisticsBuilder, needs: Needs) -> Sequence[Any]:
+        """Add the documents to the builder. Returns the manifest of their inputs."""
+
+    def _builder(self, needs: Needs) -> StatisticsBuilder:
+        if flag := replace(needs.aims, holdout=0).flags.partition(" ")[0] or "--phrases" * needs.has_sample:
+            raise InputError(f"{flag} is for text, and the inputs are read as {self.name}. Leave it out.")
+        self._check_stored(needs)
+        like = replace(Counts.from_mapping({}, self.alphabet.size), alphabet=self.alphabet.to_json())
+        # Outside text, pieces hardly repeat, so qualities stay with each occurrence and are not summed.
+        limit = None if needs.has_qualities else needs.limit
+        return StatisticsBuilder(
+            replace(needs, alpha=None, rated=False, limit=limit), like, self.runner.threads
+        )
+
+    def _check_stored(self, needs: Needs) -> None:
+        if self.stored:
+            self.stored.check_serves(needs)
+
+    def _gathered(self, needs: Needs) -> StatisticsBuilder:
+        builder = self._builder(needs)
+        for counts in self.stored.read(self.specials) if self.stored else ():
+            builder.add_counts(counts)
+        if self.has_documents:
+            inputs = self._read(builder, needs)
+            if self.stored:
+                self.stored.check_distinct(inputs)
+        return builder
+
+    # TRANSITIONAL
+    sides: Any = None
+    _found: Any = field(default=None, init=False)
+    threads = property(lambda self: self.runner.threads)
+    held_share = property(lambda self: self.sides.share if self.sides else 0)
+    holds_out = property(lambda self: self.name != "market" and not self.stored)
+
+    def divided(self, sides):
+        return replace(self, sides=sides)
+
+    def _old(self, **needs):
+        is_first, sides = self._found is None, self.sides
+        quotes = sides and sides.on_kept and sides.on_kept.__self__
+        self._found = self.statistics(
+            Needs(holdout=self.held_share, excerpts=quotes._most if quotes else 0, **needs)
+        )
+        for batch in self._found.held_out if is_first and sides and sides.on_held else ():
+            sides.on_held(batch)
+        if quotes:
+            from fewtok.redaction.quotes import Quote
+
+            quotes._kept = {n: Quote("", text, "") for n, text in enumerate(self._found.excerpts)}
+        return self._found
+
+    def counts(self, limit=None):
+        return (self._found or self._old(limit=limit)).counts
+
+    def weighted(self, alpha):
+        return self._old(alpha=alpha).weighted
+
+    # END TRANSITIONAL
+
+
+def check_sides(kept: int, held: int) -> None:
+    """The documents on each side of --holdout."""
+    if bool(kept) != bool(held):
+        raise InputError(
+            f"--holdout takes whole documents, and took {'all' if held else 'none'} of the {kept + held:,} "
+            "(a plain text file is one). Give another share, or give --holdout a separate file."
+        )

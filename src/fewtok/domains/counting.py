@@ -1,95 +1,79 @@
-"""Counting the inputs of any domain: `fewtok.count`, and in the pieces of a tokenizer that exists."""
+"""`fewtok.count`: from the inputs of any domain to counts, and to a counts file."""
 
-from collections.abc import Iterable, Sequence
-from typing import Unpack
+from dataclasses import replace
 
-from fewtok.corpus import Inputs, ReadOptions, listed
-from fewtok.corpus.keywords import read_options
+from fewtok.corpus import ReadOptions, listed
 from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.corpus.ranks import Rank
 from fewtok.counts import Counts
-from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.specials import warn_of_removed
-from fewtok.domains.counted import counts_with_alphabet
-from fewtok.domains.finding import find_domain
-from fewtok.domains.opening import DomainKeywords, domain_from, open_domain
-from fewtok.runtime import cluster
-from fewtok.runtime import progress as log
+from fewtok.counts.statistics import Needs
+from fewtok.counts.table import Aims
+from fewtok.domains.base import check_sides
+from fewtok.domains.detection import find_domain
+from fewtok.domains.opening import open_corpus
+from fewtok.domains.options import CountOptions
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.runtime.keywords import public
 from fewtok.runtime.outputs import check_file_output
-from fewtok.runtime.storage import StrPath
-from fewtok.tokenizer import Specials, Tokenizer
+from fewtok.tokenizer import Specials
 
 
-@public
-def count(
-    inputs: Inputs = (),
-    *,
-    texts: Iterable[str | bytes] | None = None,
-    output: StrPath | None = None,
-    special: Iterable[str] | None = None,
-    no_special: bool = False,
-    threads: int | None = None,
-    scheduler: cluster.Scheduler | None = None,
-    rank: int | None = None,
-    world_size: int | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **keywords: Unpack[DomainKeywords],
-) -> Counts:
+@takes(CountOptions)
+def count(options: CountOptions) -> Counts:
     """Count the pieces of a corpus. Counts files among the inputs are added in, and give the split rule.
 
     Counts keep a market's bins, and no qualities. As in `train`, the spelling of each `special` token, by
-    default `<|endoftext|>`, is not counted. `scheduler` is a Dask cluster to count on. `rank` counts one of
+    default `<|endoftext|>`, is not counted. With `robust`, `balance`, `min_documents` or `holdout`, they also
+    hold what `train` needs for that option. `scheduler` is a Dask cluster to count on. `rank` counts one of
     `world_size` shares of the inputs, into a file inside `output`.
     """
-    specials = Specials.given(special, no_special)
-    if (ranked := Rank.of(rank, world_size)) and output is not None:
-        output = ranked.output(output, inputs := listed(inputs), ".counts")
+    specials = Specials.given(options.special, options.no_special)
+    inputs, output, rank = listed(options.inputs), options.output, Rank.of(options.rank, options.world_size)
+    if rank and output is not None:
+        output = rank.output(output, inputs, ".counts")
     if output is not None:
-        check_file_output(output, overwrite=overwrite)
+        check_file_output(output, overwrite=options.overwrite)
     sources = find_sources(inputs, besides=output)
     if output is not None and not is_stored(output):  # a counts file may grow in place
         protect_inputs([output], sources)
-    if ranked:
-        reading = read_options(keywords)
-        keywords["domain"] = keywords.get("domain") or find_domain(sources, reading)
-        if keywords["domain"] == "market":
+    name, listing = options.domain, None
+    if rank:
+        reading = options.part(ReadOptions)
+        if (name := name or find_domain(sources, reading)) == "market":
             raise InputError("A market's bins are fitted on all of its files. Count them without --rank.")
-        sources = ranked.share(sources, reading, texts)
-    with log.shown(progress), cluster.using(scheduler):
-        counts = counts_with_alphabet(domain_from(sources, texts, threads, keywords, specials.texts))
+        listing, sources = Rank.listing(sources), rank.share(sources, reading, options.texts)
+    with (
+        progress.shown(options.progress),
+        open_corpus(
+            options, sources, options.texts, specials.texts, outputs=[*inputs, output], domain=name
+        ) as domain,
+    ):
+        made = (
+            domain.stored.first.extras.aims if domain.stored else Aims()
+        )  # merging keeps what the files hold
+        needs = Needs(
+            holdout=options.holdout or made.holdout,
+            min_documents=options.min_documents if options.min_documents > 1 else made.min_documents,
+            robust=options.robust or made.robust,
+            balance=options.balance or made.balance,
+        )
+        counts = replace(domain.counts_for_file(needs), listing=listing)
+    if needs.holdout and not rank:
+        check_sides(counts.stats.documents, len(counts.extras.held_out))
     warn_of_removed(counts.specials)
     if output is not None:
-        if not len(counts):
+        if not len(counts) and not len(counts.extras.held_out):
             raise no_text()
-        counts.save(output, overwrite)
+        counts.save(output, options.overwrite)
     return counts
 
 
-def counts_for(
-    tokenizer: Tokenizer,
-    inputs: Inputs,
-    texts: Iterable[str | bytes] | None,
-    reading: ReadOptions,
-    threads: int | None,
-    limit: MemoryLimit | None = None,
-    specials: Sequence[str] = (),
-) -> Counts:
-    """By its split rule, or in its alphabet; for a market, with its saved bins. `limit` is for text."""
-    alphabet = tokenizer.alphabet
-    domain = open_domain(
-        inputs,
-        texts=texts,
-        domain=alphabet.domain,
-        reading=reading,
-        split=tokenizer.split,
-        threads=threads,
-        alphabet=alphabet,
-        specials=specials,
-    )
-    if domain.alphabet != alphabet:
-        raise InputError("The counts were made with other market bins. Give the files of events themselves.")
-    return domain.counts(limit)
+# TRANSITIONAL
+def counts_for(tokenizer, inputs, texts, reading, threads, limit=None, specials=()):
+    from fewtok.domains.opening import open_domain
+
+    more = {"threads": threads, "alphabet": tokenizer.alphabet, "specials": specials}
+    return open_domain(inputs, texts=texts, reading=reading, split=tokenizer.split, **more).counts(limit)

@@ -1,7 +1,9 @@
 """The fields of `DomainOptions` as keywords, in the form that a type checker reads."""
 
-from typing import TypedDict
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
 
+from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.domains.options import DomainOptions
 from fewtok.runtime.keywords import given
 
@@ -38,3 +40,31 @@ class LabelKeywords(QualityKeywords, total=False):
 
 def domain_options(keywords: SymbolKeywords) -> DomainOptions:
     return DomainOptions(**given(keywords, LabelKeywords))
+
+
+class DomainKeywords(SymbolKeywords, ReadKeywords, total=False):
+    domain: str | None
+    split: Any
+    digits: int | str | None
+
+
+def domain_from(
+    inputs: Any,
+    texts: Iterable[str | bytes] | None,
+    threads: int | None,
+    keywords: DomainKeywords,
+    specials: Sequence[str] = (),
+) -> Any:
+    from fewtok.domains.opening import open_domain
+
+    return open_domain(
+        inputs,
+        texts=texts,
+        domain=keywords.get("domain"),
+        options=domain_options(keywords),
+        reading=read_options(keywords),
+        split=keywords.get("split"),
+        digits=keywords.get("digits"),
+        threads=threads,
+        specials=specials,
+    )

@@ -1,51 +1,74 @@
-"""From inputs to their domain. The command line imports this, so all that is slow to load waits."""
+"""From a command's inputs and options to their domain. Only the domain that is used gets imported."""
 
 import importlib
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import Inputs, ReadOptions, expand
-from fewtok.corpus.keywords import ReadKeywords, read_options
-from fewtok.domains.base import Domain
-from fewtok.domains.keywords import SymbolKeywords, domain_options
-from fewtok.domains.options import DOMAINS, DomainOptions
+from fewtok.corpus import Corpus, Inputs, ReadOptions, expand, listed
+from fewtok.domains.options import DOMAINS, CorpusOptions, DomainOptions
+from fewtok.options import InputOptions, Options
+from fewtok.runtime import checkpoints, cluster
+from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.json_files import validating
+from fewtok.runtime.storage import StrPath
+from fewtok.split import SplitRule
+from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
 if TYPE_CHECKING:
-    from fewtok.corpus import Corpus
     from fewtok.counts import Counts
-    from fewtok.split import SplitRule
-    from fewtok.tokenizer.alphabet import Alphabet
+    from fewtok.counts.inputs import CountsInputs
+    from fewtok.counts.reduce import Runner
+    from fewtok.domains.base import Domain
 
 _CLASSES = {"text": "TextDomain", "dna": "DnaDomain", "market": "MarketDomain"}
 
 
-class DomainKeywords(SymbolKeywords, ReadKeywords, total=False):
-    domain: str | None
-    split: "SplitRule | str | None"
-    digits: int | str | None
-
-
-def domain_from(
-    inputs: "Inputs | Counts",
-    texts: Iterable[str | bytes] | None,
-    threads: int | None,
-    keywords: DomainKeywords,
+@contextmanager
+def open_corpus(
+    options: Options,
+    inputs: "Inputs | Counts" = (),
+    texts: Iterable[str | bytes] | None = None,
     specials: Sequence[str] = (),
-) -> Domain:
-    """`open_domain`, from the keywords of a public function."""
-    return open_domain(
-        inputs,
-        texts=texts,
-        domain=keywords.get("domain"),
-        options=domain_options(keywords),
-        reading=read_options(keywords),
-        split=keywords.get("split"),
-        digits=keywords.get("digits"),
-        threads=threads,
-        specials=specials,
-    )
+    alphabet: Alphabet | None = None,
+    outputs: Iterable[StrPath | None] = (),
+    solve_key: Any = None,
+    **overrides: Any,
+) -> Iterator["Domain"]:
+    """`open_domain` for a command, with its cluster connected and its checkpoints locked for the block.
+
+    It takes the fields of `CorpusOptions` and `DomainOptions` that `options` has, or else their `overrides`,
+    among which `reading` is a whole `ReadOptions`. `solve_key` is JSON that names the solver's checkpoints.
+    """
+    from fewtok.counts import Counts
+    from fewtok.counts.reduce import Runner
+
+    def part(kind: Any) -> Any:
+        return options.part(kind, **{f.name: overrides[f.name] for f in fields(kind) if f.name in overrides})
+
+    given = part(CorpusOptions)
+    named = [] if isinstance(inputs, Counts) else listed(inputs)
+    sources = expand(named)
+    apart = [path for path in (*named, *sources, *outputs) if isinstance(path, str | os.PathLike)]
+    with (
+        cluster.connect(given.scheduler) as connected,
+        checkpoints.open_folder(given.checkpoints, apart, solve_key) as folder,
+    ):
+        yield open_domain(
+            inputs if isinstance(inputs, Counts) else sources,
+            texts=texts,
+            domain=given.domain,
+            options=part(DomainOptions),
+            reading=overrides.get("reading") or given.part(InputOptions).part(ReadOptions),
+            split=given.split,
+            digits=given.digits,
+            alphabet=alphabet,
+            specials=specials,
+            runner=Runner(given.threads, connected, folder),
+        )
 
 
 def open_domain(
@@ -55,58 +78,75 @@ def open_domain(
     domain: str | None = None,
     options: DomainOptions = DomainOptions(),  # noqa: B008
     reading: ReadOptions = ReadOptions(),  # noqa: B008
-    split: "SplitRule | str | None" = None,
+    split: SplitRule | str | None = None,
     digits: int | str | None = None,
     threads: int | None = None,
-    alphabet: "Alphabet | None" = None,
+    alphabet: Alphabet | None = None,
     specials: Sequence[str] = (),
-) -> Domain:
+    runner: "Runner | None" = None,
+) -> "Domain":
     """The inputs as data of the named domain, or of the one that their files belong to.
 
-    `alphabet` is a saved tokenizer's, and takes the place of one fitted to the inputs.
-    Text is counted without the spellings of `specials`.
+    `alphabet` is a saved tokenizer's, and takes the place of one fitted to the inputs. Text is counted
+    without the spellings of `specials`. A `runner` takes the place of `threads`.
     """
     from fewtok.counts import Counts
-    from fewtok.counts.counting import check_split
-    from fewtok.counts.specials import warn_if_counted
-    from fewtok.domains.counted import CountedDomain
-    from fewtok.domains.finding import find_domain
-    from fewtok.runtime.array_files import is_stored
+    from fewtok.counts.inputs import CountsInputs
+    from fewtok.counts.reduce import Runner
+    from fewtok.domains.detection import find_domain
 
-    if isinstance(inputs, Counts):
-        if texts is not None:
-            raise InputError("Counts stand alone. Leave out `texts`, or count those too and merge the two.")
-        check_split(inputs.split, split, digits, "The Counts object")
-        warn_if_counted(inputs, specials)
-        return CountedDomain(inputs, domain, options, threads)
-    sources = expand(inputs)
-    name = domain or find_domain(sources, reading)
-    if name not in DOMAINS:
+    if isinstance(inputs, Counts) and texts is not None:
+        raise InputError("Counts stand alone. Leave out `texts`, or count those too and merge the two.")
+    sources = [] if isinstance(inputs, Counts) else expand(inputs)
+    name = alphabet.domain if alphabet else domain
+    reading = replace(reading, domain_is_guessed=name is None)
+    name = name or (None if isinstance(inputs, Counts) else find_domain(sources, reading))
+    if name is not None and name not in DOMAINS:
         raise InputError(f"There is no --domain {name!r}. Choose from {', '.join(DOMAINS)}.")
+    counted = inputs if isinstance(inputs, Counts) else [*filter(is_stored, sources)]
+    stored = CountsInputs(counted) if isinstance(counted, Counts) or counted else None
+    if stored:
+        alphabet = _stored_alphabet(stored, name, alphabet)
+        name = alphabet.domain
+    assert name
     options.check_for(name)
-    reading = replace(reading, domain_is_guessed=domain is None and alphabet is None)
+
+    rule = None
+    if name != "text":
+        if flag := "--split" if split is not None else "--digits" if digits is not None else None:
+            raise InputError(f"{flag} is for text, and the inputs are read as {name}. Leave it out.")
+    elif stored:
+        stored.check_split(split, digits)
+        rule = stored.first.split
+    else:
+        rule = SplitRule.of(split, digits)
     kind: type[Domain] = getattr(importlib.import_module(f"fewtok.domains.{name}"), _CLASSES[name])
-    opened = kind(sources, texts, options, reading, threads, split, digits, alphabet, specials)
-    if name == "text":  # which adds counts files in as it counts, within a memory limit
-        return opened
-    if flag := "--split" if split is not None else "--digits" if digits is not None else None:
-        raise InputError(f"{flag} is for text, and the inputs are read as {name}. Leave it out.")
-    if stored := [source for source in sources if is_stored(source)]:
-        others = [source for source in sources if source not in stored]
-        return CountedDomain.load(stored, replace(opened, sources=others))
-    return opened
+    runner = runner or Runner(threads, cluster.current(), checkpoints.current())
+    return kind(sources, texts, options, reading, runner, rule, alphabet, specials, stored)
+
+
+def _stored_alphabet(stored: "CountsInputs", name: str | None, asked: Alphabet | None) -> Alphabet:
+    counts, alphabet = stored.first, BYTES
+    if counts.alphabet is not None:
+        with validating(stored.name, "Count the corpus again."):
+            if (alphabet := Alphabet.from_json(counts.alphabet)).size != counts.alphabet_size:
+                raise ValueError("its alphabet has another size than its symbols")
+    if name not in (None, alphabet.domain):
+        remedy = "Give those of the tokenizer's domain" if asked else "Leave --domain out"
+        raise InputError(f"{stored.name} holds counts of the domain {alphabet.domain}, not {name}. {remedy}.")
+    if asked and asked != alphabet:
+        raise InputError("The counts were made with other market bins. Give the files of events themselves.")
+    return alphabet
 
 
 def corpus_for(
-    alphabet: "Alphabet",
+    alphabet: Alphabet,
     inputs: Inputs,
     reading: ReadOptions = ReadOptions(),  # noqa: B008
     *,
     texts: Iterable[str | bytes] | None = None,
-) -> "Corpus":
+) -> Corpus:
     """The inputs as documents spelled in a tokenizer's alphabet; for a market, with its saved bins."""
-    from fewtok.corpus import Corpus
-
     if alphabet.name == "market" and texts is None:
         from fewtok.domains.market import MarketCorpus
 
@@ -116,3 +156,7 @@ def corpus_for(
 
         return DnaCorpus(inputs, texts=texts, options=reading)
     return Corpus(inputs, texts=texts, options=reading)
+
+
+# TRANSITIONAL
+from fewtok.domains.keywords import DomainKeywords, domain_from  # noqa: E402, F401

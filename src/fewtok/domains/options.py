@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fewtok.options import (
@@ -52,8 +53,31 @@ def flag_name(name: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class QualityOptions(Options):
-    """Each domain's own options. None leaves the choice to the domain."""
+class SymbolOptions(Options):
+    """The domains' options that decide which symbols are read. None leaves the choice to the domain."""
+
+    sample_bases: Annotated[
+        int | None,
+        Flag("COUNT", "Take a random sample of reads with this many bases, such as 20Mb.", _DNA, "all"),
+    ] = None
+    rows_per_symbol: Annotated[
+        int | None, Flag("N", "Rows in one symbol.", _MARKET, "5 of a book; 1 bar")
+    ] = None
+    tick_size: Annotated[
+        float | None, Flag("NUMBER", "The unit of a book's moves.", _MARKET, "each instrument's tick")
+    ] = None
+
+    def check(self) -> None:
+        _check_rows("--rows-per-symbol", self.rows_per_symbol)
+        if self.tick_size is not None and not 1e-18 <= self.tick_size <= 1e18:
+            raise InputError(f"--tick-size is {self.tick_size}; give a step of the price, such as 0.01.")
+        if self.sample_bases is not None and self.sample_bases < 1:
+            raise InputError(f"--sample-bases is {self.sample_bases}; give a number such as 20000000.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class QualityOptions(SymbolOptions):
+    """With those that decide each symbol's quality."""
 
     quality_from: Annotated[
         str | None, Flag("field|social", "A field, or QA-Token's four scores.", _TEXT, "field")
@@ -89,32 +113,17 @@ class QualityOptions(Options):
     position_decay: Annotated[
         float | None, Flag("NUMBER", "How much less a read's ends count.", _DNA, "0.014")
     ] = None
-    sample_bases: Annotated[
-        int | None,
-        Flag("COUNT", "Take a random sample of reads with this many bases, such as 20Mb.", _DNA, "all"),
-    ] = None
-    rows_per_symbol: Annotated[
-        int | None, Flag("N", "Rows in one symbol.", _MARKET, "5 of a book; 1 bar")
-    ] = None
-    tick_size: Annotated[
-        float | None, Flag("NUMBER", "The unit of a book's moves.", _MARKET, "each instrument's tick")
-    ] = None
     horizon: Annotated[int | None, Flag("N", "Symbols ahead over which a return is taken.", _MARKET, "5")] = (
         None
     )
 
     def check(self) -> None:
         self._check_text()
-        _check_rows("--rows-per-symbol", self.rows_per_symbol)
         _check_rows("--horizon", self.horizon)
-        if self.tick_size is not None and not 1e-18 <= self.tick_size <= 1e18:
-            raise InputError(f"--tick-size is {self.tick_size}; give a step of the price, such as 0.01.")
         if self.phred is not None and str(self.phred) not in PHRED:
             raise InputError(f"--phred is {self.phred!r}; give 33, 64 or solexa.")
         if self.position_decay is not None and not 0 <= self.position_decay < math.inf:
             raise InputError(f"--position-decay is {self.position_decay}; give 0 or more, such as 0.014.")
-        if self.sample_bases is not None and self.sample_bases < 1:
-            raise InputError(f"--sample-bases is {self.sample_bases}; give a number such as 20000000.")
 
     def _check_text(self) -> None:
         source = self.quality_from or "field"
@@ -212,12 +221,17 @@ class PassOptions(InputOptions, SchedulerOptions, RunOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorpusOptions(SplitOptions, QualityOptions, PassOptions):
-    """Of the commands that take any domain."""
+class CountingOptions(SplitOptions, SymbolOptions, PassOptions):
+    """All that shapes the counts of any domain."""
 
     domain: Annotated[
         str | None, Flag("|".join(DOMAINS), "The kind of data.", default="found from the files")
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions(QualityOptions, CountingOptions):
+    """Of the commands that train on any domain."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,24 +246,13 @@ class AimOptions(Options):
     min_documents: Annotated[
         int, Flag("N", "Learn only text that this many documents hold.", CONSTRAINTS)
     ] = 1
-    alpha: Annotated[
-        float | None,
-        Flag(
-            "NUMBER",
-            "The exponent on quality. With convex, it lowers and certifies the quality-weighted count.",
-            QUALITY,
-            "the paper's for --method quality, else none",
-        ),
-    ] = None
 
     def check(self) -> None:
         check_whole("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
-        if self.alpha is not None and not 0 <= self.alpha <= MAX_ALPHA:
-            raise InputError(f"--alpha is {self.alpha}; give a number from 0 to {MAX_ALPHA}, such as 1.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountOptions(AimOptions, CorpusOptions, ClusterOptions):
+class CountOptions(AimOptions, CountingOptions, ClusterOptions):
     inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
     texts: Iterable[str | bytes] | None = None
     output: Annotated[StrPath | None, output_flag("FILE", "The counts file to write.")] = None
@@ -267,3 +270,9 @@ class CountOptions(AimOptions, CorpusOptions, ClusterOptions):
         ),
     ] = None
     overwrite: Overwrite = False
+
+    def check(self) -> None:
+        if self.holdout is not None and not (isinstance(self.holdout, Real) and 0 < float(self.holdout) < 1):
+            raise InputError(
+                f"--holdout is {self.holdout}; give a share between 0 and 1, such as 0.05 or 5%."
+            )

@@ -36,6 +36,9 @@ class Saved:
         if self._header["name"] != path.name:
             raise ValueError("it was saved for other work")
 
+    def holds(self, name: str) -> bool:
+        return name in self._header["values"]
+
     def value(self, name: str, *kinds: type) -> Any:
         if type(value := self._header["values"][name]) not in kinds:
             raise ValueError(f"its {name} has the wrong type")
@@ -106,7 +109,8 @@ class Folder:
 
     def remove_other_solves(self) -> None:
         """Which solves a run needs is known only at its end."""
-        self.remove(set(self.files("solv")) - self._named)
+        if any(path.name.startswith("solv") for path in self._named):
+            self.remove(set(self.files("solv")) - self._named)
 
 
 _current: ContextVar[Folder | None] = ContextVar("checkpoints", default=None)
@@ -123,22 +127,30 @@ def warn_unused(what: str) -> None:
 
 @contextmanager
 def using(folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None) -> Iterator[None]:
-    """Let counting and solving inside keep checkpoints. `apart` are the inputs and outputs.
+    with open_folder(folder, apart, asked) as opened:
+        token = _current.set(opened)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+@contextmanager
+def open_folder(
+    folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None
+) -> Iterator[Folder | None]:
+    """Lock the folder for one run. It must lie outside `apart`, the inputs and outputs.
 
     `asked` is the constraints as JSON, to tell one list of forbidden tokens from another in the names.
     """
     if folder is None:
-        yield
+        yield None
         return
     root = _prepared(folder, apart)
     with locked(root) as held:
         if held is False:
             raise InputError(f"Another run keeps its checkpoints in {root}. Give each run its own folder.")
-        token = _current.set(opened := Folder(root, asked))
-        try:
-            yield
-        finally:
-            _current.reset(token)
+        yield (opened := Folder(root, asked))
         opened.remove_other_solves()
 
 

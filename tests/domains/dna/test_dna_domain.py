@@ -12,10 +12,10 @@ from fewtok import FewtokWarning, InputError
 from fewtok.corpus import ReadOptions, expand
 from fewtok.corpus.formats import fastq as fastq_format
 from fewtok.domains import DomainOptions, corpus_for, open_domain
+from fewtok.domains.detection import find_domain
 from fewtok.domains.dna import quality
 from fewtok.domains.dna import reads as reads_module
 from fewtok.domains.dna.corpus import DnaCorpus
-from fewtok.domains.finding import find_domain
 from fewtok.tokenizer.alphabet import Alphabet
 
 DNA = Alphabet.dna()

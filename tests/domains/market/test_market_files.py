@@ -10,7 +10,7 @@ from markets import as_csv, made_up_bars, made_up_book, read, series_of, write
 
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import ReadOptions, expand
-from fewtok.domains.finding import find_domain
+from fewtok.domains.detection import find_domain
 from fewtok.domains.market import tables
 from fewtok.domains.market.files import MarketFiles
 from fewtok.domains.market.series import CANCEL, LIMIT, TRADE

@@ -7,14 +7,12 @@ import pytest
 
 import fewtok
 from fewtok.corpus import ReadOptions
-from fewtok.counts.holdout import Sides
-from fewtok.counts.index import PieceIndex
+from fewtok.counts.accumulator import Batch
 from fewtok.counts.rated import EPSILON, Rated
+from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
-from fewtok.domains.text import batches
-from fewtok.domains.text.batches import CutDocuments
-from fewtok.domains.text.sample import LabelledSample
-from fewtok.runtime.arrays import Ragged, padded
+from fewtok.domains.text.rating import LabelledSample
+from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.split import SplitRule
 
@@ -55,18 +53,8 @@ def test_a_list_in_a_cell_as_json_pandas_and_numpy_write_it(cell):
     assert of_bytes(record, missing_quality=0.25) == [0.5, 0.5, 0.25, 0.25]
 
 
-def test_pieces_are_numbered_as_a_dict_numbers_them():
-    draw, index, twin = random.Random(1), PieceIndex(), {}
-    for _ in range(3):
-        rows = [b"x" * draw.choice([0, 12, 30]) + b"%d" % draw.randrange(5000) for _ in range(6000)]
-        pieces = Ragged.of_bytes(rows)
-        numbers = index.number(Ragged(padded(pieces.values), pieces.offsets))
-        assert numbers.tolist() == [twin.setdefault(row, len(twin)) for row in rows]
-    assert index.pieces.to_bytes() == list(twin)
-
-
 def test_rated_holds_the_mean_of_each_byte_of_each_distinct_piece(records, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 2000)
+    monkeypatch.setattr("fewtok.corpus.corpus.BATCH_BYTES", 2000)
     rated, twin = domain_of(records).rated(), occurrences(records)
     assert rated.pieces.to_bytes() == list(twin)
     assert rated.counts.tolist() == [len(rows) for rows in twin.values()]
@@ -75,44 +63,49 @@ def test_rated_holds_the_mean_of_each_byte_of_each_distinct_piece(records, monke
 
 def test_weighted_raises_each_occurrence_to_the_power(records):
     twin = [sum((np.mean(row) + EPSILON) ** 3 for row in rows) for rows in occurrences(records).values()]
-    assert domain_of(records).weighted(3).counts == pytest.approx(np.array(twin) * Rated.SCALE, abs=0.51)
+    assert domain_of(records).statistics(Needs(alpha=3)).weighted.counts == pytest.approx(
+        np.array(twin) * Rated.SCALE, abs=0.51
+    )
 
 
 def test_alpha_0_weighs_as_plain_counting_does_and_no_piece_is_lost():
     records = [{"text": "good good", "quality": 1}, {"text": "bad", "quality": 0}]
     plain = fewtok.count(texts=records)
-    assert (domain_of(records).weighted(0).counts == plain.counts * Rated.SCALE).all()
-    assert domain_of(records).weighted(1).counts.tolist() == [Rated.SCALE, 1, Rated.SCALE]
+    assert (domain_of(records).statistics(Needs(alpha=0)).weighted.counts == plain.counts * Rated.SCALE).all()
+    assert domain_of(records).statistics(Needs(alpha=1)).weighted.counts.tolist() == [
+        Rated.SCALE,
+        1,
+        Rated.SCALE,
+    ]
 
 
 def test_order_threads_and_batches_change_nothing(records, monkeypatch):
     first = domain_of(records)
-    rated, weighted, ordered = first.rated(), first.weighted(1.15), first.rated(ordered=True)
-    monkeypatch.setattr(batches, "BATCH_BYTES", 700)
+    rated, weighted, ordered = (
+        first.rated(),
+        first.statistics(Needs(alpha=1.15)).weighted,
+        first.rated(ordered=True),
+    )
+    monkeypatch.setattr("fewtok.corpus.corpus.BATCH_BYTES", 700)
     second = domain_of(records[::-1], threads=3)
-    assert second.weighted(1.15).digest() == weighted.digest()
+    assert second.statistics(Needs(alpha=1.15)).weighted.digest() == weighted.digest()
     assert second.rated().terms.tobytes() == rated.terms.tobytes()
     assert second.rated(ordered=True).terms.tobytes() == ordered.terms.tobytes()
 
 
 def test_one_pass_serves_weights_and_counts_and_a_second_is_refused(records):
     domain = domain_of(iter(records))
-    domain.weighted(1)
-    assert domain.counts().digest() == fewtok.count(texts=records).digest()
-    assert domain.counts().stats.documents == len(records)
-    counted = domain_of(iter(records))
-    counted.counts()
+    counts = domain.statistics(Needs(alpha=1)).counts
+    assert (counts.digest(), counts.stats.documents) == (fewtok.count(texts=records).digest(), len(records))
     with pytest.raises(InputError, match="only once"):
-        counted.rated()
+        domain.rated()
 
 
-def test_a_held_out_share_is_the_same_in_every_pass_and_is_shown_once(records):
-    held = []
-    domain = domain_of(records).divided(Sides(0.3, on_held=lambda batch: held.extend(batch.to_bytes())))
-    counts = domain.counts()
+def test_a_held_out_share_has_no_weight(records):
+    found = domain_of(records).statistics(Needs(alpha=2, holdout=0.3))
+    held = [text for batch in found.held_out for text in batch.to_bytes()]
     kept = [record for record in records if record["text"].encode() not in held]
-    assert domain.weighted(2).digest() == domain_of(kept).weighted(2).digest()
-    assert (domain.counts().digest(), domain.counts().stats) == (counts.digest(), counts.stats)
+    assert found.weighted.digest() == domain_of(kept).statistics(Needs(alpha=2)).weighted.digest()
     assert 0 < len(held) == len(records) - len(kept)
 
 
@@ -188,12 +181,11 @@ def test_ordered_rows_spell_their_documents_and_carry_their_classes():
 
 def test_the_sample_is_bounded_and_ignores_order(records):
     def sampled(rows):
-        sample = LabelledSample(1, None, size=1000)
+        sample = LabelledSample(RULE, 1, None, size=1000)
         for row in rows:
-            texts = Ragged.of_bytes([row["text"].encode()])
-            sample.add(
-                CutDocuments([None], texts, *RULE.cut(texts)), np.ones((1, len(texts.values)), np.float32)
-            )
+            batch = Batch(Ragged.of_bytes([row["text"].encode()]), [None])
+            batch.terms = np.ones((1, len(batch.texts.values)), np.float32)
+            sample.add(batch)
         return sample.result()[0].values.tobytes()
 
     assert sampled(records) == sampled(records[::-1])

@@ -13,13 +13,13 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import fewtok
 from fewtok.corpus import ReadOptions
 from fewtok.counts.rated import Rated
+from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
 from fewtok.domains.options import EMBEDDING_MODEL
-from fewtok.domains.text import batches
 from fewtok.domains.text.embeddings import UNIT, WINDOW, Embeddings, context_cosines
 from fewtok.domains.text.field_values import as_seconds
+from fewtok.domains.text.social import trigram_scores
 from fewtok.domains.text.spelling import common_words, read_dictionary, spelling_scores
-from fewtok.domains.text.trigrams import trigram_scores
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.work import Workers
@@ -160,11 +160,11 @@ def test_the_four_scores_are_weighed_as_the_paper_weighs_them(model):
 def test_weights_are_per_occurrence_and_ignore_order(model, monkeypatch):
     draw = random.Random(0)
     texts = [" ".join(draw.choices([*WORDS[1:], "cta"], k=draw.randint(1, 20))) for _ in range(60)]
-    weighted = social(texts, model).weighted(2)
+    weighted = social(texts, model).statistics(Needs(alpha=2)).weighted
     twin = Rated.weighted(social(texts, model).rated(ordered=True), 2)
     assert weighted.counts == pytest.approx(twin.counts, abs=1)
-    monkeypatch.setattr(batches, "BATCH_BYTES", 100)
-    assert social(texts[::-1], model).weighted(2).digest() == weighted.digest()
+    monkeypatch.setattr("fewtok.corpus.corpus.BATCH_BYTES", 100)
+    assert social(texts[::-1], model).statistics(Needs(alpha=2)).weighted.digest() == weighted.digest()
 
 
 def test_age_counts_back_from_the_latest_document_or_the_reference(model):

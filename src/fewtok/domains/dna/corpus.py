@@ -8,9 +8,9 @@ from itertools import groupby
 import numpy as np
 
 from fewtok.corpus import Corpus, Source, fields, to_utf8
+from fewtok.corpus.groups import class_of
 from fewtok.corpus.reading import Reading, Record
 from fewtok.corpus.sequences import Sequences, in_blocks, title_fields
-from fewtok.domains.labels import class_of
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.alphabet import GAP_MARKS, Alphabet

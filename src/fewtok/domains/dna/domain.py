@@ -1,24 +1,27 @@
 """DNA for the trainers: runs of A, C, G and T, each base as reliable as its Phred score and place say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from fewtok.corpus.distributed import SharedCorpus
+from fewtok.corpus import ReadStats
 from fewtok.corpus.sequences import NO_QUALITY
 from fewtok.counts import Counts
-from fewtok.counts.holdout import WHOLE, Sides
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts.accumulator import Pass
 from fewtok.counts.rated import Rated
+from fewtok.counts.reduce import Summary, reduce
+from fewtok.counts.sample import HeldOutText
 from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.spool import Spool
+from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.dna import quality
 from fewtok.domains.dna.corpus import FILE_LABEL, DnaCorpus
-from fewtok.domains.dna.distributed import read_shared
-from fewtok.domains.dna.reads import Reads, read_all
-from fewtok.runtime import checkpoints, cluster
+from fewtok.domains.dna.reads import Reads, ReadSample, read_sequences
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.work import Workers
@@ -31,36 +34,21 @@ class DnaDomain(Domain):
 
     name = "dna"
     alpha = 0.72
-    holds_out = True
 
-    sides: Sides = WHOLE
+    _holdout: float = field(default=0, init=False)  # of the last `statistics`
+    _passes: dict[float, tuple[Reads, Summary, Spool]] = field(default_factory=dict, init=False)  # by that
     _was_rated: bool = field(default=False, init=False)
 
     @property
     def alphabet(self) -> Alphabet:
         return Alphabet.dna()
 
-    @property
-    def held_share(self) -> float:
-        return self.sides.share
-
-    def divided(self, sides: Sides) -> Domain:
-        return replace(self, sides=sides)
-
-    def counts(self, limit: MemoryLimit | None = None) -> Counts:
-        parts = []
-        for block in self._reads.blocks:
-            pieces = _pieces(self.alphabet.symbol_rows(block.records.bases))
-            parts.append(_with_one_unknown(pieces))
-        with Workers(self.threads) as workers:
-            table = sum_sorted(parts or [_with_one_unknown(Ragged.of_bytes([]))], np.dtype(np.uint8), workers)
-        return Counts(*table, self.alphabet.size, None, self._reads.stats, self._inputs)
-
     def rated(self, ordered: bool = False) -> Rated:
         """Always in reading order: reads hardly repeat, and those that do differ in quality."""
-        reads = self._reads
+        self._check_stored(Needs(rated=True))
+        reads, summary, _ = self._pass()
         encodings, self._was_rated = self.encodings, True
-        symbols = np.empty(reads.stats.bytes, np.uint8)
+        symbols = np.empty(summary.stats.bytes, np.uint8)
         terms = np.zeros((len(quality.TERMS), len(symbols)), np.float32)
         start = unrated = 0
         for records in (block.records for block in reads.blocks):
@@ -72,7 +60,7 @@ class DnaDomain(Domain):
                 unrated += int((records.qualities[records.bases.offsets[:-1]] == NO_QUALITY).sum())
                 encoding = encodings[records.source]
                 quality.quality_terms(records.qualities, records.bases.offsets, encoding, terms[:, part])
-        _check_rated(unrated, reads.stats.documents)
+        _check_rated(unrated, summary.stats.documents)
 
         offsets = offsets_of(np.concatenate([block.records.bases.lengths for block in reads.blocks]))
         pieces = _pieces(Ragged(symbols, offsets))
@@ -86,18 +74,19 @@ class DnaDomain(Domain):
             quality.TERMS,
             (1.0, decay),
             "geometric",
-            labels=self._labels()[documents] if self.options.label_field else None,
+            labels=self._labels(reads)[documents] if self.options.label_field else None,
             documents=documents,
-            stats=reads.stats,
-            inputs=self._inputs,
+            stats=summary.stats,
+            inputs=summary.inputs,
         )
 
-    @cached_property
+    @property
     def encodings(self) -> dict[str, str]:
         """How each input that has qualities spells them: 33, 64 or solexa."""
-        fixed = {block.records.source: block.records.phred for block in self._reads.blocks}
+        reads = self._pass()[0]
+        fixed = {block.records.source: block.records.phred for block in reads.blocks}
         found = {}
-        for source, (lowest, highest) in self._reads.ranges.items():
+        for source, (lowest, highest) in reads.ranges.items():
             if encoding := fixed.get(source):
                 found[source] = encoding
             elif self.options.phred:
@@ -114,28 +103,48 @@ class DnaDomain(Domain):
 
     @cached_property
     def _corpus(self) -> DnaCorpus:
-        return DnaCorpus(self.sources, texts=self.texts, options=self.reading)
+        return DnaCorpus(self.files, texts=self.texts, options=self.reading)
 
-    @cached_property
-    def _reads(self) -> Reads:
-        checkpoints.warn_unused("DNA")
-        if self.held_share:
-            cluster.warn_unused("a corpus of which a share is held out")
-        elif shared := SharedCorpus.of(self._corpus):
-            return read_shared(shared, self.options)
-        return read_all(self._corpus, self.options, self.sides)
+    def _pass(self) -> tuple[Reads, Summary, Spool]:
+        if self._holdout not in self._passes:
+            most, label_field = self.options.sample_bases, self.options.label_field
+            read = partial(read_sequences, label_field)
+            how = Pass("Reading", read, self._holdout, numbered=bool(most), status=_sequences_read)
+            sample, held_out = ReadSample(most, label_field), HeldOutText()
+            summary = reduce(self._corpus, how, [sample, held_out], self.runner)
+            kept = [block.records.bases for block in sample.result().blocks]
+            stats = replace(
+                summary.stats, documents=sum(map(len, kept)), bytes=sum(len(b.values) for b in kept)
+            )
+            if stats.bytes < summary.stats.bytes:
+                progress.note(f"The sample has {_sequences_read(stats)}, out of {summary.stats.bytes:,}")
+            self._passes[self._holdout] = sample.result(), replace(summary, stats=stats), held_out.spool
+        return self._passes[self._holdout]
 
-    @property
-    def _inputs(self) -> tuple[dict[str, Any], ...]:
-        return tuple(self._corpus.manifest())
+    def _read(self, builder: StatisticsBuilder, needs: Needs) -> Sequence[Any]:
+        self._holdout = needs.holdout
+        reads, summary, held_out = self._pass()
+        rows = [self.alphabet.symbol_rows(block.records.bases) for block in reads.blocks] or [
+            Ragged.of_bytes([])
+        ]
+        with Workers(self.runner.threads) as workers:
+            table = sum_sorted(
+                [_with_one_unknown(_pieces(each)) for each in rows], np.dtype(np.uint8), workers
+            )
+        builder.add_counts(Counts(*table, self.alphabet.size, None, summary.stats, summary.inputs), held_out)
+        return summary.inputs
 
-    def _labels(self) -> Array:
-        if not self._reads.classes:
+    def _labels(self, reads: Reads) -> Array:
+        if not reads.classes:
             raise InputError(
                 f"No record has {self.options.label_field!r}. Give --label-field a key that the titles have "
                 f"as key=value, or {FILE_LABEL!r} to make each input a class."
             )
-        return np.concatenate([block.labels for block in self._reads.blocks])
+        return np.concatenate([block.labels for block in reads.blocks])
+
+
+def _sequences_read(stats: ReadStats) -> str:
+    return f"{stats.documents:,} sequences, {stats.bytes:,} bases"
 
 
 def _pieces(reads: Ragged) -> Ragged:

@@ -1,15 +1,15 @@
 """Market files as the trainers see them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from fewtok.corpus import ReadStats
-from fewtok.counts import Counts
-from fewtok.counts.counting import warn_read_here
-from fewtok.counts.left_out import MemoryLimit
 from fewtok.counts.rated import Rated
+from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.market import quality
 from fewtok.domains.market.bins import SIZE, Bins, check_kind
@@ -46,12 +46,9 @@ class MarketDomain(Domain):
     def alphabet(self) -> Alphabet:
         return self.saved_alphabet or self.bins.to_alphabet()
 
-    def counts(self, limit: MemoryLimit | None = None) -> Counts:
-        no_terms = np.zeros((0, len(self._symbols)), np.float32)
-        return self._rated(self._cut(DOCUMENT_SYMBOLS), no_terms).to_counts()
-
     def rated(self, ordered: bool = False) -> Rated:
         """If `ordered`, the rows are successive windows, each labelled with the sign of the next return."""
+        self._check_stored(Needs(rated=True))
         horizon = self.options.horizon or HORIZON
         terms = quality.rate(self._parts, self._symbols, self.bins.wide_spread, horizon)
         if not ordered:
@@ -60,8 +57,18 @@ class MarketDomain(Domain):
         signs = np.concatenate([quality.return_signs(part, horizon) for part in self._parts])
         return self._rated(windows, terms, signs[windows.offsets[1:] - 1])
 
-    def weighted(self, alpha: float) -> Counts:
-        return self.rated().weighted(alpha)
+    def _builder(self, needs: Needs) -> StatisticsBuilder:
+        if needs.holdout:
+            raise InputError(
+                "--holdout takes a share only of text or DNA: a market must be tested on later events. "
+                "Give --holdout a separate file."
+            )
+        return super()._builder(needs)
+
+    def _read(self, builder: StatisticsBuilder, needs: Needs) -> Sequence[Any]:
+        no_terms = np.zeros((0, len(self._symbols)), np.float32)
+        builder.add_counts(counts := self._rated(self._cut(DOCUMENT_SYMBOLS), no_terms).to_counts())
+        return counts.inputs
 
     @cached_property
     def _files(self) -> MarketFiles:
@@ -69,8 +76,10 @@ class MarketDomain(Domain):
             raise InputError("Market data is read from files, and not from texts=. Give their paths.")
         if self.options.label_field is not None:
             raise InputError("A market's label is the sign of its next return. Leave out --label-field.")
-        warn_read_here("market events")
-        return MarketFiles(self.sources, self.reading)
+        # A series goes on from file to file, and the bins are quantiles of all: neither is a sum over parts.
+        self.runner.warn_of_cluster("market events")
+        self.runner.warn_of_checkpoints("market events")
+        return MarketFiles(self.files, self.reading)
 
     @cached_property
     def _parts(self) -> list[Steps]:

@@ -1,7 +1,7 @@
-"""The text domain: plain counts, and passes over the documents with their qualities."""
+"""The text domain: the pass that counts it, with or without qualities, and later passes over it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,102 +11,97 @@ import numpy as np
 
 from fewtok.corpus import Corpus
 from fewtok.counts import Counts
-from fewtok.counts.counting import TextInputs, warn_read_here
-from fewtok.counts.holdout import WHOLE, Sides
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts.accumulator import Accumulator, Batch, Pass, read_documents, read_texts
+from fewtok.counts.counters import TokenCounter
 from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.reduce import Runner, Summary, feed, reduce
 from fewtok.counts.specials import SpecialSpellings
+from fewtok.counts.spool import Spool
+from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
-from fewtok.domains.text.batches import CutDocuments, Documents, Rater
 from fewtok.domains.text.field_quality import GivenQuality
-from fewtok.domains.text.sample import LabelledSample
-from fewtok.domains.text.sums import TermSums, WorthSums
+from fewtok.domains.text.rating import LabelledSample, Rater
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.work import Workers
-from fewtok.split import SplitRule
-from fewtok.tokenizer.alphabet import Alphabet
+from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
 if TYPE_CHECKING:
-    from fewtok.domains.text.social import SocialQuality
+    from fewtok.domains.text.social import SocialModel
+    from fewtok.tokenizer.encoder import Encoder
 
 
 @dataclass(eq=False, repr=False)
 class TextDomain(Domain):
     name = "text"
     alpha = 1.15
-    holds_out = True
 
-    sides: Sides = WHOLE
-    _begun: bool = field(default=False, init=False)
-    # Every full pass leaves them, so that a pipe need not be read again.
-    _counts: Counts | None = field(default=None, init=False)
-    _found: Counter[str] = field(default_factory=Counter, init=False)  # spellings, in the last rated pass
+    _needs: Needs = field(
+        default_factory=Needs, init=False
+    )  # the last, by which later passes choose their text
+    _replay: "_Replay | None" = field(default=None, init=False)
+    _social_models: "dict[float, SocialModel]" = field(default_factory=dict, init=False)  # by held-out share
 
     @property
     def alphabet(self) -> Alphabet:
-        return Alphabet.bytes()
-
-    @property
-    def split(self) -> SplitRule:
-        return SplitRule.of(self._inputs.split)
+        return BYTES
 
     @property
     def affinity(self) -> Affinity | None:
-        return self._social.embeddings.affinity(self.options.affinity) if self.options.affinity else None
-
-    @property
-    def held_share(self) -> float:
-        return self.sides.share
-
-    def divided(self, sides: Sides) -> Domain:
-        return replace(self, sides=sides)
-
-    def counts(self, limit: MemoryLimit | None = None) -> Counts:
-        if self._counts is None:
-            self._counts = self._inputs.count(self.threads, limit, self._begin_pass())
-        return self._counts
+        strength = self.options.affinity
+        return self._social_model(self._needs.holdout).embeddings.affinity(strength) if strength else None
 
     def rated(self, ordered: bool = False) -> Rated:
         """One row for each distinct piece or, if `ordered`, for each occurrence in a sample of documents."""
-        rater = self._rater()
-        labels = documents = None
-        if ordered:
-            sample = LabelledSample(len(rater.names), self.options.label_field)
-            self._read(rater, sample.add)
-            pieces, terms, labels, documents = sample.result()
-            counts = np.ones(len(pieces), np.int64)
-        else:
-            sums = TermSums(len(rater.names))
-            self._read(rater, lambda batch, terms: sums.add(batch.pieces, terms))
-            with Workers(self.threads) as workers:
-                pieces, counts, terms = sums.result(workers)
-            self._keep_counts(pieces, counts)
+        if not ordered:
+            rated = self._old(rated=True).rated
+            assert rated is not None
+            return rated
+        self._check_stored(Needs(rated=True))
+        assert self.split
+        rater = self._rater(Needs())
+        sample = LabelledSample(self.split, len(rater.names), self.options.label_field)
+        summary = self._rated_pass(rater, [sample], Needs(rated=True), self.runner)
+        pieces, terms, labels, documents = sample.result()
         return Rated(
             pieces,
-            counts,
-            self.alphabet.size,
+            np.ones(len(pieces), np.int64),
+            BYTES.size,
             terms,
             rater.names,
             rater.weights,
             "arithmetic",
             labels=labels,
             documents=documents,
-            stats=self._documents.stats,
-            inputs=tuple(self._documents.corpus.manifest()),
-            specials=self._found,
+            stats=summary.stats,
+            inputs=summary.inputs,
+            specials=summary.specials,
         )
 
-    def weighted(self, alpha: float) -> Counts:
-        if not 0 <= alpha < np.inf:
-            raise InputError(f"alpha is {alpha}; give 0 or more.")
-        rater = self._rater()
-        sums = WorthSums(rater.weights, alpha)
-        self._read(rater, lambda batch, terms: sums.add(batch.pieces, terms))
-        with Workers(self.threads) as workers:
-            pieces, counts, worth = sums.result(workers)
-        return replace(self._keep_counts(pieces, counts), counts=worth)
+    def reduce(
+        self, *accumulators: Accumulator, title: str = "Reading again", by_group: bool = False
+    ) -> None:
+        """A further pass, over the documents that the last `statistics` counted."""
+        if self.stored:
+            raise InputError(
+                f"{self.stored.name} holds counts, and this needs documents. Give the corpus itself."
+            )
+        if self._replay:
+            with progress.task(title):
+                feed(self._replay.batches(self.specials, by_group), accumulators, self.runner.threads)
+            return
+        needs = Needs(holdout=self._needs.holdout, balance=self._needs.balance if by_group else None)
+        reduce(self._corpus, self._pass(title, needs), accumulators, self.runner)
+
+    def count_tokens(self, encoder: "Encoder") -> Array:
+        """How often each id occurs in those documents."""
+        self.reduce(counter := TokenCounter(encoder), title="Counting tokens")
+        return dict(counter.partials()).get("", np.zeros(len(encoder.tokens), np.int64))
+
+    def count_tokens_by_group(self, encoder: "Encoder") -> dict[str, Array]:
+        self.reduce(counter := TokenCounter(encoder), title="Counting tokens", by_group=True)
+        return dict(counter.partials())
 
     def to_json(self) -> dict[str, Any]:
         description = super().to_json()
@@ -116,61 +111,115 @@ class TextDomain(Domain):
         return description
 
     @cached_property
-    def _inputs(self) -> TextInputs:
-        return TextInputs(
-            self.sources, self.texts, self.reading, self.asked_split, self.digits, self.specials
+    def _corpus(self) -> Corpus:
+        return Corpus(self.files, texts=self.texts, options=self.reading)
+
+    def _builder(self, needs: Needs) -> StatisticsBuilder:
+        self._check_stored(needs)
+        if self.stored and self.split is None and self.has_documents:
+            raise InputError(
+                f"{self.stored.name} has no split rule for text, so no text can be added to it. "
+                "Give it alone."
+            )
+        if needs.alpha is not None and not 0 <= needs.alpha < np.inf:
+            raise InputError(f"alpha is {needs.alpha}; give 0 or more.")
+        self._needs, like = (
+            needs,
+            self.stored.first if self.stored else Counts.from_mapping({}, split=self.split),
         )
+        terms = (self._rater_type.names, self._rater_type.weights) if needs.has_qualities else ()
+        return StatisticsBuilder(needs, like, self.runner.threads, *terms)
 
-    @cached_property
-    def _documents(self) -> Documents:
-        return Documents(Corpus(self.sources, texts=self.texts, options=self.reading), self.held_share)
+    def _read(self, builder: StatisticsBuilder, needs: Needs) -> Sequence[Any]:
+        accumulators, runner = builder.accumulators, self.runner
+        if needs.has_sample and self._corpus.read_once:  # the tokens of all of it will be counted later
+            self._replay = _Replay()
+            runner.warn_of_checkpoints("a corpus that includes a pipe")
+            accumulators, runner = [*accumulators, self._replay], replace(runner, checkpoints=None)
+        if needs.has_qualities:
+            summary = self._rated_pass(self._rater(needs), accumulators, needs, runner)
+        else:
+            summary = reduce(self._corpus, self._pass("Counting", needs), accumulators, runner)
+        builder.add_summary(summary)
+        return summary.inputs
 
-    @cached_property
-    def _social(self) -> "SocialQuality":
+    def _pass(self, title: str, needs: Needs) -> Pass:
+        read = read_documents if needs.has_qualities or needs.balance is not None else read_texts
+        return Pass(title, read, needs.holdout, tuple(self.specials), needs.balance)
+
+    def _rated_pass(
+        self, rater: Rater, accumulators: Sequence[Accumulator], needs: Needs, runner: Runner
+    ) -> Summary:
+        how = self._pass("Rating", needs)
+        if runner.cluster or runner.checkpoints:
+            files = self._corpus.part([source for source in self._corpus.sources if source.size is not None])
+            rater.calibrate(how.batches(files))
+        summary = reduce(self._corpus, how, [rater, *accumulators], runner)
+        rater.report(summary.stats.documents)
+        return summary
+
+    @property
+    def _rater_type(self) -> type[Rater]:
+        if self.options.quality_from != "social":
+            return GivenQuality
         from fewtok.domains.text.social import SocialQuality
 
-        self._check_repeatable()
-        return SocialQuality(self._documents, self.split, self.options, self.threads)
+        return SocialQuality
 
-    def _rater(self) -> Rater:
-        warn_read_here("text with qualities")
-        if self.options.quality_from == "social":
-            return self._social
-        return GivenQuality(self.options, self.reading.on_error)
+    def _rater(self, needs: Needs) -> Rater:
+        if self.options.quality_from != "social":
+            return GivenQuality(self.reading.on_error, self.options, self.options.quality_scale)
+        from fewtok.domains.text.social import SocialQuality
 
-    def _read(self, rater: Rater, add: Callable[[CutDocuments, Array], None]) -> None:
-        split, specials, self._found = self.split, SpecialSpellings(self.specials), Counter()
-        for documents, texts in self._documents.read("Rating", self._begin_pass().on_held):
-            batch = CutDocuments(documents, texts, *split.cut(texts))
-            terms, runs = rater.terms(batch), specials.remove(texts)
-            if runs.kept is not None:
-                batch, terms = CutDocuments(documents, texts, *runs.cut(split)), terms.compress(runs.kept, 1)
-                self._found.update(runs.found)
-            add(batch, terms)
-        rater.finish(self._documents.stats.documents)
+        return SocialQuality(self.reading.on_error, self._social_model(needs.holdout))
 
-    def _begin_pass(self) -> Sides:
-        """Documents are shown only in the first pass, which is all that a pipe has."""
-        if not self._begun:
-            self._begun = True
-            return self.sides
-        self._check_repeatable()
-        return Sides(self.held_share)
+    def _social_model(self, holdout: float) -> "SocialModel":
+        from fewtok.domains.text.social import SocialModel
 
-    def _check_repeatable(self) -> None:
-        once = [str(source) for source in self.sources if source.is_read_once]
-        if once or isinstance(self.texts, Iterator):
-            raise InputError(
-                f"{once[0] if once else '`texts`'} can be read only once, and this job reads it again. "
-                "Save it to a file, and give that."
+        if holdout not in self._social_models:
+            if once := self._corpus.read_once:
+                raise InputError(
+                    f"{'`texts`' if once[0] not in self.sources else once[0]} can be read only once, "
+                    "and this job reads it again. Save it to a file, and give that."
+                )
+            assert self.split
+            self._social_models[holdout] = SocialModel(
+                self._corpus, self.split, holdout, self.options, self.runner
             )
+        return self._social_models[holdout]
 
-    def _keep_counts(self, pieces: Ragged, counts: Array) -> Counts:
-        stats, inputs = self._documents.stats, tuple(self._documents.corpus.manifest())
-        self._counts = Counts(
-            pieces, counts, self.alphabet.size, self.split, stats, inputs, specials=self._found
-        )
-        return self._counts
+
+@dataclass(eq=False)
+class _Replay(Accumulator[tuple[Ragged, list[str]]]):
+    """The counted documents of a corpus that cannot be read twice, on disk, and their groups."""
+
+    partial_type = tuple[Ragged, list[str]]
+
+    def __post_init__(self) -> None:
+        self._spool, self._groups = Spool("the text of a pipe"), list[str]()
+
+    def key(self) -> None:
+        return None
+
+    def add(self, batch: Batch) -> None:
+        self.merge([(batch.texts, batch.groups)])
+
+    def partials(self) -> Iterator[tuple[Ragged, list[str]]]:
+        done = 0
+        for texts in self._spool:
+            yield texts, self._groups[done : (done := done + len(texts))]
+
+    def merge(self, partials: Iterable[tuple[Ragged, list[str]]]) -> None:
+        for texts, groups in partials:
+            self._spool.add(texts)
+            self._groups += map(sys.intern, groups)
+
+    def batches(self, specials: Sequence[str], by_group: bool) -> Iterator[Batch]:
+        spellings = SpecialSpellings(specials)
+        for texts, groups in self.partials():
+            batch = Batch(texts, specials=spellings)
+            batch.groups = groups if by_group else []
+            yield batch
 
 
 def _without_root(given: StrPath) -> str:

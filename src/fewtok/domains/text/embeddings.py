@@ -38,8 +38,8 @@ class Embeddings:
         ordinary = self._tokenizer.vocabulary.ordinary
         table = _read_table(_file(model, WEIGHTS), len(ordinary))
         # Rows share a large common part, which would make all words look alike.
-        self._table = table - table.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self._table[np.flatnonzero(~ordinary)] = 0  # specials and the unknown token
+        self.table = table - table.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.table[np.flatnonzero(~ordinary)] = 0  # specials and the unknown token
 
     def tokens(self, texts: Sequence[str]) -> Ragged:
         """The model's token ids for each text."""
@@ -51,8 +51,8 @@ class Embeddings:
 
     def vectors(self, tokens: Ragged) -> Array:
         """The direction of each row's summed embeddings, as int16 of length UNIT; zeros if it has none."""
-        vectors = np.zeros((len(tokens), self._table.shape[1]), np.int16)
-        _pool(self._table, tokens.values, tokens.offsets, np.empty(self._table.shape[1], np.float32), vectors)
+        vectors = np.zeros((len(tokens), self.table.shape[1]), np.int16)
+        _pool(self.table, tokens.values, tokens.offsets, np.empty(self.table.shape[1], np.float32), vectors)
         return vectors
 
     def affinity(self, strength: float) -> Affinity:

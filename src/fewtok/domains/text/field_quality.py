@@ -3,15 +3,18 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fewtok.corpus import Document, fields, messages
+from fewtok.counts.accumulator import Batch
 from fewtok.domains.options import DomainOptions
-from fewtok.domains.text.batches import CutDocuments
-from fewtok.domains.text.field_values import BadValue, Faults, as_number, field_of, parsed
+from fewtok.domains.text.field_values import as_number, parsed
+from fewtok.domains.text.rating import Rater
 from fewtok.redaction.quotes import quoted
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import warn
@@ -23,38 +26,50 @@ _WORD = re.compile(r"\S+")
 _PLAIN = {int, float, type(None)}
 
 
-class GivenQuality:
-    names: tuple[str, ...] = ("quality",)
-    weights: tuple[float, ...] = (1.0,)
+class BadValue(Exception):
+    """A field that cannot be used. The message ends with its remedy, and lacks the place."""
 
-    def __init__(self, options: DomainOptions, on_error: str) -> None:
-        self._field = options.quality_field or DEFAULT_FIELD
-        self._scale, self._missing = options.quality_scale, options.missing_quality
-        self._faults = Faults(on_error, "the quality 0")
 
-    def terms(self, batch: CutDocuments) -> Array:
+@dataclass(eq=False)
+class GivenQuality(Rater):
+    names = ("quality",)
+    weights = (1.0,)
+    outcome = "the quality 0"
+
+    options: DomainOptions
+    scale: float | None  # if None, the first batch decides
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._field, self._missing = self.options.quality_field or DEFAULT_FIELD, self.options.missing_quality
+
+    def key(self) -> Any:
+        return [self._field, self.scale, self._missing]
+
+    def calibrate(self, batches: Iterable[Batch]) -> None:
+        if self.scale is None and (first := next((batch for batch in batches if len(batch.texts)), None)):
+            self.scale = self._found_scale([*map(self._value, first.documents)])
+
+    def terms(self, batch: Batch) -> Array:
         documents = batch.documents
         values = [self._value(document) for document in documents]
-        if self._scale is None:
-            self._scale = self._found_scale(values)
+        if self.scale is None:
+            self.scale = self._found_scale(values)
         # One number in range is the usual record, and costs no more than this.
-        levels = np.array([value if type(value) is float else math.nan for value in values]) / self._scale
+        levels = np.array([value if type(value) is float else math.nan for value in values]) / self.scale
         quality = np.repeat(levels.clip(-1, 2).astype(np.float32), batch.texts.lengths)
         for row in np.flatnonzero(~((levels >= 0) & (levels <= 1))).tolist():
             part = quality[batch.texts.offsets[row] : batch.texts.offsets[row + 1]]
             try:
                 part[:] = self._of_bytes(documents[row], values[row], batch.texts[row])
             except BadValue as fault:
-                self._faults.add(documents[row], str(fault))
+                self.fault(documents[row], str(fault))
                 part[:] = 0
         return quality[None]
 
-    def finish(self, records: int) -> None:
-        self._faults.report(records)
-
     def _value(self, document: Document) -> float | Array | BadValue:
         """What the field holds, with NaN for an absent value."""
-        value = field_of(document, self._field)
+        value = fields.look_up(document.fields, self._field)
         if type(value) is float:
             return value
         if isinstance(value, np.ndarray | np.generic):
@@ -98,7 +113,7 @@ class GivenQuality:
         The space before a word is of its run, as it is of its piece.
         """
         text = document.text
-        listed = _listed_ends(text, field_of(document, WORDS_FIELD), len(values))
+        listed = _listed_ends(text, fields.look_up(document.fields, WORDS_FIELD), len(values))
         if listed is not None:
             ends = np.array(listed, np.int64)
             spelled = np.diff(ends, prepend=0) > 0  # OCR engines list empty words, with a confidence of -1
@@ -114,12 +129,12 @@ class GivenQuality:
                 f"or list the words that the values belong to in {WORDS_FIELD!r}"
             )
         if not len(ends):  # nothing but spaces, which no one misread
-            return np.array([self._scale]), np.array([len(text)])
+            return np.array([self.scale]), np.array([len(text)])
         ends[-1] = len(text)
         return values, ends
 
     def _scaled(self, document: Document, values: Array) -> Array:
-        levels = values / self._scale
+        levels = values / self.scale
         if (outside := (levels < 0) | (levels > 1)).any():
             value = values[outside][0]
             remedy = (
@@ -127,7 +142,7 @@ class GivenQuality:
                 if 0 < value < math.inf
                 else "Mend it; null stands for an unknown quality"
             )
-            raise BadValue(f"{self._field!r} holds {value:g}, outside 0 to {self._scale:g}. {remedy}")
+            raise BadValue(f"{self._field!r} holds {value:g}, outside 0 to {self.scale:g}. {remedy}")
         if (absent := np.isnan(levels)).any():
             if self._missing is None:
                 raise self._absent(document)
@@ -136,7 +151,7 @@ class GivenQuality:
 
     def _absent(self, document: Document) -> BadValue:
         default = "give a quality for such gaps in --missing-quality"
-        if field_of(document, self._field) is not fields.MISSING:
+        if fields.look_up(document.fields, self._field) is not fields.MISSING:
             return BadValue(f"{self._field!r} holds null, NaN or nothing. Mend it, or {default}")
         return BadValue(
             f"there is no field {self._field!r} (found: {messages.quoted_names(document.fields) or 'none'}). "

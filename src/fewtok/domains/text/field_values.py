@@ -1,4 +1,4 @@
-"""Numbers and times as the fields of records hold them, and the records in which they are bad."""
+"""Numbers and times as the fields of records hold them."""
 
 import email.utils
 import math
@@ -7,49 +7,12 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
-from fewtok.corpus import Document, fields
-from fewtok.runtime.errors import InputError, warn
+from fewtok.corpus import fields
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _HALF_DAY = re.compile(r"\b(\d\d?)((?::\d\d){1,2})\s?([aApP])\.?[mM]\b\.?")  # else taken for a time zone
 # As seconds these are 1973 and the year 5138. Below lie years and dates such as 20240131.
 _MIN_SECONDS, _MIN_MILLISECONDS = 1e8, 1e11
-
-
-class BadValue(Exception):
-    """A field that cannot be used. The message ends with its remedy, and lacks the place."""
-
-
-class Faults:
-    """Records with a bad value. They are never left out, so that a corpus has one set of counts."""
-
-    def __init__(self, on_error: str, outcome: str) -> None:
-        self._stops, self._outcome = on_error == "stop", outcome
-        self._count, self._first = 0, ""
-
-    def add(self, document: Document, problem: str) -> None:
-        fault = f"{document.source}, line {document.line}: {problem}."
-        if self._stops:
-            raise InputError(f"{fault} With --on-error skip, such records get {self._outcome}.")
-        self._count += 1
-        self._first = self._first or fault
-
-    def forget(self) -> None:
-        self._count, self._first = 0, ""
-
-    def report(self, records: int) -> None:
-        count, first = self._count, self._first
-        self.forget()
-        if count and count == records:
-            raise InputError(f"Every record would get {self._outcome}. The first: {first}")
-        if count:
-            message = f"{count:,} of {records:,} records got {self._outcome}. The first: {first}"
-            warn(message)
-
-
-def field_of(document: Document, name: str) -> Any:
-    """The value of a field, found as the text's is; `fields.MISSING` if there is none."""
-    return fields.look_up(document.fields, name)
 
 
 def parsed(cell: str) -> Any:

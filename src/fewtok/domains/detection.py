@@ -1,11 +1,12 @@
 """Telling the domain of files from their names and first bytes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.reading import Reading
-from fewtok.counts import file
+from fewtok.counts import Counts
 from fewtok.runtime.array_files import is_stored
 from fewtok.runtime.errors import InputError
 
@@ -49,7 +50,10 @@ def _size(sources: list[Source]) -> int:
 def _domain_of(source: Source, options: ReadOptions) -> str | None:
     """None for a binary file, such as an index, which reading leaves out or refuses."""
     if is_stored(source):
-        return file.domain_of(source.path)
+        with suppress(InputError):  # reading it will name the fault
+            alphabet = Counts.peek(source.path).alphabet
+            return alphabet["type"] if alphabet else "text"
+        return None
     opened = Reading(source, options)
     try:
         opened.open(check_expansion_first=False)

@@ -1,6 +1,6 @@
 import random
 
-from fewtok.counts.index import PieceIndex
+from fewtok.counts.hash_tables import PieceIndex
 from fewtok.runtime.arrays import Ragged, padded
 
 
