@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
-from fewtok.cli import mistakes
+from fewtok.cli import errors
 from fewtok.cli.flags import Subcommands
 from fewtok.cli.help import command_help, group_help
 from fewtok.cli.running import runnable
@@ -67,7 +67,7 @@ class _Command(TyperCommand):
         formatter.write(command_help(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        with mistakes.explained(ctx, every_command):
+        with errors.usage_errors(ctx, every_command):
             return super().parse_args(ctx, args)
 
 
@@ -80,12 +80,12 @@ class _Group(TyperGroup):
         formatter.write(group_help(ctx, sections))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        with mistakes.explained(ctx, lambda: {}):
+        with errors.usage_errors(ctx, lambda: {}):
             return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in self.commands and not ctx.resilient_parsing:
-            mistakes.no_such_command(ctx, args[0])
+            errors.no_such_command(ctx, args[0])
         name, command, rest = super().resolve_command(ctx, args)  # at the top, only a placeholder
         return name, _built(name) if name and not ctx.parent else command, rest
 

@@ -47,7 +47,7 @@ def declared(command: Callable[..., None]) -> dict[str, tuple[Flag, Any]]:
 
 
 def parameter(name: str, flag: Flag, default: Any) -> Parameter:
-    """One that is left out is None, False or empty, and the record's default then holds."""
+    """Typer's parameter for a flag. One that is left out gives None, and the record's default then holds."""
     names = flag.names or [f"--{name.replace('_', '-')}"]
     kind: Any = bool if flag.metavar is None else Path if flag.metavar.startswith(_PATHS) else str
     kind = list[kind] if flag.repeats else kind
@@ -65,7 +65,7 @@ def parameter(name: str, flag: Flag, default: Any) -> Parameter:
             show_default=flag.default or (is_plain and str(default).removesuffix(".0")),
             parser=_parser(flag),
             autocompletion=_completer(flag),
-            callback=_tell_libraries if name == "threads" else None,
+            callback=_set_rayon_threads if name == "threads" else None,
         )
     if flag.required or default is Parameter.empty:
         return Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])
@@ -73,6 +73,7 @@ def parameter(name: str, flag: Flag, default: Any) -> Parameter:
 
 
 def given(flags: dict[str, tuple[Flag, Any]], values: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for the flags that the user gave."""
     found = {}
     for name, value in values.items():
         flag = flags[name][0]
@@ -100,7 +101,7 @@ def _completer(flag: Flag) -> Callable[[str], list[str]] | None:
     return complete if offered else None
 
 
-def _tell_libraries(threads: int | None) -> int | None:
+def _set_rayon_threads(threads: int | None) -> int | None:
     if threads:  # Hugging Face's library takes its thread count from here alone, at its first batch
         os.environ["RAYON_NUM_THREADS"] = str(threads)
     return threads

@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fewtok.cli.options import LAST_PANELS
+from fewtok.options import READING, REPORTING, RUNNING, SPECIALS
 
 _EXAMPLE = "Example: "
+_LAST_PANELS = (REPORTING, SPECIALS, "Noisy text", "DNA", "Markets", READING, RUNNING)
 _LAST_FLAGS = ("weight", "share", "overwrite", "json", "help")  # of their panels
-_WIDEST, _NARROWEST = 100, 60  # columns
+_MAX_WIDTH, _MIN_WIDTH = 100, 60  # columns
 _WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 
 
@@ -22,7 +23,7 @@ def command_help(ctx: Any) -> str:
     panels: dict[str, list[tuple[str, str]]] = {"Options": []}
     for param in sorted(options, key=lambda param: param.name in _LAST_FLAGS):
         panels.setdefault(param.rich_help_panel or "Options", []).append(_row(param))
-    order = [name for name in panels if name not in LAST_PANELS] + [n for n in LAST_PANELS if n in panels]
+    order = [name for name in panels if name not in _LAST_PANELS] + [n for n in _LAST_PANELS if n in panels]
     sections = {"Arguments:": [(param.metavar, param.help) for param in arguments]} if arguments else {}
     return _page(ctx, [*usage, "[OPTIONS]"], sections | {f"{name}:": panels[name] for name in order}, 28)
 
@@ -32,7 +33,7 @@ def group_help(ctx: Any, commands: Mapping[str, Mapping[str, str]]) -> str:
     options = {"Options:": [_row(param) for param in ctx.command.get_params(ctx)]}
     last = f"`{ctx.command_path} COMMAND --help` gives its options and an example."
     page = _page(ctx, ["COMMAND ..."], sections, 15)
-    return "\n".join([page, *_sections(options, 24), "", *_folded(last)])
+    return "\n".join([page, *_sections(options, 24), "", *_wrap(last)])
 
 
 def example(command: Any) -> str:
@@ -40,10 +41,10 @@ def example(command: Any) -> str:
 
 
 def _page(ctx: Any, usage: list[str], sections: Mapping[str, Iterable[tuple[str, str]]], column: int) -> str:
-    lines = _folded(" ".join([ctx.command_path, *usage]), "Usage: ")
+    lines = _wrap(" ".join([ctx.command_path, *usage]), "Usage: ")
     for paragraph in ctx.command.help.partition(_EXAMPLE)[0].strip().split("\n\n"):
-        lines += ["", *_folded(paragraph)]
-    if command := example(ctx.command):  # folded as a shell takes it, so that it can be pasted
+        lines += ["", *_wrap(paragraph)]
+    if command := example(ctx.command):  # wrapped as a shell takes it, so that it can be pasted
         parts = textwrap.wrap(command.replace(" ", "\0").replace("\0-", " -"), _width() - 6, **_WHOLE_WORDS)
         lines += ["", "Example:", "  " + " \\\n    ".join(parts).replace("\0", " ")]
     return "\n".join(lines + _sections(sections, column))
@@ -56,7 +57,7 @@ def _sections(sections: Mapping[str, Iterable[tuple[str, str]]], column: int) ->
         for term, text in rows:
             fits = len(term) + 4 <= column
             lines += [] if fits else [f"  {term}"]
-            lines += _folded(text, f"  {term if fits else ''}".ljust(column))
+            lines += _wrap(text, f"  {term if fits else ''}".ljust(column))
     return lines
 
 
@@ -73,10 +74,10 @@ def _row(param: Any) -> tuple[str, str]:
     return names if param.is_flag else f"{names} {param.metavar}", " ".join([param.help, *notes])
 
 
-def _folded(text: str, lead: str = "") -> list[str]:
+def _wrap(text: str, lead: str = "") -> list[str]:
     text, hang = " ".join(text.split()), " " * len(lead)
     return textwrap.wrap(text, _width(), initial_indent=lead, subsequent_indent=hang, **_WHOLE_WORDS)
 
 
 def _width() -> int:
-    return min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) - 1
+    return min(max(shutil.get_terminal_size().columns, _MIN_WIDTH), _MAX_WIDTH) - 1

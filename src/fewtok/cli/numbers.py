@@ -1,4 +1,4 @@
-"""How numbers are typed. A flag's metavar decides, so that like flags take like numbers."""
+"""Parsing numbers on the command line, such as 32k, 50MB or 5%. A flag's metavar picks its parser."""
 
 import re
 from collections.abc import Callable
@@ -40,32 +40,23 @@ def _size(text: str) -> int:
     return size
 
 
-def _percent(text: str) -> float:
-    try:
-        return float(text.removesuffix("%"))
-    except ValueError:
-        raise BadParameter("give a percentage, such as 0.1 or 0.1%.") from None
-
-
 def _share(text: str) -> float:
     if (share := as_number(text)) is None:
         raise BadParameter("give a share, such as 0.4 or 40%.")
     return share
 
 
-def _seconds(text: str) -> float:
-    try:
-        return float(text.removesuffix("s"))
-    except ValueError:
-        raise BadParameter("give seconds, such as 300.") from None
+def _float(wanted: str, unit: str = "") -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            return float(text.removesuffix(unit))
+        except ValueError:
+            raise BadParameter(f"give {wanted}.") from None
+
+    return parse
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise BadParameter("give a number, such as 0.5.") from None
-
+_number = _float("a number, such as 0.5")
 
 PARSERS: dict[str, Callable[[str], float]] = {
     "N": whole,
@@ -73,9 +64,9 @@ PARSERS: dict[str, Callable[[str], float]] = {
     "AMOUNT": _amount,
     "COUNT": _count,
     "SIZE": _size,
-    "PERCENT": _percent,
+    "PERCENT": _float("a percentage, such as 0.1 or 0.1%", "%"),
     "SHARE": _share,
-    "SECONDS": _seconds,
+    "SECONDS": _float("seconds, such as 300", "s"),
     "NUMBER": _number,
     "RATE": _number,
 }

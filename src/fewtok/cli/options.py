@@ -15,7 +15,6 @@ from fewtok.cli.numbers import PARSERS, whole
 
 MODEL, SOLVING, READING, REPORTING, RUNNING = "The model", "Solving", "Reading", "Reporting", "Running"
 SPECIALS, QUALITY = "Special tokens", "Quality"
-LAST_PANELS = (REPORTING, SPECIALS, "Noisy text", "DNA", "Markets", READING, RUNNING)
 
 
 def option(

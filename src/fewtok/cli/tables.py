@@ -1,4 +1,4 @@
-"""Tables for a terminal. Numbers are never folded: columns that do not fit go on to another table."""
+"""Tables for a terminal. Numbers are never wrapped: columns that do not fit go on to another table."""
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from fewtok.runtime.messages import printable
 
 _UNWRAPPED = 10_000  # a file or a pipe has no width to fit
 _GUTTER = 2
-_FOLDED_TITLE, _FOLDED_WORD = 20, 10  # what a heading may claim before it is folded
+_MAX_TITLE, _MAX_WORD = 20, 10  # columns that a heading may take before it wraps
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -21,11 +21,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console = _console()
     title, *heads = map(printable, headers)
     lines = [[*map(printable, row)] for row in rows]
-    first = max(min(cell_len(title), _FOLDED_TITLE), *(cell_len(line[0]) for line in lines))
+    first = max(min(cell_len(title), _MAX_TITLE), *(cell_len(line[0]) for line in lines))
     first = min(first, console.width // 2)
     least = [
         max(
-            [min(cell_len(word), _FOLDED_WORD) for word in head.split()]
+            [min(cell_len(word), _MAX_WORD) for word in head.split()]
             + [cell_len(line[column]) for line in lines if column < len(line)]
         )
         for column, head in enumerate(heads, 1)

@@ -20,8 +20,7 @@ from fewtok.learn.options import EvaluateOptions
 from fewtok.learn.passages import Passages, StagedText, TrainingText, as_corpus, as_mix, sample
 from fewtok.learn.settings import ModelSettings
 from fewtok.measure.metric import Record
-from fewtok.measure.report import check_report_output
-from fewtok.measure.report.page import report_or_warn
+from fewtok.measure.report import check_report_output, report_or_warn
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged

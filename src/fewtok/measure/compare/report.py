@@ -8,21 +8,29 @@ from fewtok.measure.bootstrap import RESAMPLES
 from fewtok.measure.compare.metrics import COMPRESSION, FAIRNESS, FIDELITY, LENGTH, VOCABULARY
 from fewtok.measure.compare.result import ComparisonData, finding, remarks
 from fewtok.measure.metric import MAX_UNKNOWN_PERCENT, Metric, Record
-from fewtok.measure.report.blocks import (
+from fewtok.measure.report import (
+    FEWER_TOKENS,
+    Axis,
+    Bar,
+    Bars,
     Block,
     Cell,
     Choice,
     Column,
     Cut,
+    Dots,
     Glossary,
+    Lines,
+    Page,
     Passage,
     Piece,
     Row,
+    Section,
+    Series,
     Table,
     TokenList,
+    passages_section,
 )
-from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
-from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
 from fewtok.runtime.messages import amount, counted
 
 _MAX_DOTTED = 30  # groups; more are drawn as ranked lines

@@ -15,7 +15,7 @@ from fewtok.measure.compare.batches import Batch, Grouping
 from fewtok.measure.compare.sample import Sample, SampleMetrics
 from fewtok.measure.compare.stats import TextStats, TokenizerStats
 from fewtok.measure.options import CompareOptions
-from fewtok.measure.report.page import check_report_output, report_or_warn
+from fewtok.measure.report import check_report_output, report_or_warn
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged

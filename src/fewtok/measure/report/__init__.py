@@ -6,6 +6,7 @@ Every string is shown as text, never as markup. A `colour` is a number, one per 
 """
 
 from fewtok.measure.report.blocks import (
+    Block,
     Cell,
     Choice,
     Column,
@@ -17,13 +18,22 @@ from fewtok.measure.report.blocks import (
     Table,
     TokenList,
 )
-from fewtok.measure.report.page import Page, Section, check_report_output
+from fewtok.measure.report.page import (
+    FEWER_TOKENS,
+    Page,
+    Section,
+    check_report_output,
+    passages_section,
+    report_or_warn,
+)
 from fewtok.measure.report.plots import Axis, Bar, Bars, Dots, Lines, Series
 
 __all__ = [
+    "FEWER_TOKENS",
     "Axis",
     "Bar",
     "Bars",
+    "Block",
     "Cell",
     "Choice",
     "Column",
@@ -40,4 +50,6 @@ __all__ = [
     "Table",
     "TokenList",
     "check_report_output",
+    "passages_section",
+    "report_or_warn",
 ]

@@ -1,7 +1,9 @@
-"""Answers to a command line that is mistyped, or that was written for another tool."""
+"""Errors and warnings on the command line: exit codes, and advice on a mistyped command or flag."""
 
+import errno
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -9,6 +11,8 @@ from typing import Any, NoReturn
 import typer
 
 from fewtok.cli.help import example
+from fewtok.cli.streams import drop_stdout, is_closed_pipe
+from fewtok.runtime.errors import FewtokError, FewtokWarning
 from fewtok.runtime.messages import nearest, printable, without_secrets
 
 # Click's, which Typer keeps private in the releases that bring their own copy of Click.
@@ -46,32 +50,60 @@ _OTHER_COMMANDS = {
 }
 
 
-def say(label: str, message: object) -> None:
+def _report(label: str, message: object) -> None:
     lines = without_secrets(str(message)).split("\n")
     print(f"{label}:", "\n".join(map(printable, lines)), file=sys.stderr)
 
 
 @contextmanager
-def explained(ctx: Any, commands: Callable[[], Mapping[str, Any]]) -> Iterator[None]:
-    """Word what goes wrong in parsing. `commands` gives those in which an unknown flag is looked for."""
+def exit_codes(ctx: typer.Context) -> Iterator[None]:
+    """Around a command: print its warnings and errors on stderr, and exit with the error's code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FewtokWarning)
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            yield
+        sys.stdout.flush()
+    except FewtokError as error:
+        _report("error", f"{error}{_choice_advice(ctx, str(error))}")
+        raise typer.Exit(error.exit_code) from None
+    except OSError as error:
+        if is_closed_pipe(error):  # the reader has seen enough, as `head` does
+            drop_stdout()
+            return
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        drop_stdout()
+        _report("error", f"Cannot write {error.filename or 'the output'}: {error.strerror}. Free some space.")
+        raise typer.Exit(2) from None
+    except MemoryError:
+        _report("error", "Out of memory. Give less text, or run on a machine with more.")
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def usage_errors(ctx: Any, commands: Callable[[], Mapping[str, Any]]) -> Iterator[None]:
+    """Around parsing: explain a wrong command line. An unknown flag is looked for in all `commands`."""
     try:
         yield
     except _UsageError as error:
         if ctx.resilient_parsing:
             raise
         if hasattr(error, "possibilities"):
-            _stop(ctx, f"There is no {error.option_name}. {_flag_advice(ctx, error.option_name, commands)}")
-        _stop(ctx, error.format_message())
+            _usage_error(
+                ctx, f"There is no {error.option_name}. {_flag_advice(ctx, error.option_name, commands)}"
+            )
+        _usage_error(ctx, error.format_message())
 
 
 def no_such_command(ctx: Any, word: str) -> NoReturn:
     names = list(ctx.command.commands)
     close = _OTHER_COMMANDS.get(word) or nearest(word, names)
     advice = f"Did you mean `{ctx.command_path} {close}`?" if close else f"Choose from {', '.join(names)}."
-    _stop(ctx, f"There is no command {word!r}. {advice}")
+    _usage_error(ctx, f"There is no command {word!r}. {advice}")
 
 
-def choice_advice(ctx: Any, message: str) -> str:
+def _choice_advice(ctx: Any, message: str) -> str:
     """The nearest choice, where the library has refused a flag's value and has named none."""
     if "Did you mean" in message:
         return ""
@@ -103,7 +135,7 @@ def _flag_advice(ctx: Any, flag: str, commands: Callable[[], Mapping[str, Any]])
     return f"Did you mean --{close}?" if close else "Leave it out."
 
 
-def _stop(ctx: Any, message: str) -> NoReturn:
+def _usage_error(ctx: Any, message: str) -> NoReturn:
     lines = [f"Example: {line}"] if (line := example(ctx.command)) else []
-    say("error", "\n".join([message, *lines, f"See `{ctx.command_path} --help`."]))
+    _report("error", "\n".join([message, *lines, f"See `{ctx.command_path} --help`."]))
     raise typer.Exit(2)
