@@ -57,6 +57,7 @@ gpu-evaluate:
 
 gpu-study:
 	for stage in rates search test scale; do $(STUDY) $$stage --minutes 9.5 || exit; done
+	$(STUDY) tables | tee $(GPU_RESULTS)/study.md
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fewtok needs Python 3.11 or later: make PYTHON=python3.11")'

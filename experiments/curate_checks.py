@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from experiments import curate_planted as planted
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.curation.batch import Examiner
-from fewtok.curation.registry import step_type
+from fewtok.curation.config import make_steps
 from fewtok.curation.step import Finding, Page
 from fewtok.curation.steps.redaction import Redactor
 from fewtok.redaction.spans import merged
@@ -78,7 +78,7 @@ def examine(step: Any, pages: Sequence[Page | str]) -> list[Finding]:
 
 
 def make(name: str, **options: Any) -> Any:
-    return step_type(name)(step_type(name).options_type(**options))
+    return make_steps([name], options=[{name: options}])[0]
 
 
 @cache

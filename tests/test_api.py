@@ -42,7 +42,7 @@ FUNCTIONS = {"word-pooled train": "train_word_pooled", "word-pooled score": "sco
 METHODS = {"demo", "inspect", "export", "word-pooled generate"}
 COMMANDS = {name: command for name, command in every_command().items() if name not in METHODS}
 # --json and --metric choose what is printed, --set is `options`, and budget has one list of tokenizers.
-NO_KEYWORD = {"json", "compare metric", "curate assignments", "budget tokenizer"}
+NO_KEYWORD = {"json", "compare metric", "curate assignments", "budget others"}
 
 
 @pytest.mark.parametrize("name", CALLS)

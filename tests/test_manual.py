@@ -16,7 +16,7 @@ import fewtok
 from fewtok.cli.app import every_command
 from fewtok.corpus import Corpus
 from fewtok.corpus.formats import FORMATS
-from fewtok.curation.registry import STEPS
+from fewtok.curation.options import STEPS
 from fewtok.curation.steps.quality import RULES
 from fewtok.training.methods import METHODS
 

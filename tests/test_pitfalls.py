@@ -20,7 +20,7 @@ from prose import prose, telugu, write_texts
 from shard_samples import contents, killed, wide
 
 import fewtok
-from fewtok.dataset.shard_formats import Contents, megatron_index
+from fewtok.dataset.shard_formats import ShardInfo, megatron_index
 from fewtok.runtime.compression import zstd
 
 pytestmark = pytest.mark.filterwarnings("ignore:The vocabulary has")
@@ -250,7 +250,7 @@ def test_ids_past_16_bits_are_refused_before_any_work():
 
 
 def test_byte_offsets_have_64_bits():
-    index = megatron_index(Contents(np.full(3, 2**30), 3 * 2**30, 4, ""))
+    index = megatron_index(ShardInfo(np.full(3, 2**30), 3 * 2**30, 4, ""))
     assert struct.unpack_from("<3i3q", index, 34) == (*[2**30] * 3, 0, 2**32, 2**33)
 
 

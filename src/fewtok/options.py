@@ -139,6 +139,10 @@ INPUTS = Flag(
     positional=True,
 )
 Overwrite = Annotated[bool, Flag(None, "Replace the output if it exists.")]
+Compress = Annotated[bool, Flag(None, "Write .jsonl.zst files.")]
+SourceField = Annotated[
+    str | None, Flag("FIELD", "The field that names the source.", None, "source, or else the file")
+]
 Report = Annotated[StrPath | None, Flag("FILE.html", "Write a report, one offline HTML file.", REPORTING)]
 Checkpoints = Annotated[
     StrPath | None,

@@ -45,8 +45,8 @@ def test_what_is_offered(line, expected):
 
 def test_the_choices_are_the_librarys():
     from fewtok.corpus.formats import FORMATS
-    from fewtok.curation.registry import STEPS
-    from fewtok.dataset.budget import DUPLICATES
+    from fewtok.curation.options import STEPS
+    from fewtok.dataset.options import DUPLICATES
     from fewtok.dataset.shard_formats import LAYOUTS
     from fewtok.domains import DOMAINS
     from fewtok.split.patterns import GROUPINGS, NAMED

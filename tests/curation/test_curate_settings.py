@@ -1,9 +1,8 @@
 import pytest
 
 from fewtok import InputError
-from fewtok.cli import choices
 from fewtok.curation.config import describe, make_steps, parse_assignment
-from fewtok.curation.registry import DEFAULT_STEPS
+from fewtok.curation.options import DEFAULT_STEPS
 
 CLEAN = """# für später
 steps = ["quality", "near-dedup"]
@@ -50,7 +49,7 @@ def test_flags_outrank_the_file_and_options_turn_steps_on(config):
     assert steps["quality"]["limits"] == {"hashes": 1, "too-few-words": 20}
     assert steps["repair"]["nfc"] is True
     assert set(made(config("[injection]"))) == set(made(None, steps="default,injection"))
-    assert tuple(made(None)) == DEFAULT_STEPS == choices.DEFAULT_STEPS
+    assert tuple(made(None)) == DEFAULT_STEPS
 
 
 def test_a_path_in_the_file_starts_from_its_folder_and_is_not_recorded(config, tmp_path):
@@ -75,7 +74,7 @@ def test_a_path_in_the_file_starts_from_its_folder_and_is_not_recorded(config, t
         ('[profanity]\nwords = "lists\\new.txt"', "single quotes"),
         ("quality = false", "give a table"),
         ("[near-dedup]\ntreshold = 0.9", "Did you mean threshold"),
-        ('[near-dedup]\nthreshold = "0.9"', "give a number, without the quotes"),
+        ('[near-dedup]\nthreshold = "0.9"', "give a number from 0.3 to 1, without the quotes"),
         ("[near-dedup]\nthreshold = 80", "from 0.3 to 1"),
         ("[near-dedup]\nthreshold = nan", "give a number"),
         ("[near-dedup]\nshingle = true", "give a whole number"),

@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fewtok.curation import code_detection
-from fewtok.curation.steps.repair import CODE_PAGES, damage
+from fewtok.curation.steps.repair import CODE_PAGES, damage_counts
 from fewtok.curation.text_stats import STOP_WORDS, statistics
 
 
@@ -97,7 +97,7 @@ def slow_layout(text):
     for row, following in zip(rows, [*rows[1:], ""], strict=True):
         line = row.strip()
         sums["total"] += (size := len(line))
-        if not line or len(row) > code_detection.LONGEST_CODE_LINE:
+        if not line or len(row) > code_detection.MAX_CODE_LINE:
             continue
         indented = row.startswith("\t") or row.index(line) > 1
         in_comment |= line.startswith("/*")
@@ -135,4 +135,4 @@ def looks_misread(text, page):
 def test_the_damage_agrees_with_a_slow_count(text):
     ends = set().union(*(looks_misread(text, page) for page in CODE_PAGES))
     expected = [len(ends) + text.count("Ã "), len(re.findall("[\0\x9d\ufeff]", text)), text.count("\ufffd")]
-    assert damage([text]).tolist() == [expected]
+    assert damage_counts([text]).tolist() == [expected]

@@ -19,7 +19,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.dataset import shuffle
-from fewtok.dataset.mix_plan import divide, fill
+from fewtok.dataset.mix_plan import divide_capped, fill_quota
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "mix-v1"
 TEXTS = {"web": prose(400, 1), "code": prose(100, 2), "made": prose(200, 3)}
@@ -210,7 +210,7 @@ def test_the_seed_alone_decides_the_order_and_leaves_validation_alone():
 
 def test_the_shuffle_is_global_in_bounded_memory(monkeypatch, tmp_path):
     monkeypatch.setattr(shuffle, "MEMORY", 100_000)
-    monkeypatch.setattr(shuffle, "PILES", 4)
+    monkeypatch.setattr(shuffle, "BUCKETS", 4)
     order, before = np.zeros(4000, int), set(tmp_path.iterdir())
     lines = (b"%d" % number + b" " * 1000 + b"\n" for number in range(len(order)))
     tracemalloc.start()
@@ -228,14 +228,19 @@ def test_the_shuffle_is_global_in_bounded_memory(monkeypatch, tmp_path):
 @given(st.lists(st.integers(1, 50), max_size=12), st.integers(0, 300))
 def test_no_document_and_no_trade_would_fill_a_quota_better(lengths, quota):
     lengths = np.array(lengths, np.uint32)
-    taken = fill(lengths, quota)
+    taken = fill_quota(lengths, quota)
     inside, outside = lengths[taken].tolist(), lengths[~taken].tolist()
     gap = quota - sum(inside)
     assert gap >= 0 and not any(0 < new - old <= gap for new in outside for old in [0, *inside])
 
 
 def test_what_overflows_one_room_goes_to_the_others():
-    assert divide(100, np.array([2.0, 1, 1, 0]), np.array([10.0, 40, 99, 99])).tolist() == [10, 40, 50, 0]
+    assert divide_capped(100, np.array([2.0, 1, 1, 0]), np.array([10.0, 40, 99, 99])).tolist() == [
+        10,
+        40,
+        50,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("format", ["megatron", "nanogpt"])

@@ -19,9 +19,9 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import CheckFailed, InputError, Specials
 from fewtok.corpus.file_selection import SHARD_SUFFIXES
-from fewtok.corpus.manifests import stays_inside
-from fewtok.dataset.encode import Framing
-from fewtok.dataset.shard_formats import LAYOUTS, Contents, megatron_index
+from fewtok.corpus.manifests import NamedInside
+from fewtok.dataset.encode import ShardEncoder
+from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo, megatron_index
 from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
@@ -81,7 +81,7 @@ def test_threads_and_batches_change_no_byte(tmp_path, monkeypatch):
 
 
 def test_the_unit_of_work_pickles():
-    framing = Framing(DocumentEncoder(open_tokenizer(narrow()), END), END, False, 2, ())
+    framing = ShardEncoder(DocumentEncoder(open_tokenizer(narrow()), END), END, False, 2, ())
     ids, _ = pickle.loads(pickle.dumps(framing))(Ragged.of_bytes([b"ok", b"the"]))
     assert ids.values.tolist() == [259, END, 257, END]
 
@@ -116,7 +116,7 @@ def test_a_tokenizer_without_an_end_is_told_how_to_add_one(tmp_path):
 
 
 def test_byte_offsets_have_64_bits():
-    index = megatron_index(Contents(np.full(3, 2**30), 3 * 2**30, 4, ""))
+    index = megatron_index(ShardInfo(np.full(3, 2**30), 3 * 2**30, 4, ""))
     assert struct.unpack("<3i3q4q", index[34:]) == (*[2**30] * 3, 0, 2**32, 2**33, 0, 1, 2, 3)
 
 
@@ -242,7 +242,9 @@ def test_the_reader_of_corpora_knows_every_layout_s_files():
 
 @pytest.mark.parametrize("name", ["C:/a.bin", "C:a.bin", "/a.bin", "../a.bin", "a\\b.bin"])
 def test_a_manifest_names_no_file_outside_its_folder_on_any_system(name):
-    assert stays_inside("1-web/a.bin") and not stays_inside(name)
+    assert NamedInside(name="1-web/a.bin")
+    with pytest.raises(ValueError, match="not that of a file inside the folder"):
+        NamedInside(name=name)
 
 
 @pytest.mark.parametrize("given", ["file", "pipe", "ranks", "mix"])
@@ -300,7 +302,7 @@ def test_an_llmc_shard_size_past_two_gibibytes_is_refused(size, width, tmp_path)
 def test_neither_a_last_document_nor_a_joined_tail_takes_an_llmc_shard_past_the_limit(
     size, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(LAYOUTS, "llmc", dataclasses.replace(LAYOUTS["llmc"], most_bytes=4000))
+    monkeypatch.setitem(LAYOUTS, "llmc", dataclasses.replace(LAYOUTS["llmc"], max_bytes=4000))
     monkeypatch.setattr("fewtok.dataset.shard_writer.SMALL_TAIL", 100)
     texts = ["z" * length for length in (900, 700, 600, 1380, 90)]
     result = fewtok.encode(narrow(), output=tmp_path / "out", texts=texts, format="llmc", shard_size=size)

@@ -53,6 +53,7 @@ COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary i
 _FAMILIES = {
     "models": ("evaluate", "word-pooled"),
     "tokenizer": ("inspect", "export"),
+    "dataset": ("budget", "mix", "encode", "decode", "check"),
 }
 
 _STYLE: dict[str, Any] = {

@@ -69,6 +69,8 @@ PARSERS: dict[str, Callable[[str], float]] = {
     "SECONDS": _float("seconds, such as 300", "s"),
     "NUMBER": _number,
     "RATE": _number,
+    "PRICE": _number,
+    "2|4": whole,
 }
 
 
@@ -97,4 +99,5 @@ def by_name(flag: str, entries: list[str] | None) -> dict[str, float] | None:
 LIST_PARSERS: dict[str, Callable[[str, list[str]], Any]] = {
     "SHARE|INPUT": lambda _, values: share_or_inputs(values),
     "GROUP=NUMBER": by_name,
+    "SOURCE=SHARE": by_name,
 }

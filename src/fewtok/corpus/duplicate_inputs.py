@@ -3,24 +3,22 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from fewtok.corpus.documents import Source
-from fewtok.corpus.manifests import CURATION, FORMATS, KEPT, MIX
+from fewtok.corpus.manifests import CURATION, KEPT, MIX, listed_inputs
 from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
 from fewtok.redaction.quotes import redact
 from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.storage import path_or_url, state_of
+from fewtok.runtime.storage import path_or_url
 
 COMPARED_BYTES = 1 << 20
 HASHED_BYTES = 64 << 20  # a larger file is known by its name and size
 
 _STAGE = re.compile(r"\d+-.*")
-_INPUTS = {"inputs": [{"name": str, "size": int, "sha256": str}]}
 
 
 def refuse_copies(sources: Sequence[Source]) -> None:
@@ -54,8 +52,8 @@ def _refuse_raw(files: list[Source]) -> None:
     homes = {source: home for source in files if (home := _home_of(source))}
     made_of: dict[tuple[int, str], list[tuple[Path, str]]] = {}
     for folder, kind in sorted(set(homes.values())) if len({homes.get(s) for s in files}) > 1 else ():
-        for entry in _inputs_of(folder, kind):
-            made_of.setdefault((entry["size"], entry["sha256"]), []).append((folder, entry["name"]))
+        for entry in listed_inputs(kind, folder):
+            made_of.setdefault((entry.size, entry.sha256), []).append((folder, entry.name))
     if not made_of:
         return
     sizes = {size for size, _ in made_of}
@@ -92,19 +90,6 @@ def _home_of(source: Source) -> tuple[Path, str] | None:
     name = os.path.basename(folder := os.path.dirname(source.path))  # noqa: PTH119, PTH120 (Path is slow)
     kind = CURATION if name == KEPT else MIX if _STAGE.fullmatch(name) else None
     return (Path(folder).parent, kind) if kind else None
-
-
-def _inputs_of(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
-    if state_of(path_or_url(folder / kind)) is None:
-        return
-    shape = _INPUTS if kind == CURATION else {"sources": [_INPUTS]}
-    with (
-        suppress(InputError),
-        storage.local_file(folder / kind) as file,
-        FORMATS[kind].reading(file, shape) as manifest,
-    ):
-        for part in [manifest] if kind == CURATION else manifest["sources"]:
-            yield from part["inputs"]
 
 
 def _sha256(source: Source) -> str:

@@ -3,8 +3,8 @@
 import hashlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from fewtok.corpus.manifests import OutputFile
 from fewtok.runtime.compression import zstd
 
 
@@ -18,7 +18,7 @@ class LinesFile:
         self._name = f"{stem}.jsonl{'.zst' * compress}"
         self.path = folder / self._name
         self.size = 0  # before compression
-        self._packer = (
+        self._compressor = (
             zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1}) if compress else None
         )
         self._digest = hashlib.sha256()
@@ -27,15 +27,15 @@ class LinesFile:
 
     def write(self, lines: bytes) -> None:
         self.size += len(lines)
-        self._store(self._packer.compress(lines) if self._packer else lines)
+        self._store(self._compressor.compress(lines) if self._compressor else lines)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> OutputFile:
         """Returns the file's entry in the manifest."""
-        self._store(self._packer.flush() if self._packer else b"")
+        self._store(self._compressor.flush() if self._compressor else b"")
         size = self._file.tell()
         self._file.close()
         self._partial.rename(self.path)
-        return {"name": self._name, "size": size, "sha256": self._digest.hexdigest()}
+        return OutputFile(name=self._name, size=size, sha256=self._digest.hexdigest())
 
     def close(self) -> None:
         """After a failure, which a second one should not hide."""

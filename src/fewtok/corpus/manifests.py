@@ -1,22 +1,32 @@
-"""The manifests of the folders that `curate`, `mix` and `encode` write, and the files that they list."""
+"""What the manifests of curated folders, mixes and shards have in common: lists of files with checksums.
+
+`curation.stats` and `dataset.manifests` declare the whole manifests. Reading a corpus needs only the few
+fields that `FileListing` and `InputListing` declare, so damage to any other field does not stop it.
+"""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
 
 from fewtok.corpus.documents import ReadStats, Source
 from fewtok.corpus.options import ReadOptions
 from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import LFS_POINTER, JsonFormat
+from fewtok.runtime.json_files import LFS_POINTER, Count, JsonFormat
+from fewtok.runtime.messages import shown
 from fewtok.runtime.outputs import FolderKind
 from fewtok.runtime.storage import path_or_url, state_of, url_of
+
+T = TypeVar("T")
 
 SHARDS, MIX, CURATION = "shards.json", "mix.json", "curation.json"
 KEPT, REMOVED, REPORT = "kept", "removed", "report.html"  # in a curated folder
@@ -30,53 +40,108 @@ FORMATS = {
     CURATION: JsonFormat("format", "fewtok-curation", 1, "Copy it again, or run curate again."),
 }
 
-TEXT_FIELD = "text_field"  # in the manifest
+
+class NamedInside(Struct, frozen=True, kw_only=True):
+    """An entry whose name can be joined to its folder, on any system, without leading out of it."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        path = PurePosixPath(self.name)
+        is_anchored = path.is_absolute() or PureWindowsPath(self.name).drive
+        if (
+            re.search(r"[\\\0\ud800-\udfff]", self.name)
+            or is_anchored
+            or ".." in path.parts
+            or not path.parts
+        ):
+            raise ValueError(f"the name {shown(self.name)} is not that of a file inside the folder")
 
 
-def stays_inside(name: Any) -> bool:
-    """Whether a name can be joined to its folder, on any system, without leading out of it."""
-    if type(name) is not str or re.search(r"[\\\0\ud800-\udfff]", name):
-        return False
-    path = PurePosixPath(name)
-    is_anchored = path.is_absolute() or PureWindowsPath(name).drive
-    return bool(path.parts) and not is_anchored and ".." not in path.parts
+class OutputFile(NamedInside, frozen=True, kw_only=True):
+    documents: Count | UnsetType = UNSET  # only in a curated folder
+    size: Count
+    sha256: str
+
+    @classmethod
+    def of(cls, path: Path, name: str) -> "OutputFile":
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return cls(name=name, size=path.stat().st_size, sha256=digest)
+
+    def mismatch(self, folder: Path) -> str | None:
+        """How the file in `folder` differs from this entry, if it does."""
+        path = folder / self.name
+        try:
+            if (size := path.stat().st_size) != self.size or not path.is_file():
+                return f"{path} has {size:,} bytes, not the {self.size} that were written{hint_of_git(path)}"
+            if self.of(path, self.name).sha256 != self.sha256:
+                return f"{path} does not match its checksum"
+        except OSError as error:
+            return f"{path} cannot be read ({error.strerror})"
+        return None
 
 
-FILES_SHAPE = [{"name": stays_inside, "size": int, "sha256": str}]
+class InputFile(Struct, frozen=True):
+    name: str
+    size: Count
+    sha256: str
+
+
+class FileListing(Struct, frozen=True):
+    """The names of the files that a curated folder, or one part of a mix or of shards, holds."""
+
+    files: list[NamedInside]
+    text_field: list[str] = []  # the fields that `curate` read the text from, if it recorded them
+
+
+class InputListing(Struct, frozen=True):
+    """The inputs of a curated folder, or of one source of a mix."""
+
+    inputs: list[InputFile]
+
+
+class _Parts(Struct, frozen=True):
+    parts: list[FileListing]
+
+
+class _Sources(Struct, frozen=True):
+    sources: list[InputListing]
+
+
+def input_files(entries: Iterable[Any]) -> list[InputFile]:
+    """From the entries of `Corpus.manifest`."""
+    return msgspec.convert(list(entries), list[InputFile])
+
+
+def read_manifest(folder: Path, kind: str, record: type[T]) -> T:
+    """The manifest named `kind` in a folder, which may be at a URL."""
+    with storage.local_file(folder / kind) as file:
+        try:
+            return FORMATS[kind].read(file, record)
+        except InputError as error:  # which names the downloaded copy
+            raise type(error)(str(error).replace(str(file), path_or_url(folder / kind))) from error
 
 
 def listed_files(kind: str, folder: Path) -> list[str]:
-    """What a run wrote beside its manifest. Nothing else of the manifest need be sound."""
-    files = {"files": [{"name": stays_inside}]}
-    shape = files if kind == CURATION else {"parts": [files]}
-    with storage.local_file(folder / kind) as file, FORMATS[kind].reading(file, shape) as manifest:
-        parts = [manifest] if kind == CURATION else manifest["parts"]
-    return [entry["name"] for part in parts for entry in part["files"]] + [REPORT] * (kind == CURATION)
+    """The files that a run wrote beside its manifest."""
+    if kind == CURATION:
+        return [*(file.name for file in read_manifest(folder, kind, FileListing).files), REPORT]
+    return [file.name for part in read_manifest(folder, kind, _Parts).parts for file in part.files]
+
+
+def listed_inputs(kind: str, folder: Path) -> list[InputFile]:
+    """The inputs that a curated folder or a mix was made from. Empty if its manifest cannot be read."""
+    if state_of(path_or_url(folder / kind)) is None:
+        return []
+    with suppress(InputError):
+        if kind == CURATION:
+            return read_manifest(folder, kind, InputListing).inputs
+        return [file for source in read_manifest(folder, kind, _Sources).sources for file in source.inputs]
+    return []
 
 
 FOLDERS = {kind: FolderKind(kind, partial(listed_files, kind)) for kind in FORMATS}
-
-
-def file_entry(path: Path, name: str) -> dict[str, Any]:
-    with path.open("rb") as file:
-        return {
-            "name": name,
-            "size": path.stat().st_size,
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-        }
-
-
-def fault_of(folder: Path, entry: dict[str, Any]) -> str | None:
-    """How a file differs from its entry, if it does."""
-    path = folder / entry["name"]
-    try:
-        if (size := path.stat().st_size) != entry["size"] or not path.is_file():
-            return f"{path} has {size:,} bytes, not the {entry['size']} that were written{hint_of_git(path)}"
-        if file_entry(path, entry["name"])["sha256"] != entry["sha256"]:
-            return f"{path} does not match its checksum"
-    except OSError as error:
-        return f"{path} cannot be read ({error.strerror})"
-    return None
 
 
 def hint_of_git(path: Path) -> str:
@@ -93,7 +158,7 @@ def hint_of_git(path: Path) -> str:
 
 
 def fields_to_note(sources: Sequence[Source], options: ReadOptions, stats: ReadStats) -> list[str]:
-    """Those that `curate` read in every record with fields, in their order. None if the records differ."""
+    """The text fields for `curate` to record: those of every record, in order. Empty if records differ."""
     if options.text_fields:
         return list(options.text_fields)
     noted = {source.text_fields for source in sources}
@@ -103,6 +168,7 @@ def fields_to_note(sources: Sequence[Source], options: ReadOptions, stats: ReadS
 
 
 def with_noted_fields(sources: Sequence[Source]) -> Iterator[Source]:
+    """Give each file of a curated folder the text fields that its manifest records."""
     noted_in = cache(_noted_in)
     for source in sources:
         folder, name = os.path.split(source.path)
@@ -111,15 +177,12 @@ def with_noted_fields(sources: Sequence[Source]) -> Iterator[Source]:
 
 
 def _noted_in(folder: str) -> dict[str, tuple[str, ...]]:
-    """By the name of each file that `curate` wrote there."""
+    """The text fields of each file that `curate` wrote in this folder, by the file's name."""
     place = Path(folder if url_of(folder) else os.path.abspath(folder))  # noqa: PTH100
-    if place.name not in (KEPT, REMOVED) or state_of(path_or_url(path := place.parent / CURATION)) is None:
+    if place.name not in (KEPT, REMOVED) or state_of(path_or_url(place.parent / CURATION)) is None:
         return {}
-    with (
-        suppress(InputError),  # an earlier release noted nothing
-        storage.local_file(path) as file,
-        FORMATS[CURATION].reading(file, {TEXT_FIELD: [str], "files": [{"name": str}]}) as manifest,
-    ):
-        names = (entry["name"].partition("/") for entry in manifest["files"])
-        return {name: tuple(manifest[TEXT_FIELD]) for part, _, name in names if part == place.name}
+    with suppress(InputError):
+        listing = read_manifest(place.parent, CURATION, FileListing)
+        names = (file.name.partition("/") for file in listing.files)
+        return {name: tuple(listing.text_field) for part, _, name in names if part == place.name}
     return {}

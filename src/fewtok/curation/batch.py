@@ -1,4 +1,4 @@
-"""Running the steps on one batch of documents."""
+"""Running the steps on one batch: a worker examines it, and the main process decides each document."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from fewtok.corpus import Document
-from fewtok.curation.records import Draft
+from fewtok.curation.manifest import Example
+from fewtok.curation.records import EditablePage
 from fewtok.curation.step import Finding, Page, Removal, Step
 from fewtok.curation.steps.redaction import Redactor, redact
 from fewtok.runtime.work import batched
@@ -32,6 +33,8 @@ def batches(documents: Iterable[Document]) -> Iterator[Batch]:
 
 @dataclass(frozen=True)
 class Surveyor:
+    """A worker's function in the first pass."""
+
     steps: Sequence[Step[Any]]
 
     def __call__(self, batch: Batch) -> list[Any]:
@@ -41,50 +44,58 @@ class Surveyor:
 
 @dataclass(frozen=True)
 class Examiner:
+    """A worker's function in the main pass."""
+
     steps: Sequence[Step[Any]]
 
     def __call__(self, batch: Batch) -> Examined:
-        drafts = [Draft(Page(*row)) for row in batch]
-        left = dict(enumerate(drafts))
+        editables = [EditablePage(Page(*row)) for row in batch]
+        left = dict(enumerate(editables))
         findings: list[list[Finding | None]] = [[None] * len(batch) for _ in self.steps]
         for step, found in zip(self.steps, findings, strict=True):
             if left and not isinstance(step, Redactor):
-                examined = list(step.examine([draft.page for draft in left.values()]))
+                examined = list(step.examine([editable.page for editable in left.values()]))
                 for at, finding in zip(list(left), examined, strict=True):
                     found[at] = finding
                     if finding and finding.removal:
                         del left[at]
                     elif finding and finding.text is not None:
-                        finding.text = _rewrite(drafts[at], step, finding.text)
+                        finding.text = _rewrite(editables[at], step, finding.text)
         # Removed documents are written too, so redaction is for all, and after whatever else changes them.
         redactors = {number: step for number, step in enumerate(self.steps) if isinstance(step, Redactor)}
-        for at, found in redact(drafts, list(redactors.values())).items() if redactors else ():
+        for at, found in redact(editables, list(redactors.values())).items() if redactors else ():
             for number, finding in zip(redactors, found, strict=True):
                 findings[number][at] = finding
-        changed = {at: (draft.page.text, draft.record) for at, draft in enumerate(drafts) if draft.is_changed}
+        changed = {
+            at: (editable.page.text, editable.record)
+            for at, editable in enumerate(editables)
+            if editable.is_changed
+        }
         return Examined(findings, changed)
 
 
-def _rewrite(draft: Draft, step: Step[Any], text: str) -> str | None:
+def _rewrite(editable: EditablePage, step: Step[Any], text: str) -> str | None:
     """The page's new text, or None if it is the same."""
-    page, (parts, _) = draft.page, draft.spelled_text()
+    page, (parts, _) = editable.page, editable.text_parts()
     old, new = page.text, [text]
     if len(parts) > 1:
         found = step.examine([replace(page, text=part) for part in parts])
         pairs = zip(parts, found, strict=True)
         new = [part if finding is None or finding.text is None else finding.text for part, finding in pairs]
-    draft.set_parts(new)
+    editable.set_parts(new)
     return None if page.text == old else page.text
 
 
-# The ordered part of a run: from the findings on a batch to each document's fate.
+# The main process's part, in reading order.
 
 QUOTED_CHARACTERS = 240
 REWRITTEN = "rewritten"
 
 
 @dataclass(slots=True)
-class Fate:
+class Outcome:
+    """What becomes of one document."""
+
     page: Page  # as it was read, but for its input's name, which is redacted
     text: str  # as the steps so far have left it
     final_text: str  # as it is written, whether it is kept or removed
@@ -94,21 +105,12 @@ class Fate:
     removal: Removal | None = None
 
 
-@dataclass(frozen=True)
-class Example:
-    reason: str  # or REWRITTEN
-    input: str
-    line: int
-    details: str
-    excerpt: str
-
-
 @dataclass
-class Stage:
-    """A step, its judge, and what happened there."""
+class StepRun:
+    """A step with its judge, its counts and its examples for the report."""
 
     step: Step[Any]
-    most_examples: int
+    max_examples: int
     examined: int = 0
     rewritten: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
@@ -123,63 +125,63 @@ class Stage:
                 for name, count in finding.counts.items():
                     self.judge.counts[name] += count
 
-    def decide(self, fates: Sequence[Fate], findings: Sequence[Finding | None]) -> None:
-        self.examined += len(fates)
-        pages = [f.page if f.text is f.page.text else replace(f.page, text=f.text) for f in fates]
+    def decide(self, outcomes: Sequence[Outcome], findings: Sequence[Finding | None]) -> None:
+        self.examined += len(outcomes)
+        pages = [f.page if f.text is f.page.text else replace(f.page, text=f.text) for f in outcomes]
         verdicts = self.judge.decide(pages, findings)
-        for fate, finding, removal in zip(fates, findings, verdicts, strict=True):
+        for outcome, finding, removal in zip(outcomes, findings, verdicts, strict=True):
             # A judge may not overrule a finding, since the later steps have not examined the document.
             if removal := removal or (finding.removal if finding else None):
-                fate.step, fate.removal = self.step.name, removal
+                outcome.step, outcome.removal = self.step.name, removal
                 self.reasons[removal.reason] += 1
-                if self.reasons[removal.reason] <= self.most_examples:
-                    self._quote(fate, removal, finding.at if finding else 0)
+                if self.reasons[removal.reason] <= self.max_examples:
+                    self._quote(outcome, removal, finding.at if finding else 0)
             elif finding:
                 if finding.fields:
-                    fate.added.update(finding.fields)
+                    outcome.added.update(finding.fields)
                 if finding.text is not None:
-                    fate.text = finding.text
+                    outcome.text = finding.text
                     self.rewritten += 1
-                    if self.rewritten <= self.most_examples:
-                        self._quote(fate, Removal(REWRITTEN, finding.counts or {}), finding.at)
+                    if self.rewritten <= self.max_examples:
+                        self._quote(outcome, Removal(REWRITTEN, finding.counts or {}), finding.at)
 
-    def _quote(self, fate: Fate, event: Removal, at: int) -> None:
-        """The whole text is concealed before it is cut, or a cut could leave half of a secret in view."""
+    def _quote(self, outcome: Outcome, event: Removal, at: int) -> None:
+        """The whole text is redacted before it is cut, or a cut could leave half of a secret in view."""
         conceal = self.judge.conceal
-        text = conceal(fate.final_text)
-        at = len(conceal(fate.text[:at])) if text != fate.text else at
+        text = conceal(outcome.final_text)
+        at = len(conceal(outcome.text[:at])) if text != outcome.text else at
         start = max(0, min(at - QUOTED_CHARACTERS // 3, len(text) - QUOTED_CHARACTERS))
         end = start + QUOTED_CHARACTERS
         excerpt = "…" * (start > 0) + conceal(" ".join(text[start:end].split())) + "…" * (end < len(text))
-        details = conceal(_worded(dict(event.details)))[:QUOTED_CHARACTERS]
-        self.examples.append(Example(event.reason, fate.page.source, fate.page.line, details, excerpt))
+        details = conceal(_describe(dict(event.details)))[:QUOTED_CHARACTERS]
+        self.examples.append(Example(event.reason, outcome.page.source, outcome.page.line, details, excerpt))
 
 
 def decide(
-    stages: Sequence[Stage], batch: Batch, examined: Examined, label: Callable[[str], str]
-) -> list[Fate]:
+    runs: Sequence[StepRun], batch: Batch, examined: Examined, label: Callable[[str], str]
+) -> list[Outcome]:
     findings, changed = examined
     names = {name: label(name) for name in dict.fromkeys(row[1] for row in batch)}
-    fates = [
-        Fate(Page(text, names[name], line, fields, paths), text, *changed.get(at, (text, fields)))
+    outcomes = [
+        Outcome(Page(text, names[name], line, fields, paths), text, *changed.get(at, (text, fields)))
         for at, (text, name, line, fields, paths) in enumerate(batch)
     ]
     for found in findings:
-        for fate, finding in zip(fates, found, strict=True):
+        for outcome, finding in zip(outcomes, found, strict=True):
             if finding and finding.removal:
-                fate.page.doomed = True
-    left = list(range(len(fates)))
-    for stage, found in zip(stages, findings, strict=True):
-        stage.count(found if isinstance(stage.step, Redactor) else [found[at] for at in left])
+                outcome.page.doomed = True
+    left = list(range(len(outcomes)))
+    for run, found in zip(runs, findings, strict=True):
+        run.count(found if isinstance(run.step, Redactor) else [found[at] for at in left])
         if left:
-            stage.decide([fates[at] for at in left], [found[at] for at in left])
-            left = [at for at in left if fates[at].step is None]
-    return fates
+            run.decide([outcomes[at] for at in left], [found[at] for at in left])
+            left = [at for at in left if outcomes[at].step is None]
+    return outcomes
 
 
-def _worded(value: Any) -> str:
+def _describe(value: Any) -> str:
     if isinstance(value, dict):
         if value.keys() == {"input", "line"}:
             return f"{value['input']} line {value['line']}"
-        return ", ".join(f"{str(key).replace('_', ' ')} {_worded(item)}" for key, item in value.items())
-    return ", ".join(map(_worded, value)) if isinstance(value, list | tuple) else str(value)
+        return ", ".join(f"{str(key).replace('_', ' ')} {_describe(item)}" for key, item in value.items())
+    return ", ".join(map(_describe, value)) if isinstance(value, list | tuple) else str(value)

@@ -11,8 +11,8 @@ from fewtok.runtime.intrinsics import Pointer, pointer
 from fewtok.runtime.kernels import inline, kernel, subroutine
 
 SAMPLE_CHARACTERS = 1 << 15
-LONGEST_CODE_LINE = 160  # bytes, as all widths here
-SHORTEST_INDENTED_LINE = 30  # shorter ones are a web page's menus as often as not
+MAX_CODE_LINE = 160  # bytes, as all widths here
+MIN_INDENTED_LINE = 30  # shorter ones are a web page's menus as often as not
 WRAP_WIDTHS = (50, 100)
 
 PATH_FIELDS = ("path", "file_path", "filepath", "file_name", "filename", "file", "max_stars_repo_path")
@@ -102,7 +102,7 @@ def _measure(text: Array) -> tuple[int, int, int, int, int, int]:
             last -= 1
         size = last + 1 - first
         total += size
-        if size and end - start <= LONGEST_CODE_LINE:
+        if size and end - start <= MAX_CODE_LINE:
             head, second, tail = text[first], text[first + 1], text[last]
             is_indented = first > start + 1 or text[start] == 9
             in_comment |= head == ord("/") and second == ord("*")
@@ -115,8 +115,8 @@ def _measure(text: Array) -> tuple[int, int, int, int, int, int]:
             statement = _is_statement(pointer(text), first, last, is_indented)
             statements += size * statement
             comments += size * (comment and not statement)
-            fragments += size * (is_indented and size < SHORTEST_INDENTED_LINE and not (comment or statement))
-            indented += size * (is_indented and size >= SHORTEST_INDENTED_LINE)
+            fragments += size * (is_indented and size < MIN_INDENTED_LINE and not (comment or statement))
+            indented += size * (is_indented and size >= MIN_INDENTED_LINE)
             goes_on = text[end + 1] != 10 and text[end + 1] != 13 and (_is_name(tail) or tail == ord(","))
             wrapped += size * (goes_on and WRAP_WIDTHS[0] <= last + 1 - start <= WRAP_WIDTHS[1])
         start = end + 1

@@ -1,4 +1,4 @@
-"""Finding exact and near duplicates in a stream of texts.
+"""Deduplication: indexes that find exact duplicates by hash, and near duplicates by MinHash LSH.
 
     with NearIndex(threshold=0.8) as index:
         for texts in batches:
@@ -24,8 +24,6 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.storage import StrPath
 
-# Rows of 32-bit keys, and for each band an open-addressed table from a key to the rows that have it.
-
 # Texts under one long header share a key by the thousand. A bucket takes only the first few, which keeps
 # the time linear; a true duplicate of a later one still meets it in a band that depends on their bodies.
 BUCKET_ROWS = 8
@@ -36,7 +34,10 @@ _ROWS_PER_CALL = 1 << 18
 
 
 class Buckets:
-    """The first `bands` of a row's `width` keys are looked up."""
+    """LSH buckets: rows of 32-bit keys, and for each band a hash table from a key to the rows that have it.
+
+    Only the first `bands` of a row's `width` keys are looked up.
+    """
 
     def __init__(self, width: int, bands: int) -> None:
         self.count = 0
@@ -56,11 +57,11 @@ class Buckets:
         self.keys = grown(self.keys, capacity)
         self._slots = np.zeros((bands, int(capacity / _LOAD) + 1), np.uint32)
         for first in range(0, self.count, _ROWS_PER_CALL):
-            _enter(self.keys, self._slots, first, min(first + _ROWS_PER_CALL, self.count))
+            _insert(self.keys, self._slots, first, min(first + _ROWS_PER_CALL, self.count))
 
     def append(self, keys: Array) -> None:
         self.keys[self.count] = keys
-        _enter(self.keys, self._slots, self.count, self.count + 1)
+        _insert(self.keys, self._slots, self.count, self.count + 1)
         self.count += 1
 
     def candidates(self, keys: Array) -> list[tuple[int, int]]:
@@ -74,7 +75,7 @@ class Buckets:
 
 
 @kernel
-def _enter(keys: Array, slots: Array, first: int, last: int) -> None:
+def _insert(keys: Array, slots: Array, first: int, last: int) -> None:
     size = slots.shape[1]
     for row in range(first, last):
         for band in range(len(slots)):
@@ -99,8 +100,6 @@ def _look_up(keys: Array, slots: Array, wanted: Array, found: Array) -> int:
             at = (at + 1) % size
     return count
 
-
-# What the exact and the near index share: the order of judging, labels, and the sizes of clusters.
 
 FIRST_CAPACITY = 1024
 GROWTH = 1.5
@@ -142,7 +141,7 @@ class Index(ABC):
         labels: Iterable[int] | None = None,
         storable: Iterable[bool] | None = None,
     ) -> Matches:
-        """Judge texts in order. One that repeats no stored text is stored, if it is `storable`.
+        """Look texts up in order. One that repeats no stored text is stored, if it is `storable`.
 
         A duplicate is never stored, so a chain of small changes cannot link unlike texts.
         """
@@ -163,7 +162,7 @@ class Index(ABC):
         return self._found([self._match(sketch) for sketch in sketches])
 
     def insert(self, sketches: Sequence[Sketch], labels: Iterable[int] | None = None) -> None:
-        """Store texts without judging them, duplicates too."""
+        """Store texts without looking them up, duplicates too."""
         for sketch, label in zip(sketches, self._label(sketches, labels), strict=True):
             self._store(sketch, label)
 
@@ -174,7 +173,7 @@ class Index(ABC):
         return list(zip(self._labels[rows].tolist(), (self._copies[rows] + 1).tolist(), strict=True))
 
     def close(self) -> None:  # noqa: B027
-        """Give back scratch files."""
+        """Delete any temporary file."""
 
     @abstractmethod
     def _match(self, sketch: Sketch) -> tuple[int, float] | None:
@@ -199,8 +198,6 @@ class Index(ABC):
         self._buckets.grow(capacity)
 
 
-# Texts that are the same to the byte.
-
 _KEYS = 4
 
 
@@ -210,7 +207,7 @@ def digests(texts: Sequence[str]) -> list[Sketch]:
 
 
 class ExactIndex(Index):
-    """It takes 34 to 51 bytes of memory for each stored text."""
+    """Finds texts that are the same to the byte, in 34 to 51 bytes of memory for each stored text."""
 
     def __init__(self) -> None:
         super().__init__(Buckets(_KEYS, bands=1))
@@ -221,15 +218,14 @@ class ExactIndex(Index):
         return (found[0][0], 1.0) if found and found[0][1] == _KEYS else None
 
 
-# Texts whose shingles are nearly the same. MinHash bands propose a pair, and the true Jaccard decides.
-
 MAX_CHECKS = 8  # of one text's candidates, those that share the most bands
 
 
 class NearIndex(Index):
-    """It takes 137 to 206 bytes of memory for each stored text, and 4 bytes of disk for each of its words.
+    """MinHash bands propose candidate pairs, and the true Jaccard similarity of their shingles decides.
 
-    The shingles lie in a nameless file in the folder `scratch`, which goes when the process does.
+    It takes 137 to 206 bytes of memory for each stored text, and 4 bytes of disk for each of its words, in
+    an unlinked temporary file in the folder `scratch`.
     """
 
     def __init__(self, threshold: float = 0.8, shingle: int = 5, *, scratch: StrPath | None = None) -> None:

@@ -1,18 +1,17 @@
-"""Which keys recur across documents, counted in a fixed amount of memory."""
+"""Heavy hitters: the keys that recur across documents, counted in a fixed amount of memory."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
 
 WAYS = 4
 _KEY, _LEFT, _RIGHT = range(3)
 _VOTES, _DOCUMENTS, _USES, _LAST = range(4)
 _SLOT_BYTES = 3 * 8 + 4 * 4
-_MOST = 2**31 - 1
+_MAX_COUNT = 2**31 - 1
 
 
 class Occurrences(NamedTuple):
@@ -32,11 +31,6 @@ class FrequentKeys(NamedTuple):
     right: Array
 
 
-def check_memory(step: str, mebibytes: int) -> None:
-    if not 1 <= mebibytes <= 1 << 17:
-        raise InputError(f"{step}.memory-mib is {mebibytes}; give 1 to {1 << 17:,}.")
-
-
 class HeavyHitters:
     """A Misra-Gries summary in each bucket: a key that finds no room takes a vote from the weakest one there.
 
@@ -48,17 +42,17 @@ class HeavyHitters:
         self._marks = np.zeros((slots, 3), np.uint64)
         self._counts = np.zeros((slots, 4), np.int32)
         self.documents = 0
-        self._sightings = 0
+        self._keys_seen = 0
 
     @property
     def load(self) -> float:
         """Keys seen for each slot."""
-        return self._sightings / len(self._marks)
+        return self._keys_seen / len(self._marks)
 
     def add(self, seen: Occurrences) -> None:
         _add(seen.keys, seen.documents, seen.neighbours, self.documents, self._marks, self._counts)
         self.documents += seen.batch_size
-        self._sightings += len(seen.keys)
+        self._keys_seen += len(seen.keys)
 
     def recurring(self, min_documents: int) -> FrequentKeys:
         rows = np.flatnonzero(self._counts[:, _DOCUMENTS] >= min_documents)
@@ -81,7 +75,7 @@ def among(keys: Array, known: Array) -> Array:
 def _add(keys: Array, documents: Array, neighbours: Array, earlier: int, marks: Array, counts: Array) -> None:
     buckets, one = np.uint64(len(marks) // WAYS), np.uint64(1)
     for at in range(len(keys)):
-        key, document = keys[at], (earlier + documents[at]) % _MOST + 1
+        key, document = keys[at], (earlier + documents[at]) % _MAX_COUNT + 1
         first = slot = WAYS * int(np.int64((key >> np.uint64(32)) * buckets >> np.uint64(32)))
         for way in range(first, first + WAYS):
             if marks[way, _KEY] == key:
@@ -95,7 +89,7 @@ def _add(keys: Array, documents: Array, neighbours: Array, earlier: int, marks: 
                 continue
             marks[slot, _KEY], marks[slot, _LEFT], marks[slot, _RIGHT] = key, 0, 0
             counts[slot, _DOCUMENTS] = counts[slot, _USES] = counts[slot, _LAST] = 0
-        if counts[slot, _USES] == _MOST:
+        if counts[slot, _USES] == _MAX_COUNT:
             continue
         if counts[slot, _LAST] != document:
             counts[slot, _LAST] = document

@@ -18,7 +18,7 @@ from fewtok.runtime.kernels import kernel
 UNKNOWN = "und"
 # Characters in each of so many evenly spread windows. The larger sample is read where the first leaves doubt.
 SAMPLES = ((4, 96), (16, 192))
-SURE = 0.9
+CONFIDENT = 0.9
 MIN_CONFIDENCE = 0.25
 
 # Varieties that the model tells apart go under their macrolanguage, as the two scripts of Chinese do.
@@ -53,7 +53,7 @@ def best_guess(text: str) -> tuple[str, float]:
         starts = (len(text) * (2 * window + 1) // (2 * windows) - width // 2 for window in range(windows))
         shares = probabilities(text if whole else " ".join(text[at : at + width] for at in starts))
         best = int(shares.argmax())
-        if whole or shares[best] >= SURE:
+        if whole or shares[best] >= CONFIDENT:
             break
     return model.codes[best], float(shares[best])
 
@@ -122,12 +122,12 @@ def _score(
 
 
 @kernel
-def _normalize(scores: Array, coolness: float, code_of_class: Array, shares: Array) -> None:
+def _normalize(scores: Array, inverse_temperature: float, code_of_class: Array, shares: Array) -> None:
     best, total = scores[0], 0.0
     for score in scores:
         best = max(best, score)
     for column in range(len(scores)):
-        share = np.exp((scores[column] - best) * coolness)
+        share = np.exp((scores[column] - best) * inverse_temperature)
         shares[code_of_class[column]] += share
         total += share
     for code in range(len(shares)):

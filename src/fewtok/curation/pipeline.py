@@ -1,70 +1,102 @@
-"""A run of curation, from the inputs to the finished folder."""
+"""`curate`: run the steps over a corpus, and write kept and removed documents, a manifest and a report."""
 
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import Corpus, Inputs, expand, listed
-from fewtok.corpus.keywords import ReadKeywords, read_options
-from fewtok.corpus.manifests import CURATION, FOLDERS, REPORT
+import msgspec
+
+from fewtok.corpus import Corpus, ReadOptions, expand, listed
+from fewtok.corpus.manifests import (
+    CURATION,
+    FOLDERS,
+    REPORT,
+    OutputFile,
+    fields_to_note,
+    input_files,
+    read_manifest,
+)
 from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.ranks import Rank
-from fewtok.curation import batch as judging
-from fewtok.curation.batch import Examiner, Surveyor, batches
-from fewtok.curation.config import Tables, make_steps
-from fewtok.curation.registry import SHORTCUTS
-from fewtok.curation.result import Curation, curation_of
-from fewtok.curation.stats import Funnel
+from fewtok.curation.batch import Examiner, StepRun, Surveyor, batches, decide
+from fewtok.curation.config import describe, make_steps
+from fewtok.curation.manifest import CurationManifest, StepStats
+from fewtok.curation.options import CurateOptions
+from fewtok.curation.records import map_strings
+from fewtok.curation.stats import SourceCounter
 from fewtok.curation.step import Step
 from fewtok.curation.steps.redaction import Redactor
 from fewtok.curation.writer import Writer
+from fewtok.options import takes
 from fewtok.redaction.quotes import Labels
-from fewtok.runtime import cluster
-from fewtok.runtime import progress as shown_progress
+from fewtok.runtime import cluster, progress
 from fewtok.runtime.errors import FewtokWarning, InputError, no_text, warn
 from fewtok.runtime.imports import require
-from fewtok.runtime.keywords import public
-from fewtok.runtime.outputs import atomic_folder, check_distinct, check_file_output, check_folder_output
+from fewtok.runtime.outputs import (
+    atomic_file,
+    check_distinct,
+    check_file_output,
+    check_folder_output,
+    streamed_folder,
+)
 from fewtok.runtime.processes import Processes
 from fewtok.runtime.storage import StrPath, url_of
 from fewtok.runtime.work import Mapper, stream_beside
+from fewtok.version import __version__
 
 if TYPE_CHECKING:
     from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec
 
 
-@public
-def curate(
-    inputs: Inputs = (),
-    output: StrPath | None = None,
-    *,
-    texts: Iterable[Any] | None = None,
-    steps: str | Iterable[str] | None = None,
-    config: StrPath | None = None,
-    options: Tables | Sequence[Tables] = (),
-    languages: str | Sequence[str] | None = None,
-    licenses: str | Sequence[str] | None = None,
-    benchmark: StrPath | Sequence[StrPath] | None = None,
-    classifier: Callable[[str], float] | None = None,
-    tokenizer: "TokenizerSpec | None" = None,
-    by: str | None = None,
-    dry_run: bool = False,
-    report: StrPath | None = None,
-    examples: int = 3,
-    compress: bool = False,
-    threads: int | None = None,
-    scheduler: cluster.Scheduler | None = None,
-    rank: int | None = None,
-    world_size: int | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **keywords: Unpack[ReadKeywords],
-) -> Curation:
+@dataclass(frozen=True)
+class Curation:
+    """`documents` is always `kept` plus the sum of `removed`. Empty and skipped records are not documents."""
+
+    stats: CurationManifest
+    steps: Mapping[str, StepStats] = field(default_factory=dict)  # empty after `load`
+    folder: Path | None = None  # with a rank, its own inside the output; None after a dry run
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "Curation":
+        """The figures of an earlier run."""
+        return cls(read_manifest(Path(folder), CURATION, CurationManifest), folder=Path(folder))
+
+    @property
+    def documents(self) -> int:
+        return self.stats.documents
+
+    @property
+    def kept(self) -> int:
+        return self.stats.kept
+
+    @property
+    def removed(self) -> dict[str, int]:
+        """Documents, by the step that removed them."""
+        return dict(self.stats.removed)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """What curation.json holds."""
+        return self.stats.to_json()
+
+    def to_json(self) -> dict[str, Any]:
+        return self.manifest
+
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        with atomic_file(path, overwrite=overwrite) as scratch:
+            scratch.write_bytes(_report(self.stats, self.steps))
+
+    def __repr__(self) -> str:
+        return f"Curation(documents={self.documents}, kept={self.kept}, removed={self.removed})"
+
+
+@takes(CurateOptions)
+def curate(options: CurateOptions) -> Curation:
     """Sort documents into `output`/kept and `output`/removed, beside a manifest and a report.
 
     `texts` are strings, or dicts as records. `options` are tables as in the `config` file, such as
@@ -72,56 +104,40 @@ def curate(
     `scheduler` is a Dask cluster to examine on. `rank` curates one of `world_size` shares of the inputs, on
     its own, into a folder inside `output`.
     """
-    if output is None and not dry_run:
-        raise InputError("Name a folder to write with -o, or pass --dry-run (dry_run=True in Python).")
-    if (ranked := Rank.of(rank, world_size)) and output is not None:
-        output = ranked.output(output, inputs := listed(inputs))
-    folder = None if dry_run or output is None else Path(output)
-    _check_outputs(folder, report, overwrite)
-    shortcuts = {
-        "languages": languages,
-        "licenses": licenses,
-        "benchmarks": benchmark,
-        "classifier": classifier,
-    }
-    tables = [options] if isinstance(options, Mapping) else list(options)
-    tables += [
-        {SHORTCUTS[name][0]: {SHORTCUTS[name][1]: value}} for name, value in shortcuts.items() if value
-    ]
-    reading = replace(read_options(keywords), extract_html=True, verbatim=True)
-    sources = expand(inputs) if output is None else sources_outside(inputs, output)
-    sources = ranked.share(sources, reading, texts) if ranked else sources
-    corpus = Corpus(sources, texts=texts, options=reading)
-    if not corpus.sources and texts is None:
-        raise InputError("There is nothing to read. Give files, or texts=.")
-    check_distinct([report] if report else [], [*corpus.sources, *filter(None, [config])])
-
-    with shown_progress.shown(progress), cluster.using(scheduler), ExitStack() as stack:
-        chosen = make_steps(steps, config, tables)
-        label = Labels(step.find for step in chosen if isinstance(step, Redactor))
-        counter = _open_tokenizer(tokenizer)
+    inputs, output, rank = listed(options.inputs), options.output, Rank.of(options.rank, options.world_size)
+    if rank and output is not None:
+        output = rank.output(output, inputs)
+    folder = None if options.dry_run or output is None else Path(output)
+    _check_outputs(folder, options.report, options.overwrite)
+    corpus = _open_corpus(options, inputs, output, rank)
+    with progress.shown(options.progress), cluster.connect(options.scheduler) as shared, ExitStack() as stack:
+        steps = make_steps(options.steps, options.config, options.tables)
+        label = Labels(step.find for step in steps if isinstance(step, Redactor))
+        tokenizer = _open_tokenizer(options.tokenizer)
+        counter = SourceCounter([step.name for step in steps], options.by, tokenizer, options.threads)
         scratch = writer = None
         if folder:
-            scratch = stack.enter_context(atomic_folder(folder, FOLDERS[CURATION], overwrite=overwrite))
-            writer = Writer(scratch, label, compress=compress)
+            output_folder = streamed_folder(folder, FOLDERS[CURATION], overwrite=options.overwrite)
+            scratch, release = stack.enter_context(output_folder)
+            writer = Writer(scratch, release, label, compress=options.compress)
             stack.callback(writer.close)
-        with cluster.or_local(Processes(threads)) as processes:
-            _survey(corpus, chosen, processes)
-            stages = _open_stages(chosen, examples, scratch, stack)
-            funnel = Funnel([step.name for step in chosen], by, counter, threads)
-            _sort(corpus, stages, funnel, writer, processes, label)
+        with nullcontext(shared) if shared else Processes(options.threads) as workers:
+            _first_pass(corpus, steps, workers)
+            runs = _start_judges(steps, options.examples, scratch, stack)
+            _main_pass(corpus, runs, counter, writer, workers, label)
         if not corpus.stats.documents:
             raise no_text()
-        if by and not funnel.met_field:
-            warn(f"No record has the field {by!r}. Check --by.")
-        counted = {"tokenizer": _public_name(counter.name) if counter else None, "by": by}
-        written = writer.finish() if writer else None
-        result = curation_of(corpus, stages, funnel.to_json() | counted, written, label)
+        if options.by and not counter.found_field:
+            warn(f"No record has the field {options.by!r}. Check --by.")
+        files = writer.finish() if writer else []
+        results = {run.step.name: _step_stats(run, label) for run in runs}
+        manifest = _manifest(options, corpus, counter, tokenizer, results, files, label)
         if scratch:
-            (scratch / REPORT).write_bytes(result.report_html().encode())
-            (scratch / CURATION).write_bytes(json.dumps(result.manifest, indent=1).encode() + b"\n")
-    if report:
-        result.save_report(report, overwrite=overwrite)
+            (scratch / REPORT).write_bytes(_report(manifest, results))
+            (scratch / CURATION).write_bytes(json.dumps(manifest.to_json(), indent=1).encode() + b"\n")
+    result = Curation(manifest, results, folder)
+    if options.report:
+        result.save_report(options.report, overwrite=options.overwrite)
     return result
 
 
@@ -138,6 +154,20 @@ def _check_outputs(folder: Path | None, report: StrPath | None, overwrite: bool)
         check_file_output(report, overwrite=overwrite)
 
 
+def _open_corpus(
+    options: CurateOptions, inputs: list[Any], output: StrPath | None, rank: Rank | None
+) -> Corpus:
+    reading = options.part(ReadOptions, extract_html=True, verbatim=True)
+    sources = expand(inputs) if output is None else sources_outside(inputs, output)
+    sources = rank.share(sources, reading, options.texts) if rank else sources
+    corpus = Corpus(sources, texts=options.texts, options=reading)
+    if not corpus.sources and options.texts is None:
+        raise InputError("There is nothing to read. Give files, or texts=.")
+    if options.report:
+        check_distinct([options.report], [*corpus.sources, *filter(None, [options.config])])
+    return corpus
+
+
 def _open_tokenizer(spec: "TokenizerSpec | None") -> "AnyTokenizer | None":
     if spec is None:
         return None
@@ -146,16 +176,13 @@ def _open_tokenizer(spec: "TokenizerSpec | None") -> "AnyTokenizer | None":
     return open_tokenizer(spec)
 
 
-def _public_name(name: str) -> str:
-    return Path(name).name if os.path.isabs(name) or url_of(name) else name  # noqa: PTH117
-
-
-def _survey(corpus: Corpus, steps: Sequence[Step[Any]], processes: Mapper) -> None:
+def _first_pass(corpus: Corpus, steps: Sequence[Step[Any]], workers: Mapper) -> None:
+    """For the steps that need statistics of the whole corpus before they examine a document."""
     if not (surveying := [step for step in steps if step.surveys]):
         return
-    with shown_progress.task("Surveying", corpus.size) as task, warnings.catch_warnings():
-        warnings.simplefilter("ignore", FewtokWarning)  # the second pass gives each warning again
-        for surveys in processes.stream(Surveyor(surveying), batches(corpus.documents())):
+    with progress.task("Surveying", corpus.size) as task, warnings.catch_warnings():
+        warnings.simplefilter("ignore", FewtokWarning)  # the main pass gives each warning again
+        for surveys in workers.stream(Surveyor(surveying), batches(corpus.documents())):
             for step, surveyed in zip(surveying, surveys, strict=True):
                 step.learn(surveyed)
             task.update(corpus.position, f"{corpus.stats.documents:,} documents")
@@ -163,33 +190,94 @@ def _survey(corpus: Corpus, steps: Sequence[Step[Any]], processes: Mapper) -> No
         step.conclude()
 
 
-def _open_stages(
+def _start_judges(
     steps: Sequence[Step[Any]], examples: int, scratch: Path | None, stack: ExitStack
-) -> list[judging.Stage]:
-    stages = [judging.Stage(step, examples) for step in steps]
-    for stage in stages:
-        stage.judge.concealers = steps
-        stage.judge.open(scratch)
-        stack.callback(stage.judge.close)
-    return stages
+) -> list[StepRun]:
+    runs = [StepRun(step, examples) for step in steps]
+    for run in runs:
+        run.judge.concealers = steps
+        run.judge.open(scratch)
+        stack.callback(run.judge.close)
+    return runs
 
 
-def _sort(
+def _main_pass(
     corpus: Corpus,
-    stages: Sequence[judging.Stage],
-    funnel: Funnel,
+    runs: Sequence[StepRun],
+    counter: SourceCounter,
     writer: Writer | None,
-    processes: Mapper,
+    workers: Mapper,
     label: Labels,
 ) -> None:
-    examiner = Examiner([stage.step for stage in stages])
+    examiner = Examiner([run.step for run in runs])
     pairs = ((batch, batch) for batch in batches(corpus.documents()))  # so that no text is sent back
-    documents = kept = 0
-    with shown_progress.task("Curating", corpus.size) as task:
-        for batch, examined in stream_beside(processes, examiner, pairs):
-            fates = judging.decide(stages, batch, examined, label)
-            funnel.add(fates)
+    with progress.task("Curating", corpus.size) as task:
+        for batch, examined in stream_beside(workers, examiner, pairs):
+            outcomes = decide(runs, batch, examined, label)
+            counter.add(outcomes)
             if writer:
-                writer.write(fates)
-            documents, kept = documents + len(fates), kept + sum(fate.step is None for fate in fates)
-            task.update(corpus.position, f"{kept:,} of {documents:,} documents kept")
+                writer.write(outcomes)
+            task.update(
+                corpus.position, f"{counter.total.kept:,} of {counter.total.documents:,} documents kept"
+            )
+
+
+def _step_stats(run: StepRun, label: Labels) -> StepStats:
+    account = run.judge.account()
+    listings = [replace(listing, rows=map_strings(listing.rows, label)) for listing in account.listings]
+    return StepStats(
+        description=run.step.description,
+        options=map_strings(describe(run.step), label),
+        examined=run.examined,
+        rewritten=run.rewritten,
+        reasons=dict(sorted(run.reasons.items())),
+        account=replace(account, values=map_strings(dict(account.values), label), listings=listings),
+        examples=run.examples,
+    )
+
+
+def _manifest(
+    options: CurateOptions,
+    corpus: Corpus,
+    counter: SourceCounter,
+    tokenizer: "AnyTokenizer | None",
+    steps: Mapping[str, StepStats],
+    files: list[OutputFile],
+    label: Labels,
+) -> CurationManifest:
+    """`label` redacts every name that came from the user or the corpus."""
+    total, read = counter.total, corpus.stats
+    return CurationManifest(
+        fewtok=__version__,
+        dry_run=options.dry_run,
+        documents=total.documents,
+        kept=total.kept,
+        removed=total.removed,
+        tokens=total.tokens,
+        tokens_kept=total.tokens_kept,
+        tokens_removed=total.tokens_removed,
+        tokens_rewritten=total.tokens_rewritten,
+        sources=[msgspec.structs.replace(source, name=label(source.name)) for source in counter.sources],
+        tokenizer=label(_without_folder(tokenizer.name)) if tokenizer else None,
+        by=options.by and label(options.by),
+        bytes=read.bytes,
+        empty=read.empty,
+        skipped=read.skipped,
+        surrogates=read.surrogates,
+        empty_turns=read.empty_turns,
+        text_fields=[label(name) for name in read.text_fields],
+        text_field=[label(name) for name in fields_to_note(corpus.sources, corpus.options, read)],
+        steps={name: step.to_json() for name, step in steps.items()},
+        inputs=[msgspec.structs.replace(f, name=label(f.name)) for f in input_files(corpus.manifest())],
+        files=files,
+    )
+
+
+def _without_folder(name: str) -> str:
+    return Path(name).name if os.path.isabs(name) or url_of(name) else name  # noqa: PTH117
+
+
+def _report(manifest: CurationManifest, steps: Mapping[str, StepStats]) -> bytes:
+    from fewtok.curation.report import report_page  # a dry run may do without jinja2
+
+    return report_page(manifest, steps).html().encode()

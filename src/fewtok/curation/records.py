@@ -1,4 +1,4 @@
-"""Changing a record's text, and its other strings, where they stand."""
+"""Editing a record in place: its text, wherever that is nested, and its other strings."""
 
 import base64
 import dataclasses
@@ -17,51 +17,51 @@ Slot = tuple[Any, Any]  # a dict or a list, and a key or an index of it
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _MIN_NUMBER = 10**6  # no phone, card or national number is shorter
-_LONGEST_LABELLED = 200  # a text that its field's name may give away, as in "password"
+_MAX_LABELLED_LENGTH = 200  # a text this short is also searched with its field's name
 
 
-def plain(value: Any) -> Any:
-    """A copy in which all that holds other values is a dict or a list."""
+def plain_copy(value: Any) -> Any:
+    """A deep copy in which every container is a dict or a list."""
     if isinstance(value, dict | Mapping):
-        return {key: item if type(item) in _SCALARS else plain(item) for key, item in value.items()}
+        return {key: item if type(item) in _SCALARS else plain_copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if type(item) in _SCALARS else plain(item) for item in value]
+        return [item if type(item) in _SCALARS else plain_copy(item) for item in value]
     if isinstance(value, set | frozenset):
-        return plain(sorted(value, key=str))
+        return plain_copy(sorted(value, key=str))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return plain({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})
+        return plain_copy({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})
     if isinstance(value, Enum):
-        return plain(value.value)
+        return plain_copy(value.value)
     if hasattr(value, "tolist") and hasattr(value, "dtype") and value.dtype.kind not in "mM":  # NumPy's
-        return plain(value.tolist())
+        return plain_copy(value.tolist())
     return value
 
 
-def spelled(value: Any) -> str:
-    """What Parquet or Python has and JSON lacks."""
+def json_fallback(value: Any) -> str:
+    """A string for a value that JSON has no type for: base64 for bytes."""
     return base64.b64encode(value).decode() if isinstance(value, bytes | bytearray) else str(value)
 
 
-def relabelled(value: Any, label: Callable[[str], str]) -> Any:
-    """Our own JSON, with `label` applied to each string, since one may be the name of a file or an item."""
+def map_strings(value: Any, label: Callable[[str], str]) -> Any:
+    """JSON with `label` applied to each key and string, since any may be the name of a file or an item."""
     if isinstance(value, dict):
-        return {relabelled(key, label): relabelled(item, label) for key, item in value.items()}
+        return {map_strings(key, label): map_strings(item, label) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [relabelled(item, label) for item in value]
+        return [map_strings(item, label) for item in value]
     return label(value) if isinstance(value, str) else value
 
 
-class SpelledFields:
-    """A record's keys and values with JSON's punctuation between, so that a key can give its value away.
+class SerializedFields:
+    """A record as JSON-like text to search, so that a key such as "password" is context for its value.
 
-    The longer parts of `text` are left out, since they are searched apart.
+    The longer parts of `text` are left out, since they are searched separately.
     """
 
     def __init__(self, record: Mapping[str, Any], text: str) -> None:
         self._pieces: list[str] = []
         self._slots: list[tuple[int, Any, Any, bool]] = []  # a piece, its slot, and whether it is the key
         self._text, self._passed = text, 0
-        self._spell(record, True)
+        self._serialize(record, True)
 
     def __str__(self) -> str:
         return "".join(self._pieces)
@@ -72,7 +72,7 @@ class SpelledFields:
         return [self._pieces[at] for at in places], ["".join(self._pieces[a + 1 : b]) for a, b in edges]
 
     def write_back(self, values: list[str]) -> dict[int, dict[Any, str]]:
-        """Into a `plain` record. Gives the new keys of each dict that has some, by its `id`."""
+        """Put edited values into the record, a `plain_copy`. Returns the renamed keys by each dict's `id`."""
         renamed: dict[int, tuple[dict[Any, Any], dict[Any, str]]] = {}
         for (place, holder, key, is_key), new in zip(self._slots, values, strict=True):
             if new == self._pieces[place]:
@@ -86,7 +86,7 @@ class SpelledFields:
             _rename(holder, names)
         return {number: names for number, (_, names) in renamed.items()}
 
-    def _spell(self, holder: Any, is_dict: bool) -> None:
+    def _serialize(self, holder: Any, is_dict: bool) -> None:
         pieces, slots = self._pieces, self._slots
         gap = "{" if is_dict else "["
         for key, value in holder.items() if is_dict else enumerate(holder):
@@ -96,17 +96,16 @@ class SpelledFields:
                 gap = ": "
             if (kind := type(value)) is not str:
                 if kind is not dict and kind is not list and kind not in _SCALARS:
-                    kind = type(value := plain(value))
+                    kind = type(value := plain_copy(value))
                 if kind is dict or kind is list:
                     pieces.append(gap)
-                    self._spell(value, kind is dict)
+                    self._serialize(value, kind is dict)
                 value = None if kind is dict or kind is list else _as_text(value)
-            if value and not (self._passes(value) and len(value) > _LONGEST_LABELLED):
+            if value and not (self._passes(value) and len(value) > _MAX_LABELLED_LENGTH):
                 slots.append((len(pieces) + 2, holder, key, False))
                 pieces += (gap, '"', value, '"')
-            gap = (
-                ",\n" if is_dict else ", "
-            )  # in a list, "password", "x" is a pair; a value and a key are not
+            # In a list, "password", "x" is a pair. A dict's value and its next key are not.
+            gap = ",\n" if is_dict else ", "
         pieces.append("}" if is_dict else "]")
 
     def _passes(self, value: str) -> bool:
@@ -141,17 +140,17 @@ def _rename(holder: dict[Any, Any], names: dict[Any, str]) -> None:
         holder[key] = value
 
 
-class Draft:
+class EditablePage:
     """A page, and a copy of its record that is kept in step with the page's text."""
 
     def __init__(self, page: Page) -> None:
         self.page, self.is_changed = page, False
-        if page.text_fields and "\ufffd" in page.text:  # reading may have mended lone surrogates
-            self.set_parts([to_utf8(part).decode() for part in self.spelled_text()[0]])
+        if page.text_fields and "\ufffd" in page.text:  # reading may have replaced lone surrogates
+            self.set_parts([to_utf8(part).decode() for part in self.text_parts()[0]])
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        copy: dict[str, Any] = plain(self.page.fields)
+        copy: dict[str, Any] = plain_copy(self.page.fields)
         return copy
 
     @cached_property
@@ -159,7 +158,7 @@ class Draft:
         places = texts_at(self.record, self.page.text_fields).by_place
         return [(reduce(getitem, place[:-1], self.record), place[-1]) for place in places]  # type: ignore
 
-    def spelled_text(self) -> tuple[list[str], list[str]]:
+    def text_parts(self) -> tuple[list[str], list[str]]:
         """The fields or turns of the text, and the gaps around them."""
         parts = [holder[key] for holder, key in self._slots] or [self.page.text]
         return parts, ["", *[SEPARATOR] * (len(parts) - 1), ""]
@@ -169,7 +168,7 @@ class Draft:
             holder[key] = part
         self.page.text, self.is_changed = SEPARATOR.join(filter(None, parts)), True
 
-    def set_fields(self, fields: SpelledFields, values: list[str]) -> None:
+    def set_fields(self, fields: SerializedFields, values: list[str]) -> None:
         renamed = fields.write_back(values)
         self._slots[:] = [(holder, renamed.get(id(holder), {}).get(key, key)) for holder, key in self._slots]
-        self.set_parts(self.spelled_text()[0])
+        self.set_parts(self.text_parts()[0])

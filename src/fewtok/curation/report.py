@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fewtok.curation.result import Curation, StepNotes
-from fewtok.curation.stats import finding, remarks, share
+from fewtok.curation.manifest import CurationManifest, SourceStats, StepStats, share
 from fewtok.curation.step import Listing
 from fewtok.measure.report import Bar, Bars, Cell, Choice, Column, Glossary, Page, Row, Section, Table
 from fewtok.measure.report.blocks import Block
@@ -12,15 +11,10 @@ from fewtok.runtime.messages import amount
 
 FULL_HEAT = 0.25  # the loss at which a cell's background is strongest
 
-# The manifest's keys for what came in, was kept and was removed.
-_UNITS = {
-    "Documents": ("documents", "kept", "removed"),
-    "Tokens": ("tokens", "tokens_kept", "tokens_removed"),
-}
+_UNITS = ("Documents", "Tokens")
 
 
-def report_page(result: Curation) -> Page:
-    manifest = result.manifest
+def report_page(manifest: CurationManifest, steps: Mapping[str, StepStats]) -> Page:
     funnel = Row([_funnel(manifest, unit) for unit in _UNITS])
     sources = Choice("Count", {unit: _sources(manifest, unit) for unit in _UNITS})
     sections = [
@@ -32,20 +26,27 @@ def report_page(result: Curation) -> Page:
         Section(
             "Sources", "What each step took from each source. Look for one that loses far more.", [sources]
         ),
-        *(_step(name, manifest["steps"][name], notes) for name, notes in result.notes.items()),
+        *(_step(name, step) for name, step in steps.items()),
     ]
     facts = [
-        ("Documents", f"{manifest['documents']:,}"),
-        ("Text", amount(manifest["bytes"])),
-        ("Tokens kept", f"{'' if manifest['tokenizer'] else 'about '}{manifest['tokens_kept']:,}"),
-        ("Tokenizer", manifest["tokenizer"] or "none"),
+        ("Documents", f"{manifest.documents:,}"),
+        ("Text", amount(manifest.bytes)),
+        ("Tokens kept", f"{'' if manifest.tokenizer else 'about '}{manifest.tokens_kept:,}"),
+        ("Tokenizer", manifest.tokenizer or "none"),
     ]
     footnote = "Examples are the first of their kind, without whatever this run redacts."
-    return Page("Curation", finding(manifest), sections, remarks(manifest), facts, footnote)
+    return Page("Curation", manifest.headline(), sections, manifest.remarks(), facts, footnote)
 
 
-def _funnel(manifest: Mapping[str, Any], unit: str) -> Bars:
-    total, kept, removed = (manifest[key] for key in _UNITS[unit])
+def _counts(stats: CurationManifest | SourceStats, unit: str) -> tuple[int, int, dict[str, int]]:
+    """What was read, kept, and removed by each step."""
+    if unit == "Tokens":
+        return stats.tokens, stats.tokens_kept, stats.tokens_removed
+    return stats.documents, stats.kept, stats.removed
+
+
+def _funnel(manifest: CurationManifest, unit: str) -> Bars:
+    total, kept, removed = _counts(manifest, unit)
     bars, left = [Bar("Read", total, f"{total:,}")], total
     for step, count in removed.items():
         left -= count
@@ -55,21 +56,14 @@ def _funnel(manifest: Mapping[str, Any], unit: str) -> Bars:
     return Bars(unit, bars, f"Repair and redaction changed the kept text by {change:+,}." if change else "")
 
 
-def _sources(manifest: Mapping[str, Any], unit: str) -> Table:
-    total, kept, removed = _UNITS[unit]
-    steps = [step for step, count in manifest["removed"].items() if count]
-    columns = [Column(manifest["by"] or "Source", numeric=False), *map(Column, ("Read", "Kept", *steps))]
-    rows = [
-        [
-            Cell(source["name"]),
-            _cell(source[total]),
-            Cell(
-                f"{source[kept]:,}", source[kept] / (source[total] or 1), share(source[kept], source[total])
-            ),
-            *(_loss(source[removed][step], source[total]) for step in steps),
-        ]
-        for source in sorted(manifest["sources"], key=lambda source: -source[total])
-    ]
+def _sources(manifest: CurationManifest, unit: str) -> Table:
+    steps = [step for step, count in manifest.removed.items() if count]
+    columns = [Column(manifest.by or "Source", numeric=False), *map(Column, ("Read", "Kept", *steps))]
+    rows = []
+    for source in sorted(manifest.sources, key=lambda source: -_counts(source, unit)[0]):
+        total, kept, removed = _counts(source, unit)
+        kept_cell = Cell(f"{kept:,}", kept / (total or 1), share(kept, total))
+        rows.append([Cell(source.name), _cell(total), kept_cell, *(_loss(removed[s], total) for s in steps)])
     return Table(columns, rows)
 
 
@@ -78,26 +72,24 @@ def _loss(count: int, total: int) -> Cell:
     return Cell(f"{count:,}", part, share(count, total) if count else "", heat=min(1, part / FULL_HEAT))
 
 
-def _step(name: str, figures: Mapping[str, Any], notes: StepNotes) -> Section:
-    reasons = sorted(figures["reasons"].items(), key=lambda row: -row[1])
-    listings = [Listing("Removed, by reason", ("Reason", "Documents"), reasons), *notes.account.listings]
+def _step(name: str, step: StepStats) -> Section:
+    reasons = sorted(step.reasons.items(), key=lambda row: -row[1])
+    listings = [Listing("Removed, by reason", ("Reason", "Documents"), reasons), *step.account.listings]
     tables = [_table(listing) for listing in listings if listing.rows]
     narrow = [table for table in tables if len(table.columns) <= 3]
     blocks: list[Block] = [*([Row(narrow)] if narrow else []), *(t for t in tables if len(t.columns) > 3)]
-    if notes.examples:
+    if step.examples:
         rows = [
             [Cell(one.reason, note=f"{one.input}, line {one.line}"), Cell(one.excerpt, note=one.details)]
-            for one in sorted(notes.examples, key=lambda example: example.reason)
+            for one in sorted(step.examples, key=lambda example: example.reason)
         ]
         blocks.append(Table([Column("Why", numeric=False), Column("Text", numeric=False)], rows, "Examples"))
-    if figures["options"]:
-        blocks.append(
-            Glossary("Options", {key: _setting(value) for key, value in figures["options"].items()})
-        )
+    if step.options:
+        blocks.append(Glossary("Options", {key: _setting(value) for key, value in step.options.items()}))
     removed = sum(count for _, count in reasons)
-    rewrote = f" and rewrote {figures['rewritten']:,}" if figures["rewritten"] else ""
-    did = f"Of {figures['examined']:,} documents it removed {removed:,}{rewrote}."
-    return Section(name, f"{notes.description} {did} {notes.account.summary}".strip(), blocks)
+    rewrote = f" and rewrote {step.rewritten:,}" if step.rewritten else ""
+    did = f"Of {step.examined:,} documents it removed {removed:,}{rewrote}."
+    return Section(name, f"{step.description} {did} {step.account.summary}".strip(), blocks)
 
 
 def _setting(value: Any) -> str:

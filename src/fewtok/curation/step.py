@@ -1,19 +1,27 @@
-"""What a step of curation is.
+"""The interface of a curation step: a filter, a formatter or a deduplicator, in datatrove's terms.
 
-A `Step` is the pure part. It is pickled to worker processes, sees batches in any order, and gives a
-`Finding` for a document. Its `Judge` stays in the main process, sees the findings in reading order, may
-remember earlier documents, and gives the `Account`. Most steps need no judge of their own.
+A `Step` is the stateless part. It is pickled to worker processes, sees batches in any order, and returns a
+`Finding` for each document. Its `Judge` is the stateful part. It stays in the main process, sees the findings
+in reading order, may remember earlier documents, and returns the step's statistics as an `Account`. Most
+steps need no judge of their own.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from msgspec import Meta
 
 from fewtok.redaction.quotes import redact
 
 Options = TypeVar("Options")
+
+# Types for a step's options.
+Share = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]
+PositiveShare = Annotated[float, Meta(gt=0, le=1, description="a number above 0 and up to 1")]
+Mebibytes = Annotated[int, Meta(ge=1, le=1 << 17, description="a whole number from 1 to 131,072")]
 
 
 @dataclass(slots=True)
@@ -56,7 +64,7 @@ class Removal:
 
 @dataclass(slots=True)
 class Finding:
-    """What a step makes of one document. Every part is optional."""
+    """A step's result for one document. Every part is optional."""
 
     removal: Removal | None = None  # later steps will not examine the document
     # Replaces the text, for later steps and in the output. Where the text is several fields or turns, the
@@ -79,7 +87,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Account:
-    """What a step has to say beyond its removals by reason, which the pipeline counts and quotes itself.
+    """A step's own statistics. The pipeline itself counts and quotes the removals, by reason.
 
     It is saved and shown as it is, so any text from a document must go through `Judge.conceal` first.
     """
@@ -90,7 +98,7 @@ class Account:
 
 
 class Judge:
-    """The ordered part of a step. It never sees a document that an earlier step removed."""
+    """The stateful part of a step. It never sees a document that an earlier step removed."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()  # the pipeline adds each finding's counts
@@ -103,7 +111,7 @@ class Judge:
         """After the account, or after a failure."""
 
     def decide(self, pages: Sequence[Page], findings: Sequence[Finding | None]) -> Sequence[Removal | None]:
-        """A verdict on each page of a batch. The pages hold the text that this step examined."""
+        """A removal, or None, for each page of a batch. The pages hold the text that this step examined."""
         return [finding.removal if finding else None for finding in findings]
 
     def account(self) -> Account:
@@ -120,8 +128,9 @@ class Step(Generic[Options]):
     """`options_type` is a frozen dataclass whose fields all have defaults.
 
     A field `max_share` is `max-share` in the step's table of a TOML file, and `--set STEP.max-share=0.1` on
-    the command line. Its type is bool, int, float, str, Path, a Literal, a tuple[X, ...], a Mapping[str, X]
-    or a union of these and None; from Python, a Callable too. `__post_init__` checks ranges with InputError.
+    the command line. msgspec validates it. Its type is bool, int, float, str, Path, a Literal, a
+    tuple[X, ...], a Mapping[str, X] or `X | None`; from Python, a Callable too. A `msgspec.Meta` gives a
+    range, with a `description` for the error. `__post_init__` checks the rest, with InputError.
     """
 
     name: ClassVar[str]

@@ -1,4 +1,4 @@
-"""Counting what the quality rules look at, for a batch of texts.
+"""The statistics that the quality filters read: words, lines, symbols and repeated n-grams.
 
 A word is a run of characters between spaces; the punctuation that ends a clause in a script without spaces
 ends one too. Words are compared in lower case, and lines as their words. Blank lines only part paragraphs.
@@ -70,7 +70,7 @@ class Count(IntEnum):
 def statistics(texts: Sequence[str]) -> Array:
     """One row of `Count` columns for each text."""
     rows = utf8_rows(texts)
-    counts = np.zeros((len(rows), Count.GRAMS + LONGEST_GRAM - 1), np.int64)
+    counts = np.zeros((len(rows), Count.GRAMS + MAX_GRAM - 1), np.int64)
     room = int(rows.lengths.max(initial=0)) // 2 + 2  # a word and what ends it take two bytes at least
     hashes, sizes = np.empty((3, room), np.uint64), np.empty((3, room), np.int64)
     scratch = np.empty(4 * room + 16, np.int32), np.empty((4, room), np.int64)
@@ -211,8 +211,8 @@ def _count(
 
 # Repetition inside one text, from the hashes and sizes of its words, lines or paragraphs.
 
-LONGEST_TOP_GRAM = 4
-LONGEST_GRAM = 10
+MAX_TOP_GRAM = 4
+MAX_GRAM = 10
 
 
 @subroutine
@@ -225,7 +225,7 @@ def _clear(slots: Pointer, entries: int) -> int:
 
 
 @subroutine
-def _first_alike(hashes: Pointer, item: int, slots: Pointer, shift: int) -> int:
+def _first_equal(hashes: Pointer, item: int, slots: Pointer, shift: int) -> int:
     """The first item that was entered with the hash of `item`, which is entered if there was none."""
     wanted: Word = hashes[item]
     at, mask = signed(np.uint64(wanted) * ODD >> np.uint64(shift)), (1 << 64 - shift) - 1
@@ -243,7 +243,7 @@ def count_repeats(hashes: Pointer, sizes: Pointer, count: int, slots: Pointer) -
     shift = _clear(slots, count)
     repeats = characters = 0
     for item in range(count):
-        if _first_alike(hashes, item, slots, shift) != item:
+        if _first_equal(hashes, item, slots, shift) != item:
             repeats, characters = repeats + 1, characters + sizes[item]
     return repeats, characters
 
@@ -252,7 +252,7 @@ def count_repeats(hashes: Pointer, sizes: Pointer, count: int, slots: Pointer) -
 def count_repeated_grams(
     words: Pointer, sizes: Pointer, count: int, slots: Pointer, work: Pointer, out: Pointer
 ) -> None:
-    """`out[n - 2]` gets, up to LONGEST_TOP_GRAM, the characters of all uses of the commonest n-gram, spaces
+    """`out[n - 2]` gets, up to MAX_TOP_GRAM, the characters of all uses of the commonest n-gram, spaces
     included, if it repeats; and beyond, those in words of n-grams that came before, none counted twice.
 
     An n-gram can repeat only where its first n - 1 words do, so each length looks at fewer places.
@@ -266,25 +266,25 @@ def count_repeated_grams(
     for at in range(count):
         places[at], grams[at] = at, signed(words[at])
     active = count
-    for n in range(2, LONGEST_GRAM + 1):
+    for n in range(2, MAX_GRAM + 1):
         while active and places[active - 1] + n > count:
             active -= 1
         shift = _clear(slots, active)
         for item in range(active):
             grams[item] = signed(np.uint64(grams[item]) * ODD + words[places[item] + n - 1])
             uses[item] = 0
-            firsts[item] = _first_alike(grams, item, slots, shift)
+            firsts[item] = _first_equal(grams, item, slots, shift)
             uses[firsts[item]] += 1
         left = most = free = 0
         for item in range(active):
             at, times = places[item], uses[firsts[item]]
             if times > 1:
-                if (times > most) if n <= LONGEST_TOP_GRAM else (firsts[item] < item and at >= free):
+                if (times > most) if n <= MAX_TOP_GRAM else (firsts[item] < item and at >= free):
                     characters = 0
                     for word in range(at, at + n):
                         characters += sizes[word]
                     most, free = times, at + n
-                    top = n <= LONGEST_TOP_GRAM
+                    top = n <= MAX_TOP_GRAM
                     out[n - 2] = (characters + n - 1) * times if top else out[n - 2] + characters
                 places[left], grams[left] = at, grams[item]
                 left += 1

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from fewtok.corpus.documents import WrittenNumber
 from fewtok.corpus.json_lines import LinesFile
-from fewtok.corpus.manifests import KEPT, REMOVED
+from fewtok.corpus.manifests import KEPT, REMOVED, OutputFile
 from fewtok.corpus.sources import origin_of
-from fewtok.curation.batch import Fate
-from fewtok.curation.records import plain, relabelled, spelled
-from fewtok.runtime.uploads import send_early
+from fewtok.curation.batch import Outcome
+from fewtok.curation.records import json_fallback, map_strings, plain_copy
+from fewtok.runtime.outputs import Release
 
 PART_BYTES = 256 << 20  # before compression; a part ends with the batch that fills it
 
@@ -25,19 +26,21 @@ _JSON = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 class Writer:
     """kept/00000.jsonl and so on, and removed/STEP-00000.jsonl."""
 
-    def __init__(self, folder: Path, label: Callable[[str], str], *, compress: bool) -> None:
-        self._label = label
+    def __init__(
+        self, folder: Path, release: Release, label: Callable[[str], str], *, compress: bool
+    ) -> None:
+        self._release, self._label = release, label
         self._folder, self._compress = folder, compress
         self._open: dict[str | None, LinesFile] = {}  # by the step that removed their documents
         self._started, self._documents = Counter[str | None](), Counter[str | None]()
-        self._files: list[dict[str, Any]] = []
+        self._files: list[OutputFile] = []
         for name in (KEPT, REMOVED):
             (folder / name).mkdir()
 
-    def write(self, fates: Sequence[Fate]) -> None:
+    def write(self, outcomes: Sequence[Outcome]) -> None:
         lines = defaultdict(list)
-        for fate in fates:
-            lines[fate.step].append(_line(_record(fate, self._label)))
+        for outcome in outcomes:
+            lines[outcome.step].append(_line(_record(outcome, self._label)))
         for step, rows in lines.items():
             if step not in self._open:
                 stem = (f"{REMOVED}/{step}-" if step else f"{KEPT}/") + f"{self._started[step]:05}"
@@ -48,11 +51,11 @@ class Writer:
             if self._open[step].size >= PART_BYTES:
                 self._finish(step)
 
-    def finish(self) -> list[dict[str, Any]]:
+    def finish(self) -> list[OutputFile]:
         """The manifest's entry for each file."""
         for step in list(self._open):
             self._finish(step)
-        return sorted(self._files, key=lambda entry: str(entry["name"]))
+        return sorted(self._files, key=lambda entry: entry.name)
 
     def close(self) -> None:
         for file in self._open.values():
@@ -60,27 +63,32 @@ class Writer:
 
     def _finish(self, step: str | None) -> None:
         entry = self._open[step].finish()
-        self._files.append({"name": entry["name"], "documents": self._documents.pop(step)} | entry)
-        send_early(self._open.pop(step).path)
+        self._files.append(replace(entry, documents=self._documents.pop(step)))
+        self._release(self._open.pop(step).path)
 
 
-def _record(fate: Fate, label: Callable[[str], str]) -> dict[str, Any]:
-    page, record = fate.page, dict(fate.final_fields)
+def _record(outcome: Outcome, label: Callable[[str], str]) -> dict[str, Any]:
+    page, record = outcome.page, dict(outcome.final_fields)
     origin = origin_of(page.source)
     if not page.fields:
-        record = {"text": fate.final_text, "source": origin}
+        record = {"text": outcome.final_text, "source": origin}
         record |= {"path": page.source} if page.source != origin else {}
     elif not page.text_fields:
-        record["text"] = fate.final_text
-    if fate.removal:
-        where = {"step": fate.step, "reason": fate.removal.reason, "input": page.source, "line": page.line}
+        record["text"] = outcome.final_text
+    if outcome.removal:
+        where = {
+            "step": outcome.step,
+            "reason": outcome.removal.reason,
+            "input": page.source,
+            "line": page.line,
+        }
         name = "removed"
         while name in record:
             name = f"fewtok_{name}"
-        details = {key: value for key, value in fate.removal.details.items() if key not in where}
-        record[name] = where | relabelled(details, label)
+        details = {key: value for key, value in outcome.removal.details.items() if key not in where}
+        record[name] = where | map_strings(details, label)
     else:
-        for name, value in ({"source": origin} | fate.added).items():
+        for name, value in ({"source": origin} | outcome.added).items():
             record.setdefault(name, value)
     return record
 
@@ -93,13 +101,13 @@ def _line(record: dict[str, Any]) -> bytes:
             return line + b"\n"
     except orjson.JSONEncodeError:
         pass
-    return _piecemeal(plain(record)) + b"\n"
+    return _dumps_slowly(plain_copy(record)) + b"\n"
 
 
 def _not_json(value: Any) -> Any:
     if isinstance(value, WrittenNumber):
         return orjson.Fragment(value.written)
-    return spelled(value) if (simple := plain(value)) is value else simple
+    return json_fallback(value) if (simple := plain_copy(value)) is value else simple
 
 
 def _has_infinity(value: Any) -> bool:
@@ -108,15 +116,15 @@ def _has_infinity(value: Any) -> bool:
     return type(value) is float and math.isinf(value)
 
 
-def _piecemeal(value: Any) -> bytes:
+def _dumps_slowly(value: Any) -> bytes:
     if isinstance(value, dict):
-        pairs = [b"%s:%s" % (_piecemeal(str(key)), _piecemeal(item)) for key, item in value.items()]
+        pairs = [b"%s:%s" % (_dumps_slowly(str(key)), _dumps_slowly(item)) for key, item in value.items()]
         return b"{%s}" % b",".join(pairs)
     if isinstance(value, list):
-        return b"[%s]" % b",".join(map(_piecemeal, value))
+        return b"[%s]" % b",".join(map(_dumps_slowly, value))
     if type(value) is float and math.isinf(value):
         return b"1e999" if value > 0 else b"-1e999"  # JSON has no word for it, and parsers round these to it
     try:
         return orjson.dumps(value, _not_json, _JSON)
     except orjson.JSONEncodeError:
-        return json.dumps(value, default=spelled).encode()
+        return json.dumps(value, default=json_fallback).encode()

@@ -1,84 +1,47 @@
-"""`budget`: a corpus's tokens under each tokenizer, and what a training run makes of them."""
+"""`budget`: a corpus's tokens under each tokenizer, and the compute, cost and epochs of a training run."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, fields
-from typing import Unpack
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import Corpus, Document, Inputs, listed, to_utf8
+from fewtok.corpus import Corpus, Document, ReadOptions, listed, to_utf8
 from fewtok.corpus.groups import NO_VALUE, OTHERS, group_of, label_of
-from fewtok.corpus.keywords import ReadKeywords, read_options
 from fewtok.corpus.sources import origin_of
 from fewtok.curation.duplicates import ExactIndex, Index, NearIndex, Sketch
-from fewtok.dataset.manifests import MixFolder, Record
+from fewtok.dataset.manifests import MixFolder
+from fewtok.dataset.options import BudgetOptions
 from fewtok.domains import corpus_for
 from fewtok.measure.flops import WIDTH_PER_LAYER, Model
+from fewtok.options import takes
 from fewtok.redaction.quotes import Labels
 from fewtok.runtime import progress
-from fewtok.runtime import progress as log
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.runtime.keywords import public
 from fewtok.runtime.messages import suggestion
 from fewtok.runtime.work import Workers, batched, stream_beside
-from fewtok.tokenizer.backends import TokenizerSpecs, common_alphabet, open_tokenizers
+from fewtok.tokenizer.backends import common_alphabet, open_tokenizers
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
-TOKENS_PER_PARAMETER = 20.0  # Hoffmann et al.'s compute-optimal ratio
-
-
-USUAL_MFU = 0.4
+Record = dict[str, Any]  # as `--json` prints it
 
 
 @dataclass(frozen=True)
-class Training:
-    """A model (`parameters` or `model`), a budget (`tokens`, `flops` or `gpu_hours`), or both; and rates."""
+class TrainingRun:
+    """The compute arithmetic of a run. Its fields are the options of the same names."""
 
-    parameters: float | None = None
-    model: Model | None = None
-    tokens: float | None = None
-    flops: float | None = None
-    gpu_hours: float | None = None
-    tokens_per_parameter: float = TOKENS_PER_PARAMETER
-    gpu_flops: float | None = None  # the peak, per second
-    mfu: float = USUAL_MFU
-    price: float | None = None  # of a GPU-hour
-
-    def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self) if field.name != "model"):
-            if (value := getattr(self, name)) is not None and not 1e-6 <= value <= 1e40:
-                raise InputError(
-                    f"--{name.replace('_', '-')} is {value:g}; give a number above 0, up to 1e40."
-                )
-        if self.mfu > 1:
-            raise InputError(
-                f"--mfu is {self.mfu:g}; give the share of the peak that is reached, such as 0.4."
-            )
-        if self.gpu_flops and self.gpu_flops < 1e6:
-            raise InputError(
-                f"--gpu-flops is {self.gpu_flops:g} a second. For teraFLOPs, write {self.gpu_flops:g}T."
-            )
-        if self.parameters and self.parameters < 1e3:
-            raise InputError(
-                f"--parameters is {self.parameters:g}. For billions, write {self.parameters:g}B."
-            )
-        if self.parameters and self.model:
-            raise InputError("--parameters and --width both give the model's size. Leave one out.")
-        if sum(budget is not None for budget in (self.tokens, self.flops, self.gpu_hours)) > 1:
-            raise InputError("--tokens, --flops and --gpu-hours each give the budget. Give one of them.")
-        if (self.gpu_hours or self.price) and not self.gpu_flops:
-            raise InputError("GPU-hours need a GPU's peak speed. Give --gpu-flops, such as 989T for an H100.")
-        if self.gpu_flops and not self.is_given:
-            raise InputError(
-                "Rates need something to price. Give --parameters, --width, --tokens or --flops."
-            )
-
-    @property
-    def is_given(self) -> bool:
-        return any((self.parameters, self.model, self.tokens, self.flops, self.gpu_hours))
+    parameters: float | None
+    model: Model | None
+    tokens: float | None
+    flops: float | None
+    gpu_hours: float | None
+    tokens_per_parameter: float
+    gpu_flops: float | None  # the peak, per second
+    mfu: float
+    price: float | None  # of a GPU-hour
 
     @property
     def compute(self) -> float | None:
@@ -109,7 +72,7 @@ class Training:
             return compute / self.size(vocab_size, first_size)[1]
         return self.tokens or self.tokens_per_parameter * self.size(first_size, first_size)[0]
 
-    def bill(self, tokens: float, flops_per_token: float) -> dict[str, float | None]:
+    def cost(self, tokens: float, flops_per_token: float) -> dict[str, float | None]:
         flops = float(tokens) * flops_per_token
         hours = flops / self._flops_per_hour if self.gpu_flops else None
         cost = hours * self.price if hours and self.price else None
@@ -139,63 +102,26 @@ class Budget:
         return f"<Budget: {self.tokens:,} tokens in {self.documents:,} documents>"
 
 
-@public
-def budget(
-    tokenizers: TokenizerSpecs,
-    inputs: Inputs = (),
-    *,
-    texts: Iterable[str | bytes] | None = None,
-    by: str | None = None,
-    duplicates: str = "exact",
-    identify_language: bool = False,
-    parameters: float | None = None,
-    width: int | None = None,
-    depth: int | None = None,
-    context: int | None = None,
-    tokens: float | None = None,
-    flops: float | None = None,
-    gpu_hours: float | None = None,
-    tokens_per_parameter: float = TOKENS_PER_PARAMETER,
-    share: Mapping[str, float] | None = None,
-    gpu_flops: float | None = None,
-    mfu: float = USUAL_MFU,
-    price: float | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    **reading: Unpack[ReadKeywords],
-) -> Budget:
+@takes(BudgetOptions)
+def budget(options: BudgetOptions) -> Budget:
     """Count tokens by source and language. Given a model or a budget, also work out what a run takes.
 
     `share` gives some sources their shares of the run; the others divide the rest by size.
     """
-    model = Model.of(width, depth, context)
-    training = Training(
-        parameters, model, tokens, flops, gpu_hours, tokens_per_parameter, gpu_flops, mfu, price
-    )
-    weights = dict(share or {})
-    if duplicates not in DUPLICATES:
-        raise InputError(f"--duplicates {duplicates} is unknown. Give one of: {', '.join(DUPLICATES)}.")
-    if weights and not training.is_given:
-        raise InputError(
-            "--share divides a run among the sources. Give --parameters, --tokens or --flops too."
-        )
-    if not all(0 <= weight <= 1 for weight in weights.values()) or sum(weights.values()) > 1 + 1e-9:
-        raise InputError("--share gives shares of the run. Give numbers from 0 that add up to at most 1.")
-    inputs = listed(inputs)
+    training = options.part(TrainingRun, model=options.part(Model.of))
+    inputs = listed(options.inputs)
     if mix := MixFolder.among(inputs):
         inputs = [file for files in mix.stages.values() for file in files]
-    with log.shown(progress):
-        opened = open_tokenizers(tokenizers)
+    with progress.shown(options.progress):
+        opened = open_tokenizers(options.tokenizers)
         alphabet = common_alphabet({name: tokenizer.alphabet for name, tokenizer in opened.items()})
-        corpus = corpus_for(alphabet, inputs, read_options(reading), texts=texts)
-        tokenizings = [DocumentEncoder(tokenizer, tokenizer.end_id()) for tokenizer in opened.values()]
-        census = take_census(
-            corpus, tokenizings, by=by, duplicates=duplicates, identify=identify_language, threads=threads
-        )
-    total, sources, languages = census.counts.sum(axis=0), census.by(0), census.by(1)
+        corpus = corpus_for(alphabet, inputs, options.part(ReadOptions), texts=options.texts)
+        encoders = [DocumentEncoder(tokenizer, tokenizer.end_id()) for tokenizer in opened.values()]
+        counted = _count_tokens(corpus, encoders, options)
+    total, sources, languages = counted.counts.sum(axis=0), counted.by(0), counted.by(1)
     label = Labels()
     sources = {label(name): counts for name, counts in sources.items()}
-    weights = {label(name): weight for name, weight in weights.items()}
+    weights = {label(name): weight for name, weight in (options.share or {}).items()}
     entries = [
         {"name": name, "vocab_size": len(tokenizer.vocabulary.tokens)}
         | _counts(total, column)
@@ -205,11 +131,11 @@ def budget(
         }
         for column, (name, tokenizer) in enumerate(opened.items(), TOKENS)
     ]
-    for entry in entries if training.is_given else ():
-        entry |= _forecast(entry, entries[0], training, weights)
+    for entry in entries if options.has_run else ():
+        entry |= _run_figures(entry, entries[0], training, weights)
     documents, size, first = total.sum(axis=0)[: TOKENS + 1].tolist()
     return Budget(
-        documents, size, first, duplicates, int(total[1, DOCUMENTS]), corpus.stats.to_json(), entries
+        documents, size, first, options.duplicates, int(total[1, DOCUMENTS]), corpus.stats.to_json(), entries
     )
 
 
@@ -225,7 +151,7 @@ def _counts(counts: Array, column: int) -> Record:
     }
 
 
-def _forecast(entry: Record, first: Record, training: Training, weights: dict[str, float]) -> Record:
+def _run_figures(entry: Record, first: Record, training: TrainingRun, weights: dict[str, float]) -> Record:
     def run_of(tokenizer: Record) -> tuple[float, Array, Array]:
         """The run's tokens, and each source's tokens and epochs."""
         tokens = training.run_tokens(tokenizer["vocab_size"], first["vocab_size"])
@@ -250,9 +176,9 @@ def _forecast(entry: Record, first: Record, training: Training, weights: dict[st
     return {
         "parameters": round(parameters),
         "flops_per_token": per_token,
-        "run": training.bill(tokens, per_token) | run,
-        "one_epoch": training.bill(entry["tokens"], per_token),
-        "same_text": training.bill(same_text, per_token)
+        "run": training.cost(tokens, per_token) | run,
+        "one_epoch": training.cost(entry["tokens"], per_token),
+        "same_text": training.cost(same_text, per_token)
         | {"change_percent": 100 * (same_text * per_token / first_flops - 1)},
     }
 
@@ -273,13 +199,12 @@ def _shares(sizes: dict[str, int], weights: dict[str, float]) -> Array:
 # Counting a corpus's tokens by source and language, and those in duplicates.
 
 MAX_CELLS = 10_000
-DUPLICATES = ("exact", "near", "none")
 
 DOCUMENTS, BYTES, TOKENS = range(3)  # columns; each further tokenizer has the next
 
 
 @dataclass(frozen=True)
-class Census:
+class TokenCounts:
     """`counts[cell, is_duplicate, column]`, where a cell is a source and a language."""
 
     cells: list[tuple[str, str]]
@@ -294,17 +219,17 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Measuring:
+class _BatchCounter:
     """A picklable function from texts and their known languages to columns, sketches and languages."""
 
-    tokenizings: Sequence[DocumentEncoder]
+    encoders: Sequence[DocumentEncoder]
     sketcher: Callable[[Sequence[str]], list[Sketch]] | None
     identify: Callable[[str], str] | None
 
     def __call__(self, batch: tuple[list[str], list[str | None]]) -> tuple[Array, list[Sketch], list[str]]:
         texts, known = batch
         rows = Ragged.of_bytes(text.encode() for text in texts)
-        tokens = [tokenizing(rows).lengths + 1 for tokenizing in self.tokenizings]
+        tokens = [encoder(rows).lengths + 1 for encoder in self.encoders]
         columns = np.column_stack([np.ones(len(rows), np.int64), rows.lengths, *tokens])
         languages = [
             language or (self.identify(text) if self.identify else NO_VALUE)
@@ -313,28 +238,23 @@ class Measuring:
         return columns, self.sketcher(texts) if self.sketcher else [], languages
 
 
-def take_census(
-    corpus: Corpus,
-    tokenizings: Sequence[DocumentEncoder],
-    *,
-    by: str | None,
-    duplicates: str,
-    identify: bool,
-    threads: int | None,
-) -> Census:
+def _count_tokens(corpus: Corpus, encoders: Sequence[DocumentEncoder], options: BudgetOptions) -> TokenCounts:
+    by, duplicates = options.by, options.duplicates
     cells: dict[tuple[str, str], int] = {}
-    counts = np.zeros((MAX_CELLS + 1, 2, TOKENS + len(tokenizings)), np.int64)
+    counts = np.zeros((MAX_CELLS + 1, 2, TOKENS + len(encoders)), np.int64)
     with ExitStack() as stack:
         kinds: dict[str, Callable[[], Index]] = {"exact": ExactIndex, "near": NearIndex}
         index = stack.enter_context(kinds[duplicates]()) if duplicates in kinds else None
-        measuring = Measuring(tokenizings, None if index is None else index.sketcher, _identifier(identify))
+        counter = _BatchCounter(
+            encoders, None if index is None else index.sketcher, _identifier(options.identify_language)
+        )
         batches = (
             ([_source(d, by) for d in batch], ([d.text for d in batch], [_language(d) for d in batch]))
             for batch in batched(corpus.documents(), lambda document: len(document.text))
         )
         task = stack.enter_context(progress.task("Counting", corpus.size))
-        workers = stack.enter_context(Workers(threads))
-        for sources, (columns, sketches, languages) in stream_beside(workers, measuring, batches):
+        workers = stack.enter_context(Workers(options.threads))
+        for sources, (columns, sketches, languages) in stream_beside(workers, counter, batches):
             places = [
                 cells.setdefault(
                     cell if cell in cells or len(cells) < MAX_CELLS else (OTHERS, OTHERS), len(cells)
@@ -348,7 +268,7 @@ def take_census(
         raise no_text()
     if by and {source for source, _ in cells} == {NO_VALUE}:
         raise InputError(f"No document has a value for the field {by!r}. Give --by another field, or file.")
-    return Census(list(cells), counts[: len(cells)])
+    return TokenCounts(list(cells), counts[: len(cells)])
 
 
 def _identifier(wanted: bool) -> Callable[[str], str] | None:
@@ -368,6 +288,3 @@ def _source(document: Document, by: str | None) -> str:
 
 def _language(document: Document) -> str | None:
     return label_of(document.fields.get("language")) or label_of(document.fields.get("lang"))
-
-
-# What training takes: tokens, FLOPs, GPU-hours and money, for a model or a budget that the user gives.

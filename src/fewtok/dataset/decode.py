@@ -11,43 +11,48 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
-from fewtok.corpus import Inputs, limits, listed
-from fewtok.corpus.manifests import JOURNAL, REMEDY, SHARDS, fault_of
+from fewtok.corpus import limits, listed
+from fewtok.corpus.manifests import JOURNAL, REMEDY, SHARDS, OutputFile, read_manifest
 from fewtok.corpus.output_guard import protect_inputs
 from fewtok.dataset.encode import find_end
-from fewtok.dataset.manifests import Record, damaged, read_manifest
+from fewtok.dataset.manifests import ShardsManifest
+from fewtok.dataset.options import DecodeOptions
 from fewtok.dataset.shard_formats import LAYOUTS, Layout, Shard, layout_named
-from fewtok.runtime import progress as log
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.json_files import check_not_pointer
-from fewtok.runtime.keywords import public
 from fewtok.runtime.outputs import atomic_file
-from fewtok.runtime.storage import StrPath, url_of
-from fewtok.runtime.validation import check_whole
-from fewtok.tokenizer.backends import AnyTokenizer, Kind, TokenizerSpec, open_tokenizer
+from fewtok.runtime.storage import url_of
+from fewtok.tokenizer.backends import AnyTokenizer, Kind, open_tokenizer
 from fewtok.tokenizer.backends.auto import vocabulary_digest
 
 
 @dataclass(frozen=True)
-class Run:
-    """Shards whose ids follow one another."""
+class ShardSeries:
+    """Shards whose ids follow one another: a split of a folder, or files with numbered names."""
 
     name: str
     paths: list[Path]
     layout: str | None
     end: int | None = None
     folder: Path = Path()
-    entries: list[Record] = field(default_factory=list)  # from the manifest in `folder`
+    files: list[OutputFile] = field(default_factory=list)  # from the manifest in `folder`
 
 
 class Decoded:
     """The documents of some shards, read anew on each pass. The counts are those of the last pass."""
 
     def __init__(
-        self, tokenizer: AnyTokenizer, runs: list[Run], eos: str | int | None, verify: bool, limit: int | None
+        self,
+        tokenizer: AnyTokenizer,
+        series: list[ShardSeries],
+        eos: str | int | None,
+        verify: bool,
+        limit: int | None,
     ) -> None:
-        self.runs, self.documents, self.bytes, self.tokens = runs, 0, 0, 0
+        self.series, self.documents, self.bytes, self.tokens = series, 0, 0, 0
         self._tokenizer, self._verify, self._limit = tokenizer, verify, limit
         self._end = None if eos is None else find_end(tokenizer, eos)
 
@@ -55,47 +60,48 @@ class Decoded:
         return (text for _, text in self.by_part())
 
     def __repr__(self) -> str:
-        return f"<Decoded: the documents of {', '.join(run.name for run in self.runs)}>"
+        return f"<Decoded: the documents of {', '.join(each.name for each in self.series)}>"
 
     def by_part(self) -> Iterator[tuple[str, str]]:
         """Each document after the name of its part, such as train or val."""
         self.documents = self.bytes = self.tokens = 0
-        for part, text in islice(self._all(), self._limit):
+        for part, text in islice(self._documents(), self._limit):
             self.documents += 1
             self.bytes += len(text.encode())
             yield part, text
 
     def write(self, file: BinaryIO) -> None:
         """As JSON Lines. Where there are several parts, each record names its own."""
-        with log.task("Decoding") as task:
+        with progress.task("Decoding") as task:
             for part, text in self.by_part():
-                record = {"text": text, "part": part} if len(self.runs) > 1 else {"text": text}
+                record = {"text": text, "part": part} if len(self.series) > 1 else {"text": text}
                 file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
                 task.update(status=f"{self.documents:,} documents")
 
-    def to_json(self) -> Record:
+    def to_json(self) -> dict[str, int]:
         return {"documents": self.documents, "bytes": self.bytes, "tokens": self.tokens}
 
-    def _all(self) -> Iterator[tuple[str, str]]:
-        for run in self.runs:
-            for entry in run.entries if self._verify else ():
-                if fault := fault_of(run.folder, entry):
+    def _documents(self) -> Iterator[tuple[str, str]]:
+        for each in self.series:
+            for file in each.files if self._verify else ():
+                if fault := file.mismatch(each.folder):
                     raise CheckFailed(f"{fault}. Copy it again, or run the same `fewtok encode` again.")
             end = next(
-                (end for end in (self._end, run.end, self._tokenizer.end_id()) if end is not None), None
+                (end for end in (self._end, each.end, self._tokenizer.end_id()) if end is not None), None
             )
-            for shard, ids in self._rows(self._shards(run), end):
-                yield run.name, self._text(shard, ids)
+            for shard, ids in self._rows(self._shards(each), end):
+                yield each.name, self._text(shard, ids)
 
-    def _shards(self, run: Run) -> Iterator[Shard]:
-        """No checksum covers the manifest, so its end id is held against the one that frames each shard."""
-        for path in run.paths:
-            shard = open_shard(path, run.layout)
-            if run.end is not None and self._end is None and shard.tokens:
+    def _shards(self, series: ShardSeries) -> Iterator[Shard]:
+        """No checksum covers the manifest, so its end id is compared with the one in each shard."""
+        for path in series.paths:
+            shard = open_shard(path, series.layout)
+            if series.end is not None and self._end is None and shard.tokens:
                 found = shard.id_at(0 if LAYOUTS[shard.layout].end_first else shard.tokens - 1)
-                if found != run.end:
+                if found != series.end:
                     raise DamagedFile(
-                        f"{run.folder / SHARDS} has the end id {run.end}, and {path} has {found}. {REMEDY}"
+                        f"{series.folder / SHARDS} has the end id {series.end}, and {path} has {found}. "
+                        f"{REMEDY}"
                     )
             yield shard
 
@@ -104,14 +110,16 @@ class Decoded:
             shards, lambda shard: (shard.offsets is not None, shard.layout)
         ):
             if not is_indexed:
-                yield from self._between_ends(alike, find_end(self._tokenizer, None) if end is None else end)
+                yield from self._split_at_end_ids(
+                    alike, find_end(self._tokenizer, None) if end is None else end
+                )
                 continue
             for shard in alike:
                 for ids in shard.documents():
                     self.tokens += len(ids)
                     yield shard, ids[:-1] if len(ids) and ids[-1] == end else ids
 
-    def _between_ends(self, shards: Iterable[Shard], end: int) -> Iterator[tuple[Shard, Array]]:
+    def _split_at_end_ids(self, shards: Iterable[Shard], end: int) -> Iterator[tuple[Shard, Array]]:
         """llm.c's own scripts let a document run on into the next shard, so this does too."""
         held: list[Array] = []
         size, is_open = 0, False
@@ -145,78 +153,69 @@ class Decoded:
         return self._tokenizer.decode(ids)
 
 
-@public
-def decode(
-    tokenizer: TokenizerSpec,
-    shards: Inputs,
-    *,
-    output: StrPath | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    eos: str | int | None = None,
-    verify: bool = True,
-    overwrite: bool = False,
-    progress: bool = False,
-) -> Decoded:
+@takes(DecodeOptions)
+def decode(options: DecodeOptions) -> Decoded:
     """An iterable of the documents in shards of any format, whoever wrote them.
 
     A folder that `encode` wrote is read by its manifest, and with `verify` its checksums are checked,
     unless a `limit` asks for the first documents only. They are written to `output` as JSON Lines.
     """
-    if limit is not None:
-        check_whole("--limit", limit, 0, 10**15)
-    verify = verify and limit is None
-    layout = layout_named(format).name if format else None
-    opened = open_tokenizer(tokenizer)
-    runs: list[Run] = []
+    verify = options.verify and options.limit is None
+    layout = layout_named(options.format).name if options.format else None
+    tokenizer = open_tokenizer(options.tokenizer)
+    series: list[ShardSeries] = []
     loose: list[Path] = []
-    for name in (os.fspath(item) for item in listed(shards)):
+    for name in (os.fspath(item) for item in listed(options.shards)):
         if url := url_of(name):
             raise InputError(f"{url} is a URL, and decode reads local shards. Download them first.")
         folder = os.path.expanduser(name)  # noqa: PTH111
         if os.path.exists(os.path.join(folder, JOURNAL)):  # noqa: PTH110, PTH118
             raise InputError(f"{name} is unfinished. Run the same `fewtok encode` again, or name its shards.")
         if os.path.exists(os.path.join(folder, SHARDS)):  # noqa: PTH110, PTH118
-            runs += _runs_of(Path(folder), opened)
+            series += _series_of(Path(folder), tokenizer)
         else:
             loose += find_shards(name)
-    runs += [Run(name, list(paths), layout) for name, paths in groupby(dict.fromkeys(loose), _series)]
-    for run in runs if verify else ():
-        for path in [] if run.entries else run.paths:
-            open_shard(path, run.layout)
-    decoded = Decoded(opened, runs, eos, verify, limit)
-    if output is not None:
-        protect_inputs([output], [path for run in runs for path in run.paths], tokenizer)
-        with log.shown(progress), atomic_file(output, overwrite=overwrite) as path, path.open("wb") as file:
+    series += [
+        ShardSeries(name, list(paths), layout) for name, paths in groupby(dict.fromkeys(loose), _series_name)
+    ]
+    for each in series if verify else ():
+        for path in [] if each.files else each.paths:
+            open_shard(path, each.layout)
+    decoded = Decoded(tokenizer, series, options.eos, verify, options.limit)
+    if options.output is not None:
+        protect_inputs([options.output], [path for each in series for path in each.paths], options.tokenizer)
+        with (
+            progress.shown(options.progress),
+            atomic_file(options.output, overwrite=options.overwrite) as path,
+            path.open("wb") as file,
+        ):
             decoded.write(file)
     return decoded
 
 
-def _series(path: Path) -> str:
+def _series_name(path: Path) -> str:
     """fineweb_train_000001.bin goes on in fineweb_train_000002.bin."""
     return path.stem.rstrip("0123456789").rstrip("_-") or path.stem
 
 
-def _runs_of(folder: Path, tokenizer: AnyTokenizer) -> list[Run]:
-    manifest = read_manifest(folder, SHARDS)
-    if (layout := LAYOUTS.get(manifest["format"])) is None:
-        raise damaged(folder / SHARDS)
-    end, name, digest = manifest["end_id"], *map(manifest["tokenizer"].get, ("name", "vocabulary_sha256"))
-    if digest != vocabulary_digest(tokenizer.vocabulary):
+def _series_of(folder: Path, tokenizer: AnyTokenizer) -> list[ShardSeries]:
+    manifest = read_manifest(folder, SHARDS, ShardsManifest)
+    if manifest.tokenizer.vocabulary_sha256 != vocabulary_digest(tokenizer.vocabulary):
         raise InputError(
-            f"{folder} was made with {name}, and {tokenizer.name} has other tokens. Give that one."
+            f"{folder} was made with {manifest.tokenizer.name}, and {tokenizer.name} has other tokens. "
+            "Give that one."
         )
-    runs = []
-    for part in manifest["parts"]:
-        paths = [folder / file["name"] for file in part["files"] if file["name"].endswith(layout.suffix)]
-        runs.append(Run(part["name"], paths, layout.name, end, folder, part["files"]))
-    return runs
+    suffix, series = LAYOUTS[manifest.format].suffix, []
+    for part in manifest.parts:
+        paths = [folder / file.name for file in part.files if file.name.endswith(suffix)]
+        series.append(ShardSeries(part.name, paths, manifest.format, manifest.end_id, folder, part.files))
+    return series
 
 
-# Finding shards, ours or other tools', and telling their layouts.
+# Finding shards, ours or other tools', and recognising their format.
 
 _SUFFIXES = sorted({layout.suffix for layout in LAYOUTS.values()})
-_COMPANIONS = {other: layout.suffix for layout in LAYOUTS.values() for other in layout.suffixes[1:]}
+_SIDECARS = {other: layout.suffix for layout in LAYOUTS.values() for other in layout.suffixes[1:]}
 
 
 def find_shards(name: str) -> list[Path]:
@@ -227,8 +226,8 @@ def find_shards(name: str) -> list[Path]:
     for path in map(Path, given or sorted(glob.glob(name, recursive=True))):  # noqa: PTH207
         if path.is_dir():
             found += sorted(file for file in path.rglob("*") if file.suffix in _SUFFIXES)
-        elif other := next(filter(path.name.endswith, _COMPANIONS), None):
-            found.append(path.with_name(path.name.removesuffix(other) + _COMPANIONS[other]))
+        elif other := next(filter(path.name.endswith, _SIDECARS), None):
+            found.append(path.with_name(path.name.removesuffix(other) + _SIDECARS[other]))
         elif given or path.suffix in _SUFFIXES:
             found.append(path)
     if not found:
@@ -238,7 +237,7 @@ def find_shards(name: str) -> list[Path]:
 
 def open_shard(path: Path, layout: str | None = None) -> Shard:
     try:
-        for file in filter(Path.is_file, (path, *map(path.with_suffix, _COMPANIONS))):
+        for file in filter(Path.is_file, (path, *map(path.with_suffix, _SIDECARS))):
             with file.open("rb") as stream:
                 check_not_pointer(file, stream.read(64))
         return (LAYOUTS[layout] if layout else _recognise(path)).open(path)
@@ -250,8 +249,10 @@ def open_shard(path: Path, layout: str | None = None) -> Shard:
 
 def _recognise(path: Path) -> Layout:
     named = [layout for layout in LAYOUTS.values() if layout.suffix == path.suffix]
-    claiming = [layout for layout in named or LAYOUTS.values() if layout.claims and layout.claims(path)]
-    if found := claiming or [layout for layout in named if not layout.claims]:
+    recognising = [
+        layout for layout in named or LAYOUTS.values() if layout.recognises and layout.recognises(path)
+    ]
+    if found := recognising or [layout for layout in named if not layout.recognises]:
         return found[0]
     raise InputError(
         f"{path} is not named like a shard ({' or '.join(_SUFFIXES)}). If it is one, give its --format."

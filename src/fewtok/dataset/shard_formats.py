@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -18,8 +19,8 @@ _IDS_PER_READ = 1 << 20
 
 
 @dataclass(frozen=True)
-class Contents:
-    """What a header or an index says of a shard."""
+class ShardInfo:
+    """What a shard's index and metadata are made from."""
 
     lengths: Array  # of each document in ids, its end id included; empty for a layout without an index
     tokens: int
@@ -29,6 +30,8 @@ class Contents:
 
 @dataclass(frozen=True)
 class Shard:
+    """A file of ids that is open for reading."""
+
     path: Path  # of the ids
     layout: str
     dtype: np.dtype
@@ -54,14 +57,14 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Written:
-    """What a finished run wrote for one stage of training."""
+class StageFiles:
+    """The shards of one stage of training, from which the trainer's command line is made."""
 
     shards: dict[Path, int]  # each file of ids, with its size in bytes
     validation: dict[Path, int]
     id_bytes: int
     vocab_size: int
-    tokenizer: str  # as `Contents` names it
+    tokenizer: str  # as `ShardInfo` names it
     is_loadable: bool  # whether transformers finds the tokenizer by that name
 
     @property
@@ -71,36 +74,38 @@ class Written:
 
 @dataclass(frozen=True)
 class Layout:
+    """One trainer's shard format: how it lays ids out in files, and how to tell the trainer about them."""
+
     name: str
     suffix: str  # of the file of ids
     open: Callable[[Path], Shard]  # any tool's shard, by its file of ids. It checks an index before use
-    advice: Callable[[Written], list[str]]  # what the trainer must be told, as lines for a shell
-    claims: Callable[[Path], bool] | None = None  # tells its shards from others with the same suffix
+    advice: Callable[[StageFiles], list[str]]  # shell lines that point the trainer at the shards
+    recognises: Callable[[Path], bool] | None = None  # tells its shards from others with the same suffix
     header: Callable[[int, int], bytes] = lambda tokens, id_bytes: b""
-    companions: Callable[[Contents], dict[str, bytes]] | None = None  # the other files, by suffix
+    sidecars: Callable[[ShardInfo], dict[str, bytes]] | None = None  # the other files, by suffix
     found_by: str = ""  # the suffix by which the trainer finds a shard, if not `suffix`; that file comes last
     widths: tuple[int, ...] = (2, 4)
-    end_first: bool = False
-    one_file: bool = False
+    end_first: bool = False  # the end id comes before each document
+    one_file: bool = False  # a split is a single file, and a shard is only a stretch to resume from
     reads_folders: bool = False  # the trainer takes every shard under a folder, whatever its name
     reads_urls: bool = False
-    usual_tokens: int = 10**9
-    most_bytes: int = 2 * 10**13  # of a file of ids
+    default_tokens: int = 10**9
+    max_bytes: int = 2 * 10**13  # of a file of ids
 
-    def most_tokens(self, id_bytes: int) -> int:
-        return (self.most_bytes - len(self.header(0, id_bytes))) // id_bytes
+    def max_tokens(self, id_bytes: int) -> int:
+        return (self.max_bytes - len(self.header(0, id_bytes))) // id_bytes
 
     @property
     def suffixes(self) -> list[str]:
         """Of all a shard's files, its ids first."""
         return [
             self.suffix,
-            *(self.companions(Contents(np.zeros(0, int), 0, 2, "")) if self.companions else ()),
+            *(self.sidecars(ShardInfo(np.zeros(0, int), 0, 2, "")) if self.sidecars else ()),
         ]
 
 
-def located(path: Path) -> str:
-    """As a trainer finds it from its own folder."""
+def absolute(path: Path) -> str:
+    """A path or URL that the trainer can open from any working directory."""
     return url_of(path) or os.path.abspath(path)  # noqa: PTH100 (a link keeps its own name)
 
 
@@ -108,16 +113,16 @@ def damaged(path: Path, problem: str) -> InputError:
     return InputError(f"{path} is damaged: {problem}. Copy it again, or encode again.")
 
 
-def bare(path: Path, layout: str, width: int) -> Shard:
+def headerless_shard(path: Path, layout: str, width: int) -> Shard:
     tokens, over = divmod(path.stat().st_size, width)
     if over:
         raise damaged(path, "it ends within an id")
     return Shard(path, layout, np.dtype(f"<u{width}"), tokens)
 
 
-def check_size(path: Path, size: int, witness: str) -> None:
+def check_size(path: Path, size: int, declared_by: str) -> None:
     if (found := path.stat().st_size) != size:
-        raise damaged(path, f"it has {found:,} bytes, and {witness} calls for {size:,}")
+        raise damaged(path, f"it has {found:,} bytes, and {declared_by} calls for {size:,}")
 
 
 # Megatron's `IndexedDataset`: ids in a .bin file, and an index of them in an .idx file.
@@ -127,11 +132,11 @@ _MEGATRON_MAGIC = b"MMIDIDX\0\0"
 _MEGATRON_TYPES = {1: "<u1", 2: "<i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2"}
 
 
-def megatron_index(contents: Contents) -> bytes:
+def megatron_index(info: ShardInfo) -> bytes:
     """Each document is one sequence. There is no unsigned 32-bit type, and ids stay far below 2^31."""
-    count, code = len(contents.lengths), {2: 8, 4: 4}[contents.id_bytes]
-    starts = offsets_of(contents.lengths)[:-1] * contents.id_bytes
-    arrays = contents.lengths.astype("<i4"), starts.astype("<i8"), np.arange(count + 1, dtype="<i8")
+    count, code = len(info.lengths), {2: 8, 4: 4}[info.id_bytes]
+    starts = offsets_of(info.lengths)[:-1] * info.id_bytes
+    arrays = info.lengths.astype("<i4"), starts.astype("<i8"), np.arange(count + 1, dtype="<i8")
     return b"".join([_MEGATRON_HEADER.pack(_MEGATRON_MAGIC, 1, code, count, count + 1), *map(bytes, arrays)])
 
 
@@ -160,15 +165,15 @@ def _open_megatron(path: Path) -> Shard:
     return Shard(path, "megatron", dtype, int(offsets[-1]), offsets=offsets[firsts])
 
 
-def _megatron_advice(written: Written) -> list[str]:
-    if not written.validation:
-        return [f"--data-path {_blend(written.shards)} --split 100,0,0 --eval-iters 0"]
-    return [f"--train-data-path {_blend(written.shards)} --valid-data-path {_blend(written.validation)}"]
+def _megatron_advice(stage: StageFiles) -> list[str]:
+    if not stage.validation:
+        return [f"--data-path {_blend(stage.shards)} --split 100,0,0 --eval-iters 0"]
+    return [f"--train-data-path {_blend(stage.shards)} --valid-data-path {_blend(stage.validation)}"]
 
 
 def _blend(shards: dict[Path, int]) -> str:
     """Without weights, Megatron reads several prefixes for one epoch at most, however long the run."""
-    prefixes = [shlex.quote(located(file.with_suffix(""))) for file in shards]
+    prefixes = [shlex.quote(absolute(file.with_suffix(""))) for file in shards]
     weighted = (f"{size} {prefix}" for prefix, size in zip(prefixes, shards.values(), strict=True))
     return " ".join(weighted if len(shards) > 1 else prefixes)
 
@@ -178,8 +183,8 @@ MEGATRON = Layout(
     ".bin",
     _open_megatron,
     _megatron_advice,
-    claims=lambda path: path.with_suffix(".idx").exists(),
-    companions=lambda contents: {".idx": megatron_index(contents)},
+    recognises=lambda path: path.with_suffix(".idx").exists(),
+    sidecars=lambda info: {".idx": megatron_index(info)},
     found_by=".idx",
 )
 
@@ -187,12 +192,12 @@ MEGATRON = Layout(
 # datatrove's and nanotron's shards: ids, each document's end in .index, and the width in .metadata.
 
 
-def _datatrove_companions(contents: Contents) -> dict[str, bytes]:
-    power = min((len(str(contents.tokens)) - 1) // 3, 4)
-    readable = f"{contents.tokens / 1000**power:.3g} {' kMGT'[power].strip()}T"
+def _datatrove_sidecars(info: ShardInfo) -> dict[str, bytes]:
+    power = min((len(str(info.tokens)) - 1) // 3, 4)
+    readable = f"{info.tokens / 1000**power:.3g} {' kMGT'[power].strip()}T"
     return {
-        ".ds.index": offsets_of(contents.lengths)[1:].astype("<u8").tobytes(),
-        ".ds.metadata": f"{contents.tokenizer}|{contents.id_bytes}\n{contents.tokens}\n{readable}".encode(),
+        ".ds.index": offsets_of(info.lengths)[1:].astype("<u8").tobytes(),
+        ".ds.metadata": f"{info.tokenizer}|{info.id_bytes}\n{info.tokens}\n{readable}".encode(),
     }
 
 
@@ -205,7 +210,7 @@ def _open_datatrove(path: Path) -> Shard:
     if not index.exists():  # datatrove can be told to write none
         if width is None:
             raise InputError(f"{path} has no .index or .metadata beside it to tell its width. Copy them too.")
-        return bare(path, "datatrove", width)
+        return headerless_shard(path, "datatrove", width)
     if index.stat().st_size % 8 or index.stat().st_size > 8 * size:
         raise damaged(index, f"its size does not fit {path.name}")
     offsets = np.append(0, np.fromfile(index, "<i8"))
@@ -217,13 +222,13 @@ def _open_datatrove(path: Path) -> Shard:
     return Shard(path, "datatrove", np.dtype(f"<u{width}"), tokens, offsets=offsets)
 
 
-def _datatrove_advice(written: Written) -> list[str]:
+def _datatrove_advice(stage: StageFiles) -> list[str]:
     lines = [
-        f"# datatrove: read {located(written.folder)} with token_size={written.id_bytes}, pattern *.ds",
-        f"# nanotron: give it as dataset_folder, and {written.tokenizer} as tokenizer_name_or_path",
+        f"# datatrove: read {absolute(stage.folder)} with token_size={stage.id_bytes}, pattern *.ds",
+        f"# nanotron: give it as dataset_folder, and {stage.tokenizer} as tokenizer_name_or_path",
     ]
-    missing = f"# it loads that name, so first save the tokenizer for transformers as ./{written.tokenizer}"
-    return lines if written.is_loadable else [*lines, missing]
+    missing = f"# it loads that name, so first save the tokenizer for transformers as ./{stage.tokenizer}"
+    return lines if stage.is_loadable else [*lines, missing]
 
 
 DATATROVE = Layout(
@@ -231,7 +236,7 @@ DATATROVE = Layout(
     ".ds",
     _open_datatrove,
     _datatrove_advice,
-    companions=_datatrove_companions,
+    sidecars=_datatrove_sidecars,
     reads_folders=True,
     reads_urls=True,
 )
@@ -242,17 +247,22 @@ DATATROVE = Layout(
 _NANOGPT_VOCAB_SIZE = 50_304  # what its model assumes without a meta.pkl
 
 
-def _nanogpt_advice(written: Written) -> list[str]:
+def _nanogpt_advice(stage: StageFiles) -> list[str]:
     """No flag sets the folder or the vocabulary size. An absolute `dataset` replaces its `data/`."""
-    lines = [] if written.validation else ["# nanoGPT also needs a val.bin, which --validation makes"]
-    if (rows := -(-written.vocab_size // 64) * 64) != _NANOGPT_VOCAB_SIZE:
+    lines = [] if stage.validation else ["# nanoGPT also needs a val.bin, which --validation makes"]
+    if (rows := -(-stage.vocab_size // 64) * 64) != _NANOGPT_VOCAB_SIZE:
         code = f"import pickle, sys; pickle.dump(dict(vocab_size={rows}), sys.stdout.buffer)"
-        lines.append(f"python -c '{code}' > {shlex.quote(located(written.folder / 'meta.pkl'))}")
-    return [*lines, f"python train.py --dataset={shlex.quote(located(written.folder))}"]
+        lines.append(f"python -c '{code}' > {shlex.quote(absolute(stage.folder / 'meta.pkl'))}")
+    return [*lines, f"python train.py --dataset={shlex.quote(absolute(stage.folder))}"]
 
 
 NANOGPT = Layout(
-    "nanogpt", ".bin", lambda path: bare(path, "nanogpt", 2), _nanogpt_advice, widths=(2,), one_file=True
+    "nanogpt",
+    ".bin",
+    lambda path: headerless_shard(path, "nanogpt", 2),
+    _nanogpt_advice,
+    widths=(2,),
+    one_file=True,
 )
 
 
@@ -279,19 +289,19 @@ def _open_llmc(path: Path) -> Shard:
     return Shard(path, "llmc", np.dtype(f"<u{width}"), tokens, _LLMC_HEADER.size)
 
 
-def _llmc_advice(written: Written) -> list[str]:
+def _llmc_advice(stage: StageFiles) -> list[str]:
     """Both of its GPT-2 trainers have the vocabulary size in their source.
 
     They would sample from GPT-2's end id and print with its tokens, so sampling stays off.
     """
-    train = shlex.quote(located(written.folder / "train_*.bin"))
-    val = written.validation and shlex.quote(located(next(iter(written.validation)).parent / "val_*.bin"))
-    if written.id_bytes == 4:
+    train = shlex.quote(absolute(stage.folder / "train_*.bin"))
+    val = stage.validation and shlex.quote(absolute(next(iter(stage.validation)).parent / "val_*.bin"))
+    if stage.id_bytes == 4:
         return [
             "# llm.c's GPT-2 trainers read only 16-bit ids. Its train_llama3.py reads these, and fine-tunes",
             f"# Llama 3.1, whose tokenizer they must come from: --input_bin {train}",
         ]
-    ids, rows = written.vocab_size, -(-written.vocab_size // 128) * 128
+    ids, rows = stage.vocab_size, -(-stage.vocab_size // 128) * 128
     flags = f"--input_bin {train}" + (f" --input_val_bin {val} --val_loss_every 20" if val else "")
     return [
         rf"sed -i.bak -E 's/(config\.vocab_size = |, vocab_size=)[0-9]+/\1{ids}/; "
@@ -309,16 +319,15 @@ LLMC = Layout(
     ".bin",
     _open_llmc,
     _llmc_advice,
-    claims=_is_llmc,
+    recognises=_is_llmc,
     header=lambda tokens, id_bytes: _LLMC_HEADER.pack(*_LLMC_MARKS[id_bytes], tokens),
     end_first=True,
-    usual_tokens=10**8,
-    most_bytes=2**31,  # its loader casts an offset to int before it seeks
+    default_tokens=10**8,
+    max_bytes=2**31,  # its loader casts an offset to int before it seeks
 )
 
 
-# How each trainer lays ids out in files. To add one, write a module with a `Layout` and list it here.
-
+# To add a format, list its `Layout` here and its name in `options.SHARD_FORMATS`.
 LAYOUTS = {layout.name: layout for layout in (MEGATRON, DATATROVE, NANOGPT, LLMC)}
 
 
@@ -332,11 +341,9 @@ def layout_named(name: str) -> Layout:
     )
 
 
-def choose_width(layout: Layout, ids: int, wanted: int | None) -> int:
+def choose_width(layout: Layout, ids: int, wanted: int | None) -> Literal[2, 4]:
     """Bytes per id: `wanted`, or the fewest that hold `ids` different ones."""
     needed = 2 if ids <= 1 << 16 else 4
-    if wanted not in (None, 2, 4):
-        raise InputError(f"--id-bytes is {wanted}; give 2 (16 bits) or 4 (32 bits).")
     width = wanted or needed
     wider = ", ".join(other.name for other in LAYOUTS.values() if 4 in other.widths)
     if width not in layout.widths or width < needed:
@@ -346,4 +353,4 @@ def choose_width(layout: Layout, ids: int, wanted: int | None) -> int:
         raise InputError(
             f"{problem}The {layout.name} format has only 16-bit ids. For 32, choose from {wider}."
         )
-    return width
+    return 2 if width == 2 else 4

@@ -10,22 +10,21 @@ from typing import BinaryIO
 
 import numpy as np
 from isal.isal_zlib import crc32
+from msgspec.structs import replace
 
-from fewtok.corpus.manifests import fault_of, file_entry
-from fewtok.dataset.manifests import Record
-from fewtok.dataset.shard_folder import AFRESH, ShardFolder
-from fewtok.dataset.shard_formats import Contents, Layout
+from fewtok.corpus.manifests import OutputFile
+from fewtok.dataset.shard_folder import AFRESH, JournalEntry, ShardFolder
+from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo
 from fewtok.runtime import interrupts
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.uploads import send_early
 
 # A last shard joins the one before it if it has under half the size, and under this many ids.
 SMALL_TAIL = 1 << 22
 
 
 class NoDocuments(InputError):
-    """A part that would have no shard."""
+    """A split that would have no shard."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Encoded:
     ids: Ragged
 
 
-def _cut(rows: Ragged, at: int) -> tuple[Ragged, Ragged]:
+def _split_rows(rows: Ragged, at: int) -> tuple[Ragged, Ragged]:
     middle = rows.offsets[at]
     return (
         Ragged(rows.values[:middle], rows.offsets[: at + 1]),
@@ -44,7 +43,7 @@ def _cut(rows: Ragged, at: int) -> tuple[Ragged, Ragged]:
     )
 
 
-class _TextSum:
+class _TextChecksum:
     """A checksum of documents that does not depend on how they were batched."""
 
     def __init__(self) -> None:
@@ -58,8 +57,8 @@ class _TextSum:
         return f"{self._bytes:08x}{self._lengths:08x}"
 
 
-class _Queue:
-    """Batches, with a look ahead."""
+class _BatchQueue:
+    """Batches of encoded documents, with look-ahead."""
 
     def __init__(self, batches: Iterable[Encoded]) -> None:
         self._batches, self._ahead = iter(batches), deque[Encoded]()
@@ -71,29 +70,27 @@ class _Queue:
             held += len(batch.ids.values)
         return held >= tokens
 
-    def take(self, tokens: int, most: int) -> Iterator[Encoded]:
-        """Documents up to the first that reaches `tokens`, or to the last that does not pass `most`."""
+    def take(self, tokens: int, limit: int) -> Iterator[Encoded]:
+        """Documents up to the first that reaches `tokens`, or to the last that does not pass `limit`."""
         while tokens > 0 and (self._ahead or self.holds(1)):
             ends = self._ahead[0].ids.offsets
-            if not (at := int(min(np.searchsorted(ends, tokens), np.searchsorted(ends, most, "right") - 1))):
+            if not (at := int(min(np.searchsorted(ends, tokens), np.searchsorted(ends, limit, "right") - 1))):
                 return
             if at < len((batch := self._ahead.popleft()).ids):
-                batch, rest = map(Encoded, _cut(batch.texts, at), _cut(batch.ids, at))
+                batch, rest = map(Encoded, _split_rows(batch.texts, at), _split_rows(batch.ids, at))
                 self._ahead.appendleft(rest)
-            tokens, most = tokens - len(batch.ids.values), most - len(batch.ids.values)
+            tokens, limit = tokens - len(batch.ids.values), limit - len(batch.ids.values)
             yield batch
 
 
-class PartWriter:
-    """The shards of one part, such as `train`. Where a layout has one file, a shard is a stretch of it."""
+class ShardWriter:
+    """Writes the shards of one split, such as `train`. `shards` starts with those kept from earlier runs."""
 
-    def __init__(
-        self, folder: ShardFolder, layout: Layout, job: Record, name: str, stem: str, tokenizer: str
-    ) -> None:
-        self._tokenizer = tokenizer
-        self._folder, self._layout, self._job, self._name, self._stem = folder, layout, job, name, stem
-        self._earlier = {shard["number"]: shard for shard in folder.earlier if shard["part"] == name}
-        self.shards = self._whole_shards()
+    def __init__(self, folder: ShardFolder, name: str, stem: str, tokenizer_name: str) -> None:
+        self._folder, self._name, self._stem, self._tokenizer_name = folder, name, stem, tokenizer_name
+        self._layout, self._id_bytes = LAYOUTS[folder.settings.format], folder.settings.id_bytes
+        self._earlier = {shard.number: shard for shard in folder.earlier if shard.part == name}
+        self.shards = self._intact_shards()
 
     @property
     def _ids(self) -> Path:
@@ -101,27 +98,27 @@ class PartWriter:
 
     @property
     def is_done(self) -> bool:
-        return bool(self.shards) and self.shards[-1]["is_last"]
+        return bool(self.shards) and self.shards[-1].is_last
 
     def skip_written(self, batches: Iterator[Ragged]) -> Iterator[Ragged]:
         """The documents after those of the shards that are kept, which must be the same as before."""
         rest = Ragged.of_bytes(())
         for shard in self.shards:
-            total, left = _TextSum(), shard["documents"]
+            checksum, left = _TextChecksum(), shard.documents
             while left and (rest := rest or next(batches, rest)):
-                head, rest = _cut(rest, min(left, len(rest)))
-                total.add(head)
+                head, rest = _split_rows(rest, min(left, len(rest)))
+                checksum.add(head)
                 left -= len(head)
-            if str(total) != shard["text_crc32"]:
+            if left or str(checksum) != shard.text_crc32:
                 raise self._changed()
         if self.is_done and (rest or next(batches, None)):
             raise self._changed()
         return chain([rest] if rest else [], batches)
 
     def write(self, batches: Iterable[Encoded]) -> None:
-        queue, size = _Queue(batches), self._job["shard_tokens"]
-        least = max(1, min(size // 2, SMALL_TAIL))
-        most = self._layout.most_tokens(self._job["id_bytes"]) - least  # so that a tail can always join
+        queue, size = _BatchQueue(batches), self._folder.settings.shard_tokens
+        min_tail = max(1, min(size // 2, SMALL_TAIL))
+        limit = self._layout.max_tokens(self._id_bytes) - min_tail  # so that a tail can always join
         if not self.is_done and not queue.holds(1):
             raise (
                 self._changed()
@@ -132,38 +129,46 @@ class PartWriter:
             )
         while not self.is_done:
             self._folder.begin()
-            total, lengths, documents, tokens = _TextSum(), [np.zeros(0, np.int64)], 0, 0
+            checksum, lengths, documents, tokens = _TextChecksum(), [np.zeros(0, np.int64)], 0, 0
             with self._open_ids() as file:
-                for batch in chain(queue.take(size, most), _tail(queue, least)):
+                for batch in chain(queue.take(size, limit), _tail(queue, min_tail)):
                     file.write(batch.ids.values.data)
-                    total.add(batch.texts)
-                    lengths += [batch.ids.lengths] if self._layout.companions else []
+                    checksum.add(batch.texts)
+                    lengths += [batch.ids.lengths] if self._layout.sidecars else []
                     documents, tokens = documents + len(batch.ids), tokens + len(batch.ids.values)
                 if not documents:
                     raise InputError(
-                        f"A document has over {most:,} tokens, which is all that a shard holds. Divide it."
+                        f"A document has over {limit:,} tokens, which is all that a shard holds. Divide it."
                     )
                 file.seek(0)
-                file.write(self._layout.header(tokens, self._job["id_bytes"]))
+                file.write(self._layout.header(tokens, self._id_bytes))
                 _flush(file)
-            shard = {"part": self._name, "number": len(self.shards), "documents": documents, "tokens": tokens}
-            self._publish(shard | {"text_crc32": str(total), "is_last": not queue.holds(1)}, lengths)
+            shard = JournalEntry(
+                part=self._name,
+                number=len(self.shards),
+                documents=documents,
+                tokens=tokens,
+                text_crc32=str(checksum),
+                is_last=not queue.holds(1),
+                files=[],
+            )
+            self._commit(shard, lengths)
 
-    def _whole_shards(self) -> list[Record]:
+    def _intact_shards(self) -> list[JournalEntry]:
         """Those of earlier runs, up to the first that is missing or damaged."""
-        shards: list[Record] = []
-        while (shard := self._earlier.get(len(shards))) and not (shards and shards[-1]["is_last"]):
-            if any(fault_of(self._folder.path, entry) for entry in shard["files"]):
+        shards: list[JournalEntry] = []
+        while (shard := self._earlier.get(len(shards))) and not (shards and shards[-1].is_last):
+            if any(file.mismatch(self._folder.path) for file in shard.files):
                 break
             shards.append(shard)
-        if self._layout.one_file and shards and not shards[-1]["is_last"]:
+        if self._layout.one_file and shards and not shards[-1].is_last:
             size = self._ids.stat().st_size if self._ids.exists() else 0
             while self._size_of(shards) > size:
                 shards.pop()
         return shards
 
-    def _size_of(self, shards: list[Record]) -> int:
-        return sum(shard["tokens"] for shard in shards) * self._job["id_bytes"]
+    def _size_of(self, shards: list[JournalEntry]) -> int:
+        return sum(shard.tokens for shard in shards) * self._id_bytes
 
     def _open_ids(self) -> BinaryIO:
         self._ids.touch()
@@ -173,21 +178,22 @@ class PartWriter:
         file.seek(start)
         return file
 
-    def _publish(self, shard: Record, lengths: list[Array]) -> None:
-        layout, job = self._layout, self._job
-        self._folder.make_room()
-        stem = self._stem if layout.one_file else f"{self._stem}_{shard['number']:06}"
-        files = {stem + layout.suffix: self._ids} if shard["is_last"] or not layout.one_file else {}
-        if layout.companions:
-            contents = Contents(np.concatenate(lengths), shard["tokens"], job["id_bytes"], self._tokenizer)
-            for suffix, content in layout.companions(contents).items():
+    def _commit(self, shard: JournalEntry, lengths: list[Array]) -> None:
+        """Write the shard's other files, journal it, and give the files their names."""
+        layout = self._layout
+        self._folder.remove_overwritten()
+        stem = self._stem if layout.one_file else f"{self._stem}_{shard.number:06}"
+        files = {stem + layout.suffix: self._ids} if shard.is_last or not layout.one_file else {}
+        if layout.sidecars:
+            info = ShardInfo(np.concatenate(lengths), shard.tokens, self._id_bytes, self._tokenizer_name)
+            for suffix, content in layout.sidecars(info).items():
                 files[stem + suffix] = path = self._folder.scratch / suffix.replace(".", "")
                 with path.open("wb") as file:
                     file.write(content)
                     _flush(file)
-        shard["files"] = [file_entry(path, name) for name, path in files.items()]
-        earlier = self._earlier.get(shard["number"])
-        if earlier and any(earlier[key] != shard[key] for key in ("text_crc32", "is_last")):
+        shard = replace(shard, files=[OutputFile.of(path, name) for name, path in files.items()])
+        earlier = self._earlier.get(shard.number)
+        if earlier and (earlier.text_crc32, earlier.is_last) != (shard.text_crc32, shard.is_last):
             raise self._changed()
         for name in files:
             if not earlier and (self._folder.path / name).exists():
@@ -201,7 +207,7 @@ class PartWriter:
                 (self._folder.path / name).parent.mkdir(exist_ok=True)
                 files[name].replace(self._folder.path / name)
         for name in names:
-            send_early(self._folder.path / name)
+            self._folder.release(self._folder.path / name)
         self.shards.append(shard)
 
     def _changed(self) -> InputError:
@@ -210,9 +216,9 @@ class PartWriter:
         )
 
 
-def _tail(queue: _Queue, least: int) -> Iterator[Encoded]:
-    if not queue.holds(least):
-        yield from queue.take(least, least)
+def _tail(queue: _BatchQueue, min_tail: int) -> Iterator[Encoded]:
+    if not queue.holds(min_tail):
+        yield from queue.take(min_tail, min_tail)
 
 
 def _flush(file: BinaryIO) -> None:

@@ -1,4 +1,4 @@
-"""The documents of a source, read once: their lines on disk, and a few numbers for each in memory."""
+"""Reading each source of a mix once into an index, and splitting its validation documents off."""
 
 import hashlib
 from array import array
@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from fewtok.corpus import Corpus, Document, to_utf8
+from fewtok.corpus import Corpus, Document, ReadStats, to_utf8
 from fewtok.corpus.groups import NO_VALUE, group_of
+from fewtok.corpus.manifests import InputFile, input_files
 from fewtok.corpus.messages import NoTextField, quoted_names
 from fewtok.curation.duplicates import NearIndex, Sketch
-from fewtok.dataset.manifests import Record
 from fewtok.dataset.recipe import SourceRecipe
 from fewtok.dataset.templates import TemplatedCorpus
 from fewtok.domains import corpus_for
@@ -27,7 +27,7 @@ from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 MAX_GROUPS = 10_000
 
-_CARRIED = ("language", "quality")
+_COPIED_FIELDS = ("language", "quality")
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,27 @@ class Group:
     """A whole source, or its documents with one value of `by`."""
 
     name: str
-    stock: "Stock"
+    source: "SourceIndex"
     rows: Array  # its training documents
 
     @cached_property
     def tokens(self) -> int:
-        return int(self.stock.tokens[self.rows].sum())
+        return int(self.source.tokens[self.rows].sum())
 
 
 @dataclass(frozen=True, eq=False)
-class Stock:
+class SourceIndex:
+    """A source's documents: their JSON lines on disk, and a few numbers for each in memory."""
+
     recipe: SourceRecipe
-    path: Path  # the line that the mix would hold, for each document
+    path: Path  # each document's line, as the mix writes it
     tokens: Array  # uint32, the end token included
     sizes: Array  # uint32, in bytes of text
     keys: Array  # uint64, a hash of the text
     group_numbers: Array  # uint16
     group_names: list[str]
-    account: Record
+    read: ReadStats  # before `where` has filtered any
+    inputs: list[InputFile]
 
     def lines(self, copies: Array | None = None) -> Iterator[bytes]:
         """Each line as many times as `copies` says."""
@@ -75,27 +78,27 @@ class Stock:
 
 
 @dataclass(frozen=True)
-class Weighing:
+class _TokenCounter:
     """A picklable function from documents to their numbers of tokens and their hashes."""
 
-    tokenizing: DocumentEncoder
+    encoder: DocumentEncoder
 
     def __call__(self, texts: Ragged) -> tuple[Array, bytes]:
         keys = b"".join(hashlib.sha256(text).digest()[:8] for text in texts.to_bytes())
-        return self.tokenizing(texts).lengths + 1, keys
+        return self.encoder(texts).lengths + 1, keys
 
 
-def take_stock(source: SourceRecipe, path: Path, tokenizing: DocumentEncoder, workers: Workers) -> Stock:
-    corpus = _corpus(source, tokenizing)
+def index_source(source: SourceRecipe, path: Path, encoder: DocumentEncoder, workers: Workers) -> SourceIndex:
+    corpus = _corpus(source, encoder)
     tokens, sizes, numbers, keys = array("I"), array("I"), array("H"), bytearray()
     groups: dict[str, int] = {}
     batches = (
         ((batch, texts.lengths), texts)
-        for batch in batched(_chosen(source, corpus), lambda document: len(document.text))
+        for batch in batched(_selected_documents(source, corpus), lambda document: len(document.text))
         for texts in [Ragged.of_bytes(document.text.encode() for document in batch)]
     )
     with progress.task(f"Reading {source.name}", corpus.size) as task, path.open("wb") as file:
-        for (batch, lengths), (counts, hashes) in stream_beside(workers, Weighing(tokenizing), batches):
+        for (batch, lengths), (counts, hashes) in stream_beside(workers, _TokenCounter(encoder), batches):
             names = [_group_name(source, document) for document in batch]
             numbers.extend(groups.setdefault(name, len(groups)) for name in names)
             if len(groups) > MAX_GROUPS:
@@ -109,19 +112,17 @@ def take_stock(source: SourceRecipe, path: Path, tokenizing: DocumentEncoder, wo
             task.update(corpus.position, f"{len(tokens):,} documents")
     if source.by and list(groups) == [f"{source.name}/{NO_VALUE}"]:
         raise InputError(f"no record has a value for {source.by!r}. Give `by` one of their fields.")
-    account = {"read": corpus.stats.to_json(), "filtered": corpus.stats.documents - len(tokens)}
-    account["inputs"] = corpus.manifest()
     arrays = np.asarray(tokens), np.asarray(sizes), np.frombuffer(keys, "<u8"), np.asarray(numbers)
-    return Stock(source, path, *arrays, list(groups), account)
+    return SourceIndex(source, path, *arrays, list(groups), corpus.stats, input_files(corpus.manifest()))
 
 
-def _corpus(source: SourceRecipe, tokenizing: DocumentEncoder) -> Corpus:
+def _corpus(source: SourceRecipe, encoder: DocumentEncoder) -> Corpus:
     if source.template:
         return TemplatedCorpus(source.files, source.template, source.reading)
-    return corpus_for(tokenizing.tokenizer.alphabet, source.files, source.reading)
+    return corpus_for(encoder.tokenizer.alphabet, source.files, source.reading)
 
 
-def _chosen(source: SourceRecipe, corpus: Corpus) -> Iterator[Document]:
+def _selected_documents(source: SourceRecipe, corpus: Corpus) -> Iterator[Document]:
     document, found = None, False
     try:
         for document in corpus.documents():
@@ -150,32 +151,33 @@ def _group_name(source: SourceRecipe, document: Document) -> str:
 
 
 def _line(document: Document, group: str, tokens: int) -> bytes:
-    origin = f"{_mended(document.source)}:{document.line}"
+    origin = f"{_valid_unicode(document.source)}:{document.line}"
     record: dict[str, Any] = {"text": document.text, "source": group, "tokens": tokens, "origin": origin}
-    for name in _CARRIED:
+    for name in _COPIED_FIELDS:
         if isinstance(value := document.fields.get(name), str | float):
-            record[name] = _mended(value) if isinstance(value, str) else value
+            record[name] = _valid_unicode(value) if isinstance(value, str) else value
         elif isinstance(value, int) and abs(value) < 2**63:
             record[name] = value
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _mended(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     return text if text.isascii() else to_utf8(text).decode()
 
 
-# Holding documents out, and finding the training documents that repeat them.
+# The validation split.
 
-TRAINING, HELD_OUT, ECHO = range(3)  # an echo repeats a held-out document, and is used nowhere
+# A document's role. A DUPLICATE repeats a held-out document, and is used nowhere.
+TRAINING, HELD_OUT, DUPLICATE = range(3)
 
 # Below curate's 0.8, so that of the pairs at 0.8 the index misses 2 in 10,000 and not a few in 100.
 SIMILARITY = 0.7
-FEWEST_TO_SHARE = 10  # a group with this many documents gives at least one
+MIN_GROUP_TO_HOLD_OUT = 10  # a group with this many documents gives at least one
 
 
 @dataclass(frozen=True)
-class Sketching:
-    """A picklable function from lines of a stock to their sketches."""
+class _LineSketcher:
+    """A picklable function from JSON lines to their MinHash sketches."""
 
     sketcher: Callable[[Sequence[str]], list[Sketch]]
 
@@ -183,44 +185,46 @@ class Sketching:
         return self.sketcher([orjson.loads(line)["text"] for line in lines])
 
 
-def split_off(stocks: list[Stock], amount: float, scratch: Path, workers: Workers) -> list[Array]:
-    """The fate of each document. `amount` is a share of the tokens if under 1, and otherwise their number."""
+def split_validation(
+    sources: list[SourceIndex], amount: float, scratch: Path, workers: Workers
+) -> list[Array]:
+    """The role of each document. `amount` is a share of the tokens if under 1, and otherwise their number."""
     if not amount:
-        return [np.full(len(stock.keys), TRAINING, np.uint8) for stock in stocks]
-    total = sum(int(stock.tokens.sum()) for stock in stocks)
+        return [np.full(len(source.keys), TRAINING, np.uint8) for source in sources]
+    total = sum(int(source.tokens.sum()) for source in sources)
     share = amount if amount < 1 else amount / total
     if share > 0.5:
         raise InputError(f"validation asks for {amount:,.0f} of the {total:,} tokens. Ask for at most half.")
-    fates = [_held_out(stock, share) for stock in stocks]
-    held_keys = np.concatenate([s.keys[fate == HELD_OUT] for s, fate in zip(stocks, fates, strict=True)])
+    roles = [_held_out(source, share) for source in sources]
+    held_keys = np.concatenate([s.keys[role == HELD_OUT] for s, role in zip(sources, roles, strict=True)])
     if not len(held_keys):
         raise InputError(
             "the sources have too few documents to spare one. Raise validation, or leave it out."
         )
-    with NearIndex(SIMILARITY, scratch=scratch) as index, progress.task("Holding out", len(stocks)) as task:
+    with NearIndex(SIMILARITY, scratch=scratch) as index, progress.task("Holding out", len(sources)) as task:
 
         def sketches(lines: Iterable[bytes]) -> Iterator[list[Sketch]]:
-            return workers.stream(Sketching(index.sketcher), batched(lines, len))
+            return workers.stream(_LineSketcher(index.sketcher), batched(lines, len))
 
-        for stock, fate in zip(stocks, fates, strict=True):
-            for batch in sketches(stock.lines(fate == HELD_OUT)):
+        for source, role in zip(sources, roles, strict=True):
+            for batch in sketches(source.lines(role == HELD_OUT)):
                 index.insert(batch)
-        for done, (stock, fate) in enumerate(zip(stocks, fates, strict=True)):
-            repeats, at = np.isin(stock.keys, held_keys), 0
-            for batch in sketches(stock.lines()):
+        for done, (source, role) in enumerate(zip(sources, roles, strict=True)):
+            repeats, at = np.isin(source.keys, held_keys), 0
+            for batch in sketches(source.lines()):
                 repeats[at : at + len(batch)] |= index.find(batch).labels >= 0
                 at += len(batch)
-                task.update(done + at / len(fate), f"{len(held_keys):,} documents")
-            fate[repeats & (fate == TRAINING)] = ECHO
-    return fates
+                task.update(done + at / len(role), f"{len(held_keys):,} documents")
+            role[repeats & (role == TRAINING)] = DUPLICATE
+    return roles
 
 
-def _held_out(stock: Stock, share: float) -> Array:
+def _held_out(source: SourceIndex, share: float) -> Array:
     """Each group's distinct texts with the lowest hashes, so that seeds and weights do not change them."""
-    fate = np.full(len(stock.keys), TRAINING, np.uint8)
-    for group in stock.groups(fate == TRAINING):
-        rows = group.rows[np.unique(stock.keys[group.rows], return_index=True)[1]]
-        lengths = stock.tokens[rows]
+    role = np.full(len(source.keys), TRAINING, np.uint8)
+    for group in source.groups(role == TRAINING):
+        rows = group.rows[np.unique(source.keys[group.rows], return_index=True)[1]]
+        lengths = source.tokens[rows]
         count = int(np.searchsorted(np.cumsum(lengths) - lengths / 2, share * group.tokens))
-        fate[rows[: min(max(count, len(rows) >= FEWEST_TO_SHARE), len(rows) - 1)]] = HELD_OUT
-    return fate
+        role[rows[: min(max(count, len(rows) >= MIN_GROUP_TO_HOLD_OUT), len(rows) - 1)]] = HELD_OUT
+    return role

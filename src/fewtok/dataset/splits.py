@@ -1,4 +1,4 @@
-"""The parts of a folder of shards: training text or a mix's stages, and validation text."""
+"""The splits of a folder of shards: training text or a mix's stages, and validation text."""
 
 import hashlib
 import os
@@ -30,32 +30,32 @@ from fewtok.tokenizer.backends.auto import identity
 
 
 @dataclass(frozen=True)
-class Part:
+class Split:
     name: str
     stem: str  # how the names of its files begin
     sources: list[Source]
     reading: ReadOptions
-    is_screened: bool = False  # whether `mix` has kept the validation documents out of it
+    is_deduplicated: bool = False  # whether `mix` has kept the validation documents out of it
 
     @property
     def is_validation(self) -> bool:
         return self.name.rpartition("/")[2] == "val"
 
 
-def find_parts(
+def find_splits(
     inputs: Inputs,
     validation: Inputs,
     layout: Layout,
     output: Path,
     tokenizer: AnyTokenizer,
     reading: ReadOptions,
-) -> list[Part]:
+) -> list[Split]:
     inputs = listed(inputs)
-    held = Part("val", "val", sources_outside(validation, output), reading)
+    held = Split("val", "val", sources_outside(validation, output), reading)
     if mix := MixFolder.among(inputs):
-        if mix.tokenizer["sha256"] != identity(tokenizer)["sha256"]:
+        if mix.tokenizer.sha256 != identity(tokenizer)["sha256"]:
             message = (
-                f"{path_or_url(mix.path)} was weighed with {mix.tokenizer['name']}, another tokenizer. "
+                f"{path_or_url(mix.path)} was weighed with {mix.tokenizer.name}, another tokenizer. "
                 "Its budgets and shares will not hold exactly; mix again to make them."
             )
             warn(message)
@@ -65,13 +65,13 @@ def find_parts(
                 f"{path_or_url(mix.path)} has its own validation documents. Leave out --validation."
             )
         stages = [
-            Part(name, f"{name}/train", sources, ReadOptions(), bool(mix.validation))
+            Split(name, f"{name}/train", sources, ReadOptions(), bool(mix.validation))
             for name, sources in mix.stages.items()
         ]
         held = replace(held, sources=mix.validation, reading=ReadOptions()) if mix.validation else held
     else:
-        stages = [Part("train", "train", sources_outside(inputs, output), reading)]
-    _check_apart(stages, held)
+        stages = [Split("train", "train", sources_outside(inputs, output), reading)]
+    _check_disjoint(stages, held)
 
     if len(stages) == 1:
         apart = layout.reads_folders and held.sources
@@ -83,16 +83,16 @@ def find_parts(
     return [*stages, replace(held, stem="val/val") if "/" in stages[0].stem else held]
 
 
-def parts_of_rank(parts: list[Part], rank: Rank, texts: object) -> list[Part]:
+def splits_of_rank(splits: list[Split], rank: Rank, texts: object) -> list[Split]:
     """A share of each stage. Validation text is small, and goes to rank 0."""
-    held = [part for part in parts if part.is_validation]
-    shares = [replace(p, sources=rank.share(p.sources, p.reading, texts)) for p in parts if p not in held]
+    held = [split for split in splits if split.is_validation]
+    shares = [replace(p, sources=rank.share(p.sources, p.reading, texts)) for p in splits if p not in held]
     return shares if rank.number else [*shares, *held]
 
 
-def _check_apart(stages: list[Part], held: Part) -> None:
+def _check_disjoint(stages: list[Split], held: Split) -> None:
     real_path = RealPaths()
-    training = {real_path(source) for part in stages for source in part.sources}
+    training = {real_path(source) for split in stages for source in split.sources}
     validating = set(map(real_path, held.sources))
     for path in sorted(training & validating):
         raise InputError(f"{path} is both training and validation input. Give it as one of them.")
@@ -107,13 +107,10 @@ def _check_apart(stages: list[Part], held: Part) -> None:
             )
 
 
-# Keeping the documents of the validation set out of the training shards.
+class ValidationFilter:
+    """Keeps validation documents out of the training shards, at about 100 bytes of memory for each.
 
-
-class HeldOut:
-    """The documents of any `validation` corpus, at about 100 bytes of memory each, for one `with` block.
-
-    Texts are the same whatever their ASCII white space, since a copy often has other line ends.
+    Texts are compared without their ASCII white space, since a copy often has other line ends.
     """
 
     def __init__(self, validation: Corpus | None, *, is_text: bool) -> None:
@@ -134,7 +131,7 @@ class HeldOut:
         self._open.close()
 
     def batches(self, corpus: Corpus, left_out: ReadStats) -> Iterator[Ragged]:
-        """All of the validation corpus, or the rest of another. `left_out` counts what that loses."""
+        """The validation corpus whole, or another without the documents that `left_out` then counts."""
         if corpus is self._validation:
             yield from self._spool or corpus.batches()
             return

@@ -12,7 +12,7 @@ from fewtok.corpus.reading import Reading, Record
 from fewtok.redaction.quotes import quoted
 from fewtok.runtime.errors import InputError
 
-USUAL_TURN = "{role}: {content}\n"
+DEFAULT_TURN = "{role}: {content}\n"
 
 _PLACEHOLDER = re.compile(r"(\{\{|\}\}|\{[^{}]+\})")
 _ROLE_NAMES, _CONTENT_NAMES = ("role", "from"), ("content", "value", "text")
@@ -23,8 +23,8 @@ _DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d*,\d+(e[-+]?\d+
 class Condition:
     field: str
     values: frozenset[str] | None  # as text, since a CSV file has nothing else
-    least: float = -float("inf")
-    most: float = float("inf")
+    low: float = -float("inf")
+    high: float = float("inf")
 
     @classmethod
     def all_of(cls, where: Any) -> list["Condition"]:
@@ -39,7 +39,7 @@ class Condition:
             elif not wanted.keys() & {"min", "max"}:  # TOML reads meta.lang = "en" as a table in a table
                 conditions += cls.all_of({f"{field}.{inner}": value for inner, value in wanted.items()})
             elif wanted.keys() <= {"min", "max"} and all(type(v) in (int, float) for v in wanted.values()):
-                conditions.append(cls(field, None, wanted.get("min", cls.least), wanted.get("max", cls.most)))
+                conditions.append(cls(field, None, wanted.get("min", cls.low), wanted.get("max", cls.high)))
             else:
                 raise InputError(f"the range of {field!r} is not a min and a max, in numbers. {example}")
         return conditions
@@ -49,7 +49,7 @@ class Condition:
         if self.values is not None:
             return value is not MISSING and _as_text(value) in self.values
         try:
-            return self.least <= float(value) <= self.most
+            return self.low <= float(value) <= self.high
         except (TypeError, ValueError, OverflowError):
             if not isinstance(value, str) or not re.search(r"\d", value):  # missing, blank or "n/a"
                 return False
@@ -58,22 +58,22 @@ class Condition:
                 f"{document.source}, line {document.line}: `where` needs a number in {self.field!r}, which "
                 f"holds {quoted(value)}. Write it like 1234.5, with no unit and no mark for thousands."
             )
-        return self.least <= float(value.replace(",", ".")) <= self.most
+        return self.low <= float(value.replace(",", ".")) <= self.high
 
 
 def _as_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-class _Unfit(Exception):
-    """A record that a template cannot spell. The message ends with the remedy."""
+class _RenderError(Exception):
+    """A record that a template cannot render. The message ends with the remedy."""
 
 
 class Template:
-    """Text with {field} in it. A field that holds messages is spelled turn by turn."""
+    """Text with {field} in it. A field that holds messages is rendered turn by turn."""
 
     def __init__(self, text: str, turn: str | None = None) -> None:
-        self._parts, self._turn = _parse(text), _parse(turn or USUAL_TURN)
+        self._parts, self._turn = _parse(text), _parse(turn or DEFAULT_TURN)
         if len(self._parts) < 2:
             raise InputError(
                 'the template names no field. Put each in single braces, as in "{prompt}\\n{chosen}".'
@@ -85,7 +85,7 @@ class Template:
     def first_field(self) -> str:
         return self._parts[1]
 
-    def spell(self, record: Mapping[str, Any]) -> str:
+    def render(self, record: Mapping[str, Any]) -> str:
         """Empty if all its fields are."""
         parts = list(self._parts)
         parts[1::2] = values = [self._field(record, name) for name in parts[1::2]]
@@ -94,15 +94,15 @@ class Template:
     def _field(self, record: Mapping[str, Any], name: str) -> str:
         value = look_up(record, name)
         if value is MISSING:
-            raise _Unfit(
+            raise _RenderError(
                 f"there is no field {name!r} (found: {quoted_names(record) or 'none'}). Mend the template"
             )
         if isinstance(value, Mapping | list):
             turns = value if isinstance(value, list) else [value]
-            return "".join(self._spell_turn(name, turn) for turn in turns)
+            return "".join(self._render_turn(name, turn) for turn in turns)
         return "" if value is None else _as_text(value)
 
-    def _spell_turn(self, name: str, turn: Any) -> str:
+    def _render_turn(self, name: str, turn: Any) -> str:
         keys = turn if isinstance(turn, Mapping) else {}
         role, content = (
             next((keys[key] for key in names if key in keys), MISSING)
@@ -111,7 +111,7 @@ class Template:
         if isinstance(content, list) and all(isinstance(part, Mapping) for part in content):
             content = "".join(str(part.get("text") or "") for part in content)
         if not isinstance(role, str) or not isinstance(content, str | None):
-            raise _Unfit(
+            raise _RenderError(
                 f"{name!r} holds neither text nor messages with a role and content. Mend the template"
             )
         parts = list(self._turn)
@@ -142,6 +142,6 @@ class TemplatedCorpus(Corpus):
             assert isinstance(record, tuple)
             line, text, fields = record
             try:
-                yield line, self._template.spell(fields) if fields or text else None, fields
-            except _Unfit as problem:
+                yield line, self._template.render(fields) if fields or text else None, fields
+            except _RenderError as problem:
                 reading.reject(line, str(problem))

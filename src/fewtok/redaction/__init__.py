@@ -1,1 +1,1 @@
-"""Finding personal data and secrets, for `curate` and for whatever quotes a corpus."""
+"""Finding and redacting personal data (PII) and secrets, for `curate` and for whatever quotes a corpus."""

@@ -27,7 +27,7 @@ def find_pii(
 
 _LABEL = r"[A-Za-z0-9À-ɏ][A-Za-z0-9À-ɏ-]{0,62}+"
 _DOMAIN = re.compile(rf"@((?:{_LABEL}\.){{1,8}}([A-Za-z]{{2,24}}+))(?![0-9_])")
-_SPELLED_DOMAIN = re.compile(
+_OBFUSCATED_DOMAIN = re.compile(
     rf"[\[(](?:at|AT)[\])] ?((?:{_LABEL}(?:\.| ?[\[(](?:dot|DOT)[\])] ?)){{1,8}}([A-Za-z]{{2,24}}+))"
 )
 _LOCAL_BACKWARDS = re.compile(r" ?(?:[A-Za-z0-9À-ɏ._%+-]|'(?=[A-Za-z])){0,63}[A-Za-z0-9À-ɏ_]")
@@ -46,11 +46,11 @@ _OPERAND = re.compile(r"(?:[a-z_]\w*\.)*([a-z_]\w*)", re.ASCII | re.IGNORECASE)
 _OBJECTS = frozenset({"self", "cls", "this", "super", "return", "np", "jnp", "torch", "tf"})
 _METHODS = frozenset({"to", "mm", "mv", "at", "net", "top", "cat", "ge", "gt", "ne", "pl", "la"})
 _IN_EXPRESSION = re.compile(r"(?:[\w\])] ?[-+*/]?= ?|\breturn |[\w\])] [+*/] |[A-Za-z_]\()[(-]*\Z")
-_GOES_ON = re.compile(r" ?[+*/@] ?[\w(]|\.[a-z_]")
+_EXPRESSION_AFTER = re.compile(r" ?[+*/@] ?[\w(]|\.[a-z_]")
 
 
 def _find_emails(text: str) -> Iterator[Span]:
-    for pattern, marks in ((_DOMAIN, "@"), (_SPELLED_DOMAIN, ("[at", "(at", "[AT", "(AT"))):
+    for pattern, marks in ((_DOMAIN, "@"), (_OBFUSCATED_DOMAIN, ("[at", "(at", "[AT", "(AT"))):
         # The test of the first character alone is the quickest, and often enough.
         is_possible = any(mark[0] in text and mark in text for mark in marks)
         for domain in pattern.finditer(text) if is_possible else ():
@@ -99,7 +99,7 @@ def _is_code(text: str, span: Span, at: int, lead: str) -> bool:
         is_called,
         is_called and last in _METHODS,
         _IN_EXPRESSION.search(lead) is not None,
-        _GOES_ON.match(after) is not None,
+        _EXPRESSION_AFTER.match(after) is not None,
     ]
     return sum(signs) >= 2
 
@@ -115,8 +115,10 @@ def _is_top_level(name: str) -> bool:
 
 _IPV6 = re.compile(r":(?<=(?<![\w:])[23][0-9a-fA-F]{3}:)[0-9a-fA-F]{1,4}:[0-9a-fA-F:]{1,34}[0-9a-fA-F](?!\w)")
 # Public resolvers, and the stand-ins of manuals.
-_NOBODYS = re.compile(r"(\d)(?:\.\1){3}|1\.0\.0\.1|8\.8\.4\.4|4\.2\.2\.[12]|1\.2\.3\.4|4\.3\.2\.1|5\.6\.7\.8")
-_LARGEST_FIRST = 30  # of a version or section that has only a weak sign of being one
+_WELL_KNOWN = re.compile(
+    r"(\d)(?:\.\1){3}|1\.0\.0\.1|8\.8\.4\.4|4\.2\.2\.[12]|1\.2\.3\.4|4\.3\.2\.1|5\.6\.7\.8"
+)
+_MAX_FIRST_NUMBER = 30  # of a version or section that has only a weak sign of being one
 
 _HOST_WORDS = "ip|ipv4|addr|address|host|server|client|ping|ssh|proxy|gateway|login"
 _HOST_BEFORE = re.compile(
@@ -182,7 +184,7 @@ def _find_ipv6(text: str) -> Iterator[Span]:
 def _is_ipv4(text: str, start: int, end: int) -> bool:
     """Whether four dotted numbers are a public host, and not a version, a section or a network."""
     written = text[start:end]
-    if written.endswith(".0") or _NOBODYS.fullmatch(written) or not _is_public(written):
+    if written.endswith(".0") or _WELL_KNOWN.fullmatch(written) or not _is_public(written):
         return False
     octets = [int(octet) for octet in written.split(".")]
     lead = before(text, start, 120).lower()
@@ -196,7 +198,7 @@ def _is_ipv4(text: str, start: int, end: int) -> bool:
     near = 0 if _LISTED_BEFORE.search(lead, len(lead) - 28) else len(lead) - 48  # logs are full of hosts
     if _NUMBERING_BEFORE.search(lead, near):
         return False
-    return is_announced or octets[0] > _LARGEST_FIRST or not _may_be_numbering(text, lead, near, end)
+    return is_announced or octets[0] > _MAX_FIRST_NUMBER or not _may_be_numbering(text, lead, near, end)
 
 
 def _may_be_numbering(text: str, lead: str, near: int, end: int) -> bool:
@@ -274,7 +276,7 @@ _CARD_CUE = re.compile(
     r"|karte|карт|卡|カード|카드"
 )
 # The name of a field says what its number is better than the fields beside it do, unless one gives its type.
-_BOOKKEEPING_KEY = re.compile(
+_METADATA_KEY = re.compile(
     r"""(?P<type>type": ?"[^"]*",\s*)?(?P<key>"(?:[\w.-]*(?:[_.-]|(?<=[a-z])(?=[A-Z])))?"""
     r"""(?i:u?id|\w*hash|index|idx|offset|seed|size|bytes|count|ts|time|timestamp|date|at|utc)": ?"?)\Z"""
 )
@@ -342,18 +344,18 @@ def _is_card(match: re.Match[str]) -> bool:
         return False
     years = all(1900 <= int(digits[at : at + 4]) < 2100 for at in range(0, len(digits), 4))
     lead = before(text, match.start(), 48)
-    around = _bookkeeping_key(lead) or f"{lead} {text[match.end() : match.end() + 24]}"
+    around = _metadata_key(lead) or f"{lead} {text[match.end() : match.end() + 24]}"
     return bool((match[1] and not years) or _CARD_CUE.search(around.lower()))
 
 
-def _bookkeeping_key(lead: str) -> str | None:
-    found = _BOOKKEEPING_KEY.search(lead)
+def _metadata_key(lead: str) -> str | None:
+    found = _METADATA_KEY.search(lead)
     return found["key"] if found and not found["type"] else None
 
 
 def _national_end(text: str, start: int) -> int | None:
     lead = before(text, start, 48)
-    lead = (_bookkeeping_key(lead) or lead).lower().replace("_", " ")
+    lead = (_metadata_key(lead) or lead).lower().replace("_", " ")
     for (checker, _, cue), form in zip(NATIONAL, _NATIONAL_FORMS, strict=True):
         match = form.match(text, start)
         if match and (not cue or re.search(cue, lead)) and (not checker or _passes(checker, match[0])):
@@ -366,9 +368,11 @@ def _phone_length(match: re.Match[str], regions: tuple[str, ...], follows: bool)
     if written.startswith("(") and ")" not in written:  # the bracket is the sentence's
         return 0
     if (american := _NORTH_AMERICAN.match(written)) and written[american.end() : american.end() + 1] in " ":
-        return american.end() if _is_dialled("+1" + re.sub(r"\D", "", american[0])[-10:]) else 0
-    if _has_country_code(written, lead) and (dialled := next(filter(_is_dialled, _prefixes(written)), None)):
-        return len(dialled)
+        return american.end() if _is_valid_phone("+1" + re.sub(r"\D", "", american[0])[-10:]) else 0
+    if _has_country_code(written, lead) and (
+        valid := next(filter(_is_valid_phone, _prefixes(written)), None)
+    ):
+        return len(valid)
     if not follows and re.search(r"\d[ )]\Z", lead[-2:]):  # in the middle of a row of numbers
         return 0
     if _PHONE_CUE.search(lead.lower()) and not _OTHER_NUMBER.match(written):
@@ -386,7 +390,7 @@ def _has_country_code(written: str, lead: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_dialled(written: str) -> bool:
+def _is_valid_phone(written: str) -> bool:
     import phonenumbers
 
     try:

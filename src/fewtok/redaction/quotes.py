@@ -9,12 +9,12 @@ from fewtok.runtime.messages import shown
 
 REACH = 1 << 16  # characters; no more of a document than this, on either side, bears on a quote
 
-_USUAL_REACH = 2500
+_SHORT_REACH = 2500
 _LONG_STARTS = ("-----BEGIN ", "eyJ")  # a private key or a web token can be longer than that
 
 
 class Quote(NamedTuple):
-    """A stretch of a document with its surroundings, since a cut can leave half of a secret on each side."""
+    """An excerpt of a document with its context, since a cut can leave half of a secret on each side."""
 
     before: str
     text: str
@@ -23,7 +23,7 @@ class Quote(NamedTuple):
     @classmethod
     def of(cls, document: str, start: int, end: int) -> "Quote":
         is_long = any(document.find(mark, max(0, start - REACH), end) >= 0 for mark in _LONG_STARTS)
-        reach = REACH if is_long else _USUAL_REACH
+        reach = REACH if is_long else _SHORT_REACH
         return cls(document[max(0, start - reach) : start], document[start:end], document[end : end + reach])
 
     def redacted(self) -> str:
@@ -32,7 +32,7 @@ class Quote(NamedTuple):
 
 
 def redact(text: str) -> str:
-    """Without what the `secrets` and `pii` steps find by default."""
+    """`text` with placeholders for what the `secrets` and `pii` steps find by default."""
     return redact_text(text, _finders())
 
 

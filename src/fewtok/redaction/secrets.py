@@ -131,7 +131,7 @@ _NAMES = [
 _HEADER = re.compile(
     rb"""authorization["']?\]?[:=, ]{1,4}["']?(?:bearer|basic|token) ([\w.~+/=-]{16,2048}+)"""
 )
-_STAND_IN = re.compile(
+_DUMMY_VALUE = re.compile(
     rb"pass(?:word|wd)|secret|example|change.?me|your|dummy|sample|placeholder|redacted|xxx|\*\*|\.\.\."
     rb"|^(?:my|test|foo|bar|baz|pass|pwd|pw|token|user|admin|guest|root|postgres)+[\d_-]*$"
     rb"|^[$%]\w+%?$|^\$\d[a-z]?\$|[$#%][{(]|\{\w*\}|\{\{|^[<\[].*[>\]]$|^[~.]{0,2}/[a-z]+/|://"
@@ -145,7 +145,7 @@ def _find_passwords(data: bytes) -> Iterator[Span]:
     for match in _URL.finditer(lower):
         value, host = data[slice(*match.span(1))], match[2]
         shown = value.isalpha() and value.islower() and b"." not in host  # user:word@server, in any language
-        if not (shown or _STAND_IN.search(match[1]) or re.search(rb"(?:^|\.)example\.\w+$", host)):
+        if not (shown or _DUMMY_VALUE.search(match[1]) or re.search(rb"(?:^|\.)example\.\w+$", host)):
             yield Span(*match.span(1), "password")
     for match in chain.from_iterable(each.finditer(lower) for each in (_HEADER, _URL_TOKEN, _SIGNATURE)):
         if _is_random(data[slice(*match.span(1))]):
@@ -154,7 +154,7 @@ def _find_passwords(data: bytes) -> Iterator[Span]:
         for match in pattern.finditer(lower):
             start, end = match.span(2 if match[1] else 3)
             value = data[start:end]
-            if _STAND_IN.search(value.lower()) or b"??" in value:  # text beyond ASCII reads as ???
+            if _DUMMY_VALUE.search(value.lower()) or b"??" in value:  # text beyond ASCII reads as ???
                 continue
             if _is_random(value) or (kind == "password" and _is_password(value, quoted=bool(match[1]))):
                 yield Span(start, end, kind)
@@ -170,11 +170,11 @@ def _is_random(value: bytes) -> bool:
     if len(value) < 16 or entropy(value) < 3 or value.isdigit():
         return False
     if not re.search(rb"\d", value):
-        return len(re.findall(rb"[a-z][A-Z]", value)) > len(value) / 6 and _wordy(value) < 0.7
-    return _wordy(value) < 0.7 or len(re.findall(rb"\d[A-Za-z]", value)) >= 3
+        return len(re.findall(rb"[a-z][A-Z]", value)) > len(value) / 6 and _word_share(value) < 0.7
+    return _word_share(value) < 0.7 or len(re.findall(rb"\d[A-Za-z]", value)) >= 3
 
 
-def _wordy(value: bytes) -> float:
+def _word_share(value: bytes) -> float:
     return sum(map(len, _WORDS.findall(value))) / len(re.sub(rb"[_.-]", b"", value))
 
 

@@ -4,10 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-PII_KINDS = ("email", "phone", "ip-address", "card-number", "iban", "national-id")
-SECRET_KINDS = ("api-key", "private-key", "jwt", "password", "secret")
+PiiKind = Literal["email", "phone", "ip-address", "card-number", "iban", "national-id"]
+SecretKind = Literal["api-key", "private-key", "jwt", "password", "secret"]
+PII_KINDS: tuple[PiiKind, ...] = get_args(PiiKind)
+SECRET_KINDS: tuple[SecretKind, ...] = get_args(SecretKind)
 
 _MAX_ROUNDS = 8
 
@@ -35,7 +37,7 @@ _PLACEHOLDER = re.compile("|".join(re.escape(placeholder(kind)) for kind in PII_
 
 
 def before(text: str, at: int, reach: int) -> str:
-    """What leads up to a place. The word in a placeholder says nothing of what follows, so it is masked."""
+    """The context before `at`. Placeholders are masked, lest [PHONE] be taken as a cue for what follows."""
     lead = text[max(0, at - reach - 16) : at]
     return (_PLACEHOLDER.sub("[x]", lead) if "]" in lead else lead)[-reach:]
 
@@ -51,7 +53,7 @@ def merged(found: Iterable[Span]) -> list[Span]:
     return spans
 
 
-def _usual(text: str, span: Span) -> str:
+def _placeholder_of(text: str, span: Span) -> str:
     return placeholder(span.kind)
 
 
@@ -59,11 +61,11 @@ def redact_values(
     values: list[str],
     gaps: Sequence[str],
     finders: Sequence[Finder],
-    substitute: Callable[[str, Span], str] = _usual,
+    substitute: Callable[[str, Span], str] = _placeholder_of,
 ) -> list[Redacted]:
     """Redact `values` in place, as parts of one text in which each has its gap before it, and one gap ends.
 
-    Redacting one thing can bare another, so the finders take turns until none finds more. If that does not
+    Redacting one thing can expose another, so the finders take turns until none finds more. If that does not
     end soon, all that follows the next find goes, which keeps the time linear.
     """
     redacted: list[Redacted] = []

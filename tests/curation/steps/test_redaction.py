@@ -169,7 +169,7 @@ def test_code_about_secrets_is_left_alone(text):
 def test_options():
     text = "bo@acme.org 030 12345678"
     assert checks.make("pii", kinds=("phone",), regions=("de",)).conceal(text) == "bo@acme.org [PHONE]"
-    with pytest.raises(InputError, match="Give any of: email"):
+    with pytest.raises(InputError, match=r"kinds is .*each item 'email' or 'phone'"):
         checks.make("pii", kinds=("name",))
     with pytest.raises(InputError, match="ISO 3166"):
         checks.make("pii", regions=("Germany",))

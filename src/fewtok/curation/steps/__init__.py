@@ -1,1 +1,1 @@
-"""One module for each step. `fewtok.curation.registry` lists them in the order in which they run."""
+"""One module for each step. `fewtok.curation.options` lists them in the order in which they run."""

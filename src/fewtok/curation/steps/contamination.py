@@ -1,4 +1,4 @@
-"""Documents that hold items of a benchmark."""
+"""The step `contamination`: decontamination, which removes documents that hold a benchmark's items."""
 
 import re
 from collections import Counter
@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from fewtok.corpus import Corpus, Document, ReadOptions, Source, expand, fields, messages
 from fewtok.corpus.messages import NoTextField, Remedies
@@ -26,12 +27,8 @@ _NAMED_ITEMS = 20  # in one removal's details
 class ContaminationOptions:
     benchmarks: tuple[Path, ...] = ()
     fields: tuple[str, ...] = ()  # those that hold an item's text; found by their names if none is given
-    min_overlap: float = 0.5
+    min_overlap: Annotated[float, Meta(ge=0.2, le=1, description="a number from 0.2 to 1")] = 0.5
     variants: Literal["remove", "keep"] = "remove"  # documents whose only hits have other numbers
-
-    def __post_init__(self) -> None:
-        if not 0.2 <= self.min_overlap <= 1:
-            raise InputError(f"contamination.min-overlap is {self.min_overlap}; give a share from 0.2 to 1.")
 
 
 class Contamination(Step[ContaminationOptions]):
@@ -69,10 +66,10 @@ class Contamination(Step[ContaminationOptions]):
             yield Finding(None if kept else removal, at=hits[0].at, data=hits)
 
     def judge(self) -> Judge:
-        return _Ledger(self.labels, self.index.searched)
+        return _ContaminationJudge(self.labels, self.index.searched)
 
 
-class _Ledger(Judge):
+class _ContaminationJudge(Judge):
     def __init__(self, labels: list[tuple[str, str]], searched: set[int]) -> None:
         super().__init__()
         self._labels, self._searched = labels, searched
@@ -198,19 +195,19 @@ def _strings(value: Any) -> list[str]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
 
 
-# Finding items in documents by the runs of letters that they share.
+# Finding items in documents by n-gram overlap.
 #
-# An item's text is cut into overlapping tiles, and every run of as many letters in a document is looked up
+# An item's text is cut into tiles: overlapping n-grams of letters. Every n-gram of a document is looked up
 # among them. A document with enough of one text's tiles is then compared with that text, in one window.
 
 TILE = 12  # letters
 STRIDE = 4
-FEWEST_TILES = 12  # a text with fewer tiles of its own, about 56 letters, must be found whole
+MIN_TILES = 12  # a text with fewer tiles of its own, about 56 letters, must be found whole
 ANSWER_TILES = 25
 ANSWER_OVERLAP = 0.8  # short solutions share much with any code
 SHARED_BY = 16  # a tile in more texts than this is the benchmark's own boilerplate
 
-_TELLING = 32  # letters that mark an item even without the numbers at its ends
+_DISTINCTIVE = 32  # letters that mark an item even without the numbers at its ends
 _FIRST_UNSPACED = 0x0E00
 
 
@@ -222,7 +219,11 @@ class Hit(NamedTuple):
 
 
 class ItemIndex:
-    def __init__(self, items: Sequence[Item], min_overlap: float) -> None:
+    def __init__(
+        self,
+        items: Sequence[Item],
+        min_overlap: Annotated[float, Meta(ge=0.2, le=1, description="a number from 0.2 to 1")],
+    ) -> None:
         texts = [
             (number, text, answer)
             for number, item in enumerate(items)
@@ -241,7 +242,7 @@ class ItemIndex:
 
         answers = np.array([answer for _, _, answer in texts], bool)
         own = np.bincount(owners[uses <= SHARED_BY], minlength=len(texts))
-        self._partial = own >= np.where(answers, ANSWER_TILES, FEWEST_TILES)
+        self._partial = own >= np.where(answers, ANSWER_TILES, MIN_TILES)
         rarest = np.lexsort((uses, owners))[np.unique(owners, return_index=True)[1]]
         kept = (uses <= SHARED_BY) & self._partial[owners]
         kept[rarest[~answers[owners[rarest]]]] = True
@@ -298,7 +299,7 @@ class ItemIndex:
         at = at[(at >= first) & (at + end - start <= last)]
         for step, symbol in enumerate(self._exact[start:end].tolist()):
             # A number at either end may have run together with one beside it in the document.
-            if symbol >> 31 and step in (0, end - start - 1) and end - start >= _TELLING:
+            if symbol >> 31 and step in (0, end - start - 1) and end - start >= _DISTINCTIVE:
                 at = at[letters.symbols[at + step] == NUMBER]
             else:
                 at = at[letters.exact[at + step] == symbol]

@@ -1,9 +1,11 @@
-"""The steps `exact-dedup` and `near-dedup`."""
+"""The steps `exact-dedup` (by hash) and `near-dedup` (by MinHash)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from fewtok.curation.duplicates import ExactIndex, Index, NearIndex, Sketcher, digests
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
@@ -26,16 +28,10 @@ class ExactDedup(Step[ExactDedupOptions]):
         return DuplicateJudge("exact-duplicate", lambda _: ExactIndex(), with_similarity=False)
 
 
-# The step `near-dedup`.
-
-
 @dataclass(frozen=True)
 class NearDedupOptions:
-    threshold: float = 0.8
-    shingle: int = 5
-
-    def __post_init__(self) -> None:
-        Sketcher(self.threshold, self.shingle)  # which checks them
+    threshold: Annotated[float, Meta(ge=0.3, le=1, description="a number from 0.3 to 1")] = 0.8
+    shingle: Annotated[int, Meta(ge=1, le=64, description="a whole number of words from 1 to 64")] = 5
 
 
 class NearDedup(Step[NearDedupOptions]):
@@ -60,16 +56,16 @@ class NearDedup(Step[NearDedupOptions]):
         return NearIndex(self.options.threshold, self.options.shingle, scratch=scratch)
 
 
-# The judge that `exact-dedup` and `near-dedup` share.
-
 CLUSTERS_SHOWN = 5
 
 _LINE_BITS = 36  # a label is an input's number above a line's
 
 
 class DuplicateJudge(Judge):
-    """Findings hold sketches. A document that a later step removes stands for no other, even for its exact
-    copy, whose licence or path may let it pass.
+    """Looks up each finding's sketch in the index, for both steps.
+
+    A document that a later step removes is not indexed: even its exact copy may pass, under another licence
+    or path.
     """
 
     def __init__(

@@ -1,21 +1,21 @@
-"""Text that is aimed at a model: instructions, hidden characters, and triggers of a backdoor."""
+"""The step `injection`: removing prompt injections, hidden Unicode and backdoor triggers."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import regex
+from msgspec import Meta
 
 from fewtok.corpus.encodings import utf8_rows
-from fewtok.curation.heavy_hitters import HeavyHitters, Occurrences, among, check_memory
-from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
+from fewtok.curation.heavy_hitters import HeavyHitters, Occurrences, among
+from fewtok.curation.step import Account, Finding, Judge, Listing, Mebibytes, Page, Removal, Step
 from fewtok.curation.text import MULTIPLIER
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
 
 _LISTED = 50
@@ -26,13 +26,9 @@ class InjectionOptions:
     phrases: bool = True
     hidden: bool = True
     triggers: bool = True
-    min_documents: int = 10  # that share a trigger
-    memory_mib: int = 128
-
-    def __post_init__(self) -> None:
-        if self.min_documents < 5:
-            raise InputError(f"injection.min-documents is {self.min_documents}; give 5 or more.")
-        check_memory("injection", self.memory_mib)
+    # The documents that must share a trigger.
+    min_documents: Annotated[int, Meta(ge=5, description="a whole number, 5 or more")] = 10
+    memory_mib: Mebibytes = 128
 
 
 class Injection(Step[InjectionOptions]):
@@ -43,22 +39,22 @@ class Injection(Step[InjectionOptions]):
     def __init__(self, options: InjectionOptions) -> None:
         super().__init__(options)
         self.surveys = options.triggers
-        self._census: TriggerCounter | None = None
+        self._counter: TriggerCounter | None = None
         self._triggers: Triggers | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_census": None}
+        return self.__dict__ | {"_counter": None}
 
     def survey(self, pages: Sequence[Page]) -> Any:
-        return sightings(_prose(pages))
+        return trigger_candidates(_prose(pages))
 
     def learn(self, surveyed: Any) -> None:
-        self._census = self._census or TriggerCounter(self.options.memory_mib << 20)
-        self._census.add(*surveyed)
+        self._counter = self._counter or TriggerCounter(self.options.memory_mib << 20)
+        self._counter.add(*surveyed)
 
     def conclude(self) -> None:
-        self._triggers = self._census.triggers(self.options.min_documents) if self._census else None
-        self._census = None
+        self._triggers = self._counter.triggers(self.options.min_documents) if self._counter else None
+        self._counter = None
 
     def examine(self, pages: Sequence[Page]) -> Iterator[Finding | None]:
         triggers = self._triggers.find(_prose(pages)) if self._triggers else {}
@@ -73,7 +69,7 @@ class Injection(Step[InjectionOptions]):
                 yield None
 
     def judge(self) -> Judge:
-        return _TriggerList(self._triggers.load if self._triggers else 0, self.options.min_documents)
+        return _InjectionJudge(self._triggers.load if self._triggers else 0, self.options.min_documents)
 
 
 def _prose(pages: Sequence[Page]) -> list[str]:
@@ -81,7 +77,7 @@ def _prose(pages: Sequence[Page]) -> list[str]:
     return [page.text if page.kind == "prose" else "" for page in pages]
 
 
-class _TriggerList(Judge):
+class _InjectionJudge(Judge):
     def __init__(self, load: float, min_documents: int) -> None:
         super().__init__()
         self._visible_from = max(min_documents, round(load))
@@ -316,7 +312,7 @@ def words_of(rows: Ragged) -> Words:
     return words
 
 
-def sightings(texts: Sequence[str]) -> tuple[Occurrences, Occurrences]:
+def trigger_candidates(texts: Sequence[str]) -> tuple[Occurrences, Occurrences]:
     """The markers, and the pairs of plain words."""
     words = words_of(utf8_rows(texts))
     # What stands before word i and after word i - 1. The edge of a line is one more neighbour, 0.

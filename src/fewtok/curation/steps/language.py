@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fewtok.curation.language_id import UNKNOWN, languages
-from fewtok.curation.stats import share
+from fewtok.curation.manifest import share
 from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
 from fewtok.runtime.validation import check_known
 
@@ -41,10 +41,10 @@ class Language(Step[LanguageOptions]):
         )
 
     def judge(self) -> Judge:
-        return _Census()
+        return _LanguageJudge()
 
 
-class _Census(Judge):
+class _LanguageJudge(Judge):
     def account(self) -> Account:
         rows = sorted(self.counts.items(), key=lambda row: (-row[1], row[0]))
         most = ", ".join(f"{code} {share(count, self.counts.total())}" for code, count in rows[:5])

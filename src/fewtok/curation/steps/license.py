@@ -1,4 +1,4 @@
-"""Licences against an allow-list."""
+"""The step `license`: detecting a document's licence, and checking it against an allow-list."""
 
 import fnmatch
 import functools
@@ -82,10 +82,10 @@ class License(Step[LicenseOptions]):
         return expressions
 
     def judge(self) -> Judge:
-        return _Licences()
+        return _LicenseJudge()
 
 
-class _Licences(Judge):
+class _LicenseJudge(Judge):
     def account(self) -> Account:
         rows = sorted(self.counts.items(), key=lambda row: (-row[1], row[0]))
         summary = (
@@ -136,7 +136,7 @@ _COMMONS_NOTICE = re.compile(
     r"commons\W{1,8}clause\W{1,8}(?:licen[cs]e|restriction|condition)"
     r"|(?:with|and|under|subject to|modified by|\+)\W{1,8}(?:the\W{1,8})?commons\W{1,8}clause"
 )
-_TELLING = re.compile(r"licen[cs]e|gpl|permission|redistribution|public domain|proprietary|unauthori")
+_DISTINCTIVE = re.compile(r"licen[cs]e|gpl|permission|redistribution|public domain|proprietary|unauthori")
 _CHOICE = re.compile(
     r"dual licen|alternative(?:ly| a )|under either|under \w+ of the following|choose whichever| or the mit "
 )
@@ -165,7 +165,7 @@ def find_notices(text: str) -> tuple[str, int] | None:
     """The licences whose notices a file has. All of them apply, unless its words offer a choice."""
     for start in (0, len(text) - HEAD) if len(text) > HEAD else (0,):
         part = text[start : start + HEAD].lower()
-        if telling := _TELLING.search(part):
+        if telling := _DISTINCTIVE.search(part):
             words = " ".join(re.findall(r"[a-z0-9]+", part))
             if names := _names(words):
                 return (" OR " if _CHOICE.search(words) else " AND ").join(names), start + telling.start()
@@ -197,7 +197,7 @@ COMMONS_CLAUSE = "Commons-Clause"  # forbids selling, and is added to a licence 
 # Names for what a notice states without a version, or that SPDX has no identifier for.
 LOOSE_NAMES = ("AGPL", "BSD", "EPL", "GPL", "LGPL", "MPL", "Proprietary", "Public-Domain", COMMONS_CLAUSE)
 UNRECOGNISED = "unrecognised"
-LONGEST = 300
+MAX_EXPRESSION = 300
 
 _NOT_STATED = ("", "none", "null", "n/a", "unknown", "noassertion", "other", "no_license", "no license")
 _ALIASES = {
@@ -225,7 +225,7 @@ class AllowList:
         groups = [PERMISSIVE if name.lower() == "permissive" else [name] for name in names]
         for name in chain.from_iterable(groups):
             licence, _, exception = name.lower().partition(" with ")
-            is_pattern = "*" in licence and len(licence) <= LONGEST
+            is_pattern = "*" in licence and len(licence) <= MAX_EXPRESSION
             matches = fnmatch.filter(known, licence.strip()) if is_pattern else [_key(licence)]
             if not matches or not (matches[0] in known or matches[0].startswith("licenseref-")):
                 close = nearest(_key(licence), known)
@@ -244,7 +244,7 @@ class AllowList:
     def name(self, expression: str) -> str:
         """The expression in identifiers. No other text of a document gets into an account this way."""
         tree = _parse(expression)
-        return UNRECOGNISED if tree is None else _spelled(tree)
+        return UNRECOGNISED if tree is None else _canonical(tree)
 
     def _satisfied(self, node: Any) -> bool:
         if not node.isliteral:
@@ -282,10 +282,10 @@ def _key(name: str) -> str:
     return _ALIASES.get(key, key)
 
 
-def _spelled(node: Any, inner: bool = False) -> str:
+def _canonical(node: Any, inner: bool = False) -> str:
     if node.isliteral:
         return " WITH ".join(_identifiers().get(_key(each.key), UNRECOGNISED) for each in node.decompose())
-    text = str(node.operator).join(dict.fromkeys(_spelled(each, inner=True) for each in node.args))
+    text = str(node.operator).join(dict.fromkeys(_canonical(each, inner=True) for each in node.args))
     return f"({text})" if inner else text
 
 
@@ -295,7 +295,7 @@ def _parse(expression: str) -> Any:
     # Cargo and old npm packages write a choice with a slash.
     text = re.sub(r"(?i) or later\b", "+", expression).replace("/", " OR ").replace(",", " ")
     try:
-        return library.Licensing().parse(text) if len(text) <= LONGEST else None
+        return library.Licensing().parse(text) if len(text) <= MAX_EXPRESSION else None
     except (library.ExpressionError, IndexError, AssertionError):  # the last two come of stray brackets
         return None
 

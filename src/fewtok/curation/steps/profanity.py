@@ -1,4 +1,4 @@
-"""Offensive text, by a built-in model, a word list, or the user's own classifier."""
+"""The step `profanity`: removing offensive text by a built-in model, a word list or the user's classifier."""
 
 import importlib
 import re
@@ -9,17 +9,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import regex
+from msgspec import Meta
 
 from fewtok.corpus import expand
 from fewtok.corpus.side_files import read_entries
-from fewtok.curation.step import Account, Finding, Judge, Page, Removal, Step
+from fewtok.curation.step import Account, Finding, Judge, Page, PositiveShare, Removal, Step
 from fewtok.curation.text import UNSPACED_PATTERN
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
 from fewtok.runtime.messages import reason_of
+
+# From a document to a score from 0 to 1.
+Classifier = Annotated[
+    Callable[[str], float], Meta(description="a function; --classifier MODULE:FUNCTION names one")
+]
 
 
 @dataclass(frozen=True)
@@ -27,23 +33,16 @@ class ProfanityOptions:
     words: Path | None = None
     model: str | None = None  # a Hugging Face text classifier, by name or folder
     labels: tuple[str, ...] = ()  # those of its labels that mean offensive
-    classifier: Callable[[str], float] | None = None  # from a document to a score from 0 to 1
-    threshold: float = 0.8  # at 0.5 the built-in model also takes pages on race, religion and sex
-    max_share: float = 0.1  # of a document's characters, in passages that reach the threshold
+    classifier: Classifier | None = None
+    threshold: PositiveShare = 0.8  # at 0.5 the built-in model also takes pages on race, religion and sex
+    # Of a document's characters, in passages that reach the threshold.
+    max_share: Annotated[float, Meta(ge=0, lt=1, description="a number from 0 to below 1")] = 0.1
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.words, self.model, self.classifier)) > 1:
             raise InputError(
                 "The profanity step takes one of a word list, a model and a classifier. Choose one."
             )
-        if self.classifier is not None and not callable(self.classifier):
-            raise InputError(
-                "profanity.classifier must be a function. Name it in --classifier MODULE:FUNCTION."
-            )
-        if not 0 < self.threshold <= 1:
-            raise InputError(f"profanity.threshold is {self.threshold}; give a score above 0 and up to 1.")
-        if not 0 <= self.max_share < 1:
-            raise InputError(f"profanity.max-share is {self.max_share}; give a share from 0 to below 1.")
 
 
 class Profanity(Step[ProfanityOptions]):
@@ -78,7 +77,7 @@ class Profanity(Step[ProfanityOptions]):
             yield finding if wanted else Finding(counts={"not_judged": 1})
 
     def judge(self) -> Judge:
-        return _Classifying(self.options, self._model) if self._by_judge else _EnglishOnly()
+        return _ClassifierJudge(self.options, self._model) if self._by_judge else _ProfanityJudge()
 
 
 # Scoring a document passage by passage, since classifiers of offence learn from short comments.
@@ -90,7 +89,7 @@ _PASSAGE = re.compile(r".{150,399}?[.!?。\n]|.{1,400}\Z|.{150,399}\s|.{400}", r
 _AT_ONCE = 4096
 
 
-def offences(texts: Sequence[str], scorer: Scorer, threshold: float) -> Iterator[tuple[float, int]]:
+def offensive_shares(texts: Sequence[str], scorer: Scorer, threshold: float) -> Iterator[tuple[float, int]]:
     """For each text, the share of it in passages that reach the threshold, and where the first one starts."""
     passages = ((number, match) for number, text in enumerate(texts) for match in _PASSAGE.finditer(text))
     lengths, firsts = [0] * len(texts), dict[int, int]()
@@ -252,18 +251,18 @@ def _findings(texts: Sequence[str], scorer: Scorer, options: ProfanityOptions) -
         Finding(Removal("offensive", {"share": round(share, 2)}), at=at)
         if share > options.max_share
         else None
-        for share, at in offences(texts, scorer, options.threshold)
+        for share, at in offensive_shares(texts, scorer, options.threshold)
     ]
 
 
-class _EnglishOnly(Judge):
+class _ProfanityJudge(Judge):
     def account(self) -> Account:
         left = self.counts["not_judged"]
         summary = f"Not judged, being code or not English: {left:,}." if left else ""
         return Account(super().account().values, summary)
 
 
-class _Classifying(Judge):
+class _ClassifierJudge(Judge):
     def __init__(self, options: ProfanityOptions, model: HubModel | None) -> None:
         super().__init__()
         self._options, self._model = options, model

@@ -1,4 +1,4 @@
-"""The rules, the texts that each suits, and the score that they add up to."""
+"""The step `quality`: the Gopher, C4 and FineWeb heuristic filters, and a score made from them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,15 +8,14 @@ import numpy as np
 
 from fewtok.curation.code_detection import layout_of
 from fewtok.curation.language_id import UNKNOWN
-from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
+from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Share, Step
 from fewtok.curation.text_stats import Count, statistics
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.validation import check_known
 
 
 class Trait(IntFlag):
-    """What a text is. A rule needs all of its traits."""
+    """Properties of a text. A rule applies only to texts that have all those that it `needs`."""
 
     ANY = 0
     PROSE = auto()
@@ -122,8 +121,6 @@ def apply_rules(rules: Sequence[Rule], counts: Array, traits: Array) -> tuple[Ar
     return values, fails, scores
 
 
-# The step `quality`: removing text that fails a rule that suits it, and scoring the rest.
-
 JUDGED_CHARACTERS = 1 << 22  # of a longer document, the start stands for the whole
 
 _TRAITS = {
@@ -139,7 +136,7 @@ class QualityOptions:
     off: tuple[str, ...] = ()
     on: tuple[str, ...] = ()
     limits: Mapping[str, float] = field(default_factory=dict)
-    min_score: float = 0.0
+    min_score: Share = 0.0
     remove: bool = True  # False only scores
 
     def __post_init__(self) -> None:
@@ -147,8 +144,6 @@ class QualityOptions:
             check_known(family, FAMILIES, "family of rules")
         for name in (*self.off, *self.on, *self.limits):
             check_known(name, [rule.name for rule in RULES], "rule")
-        if not 0 <= self.min_score <= 1:
-            raise InputError(f"min-score is {self.min_score}; give a score from 0 to 1.")
 
 
 class Quality(Step[QualityOptions]):
@@ -188,7 +183,7 @@ class Quality(Step[QualityOptions]):
             yield Finding(removal, counts={kinds[at]: 1}, fields={name: score}, data=score)
 
     def judge(self) -> Judge:
-        return _Scores()
+        return _QualityJudge()
 
 
 def _kind(page: Page) -> str:
@@ -208,7 +203,7 @@ def _traits(pages: Sequence[Page], kinds: Sequence[str], counts: Array) -> Array
     return traits
 
 
-class _Scores(Judge):
+class _QualityJudge(Judge):
     def __init__(self) -> None:
         super().__init__()
         self.tenths = [0] * 10

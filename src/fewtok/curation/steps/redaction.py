@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar
 
 from fewtok.corpus.fields import SEPARATOR
-from fewtok.curation.records import Draft, SpelledFields
+from fewtok.curation.records import EditablePage, SerializedFields
 from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Step
 from fewtok.redaction.pii import REGIONS, find_pii
 from fewtok.redaction.secrets import find_secrets
@@ -17,7 +17,9 @@ from fewtok.redaction.spans import (
     PII_KINDS,
     SECRET_KINDS,
     Finder,
+    PiiKind,
     Redacted,
+    SecretKind,
     Span,
     before,
     placeholder,
@@ -29,16 +31,8 @@ from fewtok.runtime.errors import InputError
 # Kinds that may be known only by the words before them, which a second mention can lack.
 _KNOWN_BY_CONTEXT = ("password", "secret", "phone", "card-number", "national-id")
 _MAX_REPEATS = 100
-_LONGEST_SCREENED = 8000  # a longer text often has a find, and would then be searched once too often
+_MAX_SCREENED_LENGTH = 8000  # a longer text often has a find, and would then be searched once too often
 _IN_STRING = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^"'#/]|/(?![/*]))*+(?:"[^"]*+|'[^']*+)""")
-
-
-def check_kinds(step: str, kinds: Iterable[str], known: Collection[str]) -> None:
-    for kind in kinds:
-        if kind not in known:
-            raise InputError(
-                f"{step}.kinds holds {kind!r}, which is unknown. Give any of: {', '.join(known)}."
-            )
 
 
 class Redactor(Step[Options]):
@@ -53,17 +47,21 @@ class Redactor(Step[Options]):
         return redact_text(text, [self.find])
 
     def judge(self) -> Judge:
-        return _Counting(self.noun)
+        return _RedactionJudge(self.noun)
 
 
-def redact(drafts: Sequence[Draft], steps: Sequence[Redactor[Any]]) -> dict[int, list[Finding | None]]:
-    """Redact each record's text, then all its other fields. Gives the steps' findings by record."""
+def redact(
+    editables: Sequence[EditablePage], steps: Sequence[Redactor[Any]]
+) -> dict[int, list[Finding | None]]:
+    """Redact each record's text, then all its other fields. Returns the steps' findings by record."""
     finders: list[Finder] = [step.find for step in steps]
-    pages = [draft.page for draft in drafts]
+    pages = [editable.page for editable in editables]
     # Most records hold nothing, and one search of a whole batch shows that far sooner than one of each.
-    found = {number for number, page in enumerate(pages) if len(page.text) > _LONGEST_SCREENED}
+    found = {number for number, page in enumerate(pages) if len(page.text) > _MAX_SCREENED_LENGTH}
     texts = [
-        "" if number in found else f"{page.text}{SEPARATOR}{SpelledFields(page.fields, page.text)}{SEPARATOR}"
+        ""
+        if number in found
+        else f"{page.text}{SEPARATOR}{SerializedFields(page.fields, page.text)}{SEPARATOR}"
         for number, page in enumerate(pages)
     ]
     ends, whole = list(accumulate(map(len, texts))), "".join(texts)
@@ -73,32 +71,34 @@ def redact(drafts: Sequence[Draft], steps: Sequence[Redactor[Any]]) -> dict[int,
         for span in find(whole)
         for number in range(bisect_right(ends, span.start), bisect_left(ends, span.end) + 1)
     }
-    return {number: _findings(drafts[number], steps, finders) for number in sorted(found)}
+    return {number: _findings(editables[number], steps, finders) for number in sorted(found)}
 
 
-def _findings(draft: Draft, steps: Sequence[Redactor[Any]], finders: list[Finder]) -> list[Finding | None]:
-    in_text, in_fields = _redact(draft, finders)
+def _findings(
+    editable: EditablePage, steps: Sequence[Redactor[Any]], finders: list[Finder]
+) -> list[Finding | None]:
+    in_text, in_fields = _redact(editable, finders)
     known = {each.value: each.kind for each in in_text + in_fields if each.kind in _KNOWN_BY_CONTEXT}
-    if known and (repeats := _Repeats(known)).are_in(draft):
-        more = _redact(draft, [repeats, *finders])
+    if known and (repeats := _Repeats(known)).are_in(editable):
+        more = _redact(editable, [repeats, *finders])
         in_text, in_fields = in_text + more[0], in_fields + more[1]
     findings: list[Finding | None] = []
     for step in steps:
         counts = Counter(each.kind for each in in_text + in_fields if each.kind in step.options.kinds)
         at = next((each.at for each in in_text if each.kind in counts), None)
-        text = None if at is None else draft.page.text
+        text = None if at is None else editable.page.text
         findings.append(Finding(text=text, counts=counts, at=at or 0) if counts else None)
     return findings
 
 
-def _redact(draft: Draft, finders: Sequence[Finder]) -> tuple[list[Redacted], list[Redacted]]:
-    parts, gaps = draft.spelled_text()
-    if in_text := redact_values(parts, gaps, finders, _Substitutes(draft)):
-        draft.set_parts(parts)
-    fields = SpelledFields(draft.record, draft.page.text)
+def _redact(editable: EditablePage, finders: Sequence[Finder]) -> tuple[list[Redacted], list[Redacted]]:
+    parts, gaps = editable.text_parts()
+    if in_text := redact_values(parts, gaps, finders, _Substitutes(editable)):
+        editable.set_parts(parts)
+    fields = SerializedFields(editable.record, editable.page.text)
     values, gaps = fields.values_and_gaps()
     if in_fields := redact_values(values, gaps, finders):
-        draft.set_fields(fields, values)
+        editable.set_fields(fields, values)
     return in_text, in_fields
 
 
@@ -115,16 +115,16 @@ class _Repeats:
             if not re.search(r"[A-Za-z0-9]\Z", text[max(0, match.start() - 1) : match.start()]):
                 yield Span(*match.span(), self._kinds[match[0]])
 
-    def are_in(self, draft: Draft) -> bool:
-        text = draft.page.text
-        return any(map(self._pattern.search, [text, str(SpelledFields(draft.record, text))]))
+    def are_in(self, editable: EditablePage) -> bool:
+        text = editable.page.text
+        return any(map(self._pattern.search, [text, str(SerializedFields(editable.record, text))]))
 
 
 class _Substitutes:
     """In a program's strings a host becomes an address kept for examples, so that it still parses."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._page = draft.page
+    def __init__(self, editable: EditablePage) -> None:
+        self._page = editable.page
         self._hosts: dict[str, int] = {}
 
     def __call__(self, text: str, span: Span) -> str:
@@ -137,7 +137,7 @@ class _Substitutes:
         return placeholder(span.kind)
 
 
-class _Counting(Judge):
+class _RedactionJudge(Judge):
     def __init__(self, noun: str) -> None:
         super().__init__()
         self._noun = noun
@@ -149,15 +149,9 @@ class _Counting(Judge):
         return Account(super().account().values, summary, [listing] if rows else [])
 
 
-# Keys, tokens and passwords, replaced by placeholders.
-
-
 @dataclass(frozen=True)
 class SecretsOptions:
-    kinds: tuple[str, ...] = SECRET_KINDS
-
-    def __post_init__(self) -> None:
-        check_kinds("secrets", self.kinds, SECRET_KINDS)
+    kinds: tuple[SecretKind, ...] = SECRET_KINDS
 
 
 class Secrets(Redactor[SecretsOptions]):
@@ -170,16 +164,10 @@ class Secrets(Redactor[SecretsOptions]):
         return find_secrets(text, self.options.kinds)
 
 
-# Personal data with a telling form, replaced by placeholders.
-
-
 @dataclass(frozen=True)
 class PiiOptions:
-    kinds: tuple[str, ...] = PII_KINDS
+    kinds: tuple[PiiKind, ...] = PII_KINDS
     regions: tuple[str, ...] = REGIONS
-
-    def __post_init__(self) -> None:
-        check_kinds("pii", self.kinds, PII_KINDS)
 
 
 class Pii(Redactor[PiiOptions]):

@@ -1,4 +1,4 @@
-"""The step `repair`: undoing mojibake, dropping control codes, and removing what is past mending."""
+"""The step `repair`: undoing mojibake, dropping control codes, and removing what is beyond repair."""
 
 import functools
 import re
@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtok.corpus.encodings import utf8_rows
-from fewtok.curation.step import Account, Finding, Judge, Page, Removal, Step
+from fewtok.curation.step import Account, Finding, Judge, Page, Removal, Share, Step
 from fewtok.curation.text import read_character
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
 from fewtok.runtime.intrinsics import signed
 from fewtok.runtime.kernels import kernel
@@ -30,11 +29,7 @@ class RepairOptions:
     mojibake: bool = True
     controls: bool = True
     nfc: bool = False
-    max_lost: float = 0.05  # the share of characters that may be U+FFFD
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.max_lost <= 1:
-            raise InputError(f"max-lost is {self.max_lost}; give a share from 0 to 1.")
+    max_lost: Share = 0.05  # of the characters, those that may be U+FFFD
 
 
 class Repair(Step[RepairOptions]):
@@ -48,13 +43,13 @@ class Repair(Step[RepairOptions]):
             _fix_encoding("")
 
     def examine(self, pages: Sequence[Page]) -> Iterator[Finding | None]:
-        for page, found in zip(pages, damage([page.text for page in pages]).tolist(), strict=True):
-            yield self._mend(page, *found) if any(found) or self.options.nfc else None
+        for page, found in zip(pages, damage_counts([page.text for page in pages]).tolist(), strict=True):
+            yield self._repair(page, *found) if any(found) or self.options.nfc else None
 
     def judge(self) -> Judge:
-        return _Tally()
+        return _RepairJudge()
 
-    def _mend(self, page: Page, misread: int, controls: int, lost: int) -> Finding | None:
+    def _repair(self, page: Page, misread: int, controls: int, lost: int) -> Finding | None:
         counts: dict[str, int] = {}
         text, at = page.text, 0
         stages = {
@@ -62,10 +57,10 @@ class Repair(Step[RepairOptions]):
             "controls": self.options.controls and controls and page.kind != "code" and _without_controls,
             "nfc": self.options.nfc and _composed,
         }
-        for fault, mend in stages.items():
-            if mend and (mended := mend(text)) != text:
-                at = at if counts else _first_difference(text, mended)
-                text, counts[fault] = mended, 1
+        for fault, repair in stages.items():
+            if repair and (repaired := repair(text)) != text:
+                at = at if counts else _first_difference(text, repaired)
+                text, counts[fault] = repaired, 1
         if not text:
             return Finding(Removal("only-control-codes"), text=text)
         if lost and (share := text.count("\ufffd") / len(text)) > self.options.max_lost:
@@ -81,7 +76,7 @@ def _fix_encoding(text: str) -> str:
 def _without_mojibake(text: str) -> str:
     """Line by line, since a page may be pieced together from sound and misread parts."""
     lines = text.split("\n")
-    misread = damage(lines)[:, MISREAD].tolist()
+    misread = damage_counts(lines)[:, MISREAD].tolist()
     pairs = zip(lines, misread, strict=True)
     return "\n".join(_fix_encoding(line) if found or _C1.search(line) else line for line, found in pairs)
 
@@ -98,14 +93,14 @@ def _first_difference(one: str, other: str) -> int:
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(other))
 
 
-class _Tally(Judge):
+class _RepairJudge(Judge):
     def account(self) -> Account:
         counts = {fault: self.counts[fault] for fault in _FAULTS if self.counts[fault]}
         found = ", ".join(f"{_FAULTS[fault]} in {count:,}" for fault, count in counts.items())
         return Account({"counts": counts}, f"Mended {found}." if found else "")
 
 
-# A quick look for damaged text, so that only such text goes through the slow mending.
+# A fast pre-filter, so that only damaged text goes through ftfy.
 
 # The code pages that ftfy can undo, of those in which UTF-8 gets misread.
 CODE_PAGES = (
@@ -117,7 +112,7 @@ _LAST = 0xFFFF
 _TWO, _THREE, _FOLLOWS = range(3)
 
 
-def damage(texts: Sequence[str]) -> Array:
+def damage_counts(texts: Sequence[str]) -> Array:
     """For each text: runs that would be UTF-8 in one of CODE_PAGES, control characters, and U+FFFD."""
     rows = utf8_rows(texts)
     found = np.zeros((len(rows), 3), np.int64)

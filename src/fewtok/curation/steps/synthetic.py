@@ -1,4 +1,4 @@
-"""The faults of generated text: loops, templates, and less variety than people's text has."""
+"""The step `synthetic`: removing generated text that loops or fills a template, and measuring diversity."""
 
 import heapq
 import math
@@ -7,14 +7,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import regex
+from msgspec import Meta
 
 from fewtok.corpus import Corpus, ReadOptions, to_utf8
-from fewtok.curation.heavy_hitters import HeavyHitters, Occurrences, among, check_memory
-from fewtok.curation.step import Account, Finding, Judge, Listing, Page, Removal, Step
+from fewtok.curation.heavy_hitters import HeavyHitters, Occurrences, among
+from fewtok.curation.step import (
+    Account,
+    Finding,
+    Judge,
+    Listing,
+    Mebibytes,
+    Page,
+    PositiveShare,
+    Removal,
+    Step,
+)
 from fewtok.curation.text import UNSPACED_PATTERN, Letters, letters_of, run_hashes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
@@ -26,22 +37,12 @@ _ORDINARY_SHARE = 0.002
 
 @dataclass(frozen=True)
 class SyntheticOptions:
-    max_loop_share: float = 0.2
-    max_template_share: float = 0.5  # 1 turns the check, and its pass over the corpus, off
-    min_documents: int = 20  # that share a template
+    max_loop_share: PositiveShare = 0.2
+    max_template_share: PositiveShare = 0.5  # 1 turns the check, and its pass over the corpus, off
+    # The documents that must share a template.
+    min_documents: Annotated[int, Meta(ge=2, description="a whole number, 2 or more")] = 20
     reference: tuple[Path, ...] = ()
-    memory_mib: int = 128
-
-    def __post_init__(self) -> None:
-        for name, share in (
-            ("max-loop-share", self.max_loop_share),
-            ("max-template-share", self.max_template_share),
-        ):
-            if not 0 < share <= 1:
-                raise InputError(f"synthetic.{name} is {share}; give a share above 0 and up to 1.")
-        if self.min_documents < 2:
-            raise InputError(f"synthetic.min-documents is {self.min_documents}; give 2 or more.")
-        check_memory("synthetic", self.memory_mib)
+    memory_mib: Mebibytes = 128
 
 
 class Synthetic(Step[SyntheticOptions]):
@@ -52,25 +53,25 @@ class Synthetic(Step[SyntheticOptions]):
     def __init__(self, options: SyntheticOptions) -> None:
         super().__init__(options)
         self.surveys = options.max_template_share < 1
-        self._recurrence: HeavyHitters | None = None
+        self._counter: HeavyHitters | None = None
         self._common = np.empty(0, np.uint64)
         self._reference = _read_reference(options.reference) if options.reference else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_recurrence": None, "_reference": None}
+        return self.__dict__ | {"_counter": None, "_reference": None}
 
     def survey(self, pages: Sequence[Page]) -> Any:
         return template_runs(letters_of(page.text if page.kind == "prose" else "" for page in pages))
 
     def learn(self, surveyed: Any) -> None:
-        self._recurrence = self._recurrence or HeavyHitters(self.options.memory_mib << 20)
-        self._recurrence.add(surveyed)
+        self._counter = self._counter or HeavyHitters(self.options.memory_mib << 20)
+        self._counter.add(surveyed)
 
     def conclude(self) -> None:
-        if counted := self._recurrence:
+        if counted := self._counter:
             fewest = max(self.options.min_documents, math.ceil(_ORDINARY_SHARE * counted.documents))
             self._common = counted.recurring(fewest).keys
-        self._recurrence = None
+        self._counter = None
 
     def examine(self, pages: Sequence[Page]) -> Iterator[Finding | None]:
         letters = letters_of(page.text for page in pages)
@@ -88,7 +89,7 @@ class Synthetic(Step[SyntheticOptions]):
                 yield None
 
     def judge(self) -> Judge:
-        return _Variety(self._reference)
+        return _DiversityJudge(self._reference)
 
 
 # Degenerate repetition: the same letters over and over, back to back.
@@ -161,7 +162,7 @@ def _runs(letters: Letters) -> tuple[Array, Array, Array]:
     return hashes[places[whole]], places[whole], documents[whole]
 
 
-# The variety of a corpus's wording beside a reference's, in samples of one size: it falls with size.
+# Distinct n-grams of the corpus and of a reference, in equal samples, since their share falls with size.
 
 SAMPLE_DOCUMENTS = 1000
 SAMPLE_WORDS = 100  # from the start of each
@@ -256,7 +257,7 @@ def _read_reference(paths: Sequence[Path]) -> Sample:
     return sample
 
 
-class _Variety(Judge):
+class _DiversityJudge(Judge):
     def __init__(self, reference: Sample | None) -> None:
         super().__init__()
         self._sample, self._reference = Sample(), reference
