@@ -10,8 +10,10 @@ import numpy as np
 from fewtok.counts.hash_tables import PieceIndex, as_padded_bytes, with_room
 from fewtok.counts.sorting import Grouping
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
-from fewtok.runtime.intrinsics import advance, pointer
+from fewtok.runtime.intrinsics import advance, pointer, prefetch
 from fewtok.runtime.kernels import kernel
+
+_AHEAD = 16  # pieces whose state is fetched before it is needed
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class FrequencyCounter:
     def add(self, numbers: Array, distinct: int, first_pieces: Array, first_id: int) -> None:
         """`numbers` are below `distinct`, and `first_pieces` says where each document starts in them."""
         self._state = with_room(self._state, distinct)
-        found = np.empty((len(numbers) + 1, 2), np.int64)
+        found = np.empty((len(numbers), 2), np.int64)
         rows = _note_documents(numbers, first_pieces, first_id, self._cap, self._state, found)
         self._found.append(found[:rows].copy())
         self.size += 16 * rows
@@ -117,16 +119,18 @@ def rows_among(counts: _HasPieces, parts: Iterable[Ragged]) -> Array:
 def _note_documents(
     numbers: Array, first_pieces: Array, first_id: int, cap: int, states: Array, found: Array
 ) -> int:
-    """Returns the rows of `found` that it filled. It has no branch, as none would be predictable."""
-    pieces, log, rows = pointer(numbers), pointer(found), 0
+    """Returns the rows of `found` that it filled."""
+    pieces, table, rows = pointer(numbers), pointer(states), 0
     for document in range(len(first_pieces) - 1):
         mark = first_id + document + 1
         for at in range(first_pieces[document], first_pieces[document + 1]):
-            state = advance(pointer(states), 2 * pieces[at])
-            is_new = np.int64(state[1] != mark)
+            prefetch(table, 2 * pieces[min(at + _AHEAD, len(numbers) - 1)])
+            state = advance(table, 2 * pieces[at])
+            is_new = np.int64(state[1] != mark)  # added, since a branch on it could not be predicted
             state[0], state[1] = state[0] + is_new, mark
-            log[2 * rows], log[2 * rows + 1] = pieces[at], mark - 1
-            rows += is_new & np.int64(state[0] < cap)
+            if state[0] < cap and is_new:
+                found[rows, 0], found[rows, 1] = pieces[at], mark - 1
+                rows += 1
     return rows
 
 
