@@ -27,7 +27,7 @@ from fewtok.tokenizer.alphabet import BYTES
 from fewtok.training.convex import Goal, Solver
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.tensors import TensorRelaxation
-from fewtok.training.settings import DEFAULT_LENGTH
+from fewtok.training.options import DEFAULT_TOKEN_LENGTH
 
 STAGES = [
     (Relaxation, "_run", "passes"),
@@ -64,7 +64,7 @@ def trained(counts: Counts, size: int, device: str, options: argparse.Namespace)
         torch.cuda.reset_peak_memory_stats(device)
     started = clock()
     with stages_timed(clock) as spent, Workers(options.threads) as workers:
-        solution = Solver(counts, DEFAULT_LENGTH, workers).solve(
+        solution = Solver(counts, DEFAULT_TOKEN_LENGTH, workers).solve(
             size - BYTES.size, Goal(options.gap, device=device)
         )
     bound = lower_bound(counts, solution.prices, options.threads)

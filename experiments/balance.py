@@ -20,7 +20,7 @@ from benchmarks.peers import corpus_path
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.measure.compare.fairness import gini
 from fewtok.split import SplitRule
-from fewtok.training.balance.parallel import Parallel, same_language
+from fewtok.training.parallel_text import ParallelText, same_language
 
 Counter = Callable[[list[str]], int]
 
@@ -65,7 +65,7 @@ def main() -> None:
     corpus, size = arguments.corpus, arguments.vocab_size
     groups, test = by_language(corpus), by_language(arguments.score)
     scored = {name: test[same_language(name, test)] for name in sorted(groups)}
-    composed = Parallel(arguments.tune, "lang", ReadOptions()).texts(groups)
+    composed = ParallelText(arguments.tune, "lang", ReadOptions()).texts(groups)
     tuning = {name: [row.decode() for row in rows.to_bytes()] for name, rows in composed.items()}
     trainers = {
         "BPE": lambda: own(corpus, size, method="bpe"),

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import fewtok
+import fewtok.certificate
 
 LAYERS = [
     "version", "runtime", "options", "redaction", "corpus", "split", "counts", "certificate",
@@ -33,6 +34,13 @@ def test_imports_point_one_way():
 def test_the_checker_knows_nothing_of_the_solver():
     code = "import sys, fewtok; fewtok.verify; print([m for m in sys.modules if 'fewtok.training' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_solver_uses_none_of_the_code_that_computes_a_bound():
+    """It shares the data of a certificate and the token trie, as docs/method.md says."""
+    names = {name for file in (PACKAGE / "training").glob("[cm]*/*.py") for name in imported(file)}
+    used = {name.split(".")[2] for name in names if name.startswith("fewtok.certificate.")}
+    assert used - set(fewtok.certificate.__all__) == {"constraints", "document", "token_trie"}
 
 
 def test_import_and_help_load_nothing_heavy():

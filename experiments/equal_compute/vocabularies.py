@@ -48,7 +48,7 @@ def _phrases(share: float, **flags: Any) -> Trainer:
     """That share of the ids goes to phrases. Left alone, the slot prices give them about a third."""
 
     def train(corpus: Path, vocab_size: int, **options: Any) -> fewtok.Tokenizer:
-        with patch.object(phrases._Stages, "divide", lambda *_: int((1 - share) * vocab_size) - 257):
+        with patch.object(phrases, "_word_slots", lambda *_: int((1 - share) * vocab_size) - 257):
             return fewtok.train(corpus, vocab_size=vocab_size, phrases=True, **flags, **options)
 
     return train

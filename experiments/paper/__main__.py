@@ -6,7 +6,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from fewtok.training.sweep import parse_sizes
+from fewtok.training.options import parse_sizes
 
 from . import convex, rivals
 from .method import Method

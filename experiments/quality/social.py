@@ -9,16 +9,11 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import recall_score
 from sklearn.svm import LinearSVC
 
+import fewtok
 from experiments.quality import shared
-from fewtok import Specials
 from fewtok.corpus import Corpus
-from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
-from fewtok.runtime.work import Workers
 from fewtok.training.merges import Score, train_merges, train_quality_merges
-from fewtok.training.problem import Problem
-from fewtok.training.settings import Settings
-from fewtok.training.trainer import train_on
 
 CLASSES = ("negative", "neutral", "positive")
 SPLITS = ("train", "dev", "test")
@@ -82,14 +77,9 @@ def trained(texts, size, seed):
     }
     tokenizers |= {name: shared.tokenizer_of(merges, alphabet, split) for name, merges in others.items()}
     yield from tokenizers.items()
-    with Workers(1) as workers:
-        for name, weighted in (
-            ("Convex", None),
-            (f"Convex, α = {alpha}", domain.statistics(Needs(alpha=alpha)).weighted),
-        ):
-            settings = Settings(vocab_size=size, specials=Specials.of([]), alpha=weighted and alpha)
-            problem = Problem(domain.counts(), workers, alphabet, weighted=weighted)
-            yield name, train_on(problem, settings).tokenizer
+    options = {"texts": texts, "vocab_size": size, "no_special": True, "threads": 1}
+    yield "Convex", fewtok.train(**options)
+    yield f"Convex, α = {alpha}", fewtok.train(**options, alpha=alpha, quality_from="social")
 
 
 def best_documents(rated):

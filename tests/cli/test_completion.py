@@ -52,7 +52,7 @@ def test_the_choices_are_the_librarys():
     from fewtok.split.patterns import GROUPINGS, NAMED
     from fewtok.training.merges.quality import ASSOCIATIONS
     from fewtok.training.methods import METHODS
-    from fewtok.training.settings import ROUNDINGS
+    from fewtok.training.options import ROUNDINGS
 
     for line, known in {
         "train --method": METHODS,

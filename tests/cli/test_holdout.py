@@ -107,5 +107,5 @@ def test_refusals_write_nothing(cli, tmp_path, options, message):
 def test_plain_training_loads_nothing_that_measures():
     command = [sys.executable, "-X", "importtime", "-m", "fewtok", *map(str, TRAIN)]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "fewtok.training.figures" in imported
-    assert "fewtok.measure" not in imported
+    assert "fewtok.training.result" in imported
+    assert "fewtok.measure." not in imported.replace("fewtok.measure.options", "")

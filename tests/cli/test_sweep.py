@@ -7,7 +7,7 @@ import pytest
 from prose import prose, write_texts
 
 import fewtok
-from fewtok.cli.summaries.sweep import print_sweep
+from fewtok.cli.commands.training import print_sweep
 
 SWEEP = ("sweep", "corpus.jsonl", "--sizes", "300,400")
 

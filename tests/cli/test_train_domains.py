@@ -144,7 +144,7 @@ def test_counts_of_reads_train_merge_and_verify(run, reads, tmp_path):
     direct = fewtok.train(fewtok.count(reads), vocab_size=40, max_passes=30)
     assert np.array_equal(fewtok.load(tmp_path / "t").tokens.values, direct.tokens.values)
     assert run("verify", tmp_path / "t", reads) == run("verify", tmp_path / "t", tmp_path / "all.counts")
-    with pytest.raises(fewtok.InputError, match="Counts hold no qualities"):
+    with pytest.raises(fewtok.InputError, match="counts hold no qualities"):
         fewtok.train(tmp_path / "all.counts", vocab_size=40, method="quality")
 
 

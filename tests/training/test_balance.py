@@ -5,12 +5,14 @@ from itertools import combinations
 import pytest
 from compared import write_records
 from convex_twins import edges_of, fewest_tokens
+from msgspec.structs import replace
 
 import fewtok
 from fewtok import CheckFailed, FewtokWarning, InputError
 from fewtok.corpus import Corpus, ReadOptions
-from fewtok.training.balance.parallel import Parallel, same_language
-from fewtok.training.wording import balance_verdict
+from fewtok.tokenizer.manifest import BalanceEntry, GroupEntry
+from fewtok.training.messages import balance_verdict
+from fewtok.training.parallel_text import ParallelText, same_language
 
 LETTERS = {"de": "abcdef", "zh-Hant": "ghijkl", "sw": "mnopqr"}
 SPELLED = {"de": "deu_Latn", "zh-Hant": "cmn_Hant", "sw": "swh_Latn"}
@@ -36,6 +38,12 @@ def costs(tokenizer):
 
 def train(**options):
     return fewtok.train(texts=RECORDS, vocab_size=420, max_passes=52, **options)
+
+
+def misstate(tokenizer, group, **claims):
+    balance = tokenizer.provenance.balance
+    groups = balance.groups | {group: replace(balance.groups[group], **claims)}
+    tokenizer.provenance = replace(tokenizer.provenance, balance=replace(balance, groups=groups))
 
 
 @pytest.fixture
@@ -101,12 +109,11 @@ def test_a_weight_counts_as_repeating_the_group():
     assert len(weighted.encode_batch(r["text"] for r in repeated).values) == pytest.approx(expected, rel=0.02)
     assert costs(weighted)[2] < 0.7 * costs(train())[2]
     assert fewtok.verify(weighted, texts=RECORDS)
-    claims = weighted.manifest["balance"]["groups"]["sw"]
-    claims["tokens"] -= 1
+    claims = weighted.provenance.balance.groups["sw"]
+    misstate(weighted, "sw", tokens=claims.tokens - 1)
     with pytest.raises(CheckFailed, match="tokens for the group 'sw'"):
         fewtok.verify(weighted, texts=RECORDS)
-    claims["tokens"] += 1
-    claims["multiplier"] += 1
+    misstate(weighted, "sw", tokens=claims.tokens, multiplier=claims.multiplier + 1)
     with pytest.raises(CheckFailed):
         fewtok.verify(weighted, texts=RECORDS)
 
@@ -139,20 +146,20 @@ def test_a_tiny_group_with_a_large_weight_verifies():
     tokenizer = fewtok.train(texts=records, vocab_size=270, max_passes=30, balance="lang", weight={"fi": 1e6})
     assert tokenizer.manifest["balance"]["groups"]["fi"]["multiplier"] > 2**24
     assert fewtok.verify(tokenizer, texts=records)
-    tokenizer.manifest["balance"]["groups"]["de"]["multiplier"] = 2**50
+    misstate(tokenizer, "de", multiplier=2**50)
     with pytest.raises(CheckFailed, match="damaged"):
         fewtok.verify(tokenizer, texts=records)
 
 
 def test_the_bound_on_the_worst_group_is_rounded_down():
-    account = {"price_percent": 1, "measure": "alone", "groups": {"a": {"plain_cost": 2}}, "worst_cost": 1.5}
-    assert balance_verdict(account | {"worst_cost_bound": 1.3769}).endswith("below 1.376")
+    balance = BalanceEntry("alone", 9, 1, {"a": GroupEntry(1, 9, 9, 1.5, 2)}, 1.5, worst_cost_bound=1.3769)
+    assert balance_verdict(balance).endswith("below 1.376")
 
 
 def test_parallel_text_in_a_file_for_each_language(tmp_path):
     (tmp_path / "deu_Latn.txt").write_text("Grüße", "cp1252")
     (tmp_path / "fr.txt").write_text("Amitiés", "cp1252")
-    texts = Parallel(tmp_path, "lang", ReadOptions(encoding="cp1252")).texts(["de", "fr"])
+    texts = ParallelText(tmp_path, "lang", ReadOptions(encoding="cp1252")).texts(["de", "fr"])
     assert [text.to_bytes()[0].decode() for text in texts.values()] == ["Grüße", "Amitiés"]
 
 
@@ -165,7 +172,9 @@ def test_parallel_text_in_a_data_frame(parallel):
 
 def test_a_short_translation_is_named(tmp_path):
     records = [{"lang": name, "line": "x"} for name in ["de"] * 9 + ["fr"]]
-    parallel = Parallel(write_records(tmp_path / "p.jsonl", records), "lang", ReadOptions(text_field="line"))
+    parallel = ParallelText(
+        write_records(tmp_path / "p.jsonl", records), "lang", ReadOptions(text_field="line")
+    )
     with pytest.warns(FewtokWarning, match="Only 1 of 9 segments.*'fr'"):
         parallel.texts(["de", "fr"])
 

@@ -3,16 +3,16 @@ import random
 import pytest
 from prose import prose
 
+from fewtok.counts.sample import Excerpts
 from fewtok.runtime.arrays import Ragged
-from fewtok.training.excerpts import Excerpts
-from fewtok.training.scoring import HeldOut
-from fewtok.training.wording import held_out_verdict
+from fewtok.training.messages import held_out_verdict
+from fewtok.training.result import HeldOut
 
 
 def excerpts_of(texts, batch_size, most=5):
     excerpts = Excerpts(most)
     for start in range(0, len(texts), batch_size):
-        excerpts.add(Ragged.of_bytes(text.encode() for text in texts[start : start + batch_size]))
+        excerpts.add_texts(Ragged.of_bytes(text.encode() for text in texts[start : start + batch_size]))
     return excerpts.texts
 
 

@@ -5,13 +5,13 @@ from compared import write_records
 
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import ReadOptions
-from fewtok.training.balance.parallel import Parallel
+from fewtok.training.parallel_text import ParallelText
 
 RECORDS = [{"id": id, "lang": lang, "text": f"{lang} {id}\n"} for lang in ("de", "fr") for id in range(4)]
 
 
 def texts(path):
-    found = Parallel(path, "lang", ReadOptions()).texts(["de", "fr"])
+    found = ParallelText(path, "lang", ReadOptions()).texts(["de", "fr"])
     return {name: text.to_bytes() for name, text in found.items()}
 
 

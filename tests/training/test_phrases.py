@@ -16,11 +16,12 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.certificate.document import Weighting
 from fewtok.counts.accumulator import Batch
 from fewtok.counts.sample import SectionSample
-from fewtok.objective.word_runs import WordRuns
+from fewtok.counts.statistics import Statistics
+from fewtok.objective.objective import Objective, Passages
+from fewtok.objective.phrases import WordRuns
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
-from fewtok.training import phrases
 from fewtok.training.convex import solver
 
 DOCUMENTS = [f"{paragraph}\n\n" for paragraph in PROSE.split("\n\n")]
@@ -70,7 +71,7 @@ def test_the_slots_go_where_they_save_most():
 
 
 def test_a_large_corpus_is_sampled_and_still_counted_whole(monkeypatch):
-    monkeypatch.setattr(phrases, "_LARGEST_SAMPLE", 6000)
+    monkeypatch.setattr("fewtok.training.memory._MAX_SAMPLE", 6000)
     tokenizer = fewtok.train(texts=iter(DOCUMENTS), vocab_size=500, phrases=True, max_passes=60)
     assert "a sample of" in fewtok.verify(tokenizer, texts=DOCUMENTS).conditions[-1]
     assert tokenizer.manifest["corpus"]["tokens"] == len(tokenizer.encode_batch(DOCUMENTS).values)
@@ -102,10 +103,27 @@ def test_runs_equal_a_recount():
         cuts = [0, *(i for i in range(1, len(line)) if pairs[line[i - 1], line[i]] < 3), len(line)]
         expected.update(tuple(line[start:end]) for start, end in pairwise(cuts))
     batches = [Ragged.of_bytes(map(str.encode, DOCUMENTS[i::2])) for i in (0, 1)]
-    runs = WordRuns(batches, words.encoder, rule, Workers(1))
+    runs = WordRuns(
+        [Passages(batch, np.arange(len(batch)), None) for batch in batches], words.encoder, rule, Workers(1)
+    )
     counts = runs.counts(3)
     assert dict(zip(rows(counts.pieces), counts.counts.tolist(), strict=True)) == expected
     assert runs.pair_count(5) == pairs.most_common(5)[-1][1]
+
+
+def test_weighted_runs_equal_those_of_repeated_passages():
+    words = fewtok.train(texts=DOCUMENTS, vocab_size=400)
+    weights = np.arange(len(DOCUMENTS)) % 4 + 1
+    plain = Objective.of(Statistics(counts=fewtok.count(texts=DOCUMENTS)), 9, 32)
+
+    def objective(texts, weights):
+        batch = Passages(Ragged.of_bytes(map(str.encode, texts)), np.arange(len(texts)), weights)
+        return WordRuns([batch], words.encoder, words.split.for_phrases(), Workers(1)).objective(
+            plain, 9, 7, None
+        )
+
+    repeated = objective(np.repeat(DOCUMENTS, weights), None)
+    assert objective(DOCUMENTS, weights).weighted.digest() == repeated.counts.digest()
 
 
 def test_constraints_hold_for_phrases_too():
@@ -206,5 +224,5 @@ def test_the_commands(cli, tmp_path):
 def test_what_cannot_have_phrases_is_refused():
     with pytest.raises(InputError, match="cannot build on the split gpt2"):
         fewtok.train(texts=DOCUMENTS, vocab_size=500, phrases=True, max_passes=60, split="gpt2")
-    with pytest.raises(InputError, match="need documents"):
+    with pytest.raises(InputError, match="needs documents"):
         fewtok.train(fewtok.count(texts=DOCUMENTS), vocab_size=500, phrases=True, max_passes=60)

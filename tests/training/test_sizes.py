@@ -3,9 +3,9 @@ from prose import prose, sides
 
 import fewtok
 from fewtok.measure.flops import Model
-from fewtok.training.sweep import parse_sizes
-from fewtok.training.sweep_result import Sweep
-from fewtok.training.wording import sweep_remarks
+from fewtok.training.options import parse_sizes
+from fewtok.training.sweep import Sweep
+from fewtok.training.sweep_report import sweep_remarks
 
 TEXTS = prose(300)
 SIZES = [300, 420, 700]

@@ -6,6 +6,7 @@ import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.runtime.arrays import Ragged
 from fewtok.training.methods import METHODS
+from fewtok.training.result import Vocabulary
 
 DOCUMENTS = PROSE.splitlines(keepends=True)
 
@@ -42,11 +43,13 @@ def test_order_and_threads_change_no_byte(tmp_path, method, texts, size):
 
 
 def test_a_method_is_one_function_in_one_table(monkeypatch, tmp_path):
-    def commonest_pieces(problem, settings, started):
-        pieces = problem.counts.pieces.take(np.argsort(-problem.counts.counts)).to_bytes()
-        return Ragged.of_bytes([piece for piece in pieces if len(piece) > 1][: settings.slots])
+    def commonest_pieces(trainer, objective, goal):
+        pieces = objective.counts.pieces.take(np.argsort(-objective.weights)).to_bytes()
+        learned = Ragged.of_bytes([piece for piece in pieces if len(piece) > 1][: objective.slots])
+        return Vocabulary(objective.vocabulary(learned))
 
     monkeypatch.setitem(METHODS, "pieces", commonest_pieces)
+    monkeypatch.setattr("fewtok.training.options.METHODS", (*METHODS,))
     fewtok.train(texts=DOCUMENTS, vocab_size=300, method="pieces", certify=True, output=tmp_path)
     tokenizer = fewtok.load(tmp_path)
     assert set(learned(tokenizer)) < set(fewtok.count(texts=DOCUMENTS).pieces.to_bytes())

@@ -2,23 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import numpy as np
 
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
-from fewtok.runtime.shapes import Maybe
+from fewtok.runtime.json_files import Count
 
 if TYPE_CHECKING:
     from fewtok.counts import Counts
 
-_LIMITS = {"whole_characters": bool, "min_count": int, "min_documents": int, "longest_bytes": int}
-_LISTS = ("required", "only")
+Limit = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+TokenSizes = tuple[Count, Count] | None  # of a stored list: its tokens, and their symbols
 
-TOKENS_SHAPE = Maybe([int])
-SHAPE: dict[str, Any] = {name: kind if kind is bool else range(2**62) for name, kind in _LIMITS.items()}
-SHAPE |= dict.fromkeys(_LISTS, TOKENS_SHAPE)
+
+class ConstraintsHeader(msgspec.Struct, omit_defaults=True):
+    """Constraints in a certificate's file."""
+
+    whole_characters: bool
+    min_count: Limit
+    min_documents: Limit
+    longest_bytes: Limit
+    required: TokenSizes = None
+    only: TokenSizes = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +58,7 @@ class Constraints:
 
         `documents` lists those that hold each piece, up to `min_documents` of them.
         """
-        from fewtok.certificate.length_limits import supported_lengths, within_bytes
+        from fewtok.certificate.length_limits import supported_lengths, within_bytes  # loads Numba
 
         max_length, room = min(max(max_length, 1), 0xFFFF), None  # a forged length is the checker's to name
         if self.min_count > 1 or self.min_documents > 1:
@@ -62,6 +70,10 @@ class Constraints:
             starts = np.where(counts.pieces.values & 0xC0 == 0x80, 1, max_length).astype(np.uint16)
             room = starts if room is None else np.minimum(room, starts)
         return replace(self, room=room, spelling=spelling)
+
+    def or_none(self) -> "Constraints | None":
+        """None if they rule nothing out."""
+        return self if self.forbids or self.in_words() else None
 
     @property
     def reads_tokens(self) -> bool:
@@ -100,22 +112,31 @@ class Constraints:
         return ", ".join(part for part in parts if isinstance(part, str))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        header, arrays = {name: kind(getattr(self, name)) for name, kind in _LIMITS.items()}, {}
-        for name in _LISTS:
-            if (tokens := getattr(self, name)) is not None:
-                header[name], arrays[name] = pack_tokens(tokens)
+        limits = map(int, (self.min_count, self.min_documents, self.longest_bytes))
+        header, arrays = ConstraintsHeader(bool(self.whole_characters), *limits), {}
+        if self.required is not None:
+            header.required, arrays["required"] = pack_tokens(self.required)
+        if self.only is not None:
+            header.only, arrays["only"] = pack_tokens(self.only)
         if self.barred is not None and len(self.barred):
             arrays["barred"] = self.barred.astype("<i8")
-        return header, arrays
+        return msgspec.to_builtins(header), arrays
 
     @classmethod
-    def unpack(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Constraints":
-        """`header` fits `SHAPE`. Raises ValueError for arrays that `pack` cannot have written."""
+    def unpack(cls, header: ConstraintsHeader, arrays: Mapping[str, Array]) -> "Constraints":
+        """Raises ValueError for arrays that `pack` cannot have written."""
         barred = arrays.get("barred")
         if barred is not None and (barred.dtype != np.int64 or barred.shape[1:] != (2,)):
             raise ValueError("its forbidden tokens are not pairs of integers")
-        lists: dict[str, Any] = {name: unpack_tokens(header[name], name, arrays) for name in _LISTS}
-        return cls(barred=barred, **lists, **{name: header[name] for name in _LIMITS})
+        return cls(
+            required=unpack_tokens(header.required, "required", arrays),
+            only=unpack_tokens(header.only, "only", arrays),
+            whole_characters=header.whole_characters,
+            min_count=header.min_count,
+            min_documents=header.min_documents,
+            longest_bytes=header.longest_bytes,
+            barred=barred,
+        )
 
 
 def spelled(tokens: Ragged, spelling: Ragged) -> Ragged:
@@ -133,17 +154,15 @@ def are_whole(tokens: Ragged) -> Array:
     return whole
 
 
-def pack_tokens(tokens: Ragged) -> tuple[list[int], Array]:
+def pack_tokens(tokens: Ragged) -> tuple[tuple[int, int], Array]:
     """The numbers of tokens and symbols, and one frame of the lengths and then the symbols."""
     numbers = np.concatenate([tokens.lengths, tokens.values]).astype("<u4")
-    return [len(tokens), len(tokens.values)], array_files.compress(numbers)
+    return (len(tokens), len(tokens.values)), array_files.compress(numbers)
 
 
-def unpack_tokens(sizes: list[int] | None, name: str, arrays: Mapping[str, Array]) -> Ragged | None:
+def unpack_tokens(sizes: TokenSizes, name: str, arrays: Mapping[str, Array]) -> Ragged | None:
     if sizes is None:
         return None
-    if len(sizes) != 2:
-        raise ValueError("a list of tokens has no sizes")
     array_files.check_expansion(4 * sum(sizes), arrays)
     numbers = np.frombuffer(array_files.decompress(arrays.get(name), 4 * sum(sizes)), "<u4")
     lengths = numbers[: sizes[0]].astype(np.int64)

@@ -2,19 +2,26 @@
 
 import hashlib
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Annotated, Any, TypedDict, cast
 
+import msgspec
 import numpy as np
 
-from fewtok.certificate.constraints import SHAPE, TOKENS_SHAPE, Constraints, pack_tokens, unpack_tokens
+from fewtok.certificate.constraints import (
+    Constraints,
+    ConstraintsHeader,
+    Limit,
+    TokenSizes,
+    pack_tokens,
+    unpack_tokens,
+)
 from fewtok.counts.table import Counts, are_specials, symbols_in
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import validating
+from fewtok.runtime.json_files import Count, convert, validating
 from fewtok.runtime.messages import counted, some_of
 from fewtok.runtime.outputs import atomic_file
-from fewtok.runtime.shapes import Maybe, checked
 from fewtok.runtime.storage import StrPath
 
 FILE_NAME = "certificate.safetensors"
@@ -24,26 +31,8 @@ PRICE_SCALE = 1 << 24  # the integer that stands for one token
 LONGEST_TOKEN = 1024
 MAX_SYMBOLS, MAX_POSITIONS = 2**50, 2**31 - 1  # in the corpus, and in its distinct pieces
 
-_CLAIMS = {"tokens": int, "lower_bound": int, "counts_sha256": str, "vocabulary_sha256": str, "split": str}
-_SCOPE = {"slot_price": range(2**63 * PRICE_SCALE), "slots": int, "max_length": int}
-_HEADER = {
-    **_CLAIMS,
-    **_SCOPE,
-    "positions": int,
-    "unit": Maybe(str),
-    "conditions": Maybe([str]),
-    "constraints": Maybe(SHAPE),
-    "vocabulary": TOKENS_SHAPE,
-    "weighting": Maybe(
-        {
-            "alpha": lambda alpha: type(alpha) is float and 0 <= alpha < 1000,
-            "scale": range(1, 2**63),
-            "tokens": int,
-        }
-    ),
-    "left_out": Maybe(dict.fromkeys(("times", "parts", "distinct", "occurrences"), range(2**62))),
-    "specials": Maybe(are_specials),
-}
+_CLAIMS = ("tokens", "lower_bound", "counts_sha256", "vocabulary_sha256", "split")
+_SCOPE = ("slot_price", "slots", "max_length")
 WEIGHTED_KEYS = ("weighted_tokens", "weighted_lower_bound", "weighted_gap_percent")
 
 
@@ -84,9 +73,41 @@ class Prices:
 class Weighting:
     """Says that a certificate counts each token as `scale` times its piece's quality to the power `alpha`."""
 
-    alpha: float
-    scale: int
-    tokens: int  # the plain count, which nothing is proved about
+    alpha: Annotated[float, msgspec.Meta(ge=0, lt=1000)]
+    scale: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
+    tokens: Count  # the plain count, which nothing is proved about
+
+
+class _LeftOut(TypedDict):
+    times: Limit
+    parts: Limit
+    distinct: Limit
+    occurrences: Limit
+
+
+class _Header(msgspec.Struct):
+    tokens: Count
+    lower_bound: Count
+    counts_sha256: str
+    vocabulary_sha256: str
+    split: str
+    slot_price: int  # wider than 64 bits
+    slots: Count
+    max_length: Count
+    positions: Count
+    unit: str | None = None
+    conditions: tuple[str, ...] | None = None
+    constraints: ConstraintsHeader | None = None
+    vocabulary: TokenSizes = None
+    weighting: Weighting | None = None
+    left_out: _LeftOut | None = None
+    specials: dict[str, int] | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.slot_price < 2**63 * PRICE_SCALE:
+            raise ValueError("'slot_price' is missing or wrong")
+        if not are_specials(self.specials or {}):
+            raise ValueError("'specials' is missing or wrong")
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,22 +204,22 @@ class Certificate:
     @classmethod
     def load(cls, path: StrPath) -> "Certificate":
         """Read a certificate. Whether its claim holds is for the checker to say."""
-        version, header, arrays = array_files.read(path, KIND, VERSION)
+        version, fields, arrays = array_files.read(path, KIND, VERSION)
         with validating(path, "Restore it from a copy, or certify again."):
-            header = checked(header, _HEADER)
-            array_files.check_expansion(size := 4 * header["positions"], arrays)
+            header = convert(fields, _Header)
+            array_files.check_expansion(size := 4 * header.positions, arrays)
             planes = np.frombuffer(array_files.decompress(arrays.get("prices"), size), np.uint8)
-            constraints = header["constraints"] and Constraints.unpack(header["constraints"], arrays)
-            vocabulary = unpack_tokens(header["vocabulary"], "vocabulary", arrays)
+            constraints = header.constraints and Constraints.unpack(header.constraints, arrays)
+            vocabulary = unpack_tokens(header.vocabulary, "vocabulary", arrays)
         values = np.ascontiguousarray(planes.reshape(4, -1).T).view("<i4").ravel()
         return cls(
-            prices=Prices(values, constraints=constraints, **{name: header[name] for name in _SCOPE}),
-            unit=header["unit"] or cls.unit,
-            conditions=tuple(header["conditions"] or ()),
+            prices=Prices(values, header.slot_price, header.slots, header.max_length, constraints),
+            unit=header.unit or cls.unit,
+            conditions=header.conditions or (),
             vocabulary=vocabulary,
-            weighting=header["weighting"] and Weighting(**header["weighting"]),
-            left_out=header["left_out"],
-            specials=header["specials"] or {},
+            weighting=header.weighting,
+            left_out=cast(dict[str, int] | None, header.left_out),
+            specials=header.specials or {},
             version=version,
-            **{name: header[name] for name in _CLAIMS},
+            **{name: getattr(header, name) for name in _CLAIMS},
         )

@@ -51,6 +51,8 @@ COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary i
 # A command is the function, or the `Subcommands`, of its name in a module of commands/.
 # The module has the command's name, unless it holds a family of commands and is listed here.
 _FAMILIES = {
+    "training": ("train", "sweep", "extend", "shrink"),
+    "certificates": ("verify", "certify"),
     "models": ("evaluate", "word-pooled"),
     "tokenizer": ("inspect", "export"),
     "dataset": ("budget", "mix", "encode", "decode", "check"),

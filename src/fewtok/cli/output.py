@@ -75,7 +75,10 @@ def stage_fields(stages: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str
     said = "{slots:,} slots, {tokens:,} tokens, bound {lower_bound:,}, gap {gap_percent:.3f}%"
     weighted = "weighted by group, gap {gap_percent:.3f}%"
     return [
-        (f"Stage: {name}", (weighted if name == "balance" else said).format(**stage))
+        (
+            f"Stage: {name}",
+            (weighted if name == "balance" else said).format(**stage) + ", weighted" * ("weighted" in stage),
+        )
         for name, stage in stages.items()
     ]
 

@@ -235,7 +235,17 @@ class CorpusOptions(QualityOptions, CountingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AimOptions(Options):
+class MinDocumentsOptions(Options):
+    min_documents: Annotated[
+        int, Flag("N", "Learn only text that this many documents hold.", CONSTRAINTS)
+    ] = 1
+
+    def check(self) -> None:
+        check_whole("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AimOptions(MinDocumentsOptions):
     """The options of `train` that need more than plain counts, and that `count` therefore takes too."""
 
     robust: Annotated[bool, Flag(None, "Favour tokens that many documents hold.", AIMS)] = False
@@ -243,12 +253,6 @@ class AimOptions(Options):
         str | None,
         Flag("FIELD", "Lower the cost of the worst-served value of this field, such as lang.", AIMS),
     ] = None
-    min_documents: Annotated[
-        int, Flag("N", "Learn only text that this many documents hold.", CONSTRAINTS)
-    ] = 1
-
-    def check(self) -> None:
-        check_whole("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""What the certificates of a tokenizer count, and how they are worded. Training and `verify` share it."""
+"""What a vocabulary is chosen to minimise. `train` solves an objective, and `verify` builds it again."""

@@ -1,82 +1,134 @@
-"""From any tokenizer and a corpus to the bound, and to where the gap comes from."""
+"""`fewtok.certify`: a lower bound for any tokenizer on a corpus, and where its gap comes from."""
 
-import time
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Unpack
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fewtok.certificate import Certificate, gap_percent
+from fewtok.certificate import PRICE_SCALE, Certificate, gap_percent
 from fewtok.certificate.check import check
-from fewtok.corpus import Inputs
-from fewtok.corpus.keywords import ReadKeywords, read_options
+from fewtok.corpus import ReadOptions, ReadStats
 from fewtok.corpus.output_guard import find_sources, protect_inputs
-from fewtok.runtime import progress as log
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.keywords import public
 from fewtok.runtime.outputs import check_file_output
 from fewtok.runtime.storage import StrPath
 from fewtok.runtime.work import Workers
-from fewtok.tokenizer import Specials
-from fewtok.tokenizer.alphabet import BYTES
-from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
+from fewtok.tokenizer.alphabet import BYTES, Alphabet
+from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
-from fewtok.training.convex import Solver, Stop
-from fewtok.training.settings import Settings
-from fewtok.training.trainer import certified
-from fewtok.verification.result import Certification, Survey
-from fewtok.verification.survey import survey
-from fewtok.verification.verify import described
+from fewtok.training.assembly import certificate_of
+from fewtok.training.convex import Goal, Solver, Stop
+from fewtok.training.convex.devices import check_device
+from fewtok.training.memory import Budget
+from fewtok.training.methods import goal_of
+from fewtok.training.options import CertifyOptions
+from fewtok.verification.conditions import Condition
+from fewtok.verification.survey import Survey, described, survey
 
-STORED = "stored"
+STORED = "stored"  # in place of a reason to stop
+FEW_TOKENS = 10  # a slot that saves fewer than this is filled by noise
 
 
-@public
-def certify(
-    tokenizer: TokenizerSpec,
-    inputs: Inputs = (),
-    *,
-    texts: Iterable[str | bytes] | None = None,
-    output: StrPath | None = None,
-    gap: float = 0.1,
-    time_limit: float | None = None,
-    memory: int | str | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **reading: Unpack[ReadKeywords],
-) -> Certification:
+@dataclass(frozen=True)
+class Certification:
+    """`lower_bound <= best_tokens <= resegmented_tokens <= tokens`. Without a bound, `reason` says why."""
+
+    name: str
+    library: str
+    vocab_size: int
+    stats: ReadStats
+    tokens: int  # as the tokenizer's own library counts them
+    conditions: tuple[Condition, ...]  # what narrows the bound's scope
+    certificate: Certificate | None = None
+    reason: str | None = None
+    resegmented_tokens: int | None = None  # the same vocabulary, with each piece in its fewest tokens
+    best_tokens: int | None = None  # the best vocabulary that was found within the scope
+    stop: str | None = None  # why the solver stopped, or "stored" if the folder's certificate served
+    alphabet: Alphabet = BYTES
+
+    @property
+    def lower_bound(self) -> int | None:
+        return self.certificate.lower_bound if self.certificate else None
+
+    @property
+    def gap_percent(self) -> float | None:
+        return self.certificate.gap_percent if self.certificate else None
+
+    @property
+    def segmentation_saving(self) -> int | None:
+        """The tokens that better segmentation of the same vocabulary saves."""
+        return None if self.resegmented_tokens is None else self.tokens - self.resegmented_tokens
+
+    @property
+    def vocabulary_saving(self) -> int | None:
+        """The rest of the gap: the most that a better vocabulary could save beyond that."""
+        if self.resegmented_tokens is None or self.lower_bound is None:
+            return None
+        return self.resegmented_tokens - self.lower_bound
+
+    @property
+    def small_corpus(self) -> bool | None:
+        """Whether the best vocabulary learns this corpus by heart, so that new text would gain less."""
+        if self.certificate is None:
+            return None
+        return self.certificate.prices.slot_price < FEW_TOKENS * PRICE_SCALE
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write the certificate, for `fewtok verify --certificate`."""
+        if self.certificate is None:
+            raise InputError(f"There is no certificate to write to {path}. {self.reason}")
+        self.certificate.save(path, overwrite)
+
+    def __repr__(self) -> str:
+        gap = "no bound" if self.gap_percent is None else f"gap {self.gap_percent:.3f}%"
+        return f"<Certification of {self.name}: {self.tokens:,} tokens, {gap}>"
+
+    def to_json(self) -> dict[str, Any]:
+        certificate = self.certificate
+        names = (
+            *("name", "library", "vocab_size", "tokens", "lower_bound", "gap_percent", "resegmented_tokens"),
+            *("best_tokens", "segmentation_saving", "vocabulary_saving", "small_corpus", "stop", "reason"),
+        )
+        return {
+            **self.stats.to_json(),
+            "symbols": self.stats.bytes // self.alphabet.width,
+            **{name: getattr(self, name) for name in names},
+            "slots": certificate and certificate.prices.slots,
+            "max_token_length": certificate and certificate.prices.max_length,
+            "scope": certificate and certificate.scope,
+            "conditions": dict(self.conditions),
+        }
+
+
+@takes(CertifyOptions)
+def certify(options: CertifyOptions) -> Certification:
     """A tokenizer's tokens on a corpus, and the fewest that any vocabulary of its size could take.
 
     The solver stops once it has a vocabulary within `gap` percent of the bound, which shows the bound to be
     that tight; or `time_limit` seconds after the corpus has been read; or when it no longer gains.
     The certificate is saved as `output`.
     """
-    settings = Settings(
-        vocab_size=BYTES.size, specials=Specials.of(()), gap=gap, time_limit=time_limit, memory=memory
-    )
-    options, sources = read_options(reading), find_sources(inputs, besides=output)
-    protect_inputs([output], sources, tokenizer)
+    check_device(options.device)
+    reading, output = options.part(ReadOptions), options.output
+    sources = find_sources(options.inputs, besides=output)
+    protect_inputs([output], sources, options.tokenizer)
     if output is not None:
-        check_file_output(output, overwrite=overwrite)
-    with Workers(threads) as workers, log.shown(progress):
-        opened = open_tokenizer(tokenizer)
-        settings = replace(
-            settings, vocab_size=min(max(opened.vocabulary.size, BYTES.size), LARGEST_VOCABULARY)
-        )
-        found = survey(opened, sources, texts, options, threads, settings.budget.limit)
-        result = _solved(opened, found, settings, workers)
+        check_file_output(output, overwrite=options.overwrite)
+    with Workers(options.threads) as workers, progress.shown(options.progress):
+        opened = open_tokenizer(options.tokenizer)
+        budget = Budget(options.memory, max(opened.vocabulary.size - BYTES.size, 0))
+        found = survey(opened, sources, options, reading, budget.limit)
+        result = _solved(opened, found, replace(goal_of(options, budget), for_bound=True), workers)
     if output is not None:
-        result.save(output, overwrite=overwrite)
+        result.save(output, overwrite=options.overwrite)
     return result
 
 
-def _solved(opened: AnyTokenizer, found: Survey, settings: Settings, workers: Workers) -> Certification:
-    goal = settings.goal(time.monotonic(), for_bound=True)
+def _solved(opened: AnyTokenizer, found: Survey, goal: Goal, workers: Workers) -> Certification:
     result = Certification(
         opened.name,
         opened.library,
@@ -93,15 +145,15 @@ def _solved(opened: AnyTokenizer, found: Survey, settings: Settings, workers: Wo
         fewest_tokens(found.spelled.pieces, found.spelled_vocabulary, workers) @ found.spelled.counts
     )
     result = replace(result, conditions=found.conditions, resegmented_tokens=fewest, best_tokens=fewest)
-    if stored := _stored_certificate(opened, found, settings.gap, workers.count):
+    if stored := _stored_certificate(opened, found, goal.gap, workers.count):
         return replace(result, certificate=stored, stop=STORED)
 
     solution = Solver(found.counts, max(found.max_length, 2), workers).solve(found.slots, goal)
-    certificate = certified(found.counts, found.vocabulary, found.tokens, solution, workers)
+    certificate = certificate_of(found.counts, found.vocabulary, found.tokens, solution, workers)
     # The solver counts on a token for every symbol, which a vocabulary of this size may have no room for.
     best = min(fewest, solution.tokens) if found.has_every_symbol else fewest
     stop = solution.stop
-    if solution.subsampled and stop == Stop.GAP and gap_percent(best, certificate.lower_bound) > settings.gap:
+    if solution.subsampled and stop == Stop.GAP and gap_percent(best, certificate.lower_bound) > goal.gap:
         stop = Stop.MEMORY
     return replace(result, certificate=described(certificate, found), best_tokens=best, stop=stop.value)
 
@@ -112,15 +164,14 @@ def _stored_certificate(
     """The one from training, if it holds for this corpus and was solved at least as far as is asked now."""
     if not isinstance(tokenizer, FewtokTokenizer):
         return None
-    manifest = tokenizer.native.manifest
-    try:
-        finished = (
-            manifest["solver"]["stop"] in (Stop.GAP, Stop.NO_GAIN) and manifest["options"]["gap"] <= gap
-        )
-        if any(aim in manifest["options"] for aim in ("balance", "robust")):  # not the best that was found
-            return None
-    except (KeyError, TypeError):
+    manifest = tokenizer.native.provenance
+    if manifest.option("balance") or manifest.option(
+        "robust"
+    ):  # its tokens are not the fewest that were found
         return None
+    asked = manifest.option("gap")
+    is_settled = manifest.solver and manifest.solver.stop in (Stop.GAP, Stop.NO_GAIN)
+    finished = is_settled and isinstance(asked, int | float) and asked <= gap
     try:
         certificate = tokenizer.native.certificate
         if not (finished and certificate and certificate.prices.slots == found.slots):

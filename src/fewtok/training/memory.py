@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-from fewtok.counts import Counts
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts import Counts, MemoryLimit
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.validation import size_in_bytes
 from fewtok.runtime.work import machine_memory
 
-MIN_MEMORY = 500_000_000
 # Peak memory: the libraries with the buffers of reading; then by slot, and by symbol of the distinct pieces:
 # in the checker, in the solver, and beside the solver for those that wait their turn.
 _BASE_BYTES, _BYTES_PER_SLOT = 350_000_000, 1500
 _BYTES_PER_CHECKED, _BYTES_PER_SOLVED, _BYTES_PER_WAITING = 65, 170, 10
+_BYTES_PER_SAMPLED, _MAX_SAMPLE = 40, 256_000_000
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,14 @@ class Budget:
         return MemoryLimit(self.bytes - _BASE_BYTES, self._room // _BYTES_PER_CHECKED)
 
     @property
-    def most_solved(self) -> float:
+    def max_solved(self) -> float:
         """The symbols of distinct pieces that the solver can take at once."""
         return (self._room - self.limit.symbols * _BYTES_PER_WAITING) // _BYTES_PER_SOLVED
+
+    @property
+    def sample_bytes(self) -> int:
+        """Of the text that phrases are learned from."""
+        return min(self.bytes // _BYTES_PER_SAMPLED, _MAX_SAMPLE)
 
     def check_fits(self, counts: Counts) -> None:
         """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples."""

@@ -1,56 +1,175 @@
-"""The training methods. Each chooses tokens, and `trainer.py` makes the tokenizer and its proof of them.
+"""`Trainer`, and the methods that it solves an objective by: the convex solver, BPE, or QA-Token's merges.
 
-To add one, write its function and enter it in `METHODS`. `cli/choices.py` repeats the names for `--help`.
+To add a method, write its function, enter it in `METHODS`, and name it in `options.METHODS` for --help.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from fewtok.runtime.arrays import Ragged
-from fewtok.training.convex import Solution
-from fewtok.training.fallbacks import fallbacks
-from fewtok.training.merges import Merges, train_merges, train_quality_merges
-from fewtok.training.problem import Problem
+import numpy as np
 
-if TYPE_CHECKING:
-    from fewtok.training.settings import Settings
+from fewtok.counts import Counts
+from fewtok.domains import Domain
+from fewtok.objective.objective import Objective
+from fewtok.runtime.arrays import Ragged, offsets_of
+from fewtok.runtime.errors import InputError
+from fewtok.runtime.validation import check_whole
+from fewtok.runtime.work import Workers
+from fewtok.tokenizer import Specials
+from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
+from fewtok.training.convex import Goal, Solver
+from fewtok.training.convex.devices import check_device
+from fewtok.training.memory import Budget
+from fewtok.training.merges import Merges, Score, train_merges, train_quality_merges
+from fewtok.training.merges.constraints import token_filter, with_required
+from fewtok.training.options import TimedSolverOptions, TrainOptions
+from fewtok.training.phrases import train_phrases
+from fewtok.training.result import Vocabulary
 
-# Up to `settings.slots` tokens, which will cut a text into the fewest; the same with the prices of a bound;
-# or merges, which will apply by rank.
-Chosen = Ragged | Solution | Merges
-
-
-def convex(problem: Problem, settings: "Settings", started: float) -> Solution:
-    solution = problem.solve(settings.slots, settings.max_length, settings.goal(started))
-    if problem.alphabet.is_bytes or settings.rounding != "dive":
-        return solution
-    # A limit can stop the solver before it tries BPE's tokens, and it never tries k-mers.
-    best = problem.judged_tokens(problem.vocabulary(solution.learned))
-    for learned in fallbacks(problem.judged, problem.alphabet, settings.slots, settings.max_length):
-        if (tokens := problem.judged_tokens(problem.vocabulary(learned))) < best:
-            solution, best = replace(solution, learned=learned, tokens=tokens), tokens
-    return solution
+_BASE_BITS = 2  # N stands alone, so no k-mer holds it
 
 
-def bpe(problem: Problem, settings: "Settings", started: float) -> Merges:
-    return train_merges(problem.counts, settings.slots, max_length=settings.max_length)
+class Trainer:
+    """What one run's objectives share: its options, its corpus, its threads and its limits."""
+
+    def __init__(
+        self,
+        options: TrainOptions,
+        specials: Specials,
+        domain: Domain,
+        workers: Workers,
+        started: float | None = None,
+    ) -> None:
+        """`started`, on `time.monotonic`, is when the time limit began."""
+        self.options, self.specials, self.domain, self.workers = options, specials, domain, workers
+        symbols, unit = domain.alphabet.size, "bytes" if domain.alphabet.is_bytes else "symbols"
+        reason = f" The {symbols:,} {unit} and {len(specials)} special token(s) take an id each."
+        fixed = symbols + len(specials)
+        self.slots = (
+            check_whole("--vocab-size", options.vocab_size, fixed, LARGEST_VOCABULARY, reason) - fixed
+        )
+        check_device(options.device)
+        self.budget = Budget(options.memory, self.slots - len(options.required))
+        self.goal = replace(goal_of(options, self.budget, started), rounding=options.rounding)
+        self.score = _score_of(options, domain.alpha)
+
+    def choose(self, objective: Objective, goal: Goal | None = None) -> Vocabulary:
+        return METHODS[self.options.method](self, objective, goal or self.goal)
+
+    def solver(self, objective: Objective) -> Solver:
+        checkpoints = self.domain.runner.checkpoints
+        return Solver(
+            objective.weighted, objective.max_length, self.workers, objective.constraints, checkpoints
+        )
 
 
-def quality(problem: Problem, settings: "Settings", started: float) -> Merges:
-    assert problem.rated is not None
-    return train_quality_merges(
-        problem.rated,
-        settings.slots,
-        settings.scoring,
-        max_length=settings.max_length,
-        affinity=problem.affinity,
+def goal_of(options: TimedSolverOptions, budget: Budget, started: float | None = None) -> Goal:
+    started = time.monotonic() if started is None else started
+    return Goal(
+        options.gap,
+        deadline=None if options.time_limit is None else started + options.time_limit,
+        max_passes=options.max_passes,
+        device=options.device,
+        max_symbols=budget.max_solved,
     )
 
 
-# The number is the moment, on `time.monotonic`, when the time limit began.
-METHODS: dict[str, Callable[[Problem, "Settings", float], Chosen]] = {
+def _score_of(options: TrainOptions, default_alpha: float) -> Score:
+    preset = Score.preset(options.score or "default")
+    association = options.association or preset.association
+    score = replace(
+        preset, alpha=default_alpha if options.alpha is None else options.alpha, association=association
+    )
+    if options.score not in (None, "default") and association != preset.association:
+        raise InputError(
+            f"--score {options.score} has the association {preset.association}. Leave --association out."
+        )
+    return score
+
+
+def convex(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
+    if objective.phrases:
+        return train_phrases(objective, goal, trainer.solver, trainer.workers)
+    solution = trainer.solver(objective).solve(objective.slots, goal)
+    if not objective.alphabet.is_bytes and goal.rounding == "dive" and not objective.constraints:
+        # The relaxation rounds badly on sequences. A limit can stop the solver before it tries BPE's tokens,
+        # and it never tries k-mers.
+        for learned in _sequence_baselines(objective):
+            tokens = objective.cost(objective.encoder(objective.vocabulary(learned)), trainer.workers.count)
+            if tokens < solution.tokens:
+                solution = replace(solution, learned=learned, tokens=tokens)
+    return Vocabulary(objective.vocabulary(solution.learned), solution=solution)
+
+
+def bpe(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
+    allows = token_filter(objective.counts.pieces, objective.constraints, trainer.options.whole_characters)
+    slots = objective.slots + len(objective.required or ())
+    return _merged(
+        objective, train_merges(objective.weighted, slots, max_length=objective.max_length, allows=allows)
+    )
+
+
+def quality(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
+    rated, constraints = objective.rated, objective.constraints
+    assert rated is not None
+    if objective.is_weighted:  # only text has such aims, and its rated pieces are the rows of its counts
+        rated = replace(rated, counts=objective.weights)
+    if constraints and not objective.alphabet.is_bytes:
+        constraints = constraints.fitted(
+            Counts(rated.pieces, rated.counts, rated.alphabet_size), objective.max_length
+        )
+    merges = train_quality_merges(
+        rated,
+        objective.slots + len(objective.required or ()),
+        trainer.score,
+        max_length=objective.max_length,
+        affinity=trainer.domain.affinity,
+        allows=token_filter(rated.pieces, constraints, trainer.options.whole_characters),
+    )
+    return _merged(objective, merges)
+
+
+METHODS: dict[str, Callable[[Trainer, Objective, Goal], Vocabulary]] = {
     "convex": convex,
     "bpe": bpe,
     "quality": quality,
 }
+
+
+def _merged(objective: Objective, merges: Merges) -> Vocabulary:
+    if not (objective.constraints and objective.required):
+        return Vocabulary(merges.tokens, merges.pairs)
+    required, forbids = objective.required.to_bytes(), objective.constraints.forbids
+    tokens, pairs, parts = with_required(merges, objective.slots + len(required), required, forbids)
+    return Vocabulary(tokens, pairs, required_parts=parts)
+
+
+def _sequence_baselines(objective: Objective) -> Iterator[Ragged]:
+    """The learned tokens of BPE and, for DNA, of the k-mers just shorter and just longer than would fit."""
+    counts, slots, max_length = objective.weighted, objective.slots, objective.max_length
+    tokens = train_merges(counts, slots, max_length=max_length).tokens
+    yield tokens.take(np.arange(objective.alphabet.size, len(tokens)))
+    if objective.alphabet.name == "dna":
+        k = (slots.bit_length() - 1) // _BASE_BITS
+        for lengths in [k, k + 1], [k + 1]:
+            yield commonest_kmers(counts, [length for length in lengths if 2 <= length <= max_length], slots)
+
+
+def commonest_kmers(counts: Counts, lengths: list[int], slots: int) -> Ragged:
+    """Up to `slots` k-mers that occur: those of the first length by falling count, then those of the next."""
+    pieces = counts.pieces
+    weights = np.repeat(counts.counts.astype(np.float64), pieces.lengths)
+    room = np.repeat(pieces.offsets[1:], pieces.lengths) - np.arange(len(pieces.values))
+    values, sizes = [np.zeros(0, np.uint8)], [np.zeros(0, np.int64)]
+    for k in lengths:
+        starts = np.flatnonzero(room >= k)
+        codes = np.zeros(len(starts), np.int64)
+        for shift in range(k):
+            codes = codes << _BASE_BITS | pieces.values[starts + shift]
+        uses = np.bincount(codes, weights[starts])
+        best = np.argsort(-uses, kind="stable")[: min(slots, int(np.count_nonzero(uses)))]
+        values.append((best[:, None] >> _BASE_BITS * np.arange(k)[::-1] & 3).astype(np.uint8).ravel())
+        sizes.append(np.full(len(best), k))
+        slots -= len(best)
+    return Ragged(np.concatenate(values), offsets_of(np.concatenate(sizes)))

@@ -1,34 +1,26 @@
-"""Phrase tokens in two stages: words as usual, then runs of their tokens. Slot prices divide the slots."""
+"""`--phrases` in two stages: words as usual, then runs of their tokens. Slot prices divide the slots."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from fewtok.certificate import PRICE_SCALE, Certificate
-from fewtok.counts import Counts
-from fewtok.counts.rereading import Rereading
+from fewtok.certificate import PRICE_SCALE
+from fewtok.certificate.constraints import spelled
 from fewtok.counts.sample import SectionSample
-from fewtok.objective.recounting import corpus_token_counts, fitted, token_counts
-from fewtok.objective.stages import PHRASES, WORDS, PhraseStage
+from fewtok.objective.certificates import PHRASES, WORDS
+from fewtok.objective.objective import Objective
+from fewtok.objective.phrases import WordRuns, phrase_constraints
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
-from fewtok.split import SplitRule
-from fewtok.tokenizer.alphabet import BYTES
-from fewtok.tokenizer.encoder import Encoder
-from fewtok.training.advice import warn_if_smaller
 from fewtok.training.convex import Goal, Solution, Solver
-from fewtok.training.problem import Problem
-from fewtok.training.settings import Settings
-from fewtok.training.trainer import Trained, by_use, certified, finished
+from fewtok.training.result import Stage, Vocabulary
 
-LONGEST_PHRASE = 8  # word tokens
 _PAIRS_PER_SLOT = 1.6  # phrases are made of the commonest pairs; twice as many save under 0.1% more
-_MEMORY_PER_BYTE, _LARGEST_SAMPLE = 40, 256_000_000
 
 # Prices are probed with few passes, and for phrases on a smaller sample.
 _PROBE: dict[str, Any] = {"gap": 0, "rounding": "det", "deadline": None, "max_passes": 26}
@@ -38,112 +30,77 @@ _WORD_FALL, _PHRASE_FALL = 1.3, 1.0  # a stage's slot price falls about as these
 
 
 def train_phrases(
-    text: Rereading, split: SplitRule, settings: Settings, workers: Workers, started: float
-) -> Trained:
-    lines, shaping = split.for_phrases(), settings.shaping
-    sample = SectionSample(lines, min(settings.budget.bytes // _MEMORY_PER_BYTE, _LARGEST_SAMPLE))
-    counts = text.count(split, workers, sample.add)
-    if not sample.bytes:
-        raise InputError("The inputs hold no text, or no line short enough to sample. Raise --memory.")
-    spanning = [token for token in shaping.required if len(split.pieces(token)) > 1]
-    stages = _Stages(counts, text, split, set(spanning), settings, workers)
-    goal = settings.goal(started)
+    objective: Objective, goal: Goal, solver_of: Callable[[Objective], Solver], workers: Workers
+) -> Vocabulary:
+    assert objective.phrases
+    second = _SecondStage(objective, solver_of, workers)
+    solver = solver_of(objective)
+    words = solver.solve(_word_slots(objective, solver, second, replace(goal, **_PROBE)), goal)
+    del solver  # its working set is the largest thing in memory
+    runs = WordRuns.of(objective, objective.phrases.sample, objective.vocabulary(words.learned), workers)
+    min_pair_count, phrases = second.solve(runs, objective.slots - len(words.learned), goal)
 
-    words = stages.words.solve(stages.divide(sample), goal)
-    word_tokens = stages.with_required(words)
-    word_total = int(
-        token_counts(Encoder(split, BYTES.with_tokens(word_tokens)), counts, workers.count).sum()
-    )
-    proofs = {WORDS: stages.proof(counts, word_tokens, replace(words, tokens=word_total))}
-    slots = settings.slots - len(words.learned)
-    del stages.words  # its working set is the largest thing in memory
-
-    stage = PhraseStage.of(sample, split, word_tokens, workers)
-    runs, least, phrases = stages.phrases(stage, slots, goal)
-    proofs[PHRASES] = stage.worded(stages.proof(runs, phrases.learned, phrases), least)
-    tokens = stages.joined(stage, phrases.learned, spanning)
-
-    uses = corpus_token_counts(Encoder(lines, tokens), sample, text, workers)
-    tokens, uses = by_use(tokens, uses, BYTES.size)
-    trained = finished(Problem(counts, workers), settings, tokens, uses, None, split=lines)
-    for name, proof in proofs.items():
-        trained.tokenizer.add_stage_certificate(name, proof)
-    manifest = trained.tokenizer.manifest
-    manifest[PHRASES] = {"split": split.to_json(), "sample_share": sample.share, "min_pair_count": least}
-    if sample.share < 1 or words.subsampled or phrases.subsampled:
-        manifest["options"]["memory"] = settings.budget.bytes
-    manifest["solver"] = {
-        name: {"stop": each.stop.value, "passes": each.passes}
-        for name, each in ((WORDS, words), (PHRASES, phrases))
-    }
-    warn_if_smaller(trained.tokenizer, settings)
-    return trained
+    word_tokens = runs.words.take(np.arange(objective.alphabet.size, len(runs.words)))
+    stages = {WORDS: Stage(replace(objective, phrases=None), word_tokens, words), PHRASES: phrases}
+    return Vocabulary(_joined(objective, runs, phrases.tokens), stages=stages, min_pair_count=min_pair_count)
 
 
-class _Stages:
-    def __init__(
-        self,
-        counts: Counts,
-        text: Rereading,
-        split: SplitRule,
-        spanning: set[bytes],
-        settings: Settings,
-        workers: Workers,
-    ) -> None:
-        self._split, self._settings, self._workers = split, settings, workers
-        self._required = [token for token in settings.shaping.required if token not in spanning]
-        constraints = fitted(settings.shaping.constraints(self._required), counts, settings.max_length, text)
-        self.words = Solver(counts, settings.max_length, workers, constraints)
-        self._phrase_constraints = settings.shaping.constraints((), settings.max_token_length or 0)
+class _SecondStage:
+    def __init__(self, words: Objective, solver_of: Callable[[Objective], Solver], workers: Workers) -> None:
+        self._words, self._solver_of, self._workers = words, solver_of, workers
 
-    def divide(self, sample: SectionSample) -> int:
-        """The slots for words at which the last word and the last phrase save as much."""
-        total = self._settings.slots
-        probe, slots = sample.within(_PROBE_BYTES_PER_SLOT * total), max(1, int(_FIRST_WORD_SHARE * total))
-        choices, goal = np.arange(1, total), replace(self._settings.goal(0), **_PROBE)
-        for _ in range(_MAX_PROBES):
-            words = self.words.solve(slots, goal)
-            stage = PhraseStage.of(probe, self._split, self.with_required(words), self._workers)
-            phrases = self.phrases(stage, total - slots, goal)[2]
-            word_price, phrase_price = _price(words), _price(phrases) / probe.share
-            progress.note(
-                f"With {slots:,} words, a slot saves {word_price:,.1f} tokens as a word "
-                f"and {phrase_price:,.1f} as a phrase"
-            )
-            for_words = word_price * (slots / choices) ** _WORD_FALL
-            for_phrases = phrase_price * ((total - slots) / (total - choices)) ** _PHRASE_FALL
-            slots, before = int(choices[np.argmin(abs(np.log(for_words / for_phrases)))]), slots
-            if abs(slots - before) <= _TRUSTED_MOVE * min(before, total - before):
-                break
-        return slots
+    def solve(self, runs: WordRuns, slots: int, goal: Goal) -> tuple[int, Stage]:
+        """The least count of a pair within a phrase, and the best phrases."""
+        min_pair_count = max(runs.pair_count(math.ceil(_PAIRS_PER_SLOT * slots)), 2 * runs.mean_weight)
+        objective = runs.objective(self._words, slots, min_pair_count, phrase_constraints(self._words))
+        solution = self._solver_of(objective).solve(slots, goal)
+        return min_pair_count, Stage(objective, solution.learned, solution)
 
-    def phrases(self, stage: PhraseStage, slots: int, goal: Goal) -> tuple[Counts, int, Solution]:
-        """The runs of word tokens, the least count of a pair in them, and the best phrases."""
-        least = max(stage.runs.pair_count(math.ceil(_PAIRS_PER_SLOT * slots)), 2)
-        runs = stage.runs.counts(least)
-        constraints = stage.fitted(self._phrase_constraints, runs, least, LONGEST_PHRASE)
-        return runs, least, Solver(runs, LONGEST_PHRASE, self._workers, constraints).solve(slots, goal)
-
-    def with_required(self, words: Solution) -> Ragged:
-        return Ragged.of_bytes([*self._required, *words.learned.to_bytes()])
-
-    def proof(self, counts: Counts, vocabulary: Ragged, solution: Solution) -> Certificate:
-        proof = certified(counts, vocabulary, solution.tokens, solution, self._workers)
-        return replace(proof, vocabulary=vocabulary)
-
-    def joined(self, stage: PhraseStage, phrases: Ragged, spanning: list[bytes]) -> Ragged:
-        """Both stages' tokens as bytes. Where two spell the same, the commonest pair left takes the id."""
-        shaping, specials = self._settings.shaping, {text.encode() for text in self._settings.specials}
-        size = self._settings.vocab_size - len(specials)
-        spare = stage.runs.commonest_pairs(2 * size, max(2, shaping.min_count))
-        spare = stage.spelled(spare.take(np.arange(len(spare) * (shaping.min_documents == 1))))
-        if constraints := self._phrase_constraints:
-            fits = spare.lengths <= (constraints.longest_bytes or math.inf)
-            spare = spare.take(np.flatnonzero(fits & constraints.allows(spare)))
-        tokens = chain(stage.words.to_bytes(), spanning, stage.spelled(phrases).to_bytes(), spare.to_bytes())
-        return Ragged.of_bytes([token for token in dict.fromkeys(tokens) if token not in specials][:size])
+    def slot_price(self, sample: SectionSample, words: Solution, slots: int, goal: Goal) -> float:
+        """What the last of `slots` phrases saves on the whole corpus."""
+        runs = WordRuns.of(self._words, sample, self._words.vocabulary(words.learned), self._workers)
+        return _slot_price(self.solve(runs, slots, goal)[1].solution) / sample.share
 
 
-def _price(solution: Solution) -> float:
+def _word_slots(objective: Objective, solver: Solver, second: _SecondStage, probe: Goal) -> int:
+    """The slots for words at which the last word and the last phrase save as much."""
+    assert objective.phrases
+    total, sample = objective.slots, objective.phrases.sample
+    if objective.phrases.group is None:  # a smaller sample might hold nothing of one group
+        sample = sample.within(_PROBE_BYTES_PER_SLOT * total)
+    choices, slots = np.arange(1, total), max(1, int(_FIRST_WORD_SHARE * total))
+    for _ in range(_MAX_PROBES):
+        words = solver.solve(slots, probe)
+        word_price, phrase_price = _slot_price(words), second.slot_price(sample, words, total - slots, probe)
+        progress.note(
+            f"With {slots:,} words, a slot saves {word_price:,.1f} tokens as a word "
+            f"and {phrase_price:,.1f} as a phrase"
+        )
+        for_words = word_price * (slots / choices) ** _WORD_FALL
+        for_phrases = phrase_price * ((total - slots) / (total - choices)) ** _PHRASE_FALL
+        slots, before = int(choices[np.argmin(abs(np.log(for_words / for_phrases)))]), slots
+        if abs(slots - before) <= _TRUSTED_MOVE * min(before, total - before):
+            break
+    return slots
+
+
+def _slot_price(solution: Solution) -> float:
     """A stage with slots to spare prices them at 0."""
     return max(solution.prices.slot_price / PRICE_SCALE, 0.5)
+
+
+def _joined(objective: Objective, runs: WordRuns, phrases: Ragged) -> Ragged:
+    """Both stages' tokens as bytes. Where two spell the same, the commonest pair left takes the id."""
+    assert objective.phrases
+    spanning, constraints = objective.phrases.required, phrase_constraints(objective)
+    size = objective.alphabet.size + len(objective.required or ()) + len(spanning) + objective.slots
+    min_count = constraints.min_count if constraints else 1
+    spare = spelled(runs.commonest_pairs(2 * size, max(2, min_count) * runs.mean_weight), runs.words)
+    # A pair's count says nothing of its documents, nor of its true count if it is weighted.
+    is_allowed = np.full(len(spare), not objective.is_robust)
+    if constraints:
+        is_allowed &= constraints.min_documents == 1 and (min_count == 1 or not objective.is_weighted)
+        is_allowed &= (spare.lengths <= (constraints.longest_bytes or math.inf)) & constraints.allows(spare)
+    spare = spare.take(np.flatnonzero(is_allowed))
+    tokens = chain(runs.words.to_bytes(), spanning, spelled(phrases, runs.words).to_bytes(), spare.to_bytes())
+    return Ragged.of_bytes(list(dict.fromkeys(tokens))[:size])

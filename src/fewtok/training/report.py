@@ -7,7 +7,6 @@ import numpy as np
 from fewtok.certificate import Certificate, gap_percent
 from fewtok.measure.bootstrap import RESAMPLES
 from fewtok.measure.inspection import shown_tokens
-from fewtok.measure.metric import Record
 from fewtok.measure.report.blocks import (
     Block,
     Cell,
@@ -21,18 +20,26 @@ from fewtok.measure.report.blocks import (
 )
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
 from fewtok.measure.report.plots import Axis, Bar, Bars, Lines, Series
-from fewtok.objective.stages import BALANCE, PHRASES, WORDS
+from fewtok.objective.certificates import PHRASES, WORDS
 from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.messages import amount, percent, signed
+from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.training.appraisal import Appraisal
+from fewtok.tokenizer.manifest import BalanceEntry
 from fewtok.training.convex import Solution
-from fewtok.training.figures import RARE, change_percent, constraints_of, rare_tokens
-from fewtok.training.scoring import HeldOut, training_tokens
-from fewtok.training.wording import against, balance_verdict, held_out_verdict
+from fewtok.training.messages import against, balance_verdict, held_out_verdict
+from fewtok.training.result import (
+    RARE,
+    HeldOut,
+    Trained,
+    change_percent,
+    constraints_in_words,
+    rare_tokens,
+    training_tokens,
+)
 
 OURS, BPE, BOUND = 0, 1, 9  # colours
 
@@ -57,18 +64,25 @@ class _Entry(NamedTuple):
         return self.tokenizer.token_counts
 
 
-def training_page(result: Appraisal) -> Page:
-    trained, held_out = result.trained, result.held_out
-    tokenizer, stats = trained.tokenizer, trained.counts.stats
-    entries = [
-        _Entry("fewtok", tokenizer, OURS) if tokenizer.merges is None else _Entry("BPE", tokenizer, BPE)
-    ]
+class TrainingReport(NamedTuple):
+    result: Trained
+
+    def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        _page(self.result).save(path, overwrite=overwrite)
+
+
+def _page(result: Trained) -> Page:
+    tokenizer, stats, held_out = result.tokenizer, result.counts.stats, result.held_out
+    manifest = tokenizer.provenance
+    entries = [_Entry("fewtok", tokenizer, OURS) if result.bpe else _Entry("BPE", tokenizer, BPE)]
     entries += [_Entry("BPE", result.bpe, BPE)] if result.bpe else []
-    certificate, solution = tokenizer.certificate, trained.solution
+    certificate, solution = tokenizer.certificate, result.solution
     sections = [
-        _bound(entries, certificate, solution) if certificate and solution else None,
-        _stages(tokenizer) if tokenizer.manifest.get(PHRASES) else None,
-        balance_section(tokenizer.manifest[BALANCE]) if BALANCE in tokenizer.manifest else None,
+        _bound(entries, certificate, solution)
+        if certificate and solution and not certificate.weighting
+        else None,
+        _stages(tokenizer) if manifest.phrases else None,
+        _balance(manifest.balance) if manifest.balance else None,
         _compression(entries, stats.bytes, held_out),
         _vocabulary(entries),
         _passages(entries, result) if result.passages else None,
@@ -81,17 +95,17 @@ def training_page(result: Appraisal) -> Page:
     if result.bpe:
         alike = (
             " and size, but no token across words"
-            if PHRASES in tokenizer.manifest
+            if manifest.phrases
             else ", size, split rule and limit on a token's length"
         )
-        alike += ", and is held to no constraint" * bool(constraints_of(tokenizer))
+        alike += ", and is held to no constraint" * bool(constraints_in_words(tokenizer))
         footnote = f"BPE has the same counts{alike}. {footnote}"
     return Page(
         "Training report", _finding(result), [*filter(None, sections)], _remarks(result), facts, footnote
     )
 
 
-def _finding(result: Appraisal) -> str:
+def _finding(result: Trained) -> str:
     figures = result.to_json()
     needs = against(figures["vs_bpe_percent"]) if result.bpe else f"{figures['tokens']:,} tokens"
     said = f"This tokenizer needs {needs} for its training text"
@@ -103,8 +117,8 @@ def _finding(result: Appraisal) -> str:
     return f"{said}, and is within {percent(figures['gap_percent'])} of the fewest possible{scope}."
 
 
-def _remarks(result: Appraisal) -> list[str]:
-    tokenizer, said = result.trained.tokenizer, []
+def _remarks(result: Trained) -> list[str]:
+    tokenizer, said = result.tokenizer, []
     if result.held_out:
         said.append(f"On held-out text it needs {held_out_verdict(result.held_out.to_json())}.")
     else:
@@ -121,7 +135,7 @@ def _remarks(result: Appraisal) -> list[str]:
 
 def _bound(entries: list[_Entry], certificate: Certificate, solution: Solution) -> Section:
     bound = certificate.lower_bound
-    entries = entries[:1] if constraints_of(entries[0].tokenizer) else entries
+    entries = entries[:1] if constraints_in_words(entries[0].tokenizer) else entries
     gaps = [gap_percent(entry.tokens, bound) for entry in entries]
     bars = [
         Bar(f"{entry.label}: {entry.tokens - bound:,} tokens over", gap, f"{gap:.3f}%", entry.colour)
@@ -278,7 +292,7 @@ def _own_tokens(entry: _Entry, other: _Entry) -> TokenList:
     )
 
 
-def _passages(entries: list[_Entry], result: Appraisal) -> Section:
+def _passages(entries: list[_Entry], result: Trained) -> Section:
     opened = [FewtokTokenizer(entry.label, entry.tokenizer) for entry in entries]
     passages = []
     for passage in result.passages:
@@ -297,23 +311,23 @@ _COSTS = {
 }
 
 
-def balance_section(account: Record) -> Section:
-    meaning, form = _COSTS[account["measure"]]
-    costs = ["plain_cost", "cost"] if form else []
+def _balance(balance: BalanceEntry) -> Section:
+    meaning, form = _COSTS[balance.measure]
     rows = []
-    for name, group in sorted(account["groups"].items(), key=lambda item: -(item[1].get("plain_cost") or 0)):
-        change = change_percent(group["tokens"], group["plain_tokens"])
+    for name, group in sorted(balance.groups.items(), key=lambda item: -(item[1].plain_cost or 0)):
+        costs = [group.plain_cost or None, group.cost or None] if form else []
+        change = change_percent(group.tokens, group.plain_tokens) if group.plain_tokens else 0
         rows.append(
             [
                 Cell(name),
-                *(Cell("–" if group[key] is None else form.format(group[key]), group[key]) for key in costs),
-                *(Cell(f"{group[key]:,}", group[key]) for key in ("plain_tokens", "tokens")),
+                *(Cell("–" if cost is None else form.format(cost), cost) for cost in costs),
+                *(Cell(f"{tokens:,}", tokens) for tokens in (group.plain_tokens, group.tokens)),
                 Cell(signed(change), change),
-                Cell(f"{group['multiplier']:,}", group["multiplier"]),
+                Cell(f"{group.multiplier:,}", group.multiplier),
             ]
         )
-    labels = ["Cost, plain", "Cost, balanced"] * bool(costs)
+    labels = ["Cost, plain", "Cost, balanced"] * bool(form)
     labels += ["Tokens, plain", "Tokens, balanced", "Change", "Multiplier"]
     blocks: list[Block] = [Table([Column("Group", numeric=False), *map(Column, labels)], rows)]
-    text = f"Balance {balance_verdict(account)}. Plain is the vocabulary of fewest tokens. {meaning}"
+    text = f"Balance {balance_verdict(balance)}. Plain is the vocabulary of fewest tokens. {meaning}"
     return Section("Balance", text, blocks)

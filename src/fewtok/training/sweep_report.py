@@ -1,4 +1,4 @@
-"""The report of `fewtok sweep`."""
+"""The results of `fewtok sweep` in words and columns, and its report."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,93 @@ from fewtok.measure.report.blocks import Block, Cell, Column, Glossary, Row, Tab
 from fewtok.measure.report.page import FEWER_TOKENS, Page, Section
 from fewtok.measure.report.plots import Axis, Lines, Series
 from fewtok.runtime.messages import amount, signed
+from fewtok.training.messages import against, held_out_verdict
 from fewtok.training.report import BOUND, BPE, OURS
-from fewtok.training.sweep_result import Sweep
-from fewtok.training.wording import sweep_figures, sweep_finding, sweep_remarks
+from fewtok.training.result import RARE, SweepFigures, change_percent
 
+_CLOSE = 1.0  # percent of the least FLOPs
+_MANY_RARE = 0.1  # of the vocabulary
 _MAX_TICKS = 6
 _PERCENT = "{:.3g}%".format
 
 
-def sweep_page(result: Sweep) -> Page:
+def sweep_finding(result: SweepFigures) -> str:
+    first, last = result.sizes[0], result.sizes[-1]
+    if first is last:
+        return f"At {first['vocab_size']:,} ids, fewtok needs {against(first['vs_bpe_percent'])}."
+    if result.model:
+        return (
+            f"Of these sizes, {result.optimal_size:,} takes the fewest FLOPs to train a model of width "
+            f"{result.model.width:,} on this text."
+        )
+    small, large = (row["holdout"] or row for row in (first, last))
+    change = against(change_percent(large["tokens"], small["tokens"]), f"{first['size']:,}")
+    return f"{last['size']:,} ids need {change} on {'held-out' if result.has_holdout else 'this'} text."
+
+
+def sweep_remarks(result: SweepFigures) -> list[str]:
+    rows, said = result.sizes, []
+    if result.model and len(rows) > 1:
+        close = [row["size"] for row in rows if row["extra_flops_percent"] <= _CLOSE]
+        said.append(
+            f"That is for {result.model}. It is a count of arithmetic, not a measure of model quality."
+        )
+        if len(close) > 1:
+            said.append(f"Sizes within {_CLOSE:g}% of the least FLOPs: {'; '.join(f'{n:,}' for n in close)}.")
+        if result.optimal_size in (rows[0]["size"], rows[-1]["size"]):
+            side = "smaller" if result.optimal_size == rows[0]["size"] else "larger"
+            said.append(f"No {side} size was tried, so the optimum may lie beyond it.")
+    changes = [(row["holdout"] or row)["vs_bpe_percent"] for row in rows]
+    if len(rows) > 1:
+        said.append(
+            f"Against BPE, {'held-out' if result.has_holdout else 'training'} tokens change by between "
+            f"{signed(min(changes))} and {signed(max(changes))}. "
+            f"No size is more than {max(row['gap_percent'] for row in rows):.3f}% above its lower bound."
+        )
+    elif result.has_holdout:
+        said.append(f"On held-out text it needs {held_out_verdict(rows[0]['holdout'])}.")
+    if starved := next((row for row in rows if row["rare_tokens"] > _MANY_RARE * row["vocab_size"]), None):
+        said.append(
+            f"At {starved['size']:,} ids, {starved['rare_tokens'] / starved['vocab_size']:.0%} of the "
+            f"vocabulary is used fewer than {RARE} times, so this corpus is small for that size."
+            + " Training text flatters large sizes: add --holdout."
+            * (not result.has_holdout)
+        )
+    return said
+
+
+_RATIO, _GAP = "{:.3f}".format, "{:.3f}%".format
+_SWEEP_COLUMNS = (
+    Metric("vocab_size", "Ids", meaning="Bytes, learned tokens and specials"),
+    Metric("tokens", "Tokens", meaning="In the training text"),
+    Metric("lower_bound", "Lower bound", meaning="No vocabulary of this size needs fewer tokens"),
+    Metric("gap_percent", "Gap", _GAP, meaning="How far the tokens lie above the bound"),
+    Metric("bpe_gap_percent", "BPE's gap", _GAP, meaning="The same for BPE of this size"),
+    Metric("bytes_per_token", "Bytes per token", _RATIO, meaning="In the training text"),
+    Metric(
+        "bytes_per_token",
+        "Held-out bytes per token",
+        _RATIO,
+        meaning="In text that training did not see",
+        within="holdout",
+    ),
+    Metric(
+        "vs_bpe_percent",
+        "Held-out against BPE",
+        signed,
+        meaning="Held-out tokens, against BPE's",
+        within="holdout",
+    ),
+    Metric("rare_tokens", "Rare tokens", meaning=f"Learned tokens used fewer than {RARE} times in training"),
+    Metric("extra_flops_percent", "Extra FLOPs", signed, meaning="Against the cheapest of these sizes"),
+)
+
+
+def sweep_columns(result: SweepFigures) -> list[Metric]:
+    return [figure for figure in _SWEEP_COLUMNS if figure.of(result.sizes[0]) is not None]
+
+
+def sweep_page(result: SweepFigures) -> Page:
     corpus, held_out = result.corpus, result.sizes[0]["holdout"]
     sections = [_compression(result)]
     sections += [_held_out(result)] if held_out else []
@@ -32,7 +110,9 @@ def sweep_page(result: Sweep) -> Page:
     return Page("Vocabulary sizes", sweep_finding(result), sections, sweep_remarks(result), facts, footnote)
 
 
-def _lines(result: Sweep, title: str, note: str, y: Axis, *series: tuple[str, int, Sequence[float]]) -> Lines:
+def _lines(
+    result: SweepFigures, title: str, note: str, y: Axis, *series: tuple[str, int, Sequence[float]]
+) -> Lines:
     sizes = [row["size"] for row in result.sizes]
     x = Axis("Vocabulary size", log=True, format=_short, ticks=_ticks(sizes))
     names = [f"{size:,} ids" for size in sizes]
@@ -52,7 +132,7 @@ def _short(size: float) -> str:
     return f"{size // 1024:.0f}k" if size % 1024 == 0 else f"{size:,.0f}"
 
 
-def _compression(result: Sweep) -> Section:
+def _compression(result: SweepFigures) -> Section:
     def column(key: str) -> list[float]:
         return [row[key] for row in result.sizes]
 
@@ -77,7 +157,7 @@ def _compression(result: Sweep) -> Section:
     return Section("Tokens by size", text, [Row([tokens, gaps])])
 
 
-def _held_out(result: Sweep) -> Section:
+def _held_out(result: SweepFigures) -> Section:
     held = [row["holdout"] for row in result.sizes]
     compression = _lines(
         result,
@@ -99,7 +179,7 @@ def _held_out(result: Sweep) -> Section:
     return Section("Held-out text", text, [Row([compression, saving])])
 
 
-def _compute(result: Sweep, model: Model) -> Section:
+def _compute(result: SweepFigures, model: Model) -> Section:
     extra = _lines(
         result,
         "FLOPs to train on the same text",
@@ -119,8 +199,8 @@ def _compute(result: Sweep, model: Model) -> Section:
     return Section("Compute", text, [Row([extra, head])])
 
 
-def _table(result: Sweep) -> Section:
-    figures = sweep_figures(result)
+def _table(result: SweepFigures) -> Section:
+    figures = sweep_columns(result)
 
     def cell(figure: Metric, row: Record) -> Cell:
         value = figure.of(row) or 0

@@ -1,92 +1,53 @@
-"""`fewtok.train`: from the inputs of any domain to a tokenizer.
+"""`fewtok.train`: read the corpus once, make an objective of it, have that solved, and certify the result."""
 
-It stands above the packages, because it calls on `measure` for held-out text and reports, and only for those.
-"""
-
-import os
 import time
-from collections.abc import Iterable
-from typing import Any, Unpack
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import Inputs, expand, listed
-from fewtok.counts import Counts
-from fewtok.domains.keywords import QualityKeywords
-from fewtok.domains.opening import DomainKeywords, domain_from
-from fewtok.runtime import checkpoints as saving
-from fewtok.runtime import cluster
-from fewtok.runtime import progress as log
-from fewtok.runtime.keywords import public
-from fewtok.runtime.storage import StrPath
-from fewtok.tokenizer import Tokenizer, check_output
-from fewtok.tokenizer.export.runtimes import runtimes_json
-from fewtok.training.building import build
-from fewtok.training.figures import figures
-from fewtok.training.keywords import ShapingKeywords, SpecialKeywords, shaping_of, specials_of
-from fewtok.training.settings import Settings
+from msgspec import convert
 
+from fewtok.counts.specials import warn_of_removed
+from fewtok.counts.statistics import Needs, Statistics
+from fewtok.domains import open_corpus
+from fewtok.objective.certificates import (
+    BALANCE,
+    worded_stage,
+)
+from fewtok.objective.objective import (
+    MIN_PASSAGES,
+    Objective,
+    Phrases,
+    by_quality,
+    constrained,
+    requiring,
+    robust,
+    with_phrases,
+)
+from fewtok.options import takes
+from fewtok.runtime import progress
+from fewtok.runtime.errors import InputError, no_text
+from fewtok.runtime.work import Workers
+from fewtok.tokenizer import Specials, check_output
+from fewtok.tokenizer import manifest as entries
+from fewtok.training.assembly import by_use, certified_tokenizer, certify_phrases, record, stage_certificate
+from fewtok.training.convex import Solution
+from fewtok.training.merges import objective as quality_objective
+from fewtok.training.messages import warn_if_memorised, warn_if_smaller, warn_of_idle_flags
+from fewtok.training.methods import Trainer
+from fewtok.training.named_tokens import check_required, constraints_of, special_tokens
+from fewtok.training.options import DEFAULT_TOKEN_LENGTH, TrainOptions
+from fewtok.training.result import Trained, TrainedTokenizer, Vocabulary
 
-class TrainKeywords(ShapingKeywords, SpecialKeywords, QualityKeywords, DomainKeywords, total=False):
-    pass
+if TYPE_CHECKING:
+    from fewtok.training.parallel_text import ParallelText
 
-
-class TrainedTokenizer(Tokenizer):
-    """A tokenizer that still knows the figures of its training."""
-
-    def __init__(self, tokenizer: Tokenizer, figures: dict[str, Any]) -> None:
-        super().__init__(
-            tokenizer.split,
-            tokenizer.tokens,
-            alphabet=tokenizer.alphabet,
-            merges=tokenizer.merges,
-            specials=tokenizer.specials,
-            certificate=tokenizer.certificate,
-            stage_certificates=tokenizer.stage_certificates,
-            token_counts=tokenizer.token_counts,
-            manifest=tokenizer.manifest,
-        )
-        self._figures = figures
-
-    def to_json(self) -> dict[str, Any]:
-        """What `fewtok train --json` prints. It is `save` that writes the tokenizer itself."""
-        return self._figures | {"runtimes": runtimes_json(self)}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_figures": self._figures}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._figures = state.pop("_figures")
-        super().__setstate__(state)
+_PLAIN_GAP = 0.3  # percent, for the solve that a balanced vocabulary is set beside; balance costs far more
 
 
-@public
-def train(
-    inputs: Inputs | Counts = (),
-    *,
-    texts: Iterable[str | bytes] | None = None,
-    vocab_size: int,
-    output: StrPath | None = None,
-    method: str = "convex",
-    certify: bool = False,
-    alpha: float | None = None,
-    association: str | None = None,
-    score: str | None = None,
-    max_token_length: int | None = None,
-    gap: float = 0.1,
-    rounding: str = "dive",
-    time_limit: float | None = None,
-    max_passes: int | None = None,
-    holdout: float | Inputs | None = None,
-    report: StrPath | None = None,
-    passages: int = 6,
-    memory: int | str | None = None,
-    checkpoints: StrPath | None = None,
-    device: str | None = None,
-    threads: int | None = None,
-    scheduler: cluster.Scheduler | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
-    **keywords: Unpack[TrainKeywords],
-) -> TrainedTokenizer:
+@takes(TrainOptions)
+def train(options: TrainOptions) -> TrainedTokenizer:
     """Train on files, folders, globs, datasets or counts, and on `texts`; save the result in `output`.
 
     `vocab_size` counts every id. The convex method stops within `gap` percent of its bound, after
@@ -94,52 +55,185 @@ def train(
     `holdout` is a share of the documents, or other inputs, on which the result is set beside BPE. With a
     folder for `checkpoints`, the same call goes on where an interrupted one stopped.
     """
-    started = time.monotonic()
-    shaping, specials = shaping_of(keywords), specials_of(keywords)
-    if output is not None:
-        check_output(output, overwrite)
-    named = [] if isinstance(inputs, Counts) else listed(inputs)
-    sources = expand(named)
-    if is_judged := holdout is not None or bool(report):
-        from fewtok.training.appraisal import appraise
-        from fewtok.training.outputs import checked_holdout
-
-        holdout = checked_holdout(holdout, sources, report, output, overwrite)
-    apart = [path for path in (*named, *sources, output) if isinstance(path, str | os.PathLike)]
-
-    with log.shown(progress), cluster.using(scheduler), saving.using(checkpoints, apart, shaping.identity()):
-        given = inputs if isinstance(inputs, Counts) else sources
-        data = domain_from(given, texts, threads, keywords, specials.texts)
-        settings = Settings(
-            vocab_size=vocab_size,
-            specials=specials,
-            symbols=data.alphabet.size,
-            method=method,
-            alpha=alpha,
-            association=association,
-            score=score,
-            max_token_length=max_token_length,
-            gap=gap,
-            rounding=rounding,
-            time_limit=time_limit,
-            max_passes=max_passes,
-            certify=certify,
-            memory=memory,
-            device=device,
-            shaping=shaping,
-        )
-        if is_judged:
-            appraisal = appraise(data, settings, holdout, passages if report else None, started)
-            trained, result = appraisal.trained, appraisal.to_json()
+    if options.output is not None:
+        check_output(options.output, options.overwrite)
+    with progress.shown(options.progress), open_trainer(options, special_tokens(options)) as trainer:
+        check_aims(trainer)
+        warn_of_idle_flags(trainer.domain.options, options)
+        parallel = _parallel_text(trainer)
+        if options.holdout is None and not options.report:
+            trained = train_on(trainer, read_corpus(trainer), parallel)
         else:
-            trained = build(data, settings, started=started)
-            result = figures(trained)
-        if output is not None:
-            trained.tokenizer.save(output, overwrite=overwrite)
-        if report:
-            from fewtok.measure.report.page import report_or_warn
+            from fewtok.training.holdout import Holdout  # loads `measure`
 
-            report_or_warn(appraisal, report, overwrite)
-    stages = trained.tokenizer.manifest["solver"] if shaping.phrases else {}
-    result["stage_stops"] = {name: stage["stop"] for name, stage in stages.items()}
-    return TrainedTokenizer(trained.tokenizer, trained.counts.stats.to_json() | result)
+            holdout = Holdout(trainer)
+            statistics = holdout.after_reading(read_corpus(trainer, excerpts=holdout.excerpts_wanted))
+            trained = holdout.beside_bpe(train_on(trainer, statistics, parallel), trainer.slots)
+        if options.output is not None:
+            trained.tokenizer.save(options.output, overwrite=options.overwrite)
+        if options.report:
+            from fewtok.measure.report.page import report_or_warn
+            from fewtok.training.report import TrainingReport
+
+            report_or_warn(TrainingReport(trained), options.report, options.overwrite)
+    return TrainedTokenizer(trained)
+
+
+@contextmanager
+def open_trainer(options: TrainOptions, specials: Specials, **corpus: Any) -> Iterator[Trainer]:
+    """Nothing is read yet. `corpus` holds further keywords of `open_corpus`."""
+    started, outputs = time.monotonic(), [] if options.output is None else [options.output]
+    given = options.inputs, options.texts, specials.texts
+    with (
+        open_corpus(options, *given, outputs=outputs, solve_key=options.checkpoint_key(), **corpus) as domain,
+        Workers(options.threads) as workers,
+    ):
+        yield Trainer(options, specials, domain, workers, started)
+
+
+def check_aims(trainer: Trainer) -> None:
+    """The checks that need the domain, made before any of it is read."""
+    options, split = trainer.options, trainer.domain.split
+    constraints_of(options, ())
+    if split is not None:
+        trainer.specials.check_split(split)
+        remedy = "Make it a --special" + ("" if options.phrases else ", or train with --phrases")
+        check_required(
+            options.required, split.for_phrases() if options.phrases else split, trainer.specials, remedy
+        )
+    check_text_only(trainer)
+    lacking = 1 + options.phrases + len(options.required) - trainer.slots
+    if options.aims() and lacking > 0:
+        raise InputError(
+            f"--vocab-size {options.vocab_size:,} leaves no room to learn beside the bytes, the specials "
+            f"and {len(options.required):,} required tokens. Give at least {options.vocab_size + lacking:,}."
+        )
+
+
+def check_text_only(trainer: Trainer) -> None:
+    flags = [flag for flag in trainer.options.aim_flags() if flag != "--min-count"]
+    if flags and not trainer.domain.alphabet.is_bytes:
+        raise InputError(
+            f"{flags[0]} is for text, and the inputs are read as {trainer.domain.name}. Leave it out."
+        )
+
+
+def _parallel_text(trainer: Trainer) -> "ParallelText | None":
+    """Read before the corpus, so that a fault in it costs no time."""
+    if not trainer.options.parallel:
+        return None
+    from fewtok.training.parallel_text import ParallelText  # loads the tables of language codes
+
+    return ParallelText(trainer.options.parallel, str(trainer.options.balance), trainer.domain.reading)
+
+
+def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
+    """The one pass that serves all aims. `changes` replace fields of its `Needs`."""
+    options, alphabet = trainer.options, trainer.domain.alphabet
+    needs = Needs(
+        limit=trainer.budget.limit,
+        holdout=options.holdout_share or 0,
+        min_documents=options.min_documents,
+        robust=options.robust,
+        balance=options.balance,
+        alpha=options.alpha or None if options.method == "convex" else None,
+        rated=options.method == "quality",
+        sample_bytes=trainer.budget.sample_bytes if options.phrases else None,
+    )
+    statistics = trainer.domain.statistics(replace(needs, **changes))
+    counts = statistics.counts
+    warn_of_removed(counts.specials)
+    if not len(counts) and counts.left_out:
+        raise InputError("Not even the commonest pieces fit in memory. Raise --memory, or cut long ones.")
+    if not len(counts):
+        raise no_text()
+    if counts.alphabet_size != alphabet.size or (alphabet.is_bytes and counts.split is None):
+        raise InputError("These counts have no split rule for text. Make them with `fewtok count`.")
+    if statistics.sample is not None and not statistics.sample.bytes:
+        raise InputError("The inputs hold no line short enough to sample for --phrases. Raise --memory.")
+    if statistics.passages and statistics.passages.counts.max() < MIN_PASSAGES:
+        raise InputError(
+            f"--robust learns only text that {MIN_PASSAGES} passages hold, and no piece of this "
+            "corpus is in so many. Give more documents, or leave --robust out."
+        )
+    if options.uses_quality or options.balance:
+        trainer.budget.check_fits(counts)
+    return statistics
+
+
+def plain_objective(trainer: Trainer, statistics: Statistics) -> Objective:
+    """What the tokenizer's own certificate speaks of: the corpus under `--alpha` and the constraints."""
+    options, split = trainer.options, statistics.counts.split
+    objective = Objective.of(statistics, trainer.slots, options.max_length, trainer.domain.alphabet)
+    if statistics.weighted is not None and options.alpha:
+        objective = by_quality(objective, statistics, float(options.alpha))
+    spanning = dict.fromkeys(token for token in options.required if split and len(split.pieces(token)) > 1)
+    constraints = constraints_of(options, (token for token in options.required if token not in spanning))
+    if options.method != "convex":  # merges pass through parts of characters, and have a rule of their own
+        constraints = replace(constraints, whole_characters=False)
+    objective = constrained(objective, constraints.or_none(), statistics.documents)
+    if statistics.sample is not None:
+        objective = with_phrases(
+            objective, Phrases(statistics.sample, (*spanning,), options.max_token_length or 0)
+        )
+    return objective
+
+
+def train_on(
+    trainer: Trainer,
+    statistics: Statistics,
+    parallel: "ParallelText | None" = None,
+    chosen: Vocabulary | None = None,
+) -> Trained:
+    """`chosen` takes the place of the method's vocabulary."""
+    options, domain = trainer.options, trainer.domain
+    plain = objective = plain_objective(trainer, statistics)
+    if statistics.passages:
+        objective = robust(objective, statistics.passages, statistics.group_passages)
+    if options.balance:
+        from fewtok.training.balance import Balancer
+
+        balancer = Balancer(trainer, objective, parallel)
+        objective = balancer.objective()
+    chosen = chosen or trainer.choose(objective)
+
+    # Under --robust and --balance the tokenizer's bound, and what they cost, take a solve without them.
+    unaimed, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))
+    if options.balance or (options.robust and chosen.solution):
+        unaimed = trainer.choose(plain, goal)
+    solution = unaimed.solution
+    if options.certify and options.method != "convex":
+        solution = _bound_for(trainer, plain, chosen)
+
+    tokens, uses = by_use(trainer, plain, chosen)
+    trained = certified_tokenizer(trainer, plain, tokens, uses, solution, merges=chosen.merges, gap=goal.gap)
+    tokenizer, recorded = trained.tokenizer, dict[str, Any]()
+    if plain.phrases:
+        recorded |= certify_phrases(trainer, tokenizer, chosen, plain.phrases.sample.share)
+    if options.balance:
+        bound = None
+        if chosen.solution:
+            proof = worded_stage(stage_certificate(trainer, objective, tokens, chosen.solution), objective)
+            tokenizer.add_stage_certificate(BALANCE, proof)
+            bound = proof.lower_bound
+        recorded["balance"] = balancer.manifest_entry(objective, chosen, unaimed, bound)
+    if options.uses_quality or not domain.alphabet.is_bytes:
+        recorded["domain"] = convert(domain.to_json(), entries.DomainEntry)
+    if plain.rated is not None:
+        measured = quality_objective(
+            tokenizer, plain.rated, trainer.score.alpha, weights=trainer.score.weights
+        )
+        recorded["objective"] = entries.ObjectiveEntry(**measured.to_json())
+    record(tokenizer, **recorded)
+    warn_if_smaller(tokenizer, options)
+    if not domain.alphabet.is_bytes:
+        warn_if_memorised(tokenizer, options)
+    return trained
+
+
+def _bound_for(trainer: Trainer, objective: Objective, merged: Vocabulary) -> Solution:
+    """`--certify`: the prices for a vocabulary that came without any."""
+    longest = max(int(merged.tokens.lengths.max()), trainer.options.max_token_length or DEFAULT_TOKEN_LENGTH)
+    objective = requiring(objective, merged.required_parts) if merged.required_parts else objective
+    objective = replace(objective, max_length=longest)
+    return trainer.solver(objective).solve(objective.slots, replace(trainer.goal, for_bound=True))

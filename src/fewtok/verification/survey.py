@@ -1,50 +1,103 @@
-"""One pass over a corpus: a tokenizer's tokens, the pieces that they tile, and how far a bound can speak."""
+"""Any tokenizer on a corpus: its tokens, the pieces that they tile, and how far a bound can speak."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewtok.certificate import LONGEST_TOKEN
-from fewtok.corpus import Corpus, Inputs, ReadOptions, expand
-from fewtok.counts import Counts
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.certificate import LONGEST_TOKEN, Certificate
+from fewtok.corpus import Corpus, Document, ReadOptions, Source
+from fewtok.counts import Counts, MemoryLimit
+from fewtok.counts.hash_tables import Tally
+from fewtok.counts.piece_table import symbol_type
+from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.specials import SpecialSpellings
-from fewtok.domains.counting import counts_for
-from fewtok.objective.recounting import PIECES, token_counts
-from fewtok.runtime import array_files
-from fewtok.runtime.arrays import gather
+from fewtok.counts.statistics import Needs
+from fewtok.domains import open_corpus
+from fewtok.objective.certificates import PIECE_ENDS
+from fewtok.objective.objective import token_counts
+from fewtok.runtime import array_files, progress
+from fewtok.runtime.arrays import Ragged, gather, padded
 from fewtok.runtime.errors import InputError, no_text
+from fewtok.runtime.work import Workers, batched
+from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
+from fewtok.tokenizer.backends.pre_tokenizer import splitting_stages
+from fewtok.tokenizer.backends.tiktoken import TiktokenTokenizer
 from fewtok.verification import conditions
-from fewtok.verification.foreign_survey import survey_foreign
-from fewtok.verification.result import Survey
+from fewtok.verification.conditions import Condition
+from fewtok.verification.foreign_pieces import (
+    FIRST,
+    LAST,
+    OWN_SPLIT,
+    Cut,
+    Cutter,
+    Spelling,
+    at_marks,
+    by_pattern,
+    inferred_cutter,
+    pre_tokenizer_cutter,
+)
+from fewtok.verification.options import SurveyOptions
+
+_BATCH_DOCUMENTS = 1 << 14
+_MAX_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule
+_MARKS_AS_SPACES = bytes.maketrans(bytes([FIRST, LAST]), b"  ")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that a bound rests on. Where there is an `obstacle`, no bound can be given."""
+
+    tokens: int
+    counts: Counts  # the pieces, as symbols
+    vocabulary: Ragged  # as symbols
+    slots: int
+    split: str
+    unit: str  # what a symbol is, in the plural
+    spelled: Counts  # the pieces, as bytes
+    spelled_vocabulary: Ragged
+    has_every_symbol: bool = True  # whether each symbol of the corpus has a token of its own
+    conditions: tuple[Condition, ...] = ()
+    obstacle: str | None = None
+
+    @property
+    def max_length(self) -> int:
+        return int(self.vocabulary.lengths.max(initial=1))
 
 
 def survey(
     tokenizer: AnyTokenizer,
-    inputs: Inputs,
-    texts: Iterable[str | bytes] | None,
-    options: ReadOptions,
-    threads: int | None,
+    sources: list[Source],
+    options: SurveyOptions,
+    reading: ReadOptions,
     limit: MemoryLimit | None = None,
     specials: Sequence[str] = (),
 ) -> Survey:
     """The spellings of `specials` are taken out of the text, as training takes them."""
     if isinstance(tokenizer, FewtokTokenizer):
-        counts = counts_for(tokenizer.native, inputs, texts, options, threads, limit, specials)
-        found = _survey_own(tokenizer.native, counts, threads)
+        own = tokenizer.native
+        with open_corpus(
+            options, sources, options.texts, specials, alphabet=own.alphabet, split=own.split, reading=reading
+        ) as domain:
+            found = _survey_own(own, domain.statistics(Needs(limit=limit)).counts, options.threads)
     else:
-        sources = expand(inputs)
         if stored := next(filter(array_files.is_stored, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
-        corpus, removed = Corpus(sources, texts=texts, options=options), Counter[str]()
+        if options.scheduler or options.checkpoints:
+            raise InputError(
+                f"--scheduler and --checkpoints serve fewtok's own tokenizers, and {tokenizer.library} runs "
+                f"{tokenizer.name} in this process. Leave them out."
+            )
+        corpus = Corpus(sources, texts=options.texts, options=reading)
+        removed = Counter[str]()
         if specials:
             corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed))
-        found = survey_foreign(tokenizer, corpus, threads)
+        found = _survey_foreign(tokenizer, corpus, options.threads)
         found = replace(found, counts=replace(found.counts, specials=removed))
     if not found.counts.stats.documents:
         raise no_text()
@@ -62,6 +115,12 @@ def survey(
     return replace(found, vocabulary=gather(vocabulary.values, vocabulary.offsets[:-1], lengths))
 
 
+def described(certificate: Certificate, found: Survey) -> Certificate:
+    """With the words of its scope taken from the corpus, since no check covers what a file says of it."""
+    conditions = tuple(condition.text for condition in found.conditions)
+    return replace(certificate, split=found.split, unit=found.unit, conditions=conditions)
+
+
 def _without(corpus: Corpus, specials: SpecialSpellings, removed: Counter[str]) -> Iterator[bytes]:
     for runs in map(specials.remove, corpus.batches()):
         removed.update(runs.found)
@@ -75,8 +134,95 @@ def _survey_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> Su
         counts=counts,
         vocabulary=tokenizer.tokens,
         slots=len(tokenizer.learned_ids),
-        split=str(tokenizer.split or PIECES[alphabet.name]),
+        split=str(tokenizer.split or PIECE_ENDS[alphabet.name]),
         unit=f"{alphabet.unit}s",
         spelled=Counts(alphabet.spell_rows(counts.pieces), counts.counts),
         spelled_vocabulary=alphabet.spell_rows(tokenizer.tokens),
+    )
+
+
+def _survey_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None) -> Survey:
+    spelling = Spelling.of(tokenizer)
+    cutter, obstacle, inferred = _choose_cutter(tokenizer, spelling)
+    tally, seen = Tally(), Counter[str]()
+    with progress.task(f"Encoding with {tokenizer.library}", corpus.size) as task:
+        for documents in batched(
+            corpus.documents(), lambda each: len(each.text), most_items=_BATCH_DOCUMENTS
+        ):
+            cut = _cut(cutter, documents, threads)
+            if not obstacle:
+                tally.add(Ragged(padded(cut.spelled.values), cut.spelled.offsets[cut.starts]))
+            seen.update(
+                tokens=len(cut.ids.values),
+                changed=_count_changed(cut, documents),
+                unknown=int(np.count_nonzero(spelling.opaque[cut.ids.values])),
+                added=int(np.count_nonzero(spelling.added[cut.ids.values])),
+                crossing=cut.crossing,
+                uncut=cut.uncut,
+            )
+            task.update(corpus.position, f"{corpus.stats.documents:,} documents, {seen['tokens']:,} tokens")
+    if seen["uncut"] > max(1, _MAX_UNCUT * corpus.stats.documents):
+        obstacle = conditions.HIDDEN_PIECES
+
+    with Workers(threads) as workers:
+        spelled = Counts(*sum_sorted([tally.contents()], np.dtype(np.uint8), workers), stats=corpus.stats)
+        symbols, vocabulary = spelling.symbols(spelled.pieces), spelling.symbols(spelling.rows)
+        counts = spelled if symbols is spelled.pieces else _renumbered(symbols, spelled, workers)
+    singles = vocabulary.values[vocabulary.offsets[:-1][vocabulary.lengths == 1]]
+    missing = len(np.setdiff1d(np.flatnonzero(np.bincount(symbols.values)), singles))
+    seen.update(missing=missing, inferred=inferred)
+    return Survey(
+        tokens=seen["tokens"],
+        counts=counts,
+        vocabulary=vocabulary,
+        slots=spelling.slots,
+        split=cutter.name,
+        unit=spelling.unit,
+        spelled=spelled,
+        spelled_vocabulary=spelling.rows,
+        has_every_symbol=not missing,
+        conditions=conditions.that_apply(spelling, seen, corpus.stats.documents),
+        obstacle=obstacle,
+    )
+
+
+def _choose_cutter(tokenizer: AnyTokenizer, spelling: Spelling) -> tuple[Cutter, str | None, bool]:
+    """The cutter, the reason why no bound can be given if there is one, and whether the rule is inferred."""
+    unsplit = Cutter(tokenizer, spelling, OWN_SPLIT, [])
+    if isinstance(tokenizer, TiktokenTokenizer):
+        rule = SplitRule.of(tokenizer.pattern)
+        return Cutter(tokenizer, spelling, str(rule), [by_pattern(rule)]), None, False
+    if isinstance(tokenizer, HuggingFaceTokenizer):
+        if tokenizer.config["model"].get("type") == "WordLevel":
+            return unsplit, conditions.WHOLE_WORDS, False
+        if spelling.marked:
+            return Cutter(tokenizer, spelling, unsplit.name, [at_marks]), None, False
+        if splitting_stages(tokenizer.config):
+            cutter = pre_tokenizer_cutter(tokenizer, spelling)
+            return cutter or unsplit, None if cutter else conditions.HIDDEN_PIECES, False
+    return inferred_cutter(tokenizer, spelling), None, True
+
+
+def _cut(cutter: Cutter, documents: list[Document], threads: int | None) -> Cut:
+    texts = [document.text for document in documents]
+    with cutter.tokenizer.blamed(texts, lambda row: f"{documents[row].source}, line {documents[row].line}"):
+        return cutter.cut(texts, threads)
+
+
+def _count_changed(cut: Cut, documents: list[Document]) -> int:
+    """Documents whose tokens spell something else, one space at either end aside."""
+    rows = Ragged(cut.spelled.values, cut.spelled.offsets[cut.ids.offsets]).to_bytes()
+    return sum(
+        row.translate(_MARKS_AS_SPACES) not in (text := document.text.encode(), b" " + text, text + b" ")
+        for row, document in zip(rows, documents, strict=True)
+    )
+
+
+def _renumbered(symbols: Ragged, spelled: Counts, workers: Workers) -> Counts:
+    """The counts over the symbols that occur, numbered from 0: the solver has tables by symbol."""
+    numbers = np.cumsum(np.bincount(symbols.values, minlength=1) > 0, dtype=np.int32) - 1
+    size = max(int(numbers[-1]) + 1, 1)
+    pieces = Ragged(numbers[symbols.values], symbols.offsets)
+    return Counts(
+        *sum_sorted([(pieces, spelled.counts)], symbol_type(size), workers), size, stats=spelled.stats
     )

@@ -1,21 +1,20 @@
 """Checking a saved certificate of any tokenizer. Nothing here, or below, uses the solver."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from fewtok.certificate import Certificate, vocabulary_digest
 from fewtok.certificate.check import check
-from fewtok.corpus import Inputs, ReadOptions
-from fewtok.corpus.keywords import ReadKeywords, read_options
+from fewtok.corpus import ReadOptions
 from fewtok.corpus.output_guard import find_sources
-from fewtok.objective.stages import BALANCE, PHRASES, stage_figures
-from fewtok.runtime import progress as log
+from fewtok.objective.certificates import PHRASES, stage_figures
+from fewtok.options import takes
+from fewtok.runtime import progress
 from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
-from fewtok.runtime.keywords import public
 from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES
@@ -23,12 +22,14 @@ from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenize
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
 from fewtok.tokenizer.definition import checked_tokens
-from fewtok.tokenizer.folder import DESCRIPTION, HOLDOUT
+from fewtok.tokenizer.folder import DESCRIPTION
 from fewtok.tokenizer.transformers_files import files_in
 from fewtok.verification.export_files import check_export, rebuilt
-from fewtok.verification.result import Survey
-from fewtok.verification.survey import survey
-from fewtok.verification.trained import check_own
+from fewtok.verification.options import VerifyOptions
+from fewtok.verification.survey import Survey, described, survey
+from fewtok.verification.trained import check_trained
+
+_BALANCE_FIGURES = "the groups' costs, the bound on the worst of them, and the price of balance"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,26 +39,23 @@ class Verified(Certificate):
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)
     holdout_share: float = 0  # of the documents: training set them aside, and the bound does not cover them
     uncertified_tokens: int | None = None  # a phrase tokenizer's, on the whole corpus
+    unchecked: str | None = (
+        None  # figures of its training that need more than the corpus and the certificates
+    )
 
     @classmethod
     def of(cls, checked: Certificate, own: Tokenizer | None = None) -> "Verified":
         values = {each.name: getattr(checked, each.name) for each in fields(Certificate)}
         if own is None:
             return cls(**values)
-        held = own.manifest.get(HOLDOUT)
+        manifest = own.provenance
         return cls(
             **values,
             stages=stage_figures(own),
-            holdout_share=held.get("share", 0) if isinstance(held, dict) else 0,
-            uncertified_tokens=None if own.certificate else own.manifest["corpus"]["tokens"],
+            holdout_share=(manifest.holdout and manifest.holdout.share) or 0,
+            uncertified_tokens=manifest.corpus.tokens if manifest.corpus and not own.certificate else None,
+            unchecked=_BALANCE_FIGURES if manifest.balance else None,
         )
-
-    @property
-    def unchecked(self) -> str | None:
-        """The figures of its training that need more than the corpus and the certificates."""
-        if BALANCE not in self.stages:
-            return None
-        return "the groups' costs, the bound on the worst of them, and the price of balance"
 
     def to_json(self) -> dict[str, Any]:
         whole = self.summary() | {"scope": self.scope, "conditions": self.conditions}
@@ -73,60 +71,54 @@ class Verified(Certificate):
         return f"<Verified: {self.tokens:,} tokens, bound {self.lower_bound:,}, gap {self.gap_percent:.3f}%>"
 
 
-@public
-def verify(
-    tokenizer: TokenizerSpec,
-    inputs: Inputs = (),
-    *,
-    texts: Iterable[str | bytes] | None = None,
-    certificate: Certificate | StrPath | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    **reading: Unpack[ReadKeywords],
-) -> Verified:
+@takes(VerifyOptions)
+def verify(options: VerifyOptions) -> Verified:
     """Encode the corpus again, and work the bound out from the prices. Raises `CheckFailed`.
 
     Without `certificate`, the tokenizer must be one of ours, and the certificate from training is checked.
     So are the files for Hugging Face in its folder, or in a copy of them that is given with that certificate.
     """
-    options, file = read_options(reading), None
-    if certificate is None:
-        with log.shown(progress):
-            own, name = _ours(tokenizer)
-            options = _reading_for(own.certificate or own.stage_certificates[PHRASES], options)
+    with progress.shown(options.progress):
+        if options.certificate is None:
+            own, name = _ours(options.tokenizer)
+            reading = _reading_for(own.certificate or own.stage_certificates[PHRASES], options)
             with _naming(name):
-                sources = find_sources(inputs, None, screen=options.screen)
-                return Verified.of(check_own(own, sources, texts, options, threads), own)
-    if not isinstance(certificate, Certificate):
+                sources = find_sources(options.inputs, None, screen=reading.screen)
+                return Verified.of(check_trained(own, sources, options, reading), own)
+        if isinstance(options.certificate, Certificate):
+            return _verify_given(options, options.certificate, None)
         with _damage_fails():
-            file, certificate = certificate, Certificate.load(certificate)
-    options = _reading_for(certificate, options)
-    with log.shown(progress):
-        sources = find_sources(inputs, besides=file, screen=options.screen)
-        try:
-            opened = open_tokenizer(tokenizer)
-        except TokensAdded as error:
-            raise CheckFailed(str(error)) from error
-        if isinstance(opened, FewtokTokenizer):
-            _check_files(opened.native, opened)
-        elif origin := _origin(file, certificate):
-            _check_files(origin, opened)
-            with _naming(file):
-                return Verified.of(check_own(origin, sources, texts, options, threads), origin)
-        _check_portable(certificate, opened)
-        found = survey(opened, sources, texts, options, threads, specials=tuple(certificate.specials))
-        as_trained = _as_trained(found, opened, certificate)
+            certificate = Certificate.load(options.certificate)
+        return _verify_given(options, certificate, options.certificate)
+
+
+def _verify_given(options: VerifyOptions, certificate: Certificate, file: StrPath | None) -> Verified:
+    reading = _reading_for(certificate, options)
+    sources = find_sources(options.inputs, besides=file, screen=reading.screen)
+    try:
+        opened = open_tokenizer(options.tokenizer)
+    except TokensAdded as error:
+        raise CheckFailed(str(error)) from error
+    if isinstance(opened, FewtokTokenizer):
+        _check_files(opened.native, opened)
+    elif origin := _origin(file, certificate):
+        _check_files(origin, opened)
         with _naming(file):
-            checked = _checked(certificate, as_trained or found, threads)
-        if as_trained and isinstance(opened, HuggingFaceTokenizer):
-            with _naming(opened.name):
-                original = rebuilt(opened, as_trained.vocabulary, certificate.split)
-            _check_files(original, opened)
-        return Verified.of(checked)
+            return Verified.of(check_trained(origin, sources, options, reading), origin)
+    _check_portable(certificate, opened)
+    found = survey(opened, sources, options, reading, specials=tuple(certificate.specials))
+    as_trained = _as_trained(found, opened, certificate)
+    with _naming(file):
+        checked = _checked(certificate, as_trained or found, options.threads)
+    if as_trained and isinstance(opened, HuggingFaceTokenizer):
+        with _naming(opened.name):
+            original = rebuilt(opened, as_trained.vocabulary, certificate.split)
+        _check_files(original, opened)
+    return Verified.of(checked)
 
 
-def _reading_for(certificate: Certificate, options: ReadOptions) -> ReadOptions:
-    return replace(options, screen=certificate.version >= 3)
+def _reading_for(certificate: Certificate, options: VerifyOptions) -> ReadOptions:
+    return options.part(ReadOptions, screen=certificate.version >= 3)
 
 
 def _check_files(original: Tokenizer, opened: AnyTokenizer) -> None:
@@ -176,7 +168,7 @@ def _check_portable(certificate: Certificate, tokenizer: AnyTokenizer) -> None:
 def _checked(certificate: Certificate, found: Survey, threads: int | None) -> Certificate:
     if found.obstacle:
         raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
-    with log.task("Checking the certificate"):
+    with progress.task("Checking the certificate"):
         check(certificate, found.counts, found.vocabulary, found.tokens, threads)
     if certificate.prices.slots < found.slots:
         raise CheckFailed(
@@ -184,12 +176,6 @@ def _checked(certificate: Certificate, found: Survey, threads: int | None) -> Ce
             f"but the tokenizer has room for {found.slots:,}."
         )
     return described(certificate, found)
-
-
-def described(certificate: Certificate, found: Survey) -> Certificate:
-    """With the words of its scope taken from the corpus, since no check covers what a file says of it."""
-    conditions = tuple(condition.text for condition in found.conditions)
-    return replace(certificate, split=found.split, unit=found.unit, conditions=conditions)
 
 
 def _ours(given: TokenizerSpec) -> tuple[Tokenizer, str | None]:

@@ -23,32 +23,22 @@ def demo(
     Example: fewtok demo --vocab-size 8k
     """
     from fewtok.certificate import gap_percent
-    from fewtok.runtime.work import Workers
-    from fewtok.tokenizer import Specials
-    from fewtok.training.problem import Problem
-    from fewtok.training.settings import Settings
-    from fewtok.training.trainer import train_on
 
     threads = flags.get("threads")
-    # The bound speaks of tokens up to one length, so both methods get the same cap.
-    convex, bpe = (
-        Settings(vocab_size=vocab_size, specials=Specials.of(), method=method, max_token_length=32)
-        for method in ("convex", "bpe")
-    )
     library = Path(sysconfig.get_path("stdlib"))
     files = [file for file in library.rglob("*.py") if _LEFT_OUT.isdisjoint(file.relative_to(library).parts)]
-    with progress.shown(), Workers(threads) as workers:
+    with progress.shown():
         started = time.monotonic()
         counts = fewtok.count(texts=(file.read_bytes() for file in files if file.is_file()), threads=threads)
-        problem = Problem(counts, workers)
-        ours = train_on(problem, convex)
+        ours = fewtok.train(counts, vocab_size=vocab_size, threads=threads).certificate
         seconds = time.monotonic() - started
-        theirs = train_on(problem, bpe).tokens
+        # The bound speaks of tokens up to one length, so BPE gets the same cap.
+        bpe = fewtok.train(counts, vocab_size=vocab_size, method="bpe", max_token_length=32, threads=threads)
 
-    assert ours.tokenizer.certificate
-    bound = ours.tokenizer.certificate.lower_bound
+    assert ours
+    bound, theirs = ours.lower_bound, bpe.to_json()["tokens"]
     if json:
-        print_json(ours.tokenizer.certificate.summary() | {"bpe_tokens": theirs, "seconds": seconds})
+        print_json(ours.summary() | {"bpe_tokens": theirs, "seconds": seconds})
         return
     stats = counts.stats
     print(f"\nThe Python standard library: {stats.documents:,} files, {stats.bytes / 1e6:.1f} MB.", end=" ")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 import fewtok
 from fewtok.cli import options
+from fewtok.cli.commands.training import summary_fields
 from fewtok.cli.options import QUALITY, RUNNING, SOLVING, option
 from fewtok.cli.output import print_fields, print_json, written
-from fewtok.cli.summaries.training import summary_fields
 from fewtok.domains.keywords import LabelKeywords
 from fewtok.runtime.messages import counted
 

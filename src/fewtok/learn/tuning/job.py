@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from fewtok.corpus import Inputs, expand
 from fewtok.domains import Domain
 from fewtok.domains.keywords import LabelKeywords
-from fewtok.domains.opening import DomainKeywords, domain_from
+from fewtok.domains.opening import DomainKeywords
 from fewtok.learn.device import torch_threads
 from fewtok.learn.options import Plan
 from fewtok.learn.tuning.environment import MergeProblem
@@ -19,14 +19,16 @@ from fewtok.runtime import progress as log
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.keywords import public
 from fewtok.runtime.storage import StrPath, path_or_url
-from fewtok.tokenizer import Tokenizer, check_output
+from fewtok.tokenizer import Specials, Tokenizer, check_output
 from fewtok.tokenizer.export.runtimes import runtimes_json
-from fewtok.training import building
-from fewtok.training.figures import figures
-from fewtok.training.keywords import SpecialKeywords, specials_of
-from fewtok.training.outputs import check_report
-from fewtok.training.settings import Settings
-from fewtok.training.trainer import Trained
+from fewtok.tokenizer.manifest import TuningEntry
+from fewtok.training.assembly import record
+from fewtok.training.holdout import check_report
+from fewtok.training.methods import Trainer
+from fewtok.training.named_tokens import special_tokens
+from fewtok.training.options import TrainOptions
+from fewtok.training.result import Trained, Vocabulary
+from fewtok.training.train import check_aims, open_trainer, read_corpus, train_on
 
 BUILDS = ("greedy", "policy")
 
@@ -45,7 +47,7 @@ class Tuned:
         read = self.trained.counts.stats.to_json()
         runtimes = runtimes_json(self.tokenizer)
         tuning = {"build": self.build, "tuning": self.learned.to_json(), "runtimes": runtimes}
-        return read | figures(self.trained) | tuning
+        return read | self.trained.to_json() | tuning
 
     def __repr__(self) -> str:
         return (
@@ -62,8 +64,14 @@ class Tuned:
         page_of(self.learned, self.build).save(path, overwrite=overwrite)
 
 
-class TuneKeywords(SpecialKeywords, LabelKeywords, DomainKeywords, total=False):
-    pass
+class TuneKeywords(LabelKeywords, DomainKeywords, total=False):
+    special: Specials | Iterable[str] | None
+    no_special: bool
+    bos: str | None
+    eos: str | None
+    pad: str | None
+    reserved: int
+    chat_template: StrPath | None
 
 
 @public
@@ -116,20 +124,13 @@ def tune(
         check_output(output, overwrite)
     if report:
         check_report(report, output, sources, overwrite)
-    with log.shown(progress):
-        specials = specials_of(keywords)
-        data = domain_from(sources, texts, threads, keywords, specials.texts)
-        settings = Settings(
-            vocab_size=vocab_size,
-            specials=specials,
-            symbols=data.alphabet.size,
-            method="quality",
-            alpha=data.alpha if alpha is None else alpha,
-            association=association,
-            score=score,
-            max_token_length=max_token_length,
-        )
-        tuned = _tune(data, settings, learned or plan, build, named)
+    others: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
+    labels = {name: others.pop(name, None) for name in ("label_field", "window")}
+    scoring = {"alpha": alpha, "association": association, "score": score}
+    others |= scoring | {"max_token_length": max_token_length, "threads": threads}
+    training = TrainOptions(sources, texts=texts, vocab_size=vocab_size, method="quality", **others)
+    with log.shown(progress), open_trainer(training, special_tokens(training), **labels) as trainer:
+        tuned = _tune(trainer, learned or plan, build, named)
     if output is not None:
         tuned.save(output, overwrite)
     if report:
@@ -137,12 +138,13 @@ def tune(
     return tuned
 
 
-def _tune(domain: Domain, settings: Settings, source: Plan | Learned, build: str, named: str) -> Tuned:
-    if domain.split:
-        settings.specials.check_split(domain.split)
+def _tune(trainer: Trainer, source: Plan | Learned, build: str, named: str) -> Tuned:
+    check_aims(trainer)
     # All of it is read first, so that a bad record does not come to light after the learning.
+    domain, statistics = trainer.domain, read_corpus(trainer)
+    assert statistics.rated is not None
     task = MergeProblem(
-        domain.rated(), settings.slots, settings.scoring, settings.max_length, domain.affinity
+        statistics.rated, trainer.slots, trainer.score, trainer.options.max_length, domain.affinity
     )
     if isinstance(source, Plan):
         learned = learn(replace(task, rated=domain.rated(ordered=True)), source, by_policy=build == "policy")
@@ -153,15 +155,13 @@ def _tune(domain: Domain, settings: Settings, source: Plan | Learned, build: str
             f"{', '.join(task.rated.names)}. Give data of the same kind, or leave out --policy."
         )
 
-    found, merges = learned.score, None
+    trainer.score, chosen = learned.score, None
     if build == "policy":
         with torch_threads(1), log.task("Merging by the policy", task.slots) as shown:
-            merges = learned.policy.build(replace(task, score=found), shown=shown).result()
-    settings = replace(
-        settings, alpha=found.alpha, association=found.association, score=None, weights=found.weights
-    )
-    trained = building.build(domain, settings, rated=task.rated, merges=merges)
-    trained.tokenizer.manifest["tuning"] = {"build": build} | learned.plan.to_json()
+            merges = learned.policy.build(replace(task, score=learned.score), shown=shown).result()
+        chosen = Vocabulary(merges.tokens, merges.pairs)
+    trained = train_on(trainer, statistics, chosen=chosen)
+    record(trained.tokenizer, tuning=TuningEntry(build=build, **learned.plan.to_json()))
     return Tuned(trained, learned, build)
 
 

@@ -1,5 +1,6 @@
 """Byte-pair encoding from counts: the arrays that the merge loop works on, the loop, and its result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 MAX_SITES = (2**31 - 1) // 3
 _SITES_PER_CALL = 2_000_000
 
+# Whether the symbols at this position of the pieces, and of this length, may become a token.
+TokenFilter = Callable[[int, int], bool]
+
 
 @dataclass(frozen=True)
 class Merges:
@@ -32,7 +36,12 @@ class Merges:
 
 
 def train_merges(
-    counts: "Counts", slots: int, *, max_length: int | None = None, min_count: int = 1
+    counts: "Counts",
+    slots: int,
+    *,
+    max_length: int | None = None,
+    min_count: int = 1,
+    allows: TokenFilter | None = None,
 ) -> Merges:
     """Merge the most frequent pair `slots` times, or until no pair is left.
 
@@ -41,13 +50,27 @@ def train_merges(
     """
     with progress.task("Merging pairs", slots) as task:
         state = begin(counts, slots, max_length, min_count)
-        while (room := kernels.merge_some(state, int(counts.alphabet_size), _SITES_PER_CALL)) != NONE:
+        # With no effort to spend, the kernel only brings the best pair to the top of its heap.
+        symbols, effort = int(counts.alphabet_size), 0 if allows else _SITES_PER_CALL
+        while (room := kernels.merge_some(state, symbols, effort)) != NONE:
             state = with_room(state, room)
+            if allows and passes_filter(state, state.heap["pair"][0], allows):
+                kernels.merge_some(state, symbols, 1)
             done = int(state.tally["merges"][0])
             task.update(done, f"{done:,} merges")
         merges = merges_of(state, counts)
         task.update(len(merges.pairs), f"{len(merges.pairs):,} merges")
     return merges
+
+
+def passes_filter(state: State, pair: int, allows: TokenFilter) -> bool:
+    """A pair that fails gets the count 0. Counts only fall, so it is never merged."""
+    _, start, _, left, right = state.pairs[pair].item()
+    site, lengths = state.lists[start], state.tokens["length"]
+    if allows(int(site - state.sites["piece"][site] - 1), int(lengths[left] + lengths[right])):
+        return True
+    state.pairs["count"][pair] = 0
+    return False
 
 
 def begin(counts: "Counts | Rated", slots: int, max_length: int | None, min_count: int) -> State:

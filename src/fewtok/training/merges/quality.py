@@ -12,12 +12,11 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.training.merges import ranking
-from fewtok.training.merges.bpe import Merges, begin, grown, merges_of, with_room
+from fewtok.training.merges.bpe import Merges, TokenFilter, begin, grown, merges_of, passes_filter, with_room
 from fewtok.training.merges.kernels import NONE
 from fewtok.training.merges.ranking import ONE, WANTS_ROOM, WANTS_VECTORS, Ranking
+from fewtok.training.options import ASSOCIATIONS, MAX_ALPHA
 
-ASSOCIATIONS = ("count", "pmi", "ratio")
-MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
 MAX_SYMBOLS = 2**42  # so that sums of fixed-point qualities fit 64 bits
 MAX_STRENGTH = 50
 _SITES_PER_CALL = 2_000_000
@@ -67,6 +66,7 @@ def train_quality_merges(
     *,
     max_length: int | None = None,
     affinity: Affinity | None = None,
+    allows: TokenFilter | None = None,
 ) -> Merges:
     """Merge the pair of the highest score `slots` times, or until no pair is left.
 
@@ -74,7 +74,10 @@ def train_quality_merges(
     """
     with progress.task("Merging pairs", slots) as task:
         merger = Merger(rated, slots, score or Score(), max_length=max_length, affinity=affinity)
-        merger.merge_best(slots, task)
+        if allows:
+            merger.merge_best_allowed(allows, task)
+        else:
+            merger.merge_best(slots, task)
         task.update(merger.made, f"{merger.made:,} merges")
     return merger.result()
 
@@ -207,6 +210,13 @@ class Merger:
         while (wanted := ranking.merge_best(self._state, self._ranking, until, _SITES_PER_CALL)) != NONE:
             self._supply(wanted)
             if task:
+                task.update(self.made, f"{self.made:,} merges")
+
+    def merge_best_allowed(self, allows: TokenFilter, task: progress.Task) -> None:
+        """Merge greedily until the slots are full, and pass over the pairs that the filter refuses."""
+        while self.made < self.slots and len(best := self.leaders(1).pairs):
+            if passes_filter(self._state, best[0], allows):
+                self.merge(best[0])
                 task.update(self.made, f"{self.made:,} merges")
 
     def ids(self) -> Ragged:

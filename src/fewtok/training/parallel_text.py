@@ -1,4 +1,4 @@
-"""The same content in every group's language."""
+"""`--parallel`: the same content in each language, on which `--balance` measures what a language pays."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ class _Segment(NamedTuple):
     place: str
 
 
-class Parallel:
+class ParallelText:
     """Read before the corpus, so that a fault in it costs no time."""
 
     def __init__(self, inputs: Inputs, field: str, options: ReadOptions) -> None:

@@ -1,48 +1,64 @@
-"""`fewtok certify`: what any tokenizer wastes on a corpus, with a proof."""
+"""`fewtok verify`, which checks a certificate, and `fewtok certify`, which gives any tokenizer one."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Any
 
 import fewtok
-from fewtok.cli import options
+from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import (
     amount_read,
+    certified_fields,
     gap_fields,
     print_fields,
     print_folded,
     print_json,
     print_scope,
+    stage_fields,
     written,
 )
 from fewtok.runtime.storage import path_or_url
+from fewtok.training.options import CertifyOptions
+from fewtok.verification.options import VerifyOptions
 
 if TYPE_CHECKING:
-    from fewtok.verification.result import Certification
+    from fewtok.training.certify import Certification
 
 
-class Flags(options.ReadFlags, total=False):
-    gap: options.Gap
-    time_limit: options.TimeLimit
-    memory: options.Memory
-    overwrite: options.Overwrite
+@flags_of(VerifyOptions)
+def verify(json: Json = False, **keywords: Any) -> None:
+    """Recount the corpus and check a tokenizer's certificate in exact integers. Exits 1 if it fails.
+
+    It also fails if the folder's files for Hugging Face would give other ids.
+
+    Example: fewtok verify my-tokenizer corpus.jsonl
+    """
+    result = fewtok.verify(**keywords, progress=True).to_json()
+    if json:
+        print_json(result)
+        return
+    fields = certified_fields(result) if result["scope"] else [("Tokens", f"{result['tokens']:,}")]
+    if share := result["holdout_share"]:
+        fields.append(("Held out", f"{100 * share:g}% of the documents, which these figures do not cover"))
+    fields += stage_fields(result["stages"])
+    if result["unchecked"]:
+        fields.append(("Not checked", result["unchecked"]))
+    print_fields(fields)
+    for proof in (result, *result["stages"].values()):
+        if proof["scope"]:
+            print_scope(f"Verified. {proof['scope']}", proof["conditions"])
 
 
-def certify(
-    tokenizer: options.AnyTokenizer,
-    inputs: options.Inputs,
-    output: Annotated[Path | None, options.output("FILE", "Save the certificate.")] = None,
-    json: options.Json = False,
-    **flags: Unpack[Flags],
-) -> None:
+@flags_of(CertifyOptions)
+def certify(json: Json = False, **keywords: Any) -> None:
     """Prove how many tokens any vocabulary of a tokenizer's size needs on a corpus, and find what it wastes.
 
     Example: fewtok certify openai-community/gpt2 corpus.jsonl
     """
-    result = fewtok.certify(tokenizer, inputs, output=output, progress=True, **flags)
+    result = fewtok.certify(**keywords, progress=True)
+    output = keywords.get("output")
     if json:
         print_json(result.to_json() | written(output=output))
         return
-    print_fields(_fields(result) + ([("Saved to", path_or_url(output))] if output else []))
+    print_fields(_certification_fields(result) + ([("Saved to", path_or_url(output))] if output else []))
     if result.certificate:
         print_scope(result.certificate.scope, result.certificate.conditions)
     if result.small_corpus and result.best_tokens != result.resegmented_tokens:
@@ -53,7 +69,7 @@ def certify(
         )
 
 
-def _fields(result: "Certification") -> list[tuple[str, str]]:
+def _certification_fields(result: "Certification") -> list[tuple[str, str]]:
     from fewtok.certificate import gap_percent
     from fewtok.training.certify import STORED
     from fewtok.training.convex import Stop

@@ -38,7 +38,7 @@ class Recut:
         return asdict(self) | {"percent": self.percent, "new_tokens_percent": self.new_tokens_percent}
 
 
-def sample() -> Corpus | None:
+def sample_text() -> Corpus | None:
     """Half a megabyte of English that nearly every installation of Python has."""
     try:
         from pydoc_data.topics import topics

@@ -4,7 +4,7 @@ from sequence_samples import random_reads
 
 import fewtok
 from fewtok.tokenizer.alphabet import Alphabet
-from fewtok.training.fallbacks import commonest_kmers
+from fewtok.training.methods import commonest_kmers
 
 
 def test_kmers_are_counted_inside_pieces_and_ranked():

@@ -1,5 +1,4 @@
 import json
-from collections import defaultdict
 from dataclasses import replace
 
 import pytest
@@ -11,8 +10,6 @@ from fewtok import CheckFailed, FewtokWarning, InputError
 from fewtok.certificate.check import issue
 from fewtok.certificate.constraints import Constraints
 from fewtok.corpus.side_files import read_list
-from fewtok.counts.spread import spread
-from fewtok.runtime.arrays import Ragged
 
 TEXTS = [*prose(150), "Jane Roe, janeroe, " * 80, "中文字 中文 文字 " * 3, "call 5551234567 or 1234567 " * 9]
 
@@ -83,7 +80,7 @@ def test_a_constrained_bound_is_not_passed_off_as_a_general_one(cli, tmp_path):
 
 
 def test_a_pattern_that_backtracks_without_end_is_refused(monkeypatch):
-    monkeypatch.setattr("fewtok.training.shaping._SEARCH_SECONDS", 0.02)
+    monkeypatch.setattr("fewtok.training.named_tokens._SEARCH_SECONDS", 0.02)
     with pytest.raises(InputError, match="on a token of"):
         learned(["a" * 64] * 9, forbid_pattern=r"(a|aa)+\d", max_token_length=64)
 
@@ -97,23 +94,6 @@ def test_no_certificate_is_issued_for_a_forbidden_token_that_saves_nothing():
     )
     with pytest.raises(CheckFailed, match="1 in the vocabulary"):
         issue(fewtok.count(texts=TEXTS), tokenizer.tokens, tokenizer.certificate.tokens, prices)
-
-
-def test_spread_equals_a_recount():
-    texts = [*TEXTS, "x" * 40, "x" * 40]
-    counts, holders = fewtok.count(texts=texts), defaultdict(dict)
-    for number, text in enumerate(texts, 1):
-        for piece in counts.split.pieces(text.encode()):
-            holders[piece][number] = None
-    batches = (Ragged.of_bytes(map(str.encode, texts[i : i + 40])) for i in range(0, len(texts), 40))
-    found = spread(counts, map(counts.split.cut, batches), 3)
-    for row, piece in enumerate(counts.pieces.to_bytes()):
-        assert (found.documents[row], found.first[row].tolist()) == (
-            len(holders[piece]),
-            [*holders[piece]][:3],
-        )
-    with pytest.raises(InputError, match="changed"):
-        spread(counts, [counts.split.cut(Ragged.of_bytes([b"unseen"]))])
 
 
 @pytest.mark.parametrize("digits", [1, "3-right"])
@@ -181,7 +161,7 @@ def test_a_list_that_may_name_other_tokens_than_were_meant(tmp_path):
         ({"forbid_pattern": "("}, "not a regular expression"),
         ({"forbid_pattern": "a*"}, "matches empty text"),
         ({"min_count": 0}, "--min-count is 0"),
-        ({"min_count": 2, "method": "bpe"}, "belongs to --method convex"),
+        ({"phrases": True, "method": "bpe"}, "belongs to --method convex"),
         ({"digits": 4}, "Choose from 1, 2, 3, 3-right"),
         ({"digits": 1, "split": "gpt2"}, "cannot build on"),
         ({"memory": "lots"}, "--memory is 'lots'"),

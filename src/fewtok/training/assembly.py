@@ -1,0 +1,158 @@
+"""From a chosen vocabulary to a `Tokenizer`: the order of its ids, its certificates and its manifest."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from fewtok.certificate import Certificate
+from fewtok.certificate.check import issue
+from fewtok.certificate.document import Weighting
+from fewtok.counts import Counts
+from fewtok.counts.rated import Rated
+from fewtok.objective.certificates import (
+    PHRASES,
+    WORDS,
+    stage_counts,
+    worded,
+    worded_phrases,
+    worded_stage,
+)
+from fewtok.objective.objective import (
+    Objective,
+    token_counts,
+)
+from fewtok.objective.phrases import corpus_token_counts
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.work import Workers
+from fewtok.split import SplitRule
+from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer import manifest as entries
+from fewtok.tokenizer.encoder import Encoder
+from fewtok.training.convex import Solution, Stop
+from fewtok.training.methods import Trainer
+from fewtok.training.result import Trained, Vocabulary
+from fewtok.version import __version__
+
+
+def by_use(trainer: Trainer, objective: Objective, chosen: Vocabulary) -> tuple[Ragged, Array]:
+    """The tokens in the order of their ids, and how often the corpus uses each.
+
+    The alphabet comes first, and then the others by falling use, or by rank if they are merges.
+    """
+    encoder, symbols = objective.encoder(chosen.tokens, chosen.merges), objective.alphabet.size
+    if objective.phrases:
+        uses = corpus_token_counts(encoder, objective.phrases.sample, trainer.domain, trainer.workers)
+    else:
+        uses = token_counts(encoder, objective.counts, trainer.workers.count)
+    if chosen.merges is not None:
+        return chosen.tokens, uses
+    order = np.concatenate([np.arange(symbols), symbols + np.argsort(-uses[symbols:], kind="stable")])
+    return chosen.tokens.take(order), uses[order]
+
+
+def certified_tokenizer(
+    trainer: Trainer,
+    objective: Objective,
+    tokens: Ragged,
+    uses: Array,
+    solution: Solution | None,
+    *,
+    merges: Array | None = None,
+    retired: Mapping[int, str] | None = None,
+    gap: float | None = None,
+) -> Trained:
+    """With its manifest, and with a certificate if there is a solution, which was solved to `gap`."""
+    counts, total, certificate = objective.counts, int(uses.sum()), None
+    if solution:
+        claimed = (
+            objective.cost(objective.encoder(tokens), trainer.workers.count) if objective.alpha else total
+        )
+        certificate = worded(
+            certificate_of(objective.weighted, tokens, claimed, solution, trainer.workers), objective.alphabet
+        )
+        if objective.alpha:
+            certificate = replace(certificate, weighting=Weighting(objective.alpha, Rated.SCALE, total))
+        is_wide = certificate.gap_percent > (trainer.options.gap if gap is None else gap)
+        if (solution.subsampled or counts.left_out) and solution.stop == Stop.GAP and is_wide:
+            solution = replace(solution, stop=Stop.MEMORY)
+    manifest = entries.Manifest(
+        fewtok=__version__,
+        options=_recorded_options(trainer, counts, needed_memory=bool(solution and solution.subsampled)),
+        inputs=entries.input_files(counts.inputs),
+        corpus=entries.CorpusEntry(tokens=total, **counts.stats.to_json()),
+        solver=solution and _solver_entry(solution),
+        left_out=counts.left_out and entries.LeftOutEntry(**counts.left_out.to_json()),
+    )
+    tokenizer = Tokenizer(
+        SplitRule.of(counts.split).for_phrases() if objective.phrases else counts.split,
+        tokens,
+        alphabet=objective.alphabet,
+        merges=merges,
+        specials=trainer.specials,
+        retired=retired,
+        certificate=certificate,
+        token_counts=uses,
+        provenance=manifest,
+    )
+    return Trained(tokenizer, counts, solution)
+
+
+def certificate_of(
+    counts: Counts, tokens: Ragged, total: int, solution: Solution, workers: Workers
+) -> Certificate:
+    """That `tokens` take `total` on `counts`, and the bound that the solution's prices prove."""
+    with progress.task("Certifying") as task:
+        certificate = issue(counts, tokens, total, solution.prices, workers.count)
+        task.status = f"gap {certificate.gap_percent:.3f}%"
+    return certificate
+
+
+def record(tokenizer: Tokenizer, **changes: Any) -> None:
+    """Give a tokenizer's manifest these entries."""
+    tokenizer.provenance = structs.replace(tokenizer.provenance, **changes)
+
+
+def stage_certificate(
+    trainer: Trainer, objective: Objective, tokens: Ragged, solution: Solution
+) -> Certificate:
+    return certificate_of(stage_counts(objective), tokens, solution.tokens, solution, trainer.workers)
+
+
+def certify_phrases(
+    trainer: Trainer, tokenizer: Tokenizer, chosen: Vocabulary, share: float
+) -> dict[str, Any]:
+    """Add both stages' certificates, and return their entries of the manifest."""
+    words, phrases = chosen.stages[WORDS], chosen.stages[PHRASES]
+    counts = words.objective.counts
+    # The solver's own count lacks the pieces that were left out to save memory.
+    encoder = Encoder(counts.split, words.objective.alphabet.with_tokens(words.tokens))
+    solution = replace(words.solution, tokens=words.objective.cost(encoder, trainer.workers.count))
+    first = worded_stage(stage_certificate(trainer, words.objective, words.tokens, solution), words.objective)
+    second = stage_certificate(trainer, phrases.objective, phrases.tokens, phrases.solution)
+    second = worded_phrases(second, phrases.objective, chosen.min_pair_count, share)
+    tokenizer.add_stage_certificate(WORDS, replace(first, vocabulary=words.tokens))
+    tokenizer.add_stage_certificate(PHRASES, replace(second, vocabulary=phrases.tokens))
+    needed_memory = share < 1 or words.solution.subsampled or phrases.solution.subsampled
+    return {
+        "options": _recorded_options(trainer, counts, needed_memory),
+        "phrases": entries.PhrasesEntry(SplitRule.of(counts.split).to_json(), share, chosen.min_pair_count),
+        "solver": entries.SolverEntry(
+            words=_solver_entry(words.solution), phrases=_solver_entry(phrases.solution)
+        ),
+    }
+
+
+def _solver_entry(solution: Solution) -> entries.SolverEntry:
+    return entries.SolverEntry(solution.stop.value, solution.passes)
+
+
+def _recorded_options(trainer: Trainer, counts: Counts, needed_memory: bool) -> dict[str, Any]:
+    """With those that were not given but found, so that the run can be repeated."""
+    options = trainer.options.manifest_entry()
+    options |= trainer.score.to_json() if trainer.options.method == "quality" else {}
+    options |= {"split": str(counts.split)} if counts.split else {}
+    return options | ({"memory": trainer.budget.bytes} if needed_memory or counts.left_out else {})
