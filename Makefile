@@ -23,9 +23,11 @@ dist: .venv-build/ready
 wheel: dist
 	PYTHON='$(PYTHON)' .ci/wheel
 
+# Modules of benchmarks/, as in: make bench BENCH='shards curate_speed'
+BENCH = train encode
+
 bench: .venv/bench.ready
-	.venv/bin/python -m benchmarks.train
-	.venv/bin/python -m benchmarks.encode
+	for name in $(BENCH); do .venv/bin/python -m benchmarks.$$name || exit; done
 
 # These install nothing, so that they run without a network: docs/gpu.md says what PYTHON needs.
 # With REHEARSE=1 they are small, and run on a CPU.

@@ -7,6 +7,7 @@ import json
 import os
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,6 +89,26 @@ def test_documents_whose_line_ends_git_changed_are_explained(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     with pytest.raises(CheckFailed, match="gitattributes"):
         fewtok.check(tmp_path / "mix")
+
+
+def test_a_journal_that_claims_more_documents_than_there_are_is_refused(tmp_path):
+    SAMPLES["shards-unfinished"].make(folder := tmp_path / "sample")
+    journal = folder / "unfinished.jsonl"
+    journal.write_text(journal.read_text().replace('{"documents": 2,', '{"documents": 3,'))
+    with pytest.raises(InputError, match="input has changed"):
+        SAMPLES["shards-unfinished"].use(folder)
+
+
+def test_a_damaged_manifest_at_a_url_is_named_by_its_url():
+    import fsspec
+
+    from fewtok.dataset.manifests import read_mix
+
+    manifest = json.loads((FIXTURES / "mix-v1" / "mix.json").read_bytes())
+    manifest["sources"][0]["epochs"] = "one"
+    fsspec.filesystem("memory").pipe("/damaged/mix.json", json.dumps(manifest).encode())
+    with pytest.raises(DamagedFile, match=r"memory://damaged/mix\.json is damaged: 'sources\[0\]\.epochs'"):
+        read_mix(Path("memory://damaged"))
 
 
 def test_ranks_that_were_cut_short_are_refused(tmp_path):

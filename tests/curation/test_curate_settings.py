@@ -94,6 +94,11 @@ def test_a_bad_file_is_refused_with_the_remedy(config, text, message):
     assert "c.toml" in str(raised.value)
 
 
+def test_a_flag_takes_a_number_as_python_reads_it():
+    steps = made(None, "near-dedup.threshold=.5", "quality.limits.too-many-words=1_000", steps="")
+    assert (steps["near-dedup"]["threshold"], steps["quality"]["limits"]) == (0.5, {"too-many-words": 1000})
+
+
 @pytest.mark.parametrize("text", ["threshold=0.9", "near-dedup.threshold", "near-dedup.threshold=high"])
 def test_a_bad_assignment_is_refused(text):
     with pytest.raises(InputError, match="threshold"):

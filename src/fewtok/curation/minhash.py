@@ -12,7 +12,7 @@ from fewtok.curation.text import (
     DIGIT,
     LETTER,
     LOWER,
-    ODD,
+    MULTIPLIER,
     SEED,
     SPACE,
     UNSPACED,
@@ -83,12 +83,12 @@ def _hash_words(text: Array, at: int, end: int, table: Array, symbols: bool, wor
         # Stored each time and counted only at a word's end, since a branch on that would be mispredicted.
         words[count] = word
         count += inside & (not joins)
-        mixed = folded_product(word ^ np.uint64(entry & LOWER), ODD)
+        mixed = folded_product(word ^ np.uint64(entry & LOWER), MULTIPLIER)
         word, inside = mixed if joins else SEED, joins
         symbol = entry & (LETTER | DIGIT | SPACE) == 0
         excess += symbol - 3 * (entry & (LETTER | DIGIT) != 0)
         if (entry & UNSPACED != 0) | (symbols & symbol):
-            words[count] = folded_product(SEED ^ np.uint64(entry & LOWER), ODD)
+            words[count] = folded_product(SEED ^ np.uint64(entry & LOWER), MULTIPLIER)
             count += 1
     words[count] = word
     return count + inside, excess
@@ -108,13 +108,13 @@ def _shingle(
                 break
         width = min(size, count)
         made = count - width + 1
-        rolling: Word = np.uint64(0)  # the window's words as the digits of a number in base ODD
+        rolling: Word = np.uint64(0)  # the window's words as the digits of a number in base MULTIPLIER
         highest: Word = np.uint64(1)
         for at in range(width):
-            rolling, highest = rolling * ODD + hashes[at], highest * ODD
+            rolling, highest = rolling * MULTIPLIER + hashes[at], highest * MULTIPLIER
         for at in range(made):
             out[ends[row] + at] = folded_product(rolling, SEED)
-            rolling = rolling * ODD + hashes[at + width] - highest * hashes[at]
+            rolling = rolling * MULTIPLIER + hashes[at + width] - highest * hashes[at]
         ends[row + 1] = ends[row] + made
 
 
@@ -131,5 +131,5 @@ def _band_keys(shingles: Array, ends: Array, permutations: Array, keys: Array) -
                 least = np.uint32(0xFFFFFFFF)
                 for at in range(start, end):
                     least = min(least, np.uint32(hashes[at] * factor + shift))
-                key = folded_product(key ^ np.uint64(least), ODD)
+                key = folded_product(key ^ np.uint64(least), MULTIPLIER)
             keys[text, band] = key

@@ -24,8 +24,8 @@ STOP = 1 << 26  # ends a sentence
 CLOSER = 1 << 27  # a quotation mark or bracket that may follow a stop
 BULLET = 1 << 28
 
-# For hashes of words.
-ODD = np.uint64(0x9E3779B97F4A7C15)
+# For hashes of words and of runs of letters.
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 SEED = np.uint64(0x2545F4914F6CDD1D)
 
 _UNSPACED_BLOCKS = (
@@ -88,7 +88,6 @@ NUMBER_WORDS = (
     *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
     *("thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"),
 )
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _WORD_SLOTS = 1021
 

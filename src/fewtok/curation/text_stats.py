@@ -18,7 +18,7 @@ from fewtok.curation.text import (
     DIGIT,
     LETTER,
     LOWER,
-    ODD,
+    MULTIPLIER,
     SEED,
     SPACE,
     STOP,
@@ -85,7 +85,7 @@ def _marked_words() -> Array:
     for word in (*STOP_WORDS, "lorem", "ipsum"):
         value = int(SEED)
         for character in word:
-            high, low = divmod((value ^ ord(character)) * int(ODD), 1 << 64)
+            high, low = divmod((value ^ ord(character)) * int(MULTIPLIER), 1 << 64)
             value = high ^ low
         hashes.append(value)
     return np.array(hashes, np.uint64)
@@ -109,7 +109,7 @@ def _read_line(
         entry = table[code]
         position += 1
         if not entry & SPACE:
-            word = folded_product(word ^ np.uint64(entry & LOWER), ODD)
+            word = folded_product(word ^ np.uint64(entry & LOWER), MULTIPLIER)
             size, flags, last = size + 1, flags | entry, position
             if not first:
                 first, opening = position, entry
@@ -182,13 +182,13 @@ def _count(
             if width:
                 line: Word = SEED
                 for word in range(first_word, out[Count.WORDS.value]):
-                    line = line * ODD + words[word]
+                    line = line * MULTIPLIER + words[word]
                 hashes[1, lines], sizes[1, lines] = line, width
                 lines += 1
                 if not follows_line:
                     hashes[2, paragraphs], sizes[2, paragraphs] = SEED, -1
                     paragraphs += 1
-                hashes[2, paragraphs - 1] = folded_product(hashes[2, paragraphs - 1] ^ line, ODD)
+                hashes[2, paragraphs - 1] = folded_product(hashes[2, paragraphs - 1] ^ line, MULTIPLIER)
                 sizes[2, paragraphs - 1] += width + 1
         out[Count.LINES.value], out[Count.PARAGRAPHS.value] = lines, paragraphs
         for level, count in ((1, lines), (2, paragraphs)):
@@ -228,7 +228,7 @@ def _clear(slots: Pointer, entries: int) -> int:
 def _first_equal(hashes: Pointer, item: int, slots: Pointer, shift: int) -> int:
     """The first item that was entered with the hash of `item`, which is entered if there was none."""
     wanted: Word = hashes[item]
-    at, mask = signed(np.uint64(wanted) * ODD >> np.uint64(shift)), (1 << 64 - shift) - 1
+    at, mask = signed(np.uint64(wanted) * MULTIPLIER >> np.uint64(shift)), (1 << 64 - shift) - 1
     while slots[at] >= 0:
         if hashes[slots[at]] == wanted:
             return signed(slots[at])
@@ -271,7 +271,7 @@ def count_repeated_grams(
             active -= 1
         shift = _clear(slots, active)
         for item in range(active):
-            grams[item] = signed(np.uint64(grams[item]) * ODD + words[places[item] + n - 1])
+            grams[item] = signed(np.uint64(grams[item]) * MULTIPLIER + words[places[item] + n - 1])
             uses[item] = 0
             firsts[item] = _first_equal(grams, item, slots, shift)
             uses[firsts[item]] += 1
