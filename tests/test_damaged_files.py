@@ -7,11 +7,11 @@ import json
 import os
 import random
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 from damage import damages
+from shard_samples import narrow
 from stored_files import FIXTURES, SAMPLES
 
 import fewtok
@@ -99,16 +99,11 @@ def test_a_journal_that_claims_more_documents_than_there_are_is_refused(tmp_path
         SAMPLES["shards-unfinished"].use(folder)
 
 
-def test_a_damaged_manifest_at_a_url_is_named_by_its_url():
-    import fsspec
-
-    from fewtok.dataset.manifests import read_mix
-
-    manifest = json.loads((FIXTURES / "mix-v1" / "mix.json").read_bytes())
-    manifest["sources"][0]["epochs"] = "one"
-    fsspec.filesystem("memory").pipe("/damaged/mix.json", json.dumps(manifest).encode())
-    with pytest.raises(DamagedFile, match=r"memory://damaged/mix\.json is damaged: 'sources\[0\]\.epochs'"):
-        read_mix(Path("memory://damaged"))
+def test_a_damaged_manifest_at_a_url_is_named_by_its_url(tmp_path):
+    path = shutil.copytree(FIXTURES / "mix-v1", tmp_path / "mix") / "mix.json"
+    path.write_text(path.read_text().replace('"max_epochs": 4.0', '"max_epochs": "four"'))
+    with pytest.raises(DamagedFile, match=r"file://.*mix\.json is damaged: 'sources\[0\]\.max_epochs'"):
+        fewtok.budget(narrow(), path.parent.as_uri())
 
 
 def test_ranks_that_were_cut_short_are_refused(tmp_path):
