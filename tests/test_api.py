@@ -3,15 +3,12 @@
 import inspect
 import json
 import pickle
-from dataclasses import fields
 
 import pytest
 from prose import PROSE, prose, write_texts
 
 import fewtok
 from fewtok.cli.app import every_command
-from fewtok.domains import DomainOptions
-from fewtok.domains.keywords import LabelKeywords
 
 READING = {"text_field": "note", "on_error": "skip", "encoding": "cp1252", "format": "jsonl"}
 TEXT = "café " + " ".join(PROSE.replace('"', "").split()[:400])
@@ -106,10 +103,6 @@ def test_every_flag_is_a_keyword_with_the_default_that_help_states(name):
             if type(default) in (int, float, str) and default != "":
                 assert param.show_default == str(default).removesuffix(".0"), param.name
     assert "progress" in keywords
-
-
-def test_the_domains_keywords_are_their_options():
-    assert LabelKeywords.__annotations__ == {field.name: field.type for field in fields(DomainOptions)}
 
 
 def test_a_mistyped_keyword_gets_the_nearest():

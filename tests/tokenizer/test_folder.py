@@ -12,14 +12,16 @@ from small_tokenizers import CHAT, tiny, with_tokens
 
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.tokenizer import check_output, load
+from fewtok.tokenizer.manifest import Manifest
 
 TESTS = Path(__file__).resolve().parents[1]
 TEXT = "the ok 🦉<s>"
-MANIFEST = {"inputs": [{"name": "caf\udce9.txt", "size": 3}], "options": {"vocab_size": 269}}
+MANIFEST = {"inputs": [{"name": "caf\udce9.txt", "size": 3, "sha256": None}], "options": {"vocab_size": 269}}
 
 
 def full(segmentation="merges"):
-    return tiny(segmentation, specials=CHAT, token_counts=np.arange(262) + 2**32, manifest=MANIFEST)
+    counts = np.arange(262) + 2**32
+    return tiny(segmentation, specials=CHAT, token_counts=counts, provenance=Manifest.from_json(MANIFEST))
 
 
 def contents(folder):
@@ -157,6 +159,13 @@ def test_a_certificate_that_was_replaced_after_loading_is_not_taken_for_ours(fol
 def test_a_damaged_manifest_costs_a_warning(folder, content):
     (folder / "manifest.json").write_text(content)
     with pytest.warns(FewtokWarning, match=r"manifest\.json (is damaged|has manifest format 2).*without it"):
+        assert load(folder).manifest == {}
+
+
+def test_a_wrong_entry_of_the_manifest_is_named(folder):
+    saved = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(saved | {"holdout": {"share": 1.5}}))
+    with pytest.warns(FewtokWarning, match=r"'holdout\.share' is missing or wrong"):
         assert load(folder).manifest == {}
 
 

@@ -8,9 +8,8 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 from fewtok.cli import errors
-from fewtok.cli.flags import Subcommands
+from fewtok.cli.flags import Subcommands, typer_command
 from fewtok.cli.help import command_help, group_help
-from fewtok.cli.running import runnable
 from fewtok.version import __version__
 
 # The commands, by the question that they answer. They import the library only when they run.
@@ -53,7 +52,7 @@ COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary i
 _FAMILIES = {
     "training": ("train", "sweep", "extend", "shrink"),
     "certificates": ("verify", "certify"),
-    "models": ("evaluate", "word-pooled"),
+    "models": ("evaluate", "word-pooled", "tune"),
     "tokenizer": ("inspect", "export"),
     "dataset": ("budget", "mix", "encode", "decode", "check"),
 }
@@ -118,7 +117,7 @@ def _built(name: str) -> Any:
     help, functions = command if isinstance(command, Subcommands) else (None, [command])
     app = typer.Typer(name=name, cls=_Group, help=help, add_completion=False, **_STYLE)
     for function in functions:
-        app.command(cls=_Command)(runnable(function))
+        app.command(cls=_Command)(typer_command(function))
     return get_command(app)
 
 

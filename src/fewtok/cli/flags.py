@@ -1,14 +1,16 @@
-"""From a record of options to Typer's parameters."""
+"""From a command's record of options to its flags, their help and their shell completion."""
 
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import fields
-from inspect import Parameter, get_annotations, signature
+from inspect import Parameter, Signature, get_annotations, signature
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from fewtok.cli.errors import exit_codes
 from fewtok.cli.numbers import LIST_PARSERS, PARSERS, whole
 from fewtok.options import Flag, Options, default_of, flag_of
 
@@ -36,7 +38,23 @@ def flags_of(record: type[Options]) -> Callable[[F], F]:
     return decorate
 
 
-def declared(command: Callable[..., None]) -> dict[str, tuple[Flag, Any]]:
+def typer_command(command: Callable[..., None]) -> Callable[..., None]:
+    """What Typer calls for a function with `flags_of`: it has a parameter for each flag."""
+    flags = _declared_flags(command)
+    parameters = [_parameter(name, flag, default) for name, (flag, default) in flags.items()]
+    parameters.append(Parameter("ctx", Parameter.KEYWORD_ONLY, annotation=Context))
+
+    @functools.wraps(command)
+    def run(ctx: Context, **values: Any) -> None:
+        with exit_codes(ctx):
+            command(**_given_keywords(flags, values))
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _declared_flags(command: Callable[..., None]) -> dict[str, tuple[Flag, Any]]:
     """Each flag with its default: the record's own, then its groups', then those that the command adds."""
     record = command.record  # type: ignore[attr-defined]
     known = {field.name: (flag_of(field.type), default_of(field)) for field in fields(record)}
@@ -46,7 +64,7 @@ def declared(command: Callable[..., None]) -> dict[str, tuple[Flag, Any]]:
     return {name: (flag, default) for name, (flag, default) in found.items() if flag}
 
 
-def parameter(name: str, flag: Flag, default: Any) -> Parameter:
+def _parameter(name: str, flag: Flag, default: Any) -> Parameter:
     """Typer's parameter for a flag. One that is left out gives None, and the record's default then holds."""
     names = flag.names or [f"--{name.replace('_', '-')}"]
     kind: Any = bool if flag.metavar is None else Path if flag.metavar.startswith(_PATHS) else str
@@ -72,8 +90,7 @@ def parameter(name: str, flag: Flag, default: Any) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info])
 
 
-def given(flags: dict[str, tuple[Flag, Any]], values: dict[str, Any]) -> dict[str, Any]:
-    """The keywords for the flags that the user gave."""
+def _given_keywords(flags: dict[str, tuple[Flag, Any]], values: dict[str, Any]) -> dict[str, Any]:
     found = {}
     for name, value in values.items():
         flag = flags[name][0]

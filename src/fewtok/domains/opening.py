@@ -156,7 +156,3 @@ def corpus_for(
 
         return DnaCorpus(inputs, texts=texts, options=reading)
     return Corpus(inputs, texts=texts, options=reading)
-
-
-# TRANSITIONAL
-from fewtok.domains.keywords import DomainKeywords, domain_from  # noqa: E402, F401

@@ -196,6 +196,11 @@ _DOMAIN_OF = {
 }
 
 
+DomainName = Annotated[
+    str | None, Flag("|".join(DOMAINS), "The kind of data.", default="found from the files")
+]
+
+
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions(Options):
     split: Annotated[
@@ -224,9 +229,7 @@ class PassOptions(InputOptions, SchedulerOptions, RunOptions):
 class CountingOptions(SplitOptions, SymbolOptions, PassOptions):
     """All that shapes the counts of any domain."""
 
-    domain: Annotated[
-        str | None, Flag("|".join(DOMAINS), "The kind of data.", default="found from the files")
-    ] = None
+    domain: DomainName = None
 
 
 @dataclass(frozen=True, kw_only=True)

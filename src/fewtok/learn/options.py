@@ -1,7 +1,7 @@
-"""The options of `evaluate`, `tune` and the word-pooled model's commands."""
+"""The options of `evaluate` and of the word-pooled model's commands."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from fewtok.learn.settings import PRESETS, ModelSettings, Pooling, check_seed
@@ -14,7 +14,6 @@ from fewtok.options import (
     Flag,
     InputOptions,
     Inputs,
-    Options,
     Overwrite,
     Report,
     RunOptions,
@@ -24,7 +23,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_known, check_whole
+from fewtok.runtime.validation import check_known
 
 if TYPE_CHECKING:
     from fewtok.corpus import Corpus
@@ -182,33 +181,3 @@ class GenerateOptions(DeviceOptions):
     temperature: Annotated[float, Flag("NUMBER", "0 takes the likeliest unit each time.")] = 0.8
     top_k: Annotated[int | None, Flag("N", "Draw from the N likeliest units only.", least=1)] = None
     seed: Annotated[int, Flag("N", "Seeds the draws.", RUNNING)] = 0
-
-
-_LEARNING = "Learning"
-_PLAN_RANGES = {
-    "rounds": (1, 1000),
-    "policy_steps": (0, 10**7),
-    "score_steps": (0, 10**5),
-    "sample": (1000, 10**8),
-    "episode": (1, 10**6),
-    "seed": (0, 2**31 - 1),
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan(Options):
-    """How much `tune` learns from, and for how long."""
-
-    rounds: Annotated[int, Flag("N", "Rounds; each trains the policy, then the score.", _LEARNING)] = 12
-    policy_steps: Annotated[int, Flag("N", "Merges that PPO tries in a round; 0 skips it.", _LEARNING)] = 8192
-    score_steps: Annotated[int, Flag("N", "Steps on the score in a round; 0 keeps it.", _LEARNING)] = 40
-    sample: Annotated[int, Flag("COUNT", "The most symbols to learn from.", _LEARNING)] = 500_000
-    episode: Annotated[int, Flag("N", "The most merges in a vocabulary of the sample.", _LEARNING)] = 1024
-    seed: Annotated[int, Flag("N", "The same seed gives the same tokenizer.", RUNNING)] = 0
-
-    def check(self) -> None:
-        for name, (least, most) in _PLAN_RANGES.items():
-            check_whole("--" + name.replace("_", "-"), getattr(self, name), least, most)
-
-    def to_json(self) -> dict[str, int]:
-        return {each.name: int(getattr(self, each.name)) for each in fields(Plan)}

@@ -5,7 +5,7 @@ Only `fewtok.json` is needed to load it.
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from fewtok.runtime.storage import StrPath, url_of
 from fewtok.tokenizer import serialization
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import huggingface
+from fewtok.tokenizer.manifest import Manifest
 from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
 
 DESCRIPTION = "fewtok.json"
@@ -30,9 +31,6 @@ MANIFEST = "manifest.json"
 ID_MAP = "id_map.json"
 POLICY = "policy.safetensors"
 TUNING = "tuning.json"
-
-# The manifest's entries for the text that was kept from training, and for `Domain.to_json`.
-HOLDOUT, DOMAIN = "holdout", "domain"
 
 _FILES = "files"  # in the manifest's file alone: what was written with it, and so may be replaced
 _FETCHED = (".json", ".model", ".tiktoken", ".jinja")
@@ -133,12 +131,6 @@ _FOLDER = FolderKind(
 )
 
 
-def unnamed(inputs: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Inputs as the manifest lists them. The folder gets published, and files may be named after people."""
-    entries = ({key: entry.get(key) for key in ("sha256", "size")} for entry in inputs)
-    return sorted(entries, key=str)
-
-
 def check_output(path: StrPath, overwrite: bool = False) -> None:
     """Refuse a folder that `Tokenizer.save` would refuse, before training is spent on it."""
     check_folder_output(path, _FOLDER, overwrite=overwrite)
@@ -147,7 +139,7 @@ def check_output(path: StrPath, overwrite: bool = False) -> None:
 def write(
     path: StrPath,
     tokenizer: TokenizerDefinition,
-    manifest: Mapping[str, Any],
+    manifest: Manifest,
     certificates: Mapping[str, LazyCertificate],
     beside: Mapping[str, bytes],
     *,
@@ -165,7 +157,7 @@ def write(
             files[certificate_name(stage)] = certificate.to_bytes()
         except InputError as error:
             warn(f"Saving {path} without a certificate. {error}")
-    files[MANIFEST] = _manifest_bytes({**manifest, _FILES: sorted({*files, MANIFEST})})
+    files[MANIFEST] = _manifest_bytes({**manifest.to_json(), _FILES: sorted({*files, MANIFEST})})
     with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
         for name, content in files.items():
             (folder / name).write_bytes(content)
@@ -204,16 +196,15 @@ def _manifest_bytes(manifest: dict[str, Any]) -> bytes:
     return (json.dumps(manifest | _MANIFEST.heading, indent=2, sort_keys=True) + "\n").encode()
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> Manifest:
     """The manifest only records history, so a damaged one costs a warning and no more."""
     if not (path := folder / MANIFEST).is_file():
-        return {}
+        return Manifest()
     try:
-        fields = _MANIFEST.read(path, dict)
+        return _MANIFEST.read(path, Manifest)
     except InputError as error:
         warn(f"{error} The tokenizer is loaded without it.")
-        return {}
-    return {name: value for name, value in fields.items() if name not in (*_MANIFEST.heading, _FILES)}
+        return Manifest()
 
 
 def check_stage(stage: str) -> None:

@@ -40,12 +40,11 @@ class Tokenizer(TokenizerDefinition):
         *,
         certificate: "Certificate | None" = None,
         stage_certificates: "Mapping[str, Certificate] | None" = None,
-        manifest: Mapping[str, Any] | None = None,
         provenance: Manifest | None = None,
         **definition: Any,
     ) -> None:
         super().__init__(split, tokens, **definition)
-        self.manifest = provenance.to_json() if provenance else dict(manifest or {})
+        self.provenance = provenance or Manifest()  # how it was trained, and on what
         self._certificates = {WHOLE: LazyCertificate(certificate)} if certificate else {}
         for stage, each in (stage_certificates or {}).items():
             self.add_stage_certificate(stage, each)
@@ -59,7 +58,7 @@ class Tokenizer(TokenizerDefinition):
 
     def __getstate__(self) -> dict[str, Any]:
         """The encoder's tables are left out, and built again after unpickling."""
-        return self.arguments() | {"manifest": self.manifest, "_certificates": self._certificates}
+        return self.arguments() | {"provenance": self.provenance, "_certificates": self._certificates}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kept = state.pop("_certificates")
@@ -67,13 +66,9 @@ class Tokenizer(TokenizerDefinition):
         self._certificates = kept
 
     @property
-    def provenance(self) -> Manifest:
-        """How it was trained, and on what."""
-        return Manifest.from_json(self.manifest)
-
-    @provenance.setter
-    def provenance(self, manifest: Manifest) -> None:
-        self.manifest = manifest.to_json()
+    def manifest(self) -> dict[str, Any]:
+        """A copy of `provenance` as `manifest.json` holds it. It is empty where there is none."""
+        return self.provenance.to_json()
 
     @property
     def certificate(self) -> "Certificate | None":
@@ -192,7 +187,7 @@ class Tokenizer(TokenizerDefinition):
 
         `beside` names further files, which appear with the folder or not at all.
         """
-        folder.write(path, self, self.manifest, self._certificates, beside or {}, overwrite=overwrite)
+        folder.write(path, self, self.provenance, self._certificates, beside or {}, overwrite=overwrite)
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
         """Write a folder with only the files that `huggingface` or `tiktoken` needs, and name them."""
@@ -228,7 +223,7 @@ def load(path: StrPath) -> Tokenizer:
     file = folder.locate(path)
     tokenizer = serialization.read(file, Tokenizer)
     if file.name == folder.DESCRIPTION:  # a copy under another name does not own the files beside it
-        tokenizer.manifest = folder.read_manifest(file.parent)
+        tokenizer.provenance = folder.read_manifest(file.parent)
         tokenizer._certificates = folder.read_certificates(file.parent)
     return tokenizer
 

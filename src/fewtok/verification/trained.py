@@ -64,7 +64,7 @@ def check_trained(
         raise CheckFailed(
             f"The tokenizer has a certificate of the stage {min(unknown)!r}, which is not its own."
         )
-    manifest = _manifest_of(tokenizer)
+    manifest = tokenizer.provenance
     if not (first := certificate or stages.get(WORDS)):
         raise _damaged(PHRASES)
     needs = _needs(manifest, first, certificate, stages)
@@ -245,13 +245,6 @@ class _Checker:
         if sum(sizes) > MAX_SYMBOLS:  # a weight could wrap
             raise _damaged(BALANCE)
         return balanced(objective, multipliers)
-
-
-def _manifest_of(tokenizer: Tokenizer) -> Manifest:
-    try:
-        return tokenizer.provenance
-    except ValueError as error:
-        raise CheckFailed(f"{MANIFEST} is damaged: {error}. Restore it from a copy.") from None
 
 
 def _domain_options(manifest: Manifest, tokenizer: Tokenizer) -> DomainOptions:

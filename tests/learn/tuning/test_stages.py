@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from slow_quality import rated_of
 
-from fewtok.learn.options import Plan
 from fewtok.learn.tuning import MergeEnv, MergeProblem
 from fewtok.learn.tuning.environment import Episode, RewardNormalizer, Rewards, sample_of
-from fewtok.learn.tuning.loop import learn
+from fewtok.learn.tuning.options import Plan
 from fewtok.learn.tuning.policy import RewardBaseline, random_policy, rollout
+from fewtok.learn.tuning.run import learn
 from fewtok.learn.tuning.score import _CandidateScores, examples_of
 from fewtok.training.merges import Score, train_quality_merges
 

@@ -1,32 +1,39 @@
-"""`fewtok demo`: our tokens, BPE's and the bound, on text that every Python has."""
+"""`fewtok demo`: fewtok's token count, BPE's and the lower bound, on the Python standard library."""
 
 import sysconfig
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any
 
 import fewtok
-from fewtok.cli import options
+from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import print_fields, print_json
+from fewtok.options import Flag, RunOptions
 from fewtok.runtime import progress
 
-_LEFT_OUT = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
+_SKIPPED_FOLDERS = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 
 
-def demo(
-    vocab_size: Annotated[int, options.option("N", "All ids. 8k is 8,192.", None, "16k")] = 16384,
-    json: options.Json = False,
-    **flags: Unpack[options.Threaded],
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class DemoOptions(RunOptions):
+    vocab_size: Annotated[int, Flag("N", "All ids. 8k is 8,192.", default="16k")] = 16384
+
+
+@flags_of(DemoOptions)
+def demo(json: Json = False, **keywords: Any) -> None:
     """Train on this machine's Python standard library, beside BPE. Downloads and writes nothing.
 
     Example: fewtok demo --vocab-size 8k
     """
     from fewtok.certificate import gap_percent
 
-    threads = flags.get("threads")
+    options = DemoOptions(**keywords)
+    vocab_size, threads = options.vocab_size, options.threads
     library = Path(sysconfig.get_path("stdlib"))
-    files = [file for file in library.rglob("*.py") if _LEFT_OUT.isdisjoint(file.relative_to(library).parts)]
+    files = [
+        file for file in library.rglob("*.py") if _SKIPPED_FOLDERS.isdisjoint(file.relative_to(library).parts)
+    ]
     with progress.shown():
         started = time.monotonic()
         counts = fewtok.count(texts=(file.read_bytes() for file in files if file.is_file()), threads=threads)

@@ -1,17 +1,21 @@
-"""`fewtok evaluate` and `fewtok word-pooled`, which train language models."""
+"""`fewtok evaluate`, `word-pooled` and `tune`: the commands that train models with PyTorch."""
 
+import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import fewtok
+from fewtok.cli.commands.training import summary_fields
 from fewtok.cli.flags import Json, Subcommands, flags_of
 from fewtok.cli.output import amount_read, print_fields, print_json, written
 from fewtok.learn.options import EvaluateOptions, GenerateOptions, ScoreOptions, WordPooledOptions
+from fewtok.learn.tuning.options import TuneOptions
 from fewtok.runtime.messages import counted, printable
 from fewtok.runtime.storage import path_or_url
 
 if TYPE_CHECKING:
     from fewtok.learn import Evaluation
+    from fewtok.learn.tuning import Tuned
 
 
 @flags_of(EvaluateOptions)
@@ -103,3 +107,38 @@ def generate(json: Json = False, **keywords: Any) -> None:
 word_pooled = Subcommands(
     "Train, score and generate with a word-pooled model, which needs no tokenizer.", (train, score, generate)
 )
+
+
+@flags_of(TuneOptions)
+def tune(json: Json = False, **keywords: Any) -> None:
+    """Learn how much quality should count in merging, and a merge policy; then build the tokenizer.
+
+    Example: fewtok tune reads.fastq.gz -o my-tokenizer --vocab-size 1024 --report tuning.html
+    """
+    started = time.monotonic()
+    tuned = fewtok.tune(**keywords, progress=True)
+    result = tuned.to_json() | written(output=keywords["output"], report=keywords.get("report"))
+    result["seconds"] = time.monotonic() - started
+    if json:
+        print_json(result)
+    else:
+        corpus, *rest = summary_fields(tuned.tokenizer, result)
+        print_fields([corpus, *_learning_fields(tuned), *rest])
+
+
+def _learning_fields(tuned: "Tuned") -> list[tuple[str, str]]:
+    learned, last = tuned.learned, tuned.learned.rounds[-1]
+    changes = zip(
+        ["alpha", *learned.terms],
+        [learned.start.alpha, *(learned.start.weights or ())],
+        [last.alpha, *last.weights],
+        strict=True,
+    )
+    shown = [change for change in changes if change[0] == "alpha" or change[1] != change[2]]
+    rounds = counted(len(learned.rounds), "round")
+    return [
+        ("Learned", f"from the {learned.target} of {learned.symbols:,} symbols, in {rounds}"),
+        ("Score", ", ".join(f"{name} {start:.3g} to {end:.3g}" for name, start, end in shown)),
+        ("Reward", ", ".join(f"{name} {reward:+.2f}" for name, reward in last.rewards.items())),
+        ("Built", "by the policy" if tuned.build == "policy" else "greedily, by the learned score"),
+    ]

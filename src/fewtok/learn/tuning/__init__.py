@@ -6,14 +6,14 @@ from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.learn.tuning.environment import MergeEnv, MergeProblem
-    from fewtok.learn.tuning.job import Tuned, tune
     from fewtok.learn.tuning.result import Learned
+    from fewtok.learn.tuning.run import Tuned, tune
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             **dict.fromkeys(["MergeEnv", "MergeProblem"], "environment"),
-            **dict.fromkeys(["Tuned", "tune"], "job"),
+            **dict.fromkeys(["Tuned", "tune"], "run"),
             "Learned": "result",
         },
         module="sb3_contrib",

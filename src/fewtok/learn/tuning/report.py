@@ -8,7 +8,7 @@ from fewtok.measure.report import Axis, Cell, Column, Lines, Page, Row, Section,
 _CHOOSERS = {"policy": "Policy", "greedy": "Greedy", "random": "Random"}
 
 
-def page_of(learned: Learned, build: str) -> Page:
+def tuning_page(learned: Learned, build: str) -> Page:
     finding = f"Alpha went from {learned.start.alpha:.2f} to {learned.score.alpha:.2f}."
     sections = [_score_section(learned), _policy_section(learned)]
     if all(entry.loss is None for entry in learned.rounds):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from fewtok.learn.models.model import tensors_like
-from fewtok.learn.options import Plan
+from fewtok.learn.tuning.options import Plan
 from fewtok.learn.tuning.policy import Policy
 from fewtok.runtime import array_files
 from fewtok.runtime.errors import InputError

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from fewtok.counts.rated import EPSILON, MIN_LEVEL, Rated
 from fewtok.learn.tuning.environment import MergeProblem, Rewards, standardised
+from fewtok.learn.tuning.options import MAX_ALPHA
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
 from fewtok.training.merges import Candidates, Merger, Score
 
@@ -25,7 +26,6 @@ _PROBE_STEPS = 150
 _PROBE_RATE = 0.03
 _PROBE_PRIOR = 2.0  # nats for an embedding of unit length, against the loss of all the training examples
 
-MAX_ALPHA = 2.0
 DRAWS = 64  # merges that are left to the relaxation
 _CANDIDATES_PER_DRAW = 4
 _SCORE_RATE = 0.03

@@ -1,1 +1,0 @@
-"""The longer results, as a terminal shows them."""
