@@ -47,9 +47,9 @@ def test_the_list_gives_each_command_one_line_under_a_question(cli, arguments, m
 def test_a_flag_looks_the_same_in_every_command():
     for flag, takers in FLAGS.items():
         # `--format` is of what is read, but in `encode`, `decode` and `export` of what they are about.
-        params = [
-            p for n, p in takers.items() if flag != "--format" or n not in ("encode", "decode", "export")
-        ]
+        # `count --holdout` takes only a share.
+        exempt = {"--format": ("encode", "decode", "export"), "--holdout": ("count",)}.get(flag, ())
+        params = [p for n, p in takers.items() if n not in exempt]
         looks = {
             (*p.opts, p.is_flag, p.rich_help_panel, p.metavar if flag != "--output" else "") for p in params
         }

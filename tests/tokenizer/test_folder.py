@@ -162,6 +162,18 @@ def test_a_damaged_manifest_costs_a_warning(folder, content):
         assert load(folder).manifest == {}
 
 
+RELEASED_MANIFESTS = json.loads((TESTS / "fixtures" / "manifests-v1.json").read_text())
+
+
+@pytest.mark.parametrize("name", RELEASED_MANIFESTS)
+def test_a_released_manifest_is_read_and_saved_whole(name, folder, tmp_path):
+    saved = RELEASED_MANIFESTS[name]
+    (folder / "manifest.json").write_text(json.dumps(saved))
+    load(folder).save(tmp_path / "again")
+    again = json.loads((tmp_path / "again" / "manifest.json").read_text())
+    assert again | {"files": None} == saved | {"files": None}
+
+
 def test_a_wrong_entry_of_the_manifest_is_named(folder):
     saved = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(saved | {"holdout": {"share": 1.5}}))

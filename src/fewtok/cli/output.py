@@ -11,8 +11,17 @@ from fewtok.corpus.messages import quoted_names
 from fewtok.runtime.messages import counted, printable
 from fewtok.runtime.storage import StrPath, path_or_url
 
-_NARROWEST = 16  # columns; below this, a folded value is harder to read than one that runs on
+if TYPE_CHECKING:
+    from fewtok.tokenizer.export.runtimes import Runtime
+
+_MIN_WIDTH = 16  # columns; below this, a wrapped value is harder to read than one that runs on
 _NOUNS = {"text": ("document", "byte"), "dna": ("sequence", "base"), "market": ("document", "symbol")}
+_ANOMALIES = {
+    "empty": "empty record",
+    "skipped": "bad record",
+    "surrogates": "lone surrogate",
+    "empty_turns": "empty turn",
+}
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -33,9 +42,9 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
 
 
 def print_folded(text: str, lead: str = "") -> None:
-    """One line in a log. On a terminal it folds between words, to hang beside `lead`."""
+    """One line in a log. On a terminal it wraps between words, indented under the end of `lead`."""
     lines = [printable(text)]
-    if sys.stdout.isatty() and (room := shutil.get_terminal_size().columns - len(lead)) >= _NARROWEST:
+    if sys.stdout.isatty() and (room := shutil.get_terminal_size().columns - len(lead)) >= _MIN_WIDTH:
         lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False)
     print(lead + f"\n{' ' * len(lead)}".join(lines))
 
@@ -48,15 +57,15 @@ def print_scope(scope: str, conditions: Iterable[str]) -> None:
 
 
 def amount_read(stats: Mapping[str, Any], domain: str = "text") -> str:
-    """How much was read, and the records that needed care."""
-    odd = {"empty": "empty record", "skipped": "bad record", "surrogates": "lone surrogate"}
-    odd["empty_turns"] = "empty turn"
+    """How much was read, and how many records were empty, skipped or repaired."""
     document, unit = _NOUNS[domain]
     symbols = stats["bytes"] if domain == "text" else stats.get("symbols", stats["bytes"])
     size = f"{counted(stats['documents'], document)}, {counted(symbols, unit)}"
     if names := stats.get("text_fields"):
         size += f" in {quoted_names(names)}"
-    return "; ".join([size, *(counted(stats[key], noun) for key, noun in odd.items() if stats.get(key))])
+    return "; ".join(
+        [size, *(counted(stats[key], noun) for key, noun in _ANOMALIES.items() if stats.get(key))]
+    )
 
 
 def certified_fields(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -72,12 +81,12 @@ def certified_fields(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def stage_fields(stages: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str]]:
-    said = "{slots:,} slots, {tokens:,} tokens, bound {lower_bound:,}, gap {gap_percent:.3f}%"
+    plain = "{slots:,} slots, {tokens:,} tokens, bound {lower_bound:,}, gap {gap_percent:.3f}%"
     weighted = "weighted by group, gap {gap_percent:.3f}%"
     return [
         (
             f"Stage: {name}",
-            (weighted if name == "balance" else said).format(**stage) + ", weighted" * ("weighted" in stage),
+            (weighted if name == "balance" else plain).format(**stage) + ", weighted" * ("weighted" in stage),
         )
         for name, stage in stages.items()
     ]
@@ -87,15 +96,11 @@ def gap_fields(tokens: int, lower_bound: int, gap_percent: float) -> list[tuple[
     return [("Tokens", f"{tokens:,}"), ("Lower bound", f"{lower_bound:,}"), ("Gap", f"{gap_percent:.3f}%")]
 
 
-if TYPE_CHECKING:
-    from fewtok.tokenizer.export.runtimes import Runtime
-
-
 def runtime_fields(runtimes: Sequence["Runtime"]) -> list[tuple[str, str]]:
     """Lines for `print_fields` that say where a tokenizer runs."""
     fields = [] if runtimes else [("Runs in", "fewtok alone; there is no export")]
     for label, works in (("Runs in", True), ("May differ in", None), ("Does not run in", False)):
         if names := [runtime.name for runtime in runtimes if runtime.works is works]:
             fields.append((label, ", ".join(names)))
-    doubts = dict.fromkeys(runtime.note for runtime in runtimes if runtime.works is None)
-    return fields + [("Because", doubt) for doubt in doubts]
+    reasons = dict.fromkeys(runtime.note for runtime in runtimes if runtime.works is None)
+    return fields + [("Because", reason) for reason in reasons]

@@ -5,8 +5,7 @@ from typing import Any
 
 from fewtok.curation.manifest import CurationManifest, SourceStats, StepStats, share
 from fewtok.curation.step import Listing
-from fewtok.measure.report import Bar, Bars, Cell, Choice, Column, Glossary, Page, Row, Section, Table
-from fewtok.measure.report.blocks import Block
+from fewtok.measure.report import Bar, Bars, Block, Cell, Choice, Column, Glossary, Page, Row, Section, Table
 from fewtok.runtime.messages import amount
 
 FULL_HEAT = 0.25  # the loss at which a cell's background is strongest

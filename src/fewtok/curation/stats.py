@@ -61,7 +61,7 @@ class SourceCounter:
         if not self._tokenizer:
             return [-(-len(text if text.isascii() else text.encode()) // BYTES_PER_TOKEN) for text in texts]
         pages = [outcome.page for outcome in outcomes]
-        with self._tokenizer.blamed(texts, lambda n: f"{pages[n].source}, line {pages[n].line}"):
+        with self._tokenizer.locating_failure(texts, lambda n: f"{pages[n].source}, line {pages[n].line}"):
             return list(self._tokenizer.encode_batch(texts, self._threads).lengths.tolist())
 
     def _source_name(self, outcome: Outcome) -> str:

@@ -26,7 +26,7 @@ from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.manifest import Manifest
 from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
 
-DESCRIPTION = "fewtok.json"
+DEFINITION = "fewtok.json"
 MANIFEST = "manifest.json"
 ID_MAP = "id_map.json"
 POLICY = "policy.safetensors"
@@ -35,7 +35,7 @@ TUNING = "tuning.json"
 _FILES = "files"  # in the manifest's file alone: what was written with it, and so may be replaced
 _FETCHED = (".json", ".model", ".tiktoken", ".jinja")
 _MANIFEST = JsonFormat("format", "fewtok-manifest", 1, "Restore it from a copy.")
-_OWNED = frozenset({DESCRIPTION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, TOKENIZER, CONFIG})
+_OWNED = frozenset({DEFINITION, MANIFEST, ID_MAP, POLICY, TUNING, CERTIFICATE, TOKENIZER, CONFIG})
 
 WHOLE = ""  # the stage of the certificate that speaks of the whole tokenizer
 
@@ -127,7 +127,7 @@ def _owned_files(folder: Path) -> list[str]:
 
 
 _FOLDER = FolderKind(
-    DESCRIPTION, _owned_files, (*_OWNED, certificate_name("*"), *huggingface.OVERRIDING_FILES)
+    DEFINITION, _owned_files, (*_OWNED, certificate_name("*"), *huggingface.OVERRIDING_FILES)
 )
 
 
@@ -149,7 +149,7 @@ def write(
     check_output(path, overwrite)
     files = {
         **beside,
-        DESCRIPTION: serialization.to_bytes(tokenizer),
+        DEFINITION: serialization.to_bytes(tokenizer),
         **huggingface.files(tokenizer),
     }
     for stage, certificate in certificates.items():
@@ -179,16 +179,16 @@ def locate(source: StrPath) -> Path:
             f"{path}: no such tokenizer. Give the folder that `fewtok train` wrote; "
             "it is `compare` and `certify` that take other people's."
         )
-    if (path / TOKENIZER).is_file() and not (path / DESCRIPTION).is_file():
+    if (path / TOKENIZER).is_file() and not (path / DEFINITION).is_file():
         raise InputError(
-            f"{path} has no {DESCRIPTION}, which `save_pretrained` and `fewtok export` do not write. "
+            f"{path} has no {DEFINITION}, which `save_pretrained` and `fewtok export` do not write. "
             "Give the folder that `fewtok train` wrote; `compare` and `certify` take this one as it is."
         )
-    if path.is_dir() and not (path / DESCRIPTION).is_file():
-        raise InputError(f"{path} has no {DESCRIPTION}. Give the folder that `fewtok train` wrote.")
-    if not path.is_dir() and (path.suffix != ".json" or path.name in _OWNED - {DESCRIPTION}):
-        raise InputError(f"{path} is not a {DESCRIPTION}. Give the folder that `fewtok train` wrote.")
-    return path / DESCRIPTION if path.is_dir() else path
+    if path.is_dir() and not (path / DEFINITION).is_file():
+        raise InputError(f"{path} has no {DEFINITION}. Give the folder that `fewtok train` wrote.")
+    if not path.is_dir() and (path.suffix != ".json" or path.name in _OWNED - {DEFINITION}):
+        raise InputError(f"{path} is not a {DEFINITION}. Give the folder that `fewtok train` wrote.")
+    return path / DEFINITION if path.is_dir() else path
 
 
 def _manifest_bytes(manifest: dict[str, Any]) -> bytes:

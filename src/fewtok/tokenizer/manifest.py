@@ -76,7 +76,8 @@ class DomainEntry(_Entry, frozen=True):
 
     name: str
     options: dict[str, Any]
-    phred: list[str] | None = None  # the quality encodings that the reads had
+    # The quality encodings that the reads had. Earlier releases gave them by file name.
+    phred: list[str] | dict[str, str] | None = None
 
 
 class ObjectiveEntry(_Entry, frozen=True):

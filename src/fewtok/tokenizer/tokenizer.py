@@ -191,7 +191,7 @@ class Tokenizer(TokenizerDefinition):
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
         """Write a folder with only the files that `huggingface` or `tiktoken` needs, and name them."""
-        if (Path(path) / folder.DESCRIPTION).exists():
+        if (Path(path) / folder.DEFINITION).exists():
             raise InputError(f"{path} holds a fewtok tokenizer. Export to another folder.")
         return export.write(self, path, format, overwrite=overwrite)
 
@@ -222,7 +222,7 @@ def load(path: StrPath) -> Tokenizer:
     """Open a folder that `Tokenizer.save` wrote, or its `fewtok.json`."""
     file = folder.locate(path)
     tokenizer = serialization.read(file, Tokenizer)
-    if file.name == folder.DESCRIPTION:  # a copy under another name does not own the files beside it
+    if file.name == folder.DEFINITION:  # a copy under another name does not own the files beside it
         tokenizer.provenance = folder.read_manifest(file.parent)
         tokenizer._certificates = folder.read_certificates(file.parent)
     return tokenizer

@@ -7,19 +7,26 @@ import numpy as np
 from fewtok.certificate import Certificate, gap_percent
 from fewtok.measure.bootstrap import RESAMPLES
 from fewtok.measure.inspection import shown_tokens
-from fewtok.measure.report.blocks import (
+from fewtok.measure.report import (
+    FEWER_TOKENS,
+    Axis,
+    Bar,
+    Bars,
     Block,
     Cell,
     Column,
     Cut,
+    Lines,
+    Page,
     Passage,
     Piece,
     Row,
+    Section,
+    Series,
     Table,
     TokenList,
+    passages_section,
 )
-from fewtok.measure.report.page import FEWER_TOKENS, Page, Section, passages_section
-from fewtok.measure.report.plots import Axis, Bar, Bars, Lines, Series
 from fewtok.objective.certificates import PHRASES, WORDS
 from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fewtok.measure.flops import Model
 from fewtok.measure.metric import Record
-from fewtok.measure.report.page import report_or_warn
+from fewtok.measure.report import report_or_warn
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.storage import StrPath, path_or_url

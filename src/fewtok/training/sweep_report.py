@@ -4,9 +4,20 @@ from collections.abc import Sequence
 
 from fewtok.measure.flops import FORMULA, IGNORED, Model
 from fewtok.measure.metric import Metric, Record
-from fewtok.measure.report.blocks import Block, Cell, Column, Glossary, Row, Table
-from fewtok.measure.report.page import FEWER_TOKENS, Page, Section
-from fewtok.measure.report.plots import Axis, Lines, Series
+from fewtok.measure.report import (
+    FEWER_TOKENS,
+    Axis,
+    Block,
+    Cell,
+    Column,
+    Glossary,
+    Lines,
+    Page,
+    Row,
+    Section,
+    Series,
+    Table,
+)
 from fewtok.runtime.messages import amount, signed
 from fewtok.training.messages import against, held_out_verdict
 from fewtok.training.report import BOUND, BPE, OURS

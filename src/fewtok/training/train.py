@@ -72,7 +72,7 @@ def train(options: TrainOptions) -> TrainedTokenizer:
         if options.output is not None:
             trained.tokenizer.save(options.output, overwrite=options.overwrite)
         if options.report:
-            from fewtok.measure.report.page import report_or_warn
+            from fewtok.measure.report import report_or_warn
             from fewtok.training.report import TrainingReport
 
             report_or_warn(TrainingReport(trained), options.report, options.overwrite)

@@ -16,7 +16,7 @@ from fewtok.runtime.imports import require
 from fewtok.split import SplitRule
 from fewtok.tokenizer.backends import AnyTokenizer
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
-from fewtok.tokenizer.backends.pre_tokenizer import SplitTrial, rule_of_stage, splitting_stages
+from fewtok.tokenizer.backends.pre_tokenizer import PreTokenizerCheck, rule_of_stage, splitting_stages
 from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
 
 OPAQUE = 0xFD  # a token that spells no text, such as the unknown one
@@ -220,10 +220,10 @@ class _AskingCutter(Cutter):
         super().__init__(tokenizer, spelling, str(named or OWN_SPLIT), [by_pattern(named)] if named else [])
         self._native = tokenizer.native
         rewrites = tokenizer.config.get("normalizer") or spelling.by_character
-        self._trial = SplitTrial(tokenizer, named) if named and not rewrites else None
+        self._trial = PreTokenizerCheck(tokenizer, named) if named and not rewrites else None
 
     def cut(self, texts: Sequence[str], threads: int | None) -> Cut:
-        if self._trial and not self._trial.unlike_characters("".join(texts)):
+        if self._trial and not self._trial.differing_characters("".join(texts)):
             cut = super().cut(texts, threads)
             if not cut.crossing and cut.spelled.values.tobytes() == "".join(texts).encode():
                 return cut

@@ -205,7 +205,9 @@ def _choose_cutter(tokenizer: AnyTokenizer, spelling: Spelling) -> tuple[Cutter,
 
 def _cut(cutter: Cutter, documents: list[Document], threads: int | None) -> Cut:
     texts = [document.text for document in documents]
-    with cutter.tokenizer.blamed(texts, lambda row: f"{documents[row].source}, line {documents[row].line}"):
+    with cutter.tokenizer.locating_failure(
+        texts, lambda row: f"{documents[row].source}, line {documents[row].line}"
+    ):
         return cutter.cut(texts, threads)
 
 

@@ -22,7 +22,7 @@ from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenize
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
 from fewtok.tokenizer.definition import checked_tokens
-from fewtok.tokenizer.folder import DESCRIPTION
+from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.transformers_files import files_in
 from fewtok.verification.export_files import check_export, rebuilt
 from fewtok.verification.options import VerifyOptions
@@ -128,7 +128,7 @@ def _check_files(original: Tokenizer, opened: AnyTokenizer) -> None:
 
 def _origin(file: StrPath | None, certificate: Certificate) -> Tokenizer | None:
     """The tokenizer that this certificate was saved with, if it still lies in that folder."""
-    if file is None or not files_in(Path(file).parent)(DESCRIPTION):
+    if file is None or not files_in(Path(file).parent)(DEFINITION):
         return None
     own = load(Path(file).parent)
     with _damage_fails():
@@ -195,8 +195,8 @@ def _ours(given: TokenizerSpec) -> tuple[Tokenizer, str | None]:
 
 def _loaded(given: StrPath) -> Tokenizer:
     """From a folder or its description, here or at a URL. The export in that folder is checked."""
-    place = Path(given).parent if Path(given).name == DESCRIPTION else given
-    if not (files := files_in(place))(DESCRIPTION):
+    place = Path(given).parent if Path(given).name == DEFINITION else given
+    if not (files := files_in(place))(DEFINITION):
         raise _not_ours(path_or_url(given))
     own = load(place)
     with _damage_fails(), _naming(place):

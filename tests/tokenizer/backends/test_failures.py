@@ -33,7 +33,7 @@ def test_encode_quotes_the_document(tmp_path):
 def test_a_failure_that_no_document_repeats_names_the_batch():
     with (
         pytest.raises(InputError, match="a batch that starts at row 0"),
-        plain().blamed(TEXTS, "row {}".format),
+        plain().locating_failure(TEXTS, "row {}".format),
     ):
         raise ValueError
 

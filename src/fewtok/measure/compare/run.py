@@ -126,7 +126,7 @@ class _TimedEncoder:
                 short = tokenizer.alphabet.spell([min(ord("a"), tokenizer.alphabet.size - 1)])
                 tokenizer.encode_checked(Ragged.of_bytes([short]), 1)
                 self._started = True
-            with tokenizer.blamed(batch.texts, batch.place):
+            with tokenizer.locating_failure(batch.texts, batch.place):
                 started, cpu_started = time.perf_counter(), time.process_time()
                 ids = tokenizer.encode_both(batch.texts, batch.utf8, threads)
                 times = time.perf_counter() - started, time.process_time() - cpu_started

@@ -21,7 +21,7 @@ from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer, check_nothing_added
 from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
 from fewtok.tokenizer.backends.tiktoken import NoSplitRule, TiktokenTokenizer, is_encoding_name
-from fewtok.tokenizer.folder import DESCRIPTION, fetch
+from fewtok.tokenizer.folder import DEFINITION, fetch
 from fewtok.tokenizer.transformers_files import TOKENIZER, Files, files_in, no_files
 
 TokenizerSpec = StrPath | Tokenizer | AnyTokenizer
@@ -114,7 +114,7 @@ def _open_on_hub(name: str, repository: str, split: str | None = None) -> AnyTok
 def _open_path(name: str, path: Path, split: str | None = None, url: str | None = None) -> AnyTokenizer:
     """`url` is what `path` is a copy of."""
     files = files_in(url or path) if path.is_dir() else files_in(path.parent)
-    if split is None and (path.name == DESCRIPTION or (path / DESCRIPTION).is_file()):
+    if split is None and (path.name == DEFINITION or (path / DEFINITION).is_file()):
         own = load(path)
         check_nothing_added(name, own, files if path.is_dir() else no_files)
         return _with_files(FewtokTokenizer(name, own), files)
@@ -175,7 +175,7 @@ def pretrained_name(spec: object) -> str | None:
     name = os.fspath(spec)
     if os.path.exists(place := os.path.abspath(os.path.expanduser(name))):  # noqa: PTH100, PTH110, PTH111
         path = Path(place)
-        folder = path.parent if path.name in (TOKENIZER, DESCRIPTION) else path
+        folder = path.parent if path.name in (TOKENIZER, DEFINITION) else path
         return str(folder) if (folder / TOKENIZER).is_file() else None
     if name == "gpt2":
         return "openai-community/gpt2"

@@ -95,11 +95,13 @@ class AnyTokenizer(ABC):
     def encode_checked(self, utf8: Ragged, threads: int | None = None) -> Ragged:
         """For users' text: a failure of the library becomes an error that quotes the document."""
         texts = [text.decode(errors="replace") for text in utf8.to_bytes()]
-        with self.blamed(texts):
+        with self.locating_failure(texts):
             return self.encode_both(texts, utf8, threads)
 
     @contextmanager
-    def blamed(self, texts: Sequence[str], place_of: Callable[[int], str] | None = None) -> Iterator[None]:
+    def locating_failure(
+        self, texts: Sequence[str], place_of: Callable[[int], str] | None = None
+    ) -> Iterator[None]:
         """Around the encoding of `texts`: a failure names the one at fault, by `place_of` or by its start."""
         try:
             yield

@@ -12,7 +12,7 @@ from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, join_ids
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.tokenizer.backends.pre_tokenizer import CHARACTER_TRIAL, SplitTrial
+from fewtok.tokenizer.backends.pre_tokenizer import CHARACTER_PROBE, PreTokenizerCheck
 from fewtok.tokenizer.encoder import Encoder
 
 
@@ -78,9 +78,9 @@ class ByteLevelBpe:
     """
 
     def __init__(
-        self, tokenizer: HuggingFaceTokenizer, encoder: Encoder, their_ids: Array, trial: SplitTrial
+        self, tokenizer: HuggingFaceTokenizer, encoder: Encoder, their_ids: Array, check: PreTokenizerCheck
     ) -> None:
-        self._tokenizer, self._encoder, self._their_ids, self._trial = tokenizer, encoder, their_ids, trial
+        self._tokenizer, self._encoder, self._their_ids, self._check = tokenizer, encoder, their_ids, check
 
     @classmethod
     def of(cls, tokenizer: HuggingFaceTokenizer) -> "ByteLevelBpe | None":
@@ -100,31 +100,31 @@ class ByteLevelBpe:
             encoder = Encoder(rule, tokenizer.vocabulary.tokens.take(their_ids), merges)
         except (KeyError, InputError):  # a byte is missing, or a merge uses a later one's token
             return None
-        trial = SplitTrial(tokenizer, rule)
-        probe = "".join(map(CHARACTER_TRIAL.format, map(chr, range(0x80)))) + _PROBE
+        check = PreTokenizerCheck(tokenizer, rule)
+        probe = "".join(map(CHARACTER_PROBE.format, map(chr, range(0x80)))) + _PROBE
         ours = their_ids[encoder.encode(probe.encode())]
-        agrees = trial.cuts_alike(probe) and np.array_equal(ours, tokenizer.encode_batch([probe]).values)
-        return cls(tokenizer, encoder, their_ids, trial) if agrees else None
+        agrees = check.agrees_on(probe) and np.array_equal(ours, tokenizer.encode_batch([probe]).values)
+        return cls(tokenizer, encoder, their_ids, check) if agrees else None
 
     def encode(self, texts: Ragged) -> Ragged:
         rows = self._encoder.encode_batch(texts, threads=1)
         rows = Ragged(self._their_ids.take(rows.values), rows.offsets)
-        if not (unlike := self._unlike_characters(texts.values)):
+        if not (differing := self._differing_characters(texts.values)):
             return rows
         decoded = (text.decode(errors="replace") for text in texts.to_bytes())
         return join_ids(
             [
-                rows[number] if unlike.isdisjoint(text) else self._by_library(text)
+                rows[number] if differing.isdisjoint(text) else self._by_library(text)
                 for number, text in enumerate(decoded)
             ]
         )
 
     def _by_library(self, text: str) -> Array:
-        with self._tokenizer.blamed([text]):
+        with self._tokenizer.locating_failure([text]):
             return self._tokenizer.encode_batch([text]).values
 
-    def _unlike_characters(self, data: Array) -> set[str]:
-        return self._trial.unlike_characters(data[data >= 0x80].tobytes().decode(errors="ignore"))
+    def _differing_characters(self, data: Array) -> set[str]:
+        return self._check.differing_characters(data[data >= 0x80].tobytes().decode(errors="ignore"))
 
 
 def _is_plain(config: dict[str, Any]) -> bool:

@@ -12,7 +12,7 @@ from fewtok.runtime.json_files import Count, convert
 from fewtok.runtime.messages import some_of
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary
-from fewtok.tokenizer.folder import DESCRIPTION
+from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.transformers_files import TOKENIZER, Files, added_tokens, read_object
 
 
@@ -35,8 +35,8 @@ def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
         added = [token["content"] for token in tokens if not token["special"]]
     if unknown := [text for text in added if text not in tokenizer.special_ids]:
         raise TokensAdded(
-            f"{name}: its files for Hugging Face add {some_of(unknown)}, which {DESCRIPTION} lacks, so the "
-            f"two give other ids. Name its {DESCRIPTION} to go without, or copy those files to a new folder."
+            f"{name}: its files for Hugging Face add {some_of(unknown)}, which {DEFINITION} lacks, so the "
+            f"two give other ids. Name its {DEFINITION} to go without, or copy those files to a new folder."
         )
 
 

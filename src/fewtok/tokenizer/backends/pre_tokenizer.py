@@ -13,39 +13,39 @@ from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
 # GPT-2's pattern, run between digits that were cut out first. To it, the place before a digit is an end.
 _AFTER_DIGITS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|%s| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
 # What regex engines read differently: counted repeats before `+`, anchors at lines, and case folding.
-_TRIAL = " It's  1234567 o'Clock,I'LL go.\r\n\n\tx_y   9 \nnaïve किताबें 中文。 ½ --/\n  \nend  "
+_PROBE_TEXT = " It's  1234567 o'Clock,I'LL go.\r\n\n\tx_y   9 \nnaïve किताबें 中文。 ½ --/\n  \nend  "
 # Between them, these tell apart every class that a named rule uses, and both readings of `{1,3}+`.
-CHARACTER_TRIAL = "a{0}a A{0}A a{0}A A{0}a 1{0}1 .{0}. x{0} {0}{0}x '{0}x 12345\n"
+CHARACTER_PROBE = "a{0}a A{0}A a{0}A A{0}a 1{0}1 .{0}. x{0} {0}{0}x '{0}x 12345\n"
 
-_UNTRIED, _ALIKE, _UNLIKE = range(3)
+_UNTESTED, _SAME, _DIFFERENT = range(3)
 
 
-class SplitTrial:
+class PreTokenizerCheck:
     """Where a rule and a pre-tokenizer disagree: the library's Unicode may be older or newer than ours."""
 
     def __init__(self, tokenizer: HuggingFaceTokenizer, rule: SplitRule) -> None:
         self._tokenizer, self._rule = tokenizer, rule
-        self._verdicts = np.full(CODE_POINTS, _UNTRIED, np.uint8)
+        self._verdicts = np.full(CODE_POINTS, _UNTESTED, np.uint8)
 
-    def cuts_alike(self, text: str) -> bool:
+    def agrees_on(self, text: str) -> bool:
         theirs = self._tokenizer.native.pre_tokenizer.pre_tokenize_str(text)
         return [text[slice(*span)].encode() for _, span in theirs] == self._rule.pieces(text.encode())
 
-    def unlike_characters(self, text: str) -> set[str]:
+    def differing_characters(self, text: str) -> set[str]:
         """Each character is tried on both when it first turns up."""
         points = np.frombuffer(text.encode("utf-32-le"), "<u4")
-        self._try(np.unique(points[self._verdicts[points] == _UNTRIED]))
-        return set(map(chr, np.unique(points[self._verdicts[points] == _UNLIKE]).tolist()))
+        self._test(np.unique(points[self._verdicts[points] == _UNTESTED]))
+        return set(map(chr, np.unique(points[self._verdicts[points] == _DIFFERENT]).tolist()))
 
-    def _try(self, points: Array) -> None:
-        trials = (CHARACTER_TRIAL.format(chr(point)) for point in points.tolist())
-        if not len(points) or self.cuts_alike("".join(trials)):
-            self._verdicts[points] = _ALIKE
+    def _test(self, points: Array) -> None:
+        probes = (CHARACTER_PROBE.format(chr(point)) for point in points.tolist())
+        if not len(points) or self.agrees_on("".join(probes)):
+            self._verdicts[points] = _SAME
         elif len(points) == 1:
-            self._verdicts[points] = _UNLIKE
+            self._verdicts[points] = _DIFFERENT
         else:
             for half in np.array_split(points, 2):
-                self._try(half)
+                self._test(half)
 
 
 def splitting_stages(config: dict[str, Any]) -> list[dict[str, Any]]:
@@ -100,6 +100,6 @@ def rule_of(tokenizer: HuggingFaceTokenizer) -> SplitRule:
         )
     # `tokenizers` 1.0 does not tell its pieces.
     tells = hasattr(getattr(tokenizer.native, "pre_tokenizer", None), "pre_tokenize_str")
-    if tells and not SplitTrial(tokenizer, rule).cuts_alike(_TRIAL):
+    if tells and not PreTokenizerCheck(tokenizer, rule).agrees_on(_PROBE_TEXT):
         raise InputError("Hugging Face's regex engine reads its split pattern otherwise than fewtok's does")
     return rule
