@@ -47,13 +47,13 @@ QUESTIONS = {
 }
 COMMANDS = {name: summary for commands in QUESTIONS.values() for name, summary in commands.items()}
 
-# A command is the function, or the `Subcommands`, of its name in a module of commands/.
-# The module has the command's name, unless it holds a family of commands and is listed here.
-_FAMILIES = {
-    "training": ("train", "sweep", "extend", "shrink"),
+# The module of commands/ that defines each command, as the function or the `Subcommands` of its name.
+_MODULES = {
+    "training": ("train", "sweep", "extend", "shrink", "demo"),
     "certificates": ("verify", "certify"),
+    "tokenizer": ("compare", "inspect", "export"),
     "models": ("evaluate", "word-pooled", "tune"),
-    "tokenizer": ("inspect", "export"),
+    "corpus": ("count", "curate"),
     "dataset": ("budget", "mix", "encode", "decode", "check"),
 }
 
@@ -89,7 +89,7 @@ class _Group(TyperGroup):
         if args[0] not in self.commands and not ctx.resilient_parsing:
             errors.no_such_command(ctx, args[0])
         name, command, rest = super().resolve_command(ctx, args)  # at the top, only a placeholder
-        return name, _built(name) if name and not ctx.parent else command, rest
+        return name, _build_command(name) if name and not ctx.parent else command, rest
 
 
 def build_app() -> typer.Typer:
@@ -105,15 +105,15 @@ def every_command() -> dict[str, Any]:
     """Each that can run, by the words that follow `fewtok`."""
     found: dict[str, Any] = {}
     for name in COMMANDS:
-        command = _built(name)
+        command = _build_command(name)
         inner = getattr(command, "commands", {"": command})
         found |= {f"{name} {word}".strip(): each for word, each in inner.items()}
     return found
 
 
-def _built(name: str) -> Any:
-    home = next((family for family, names in _FAMILIES.items() if name in names), name)
-    command = getattr(importlib.import_module(f"fewtok.cli.commands.{home}"), name.replace("-", "_"))
+def _build_command(name: str) -> Any:
+    module = next(module for module, names in _MODULES.items() if name in names)
+    command = getattr(importlib.import_module(f"fewtok.cli.commands.{module}"), name.replace("-", "_"))
     help, functions = command if isinstance(command, Subcommands) else (None, [command])
     app = typer.Typer(name=name, cls=_Group, help=help, add_completion=False, **_STYLE)
     for function in functions:

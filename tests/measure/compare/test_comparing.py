@@ -8,7 +8,7 @@ from compared import Greedy, PanicException, failing_on, learned, plain, sentenc
 from small_tokenizers import tiny
 
 from fewtok import compare
-from fewtok.cli.commands.compare import print_comparison
+from fewtok.cli.commands.tokenizer import print_comparison
 from fewtok.corpus import Corpus
 from fewtok.measure.compare import batches, metrics, sample
 from fewtok.measure.compare.result import finding, remarks

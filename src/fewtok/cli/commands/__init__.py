@@ -1,1 +1,1 @@
-"""Thin commands over the library, one module for each command or family. app.py lists them."""
+"""Thin commands over the library, a module for each family, with their summaries. app.py lists them."""

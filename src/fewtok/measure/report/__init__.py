@@ -5,23 +5,21 @@
 Every string is shown as text, never as markup. A `colour` is a number, one per thing on a page.
 """
 
-from fewtok.measure.report.blocks import (
+from fewtok.measure.report.page import (
+    FEWER_TOKENS,
     Block,
     Cell,
     Choice,
     Column,
     Cut,
     Glossary,
+    Page,
     Passage,
     Piece,
     Row,
+    Section,
     Table,
     TokenList,
-)
-from fewtok.measure.report.page import (
-    FEWER_TOKENS,
-    Page,
-    Section,
     check_report_output,
     passages_section,
     report_or_warn,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from fewtok.measure.report.blocks import Block
+from fewtok.measure.report.page import Block
 from fewtok.runtime.messages import short_count
 
 _MAX_TICKS = 7

@@ -1,4 +1,4 @@
-"""`fewtok curate`: from raw files to kept and removed documents."""
+"""`fewtok count` and `curate`: the commands that read a corpus and need no tokenizer."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import fewtok
 from fewtok.cli.flags import Json, flags_of
 from fewtok.cli.output import amount_read, print_fields, print_folded, print_json, written
+from fewtok.corpus.ranks import Rank
 from fewtok.curation.options import STEPS_PANEL, CurateOptions
+from fewtok.domains.options import CountOptions
 from fewtok.options import Flag
 from fewtok.runtime.storage import StrPath, path_or_url
 
@@ -21,6 +23,35 @@ _SET = Flag(
     names=["--set"],
     repeats=True,
 )
+
+
+@flags_of(CountOptions)
+def count(json: Json = False, **keywords: Any) -> None:
+    """Count a corpus once, to train from the counts many times. Counts files given as inputs are merged.
+
+    Example: fewtok count corpus.jsonl -o corpus.counts
+    """
+    counts, output = fewtok.count(**keywords, progress=True), keywords["output"]
+    if rank := Rank.of(keywords.get("rank"), keywords.get("world_size")):
+        output = rank.output(output, keywords["inputs"], ".counts")
+    result: dict[str, Any] = counts.stats.to_json() | {"pieces": counts.total, "distinct_pieces": len(counts)}
+    result["split"] = str(counts.split) if counts.split else None
+    if counts.alphabet:
+        result |= {"domain": counts.alphabet["type"], "symbols": int(counts.pieces.lengths @ counts.counts)}
+    if json:
+        print_json(result | written(output=output))
+        return
+    made_for = counts.extras.aims.flags
+    print_fields(
+        [
+            ("Corpus", amount_read(result, result.get("domain", "text"))),
+            ("Pieces", f"{result['pieces']:,}"),
+            ("Distinct pieces", f"{result['distinct_pieces']:,}"),
+            ("Split rule", result["split"] or "none"),
+            *([("Made for", made_for)] if made_for else []),
+            ("Saved to", path_or_url(output)),
+        ]
+    )
 
 
 @flags_of(CurateOptions)
@@ -44,10 +75,10 @@ def curate(assignments: Annotated[Sequence[str], _SET] = (), json: Json = False,
         seconds = time.monotonic() - started
         print_json(result.to_json() | written(output=result.folder, report=report) | {"seconds": seconds})
     else:
-        _print_summary(result, report)
+        _print_curation(result, report)
 
 
-def _print_summary(result: "Curation", report: StrPath | None) -> None:
+def _print_curation(result: "Curation", report: StrPath | None) -> None:
     from fewtok.curation.manifest import share
 
     fields = [("Corpus", amount_read(result.manifest))]
