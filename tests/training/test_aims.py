@@ -209,3 +209,34 @@ def test_constraints_serve_extend_and_shrink():
         assert "in at least 2 documents" in fewtok.verify(tokenizer, texts=RECORDS).scope
     with pytest.raises(InputError, match="The base has no token"):
         fewtok.shrink(plain, texts=RECORDS, vocab_size=330, require=REQUIRED)
+
+
+def test_all_aims_verify_on_a_sample_and_a_pipe(monkeypatch):
+    monkeypatch.setattr("fewtok.training.memory._MAX_SAMPLE", 30_000)
+    options = {key: value for aim in AIMS.values() for key, value in aim.items()}
+    tokenizer = fewtok.train(texts=iter(RECORDS), vocab_size=SIZE, max_passes=40, holdout=0.1, **options)
+    verified = fewtok.verify(tokenizer, texts=iter(RECORDS))
+    assert any("a sample of" in condition for condition in verified.conditions)
+    assert verified.to_json()["tokens"] == tokenizer.to_json()["tokens"]
+
+
+def test_robust_phrases_verify_with_pieces_left_out(monkeypatch):
+    monkeypatch.setattr("fewtok.training.memory._BYTES_PER_CHECKED", 120_000)
+    tokenizer = train(["phrases", "robust"], memory="500MB")
+    assert tokenizer.stage_certificates["words"].left_out
+    assert fewtok.verify(tokenizer, texts=RECORDS)
+
+
+def test_counts_that_were_made_for_the_aims_give_the_same_tokenizer():
+    aims = {"robust": True, "balance": "lang", "min_documents": 2, "holdout": 0.1}
+    options = aims | AIMS["constraints"] | {"vocab_size": SIZE, "max_passes": 40}
+    counts = fewtok.count(texts=RECORDS, **aims)
+    tokenizer = fewtok.train(counts, **options)
+    assert tokenizer.to_json() == fewtok.train(texts=RECORDS, **options).to_json()
+    assert fewtok.verify(tokenizer, texts=RECORDS)
+
+
+def test_the_report_serves_all_aims(tmp_path):
+    for names in AIMS, ["alpha", "balance"]:
+        train(names, report=tmp_path / "report.html", overwrite=True)
+        assert "Plain is the vocabulary of fewest tokens" in (tmp_path / "report.html").read_text("utf-8")

@@ -93,8 +93,8 @@ def trained(corpus, **options):
 
 
 def solved(folder, goals, counts=TINY, threads=1):
-    with checkpoints.using(folder), Workers(threads) as workers:
-        solver = Solver(counts, 8, workers)
+    with checkpoints.open_folder(folder) as opened, Workers(threads) as workers:
+        solver = Solver(counts, 8, workers, checkpoints=opened)
         found = [solver.solve(slots, goal) for slots, goal in goals]
     return [
         (s.learned.to_bytes(), s.prices.values.tobytes(), s.prices.slot_price, s.history, s.stop)

@@ -112,7 +112,7 @@ class Constraints:
         return ", ".join(part for part in parts if isinstance(part, str))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        limits = map(int, (self.min_count, self.min_documents, self.longest_bytes))
+        limits = int(self.min_count), int(self.min_documents), int(self.longest_bytes)
         header, arrays = ConstraintsHeader(bool(self.whole_characters), *limits), {}
         if self.required is not None:
             header.required, arrays["required"] = pack_tokens(self.required)

@@ -209,7 +209,7 @@ class Certificate:
             header = convert(fields, _Header)
             array_files.check_expansion(size := 4 * header.positions, arrays)
             planes = np.frombuffer(array_files.decompress(arrays.get("prices"), size), np.uint8)
-            constraints = header.constraints and Constraints.unpack(header.constraints, arrays)
+            constraints = Constraints.unpack(header.constraints, arrays) if header.constraints else None
             vocabulary = unpack_tokens(header.vocabulary, "vocabulary", arrays)
         values = np.ascontiguousarray(planes.reshape(4, -1).T).view("<i4").ravel()
         return cls(

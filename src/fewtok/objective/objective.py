@@ -119,7 +119,7 @@ class Objective:
         only = self.phrases.group if self.phrases else None
         for batch in sample.batches:
             weights = None
-            if self.alpha:
+            if self.alpha and batch.quality is not None:
                 worth = np.minimum(batch.quality + EPSILON, 1) ** self.alpha
                 weights = np.maximum(np.rint(Rated.SCALE * worth), 1).astype(np.int64)
             if self.multipliers:

@@ -13,6 +13,7 @@ from fewtok.counts.piece_table import symbol_type
 from fewtok.counts.sample import SectionSample
 from fewtok.counts.sorting import sum_sorted
 from fewtok.domains import Domain
+from fewtok.domains.text import TextDomain
 from fewtok.objective.objective import MIN_PASSAGES, Objective, Passages, constrained, robust
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.kernels import kernel
@@ -176,6 +177,7 @@ def phrase_constraints(words: Objective) -> Constraints | None:
 def corpus_token_counts(encoder: Encoder, sample: SectionSample, domain: Domain, workers: Workers) -> Array:
     """How often each id occurs in the corpus, which is read again unless the sample holds all of it."""
     if sample.share < 1:
+        assert isinstance(domain, TextDomain)
         return domain.count_tokens(encoder)
     uses = np.zeros(len(encoder.tokens), np.int64)
     for ids in workers.stream(lambda batch: encoder.encode_batch(batch, 1).values, sample):

@@ -84,8 +84,8 @@ def certified_tokenizer(
         options=_recorded_options(trainer, counts, needed_memory=bool(solution and solution.subsampled)),
         inputs=entries.input_files(counts.inputs),
         corpus=entries.CorpusEntry(tokens=total, **counts.stats.to_json()),
-        solver=solution and _solver_entry(solution),
-        left_out=counts.left_out and entries.LeftOutEntry(**counts.left_out.to_json()),
+        solver=_solver_entry(solution) if solution else None,
+        left_out=entries.LeftOutEntry(**counts.left_out.to_json()) if counts.left_out else None,
     )
     tokenizer = Tokenizer(
         SplitRule.of(counts.split).for_phrases() if objective.phrases else counts.split,

@@ -62,7 +62,8 @@ def sweep(json: Json = False, **keywords: Any) -> None:
     for name in keywords["inputs"]:
         if re.fullmatch(r"[0-9]+[kK]?,?", name) and not Path(name).exists():
             raise InputError(f"{name} is no file. Join the --sizes with commas and no spaces: 8k,16k,32k.")
-    result = fewtok.sweep(**keywords | {"sizes": ",".join(keywords["sizes"])}, progress=True)
+    keywords["sizes"] = ",".join(keywords["sizes"])
+    result = fewtok.sweep(**keywords, progress=True)
     if json:
         print_json(result.to_json() | written(output=keywords.get("output"), report=keywords.get("report")))
         return

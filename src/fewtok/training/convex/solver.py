@@ -18,7 +18,7 @@ from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.checkpoints import Folder, current
+from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers
 from fewtok.training.convex.candidates import CandidateMask, merged
@@ -60,7 +60,7 @@ class Solver:
     ) -> None:
         check_size(counts)
         self._counts, self._max_length, self._constraints = counts, max_length, constraints
-        self._workers, self._checkpoints = workers, checkpoints or current()
+        self._workers, self._checkpoints = workers, checkpoints
         self._relaxation: Relaxation | None = None
         self._past: list[tuple[int, Goal]] = []  # the checkpointed solves so far, as goals that repeat them
         self._relaxed_through = 0  # how many of those the relaxation has been through
