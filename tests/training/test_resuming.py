@@ -137,9 +137,10 @@ def test_a_run_that_is_stopped_again_and_again_repeats_nothing(work, corpus, mon
     ("options", "saves"),
     [
         ({"phrases": True}, 7),
-        ({"balance": "file"}, 3),
-        ({"balance": "file"}, 19),
-        ({"balance": "file", "weight": {"a.jsonl": 4}}, 2),
+        ({"balance": "file"}, 6),
+        ({"balance": "file"}, 22),
+        ({"balance": "file", "weight": {"a.jsonl": 4}}, 5),
+        ({"phrases": True, "robust": True, "balance": "file", "min_documents": 2}, 30),
         ({"device": "torch-cpu"}, 5),
     ],
 )
@@ -174,9 +175,9 @@ def test_a_killed_command_goes_on(cli, work, corpus, tmp_path):
     script = """if True:
         import os
         from fewtok.cli.main import main
-        from fewtok.runtime import checkpoints, files
+        from fewtok.runtime import checkpoints, outputs
         checkpoints.MIN_SECONDS = checkpoints.WORK_PER_SAVING = 0
-        files._flush = lambda path: (path.parents[1] / path.name).exists() and os.kill(os.getpid(), 9)
+        outputs._flush = lambda path: (path.parents[1] / path.name).exists() and os.kill(os.getpid(), 9)
         main()"""
     command = ["train", corpus, "--vocab-size", "330", "--max-passes", "45", "--threads", "1", "-o"]
     kept = [tmp_path / "resumed", "--checkpoints", tmp_path / "kept"]

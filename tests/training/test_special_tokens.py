@@ -91,7 +91,7 @@ def test_nor_do_the_other_ways_to_train(corpus, tmp_path):
     assert fewtok.verify(plain, counts).specials == FOUND
     with pytest.raises(fewtok.CheckFailed, match="These counts leave out"):
         fewtok.verify(fewtok.train(corpus, vocab_size=270, no_special=True, threads=1), counts)
-    assert fewtok.count([counts, corpus], **options).specials == {END: 80, TURN: 40}
+    assert fewtok.count(counts, texts=[f"a{END}"], **options).specials == {END: 41, TURN: 20}
     assert fragments(fewtok.train(corpus, vocab_size=330, no_special=True, checkpoints=tmp_path / "kept"))
 
 

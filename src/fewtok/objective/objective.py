@@ -17,11 +17,10 @@ from fewtok.counts.frequency import rows_among
 from fewtok.counts.rated import EPSILON, Rated
 from fewtok.counts.sample import SectionSample
 from fewtok.counts.statistics import Statistics
+from fewtok.counts.table import MIN_PASSAGES
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import Encoder
-
-MIN_PASSAGES = 3  # that must hold a token of a robust vocabulary
 
 
 class Group(NamedTuple):

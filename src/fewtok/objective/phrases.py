@@ -12,9 +12,10 @@ from fewtok.counts.hash_tables import Tally
 from fewtok.counts.piece_table import symbol_type
 from fewtok.counts.sample import SectionSample
 from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.table import MIN_PASSAGES
 from fewtok.domains import Domain
 from fewtok.domains.text import TextDomain
-from fewtok.objective.objective import MIN_PASSAGES, Objective, Passages, constrained, robust
+from fewtok.objective.objective import Objective, Passages, constrained, robust
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers
