@@ -19,7 +19,6 @@ from fewtok.certificate import Certificate
 from fewtok.runtime import array_files, json_files
 from fewtok.runtime.errors import CheckFailed, DamagedFile, FewtokError, InputError
 from fewtok.runtime.json_files import MAX_DEPTH
-from fewtok.runtime.shapes import Maybe, checked
 
 CASES = int(os.environ.get("FEWTOK_DAMAGES", 25))
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
@@ -145,14 +144,3 @@ def test_a_small_file_cannot_ask_for_gigabytes(tmp_path):
     )
     with pytest.raises(DamagedFile, match="over 1,000 times its size"):
         Certificate.load(path)
-
-
-def test_a_shape_keeps_what_it_names_and_names_what_is_wrong():
-    shape = {"parts": [{"size": int, "note": Maybe(str)}], "shares": {str: float}}
-    value = {"parts": [{"size": 3, "later": 1}], "shares": {"a": 1, "b": 0.5}}
-    assert checked(value, shape) == value | {"parts": [{"size": 3, "note": None}]}
-    for size in True, -1, 2**63, 3.0, None:
-        with pytest.raises(ValueError, match=r"'parts\[1\]\.size' is missing or wrong"):
-            checked(value | {"parts": [{"size": 3}, {"size": size}]}, shape)
-    with pytest.raises(ValueError, match=r"'shares\.a'"):
-        checked(value | {"shares": {"a": float("nan")}}, shape)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from fewtok.corpus import file_reader, formats, in_memory, spans, streams
 from fewtok.corpus.documents import Document, ReadStats, Source
-from fewtok.corpus.encodings import mend_surrogates, to_utf8
+from fewtok.corpus.encodings import replace_surrogates, to_utf8
 from fewtok.corpus.file_selection import is_page
 from fewtok.corpus.messages import NoTextField, warn_left_out
 from fewtok.corpus.options import ReadOptions
@@ -112,7 +112,7 @@ class Corpus:
         return [source for source in (*self.sources, *self._texts) if source.is_read_once]
 
     def adopt(self, entries: Iterable[dict[str, Any]], stats: ReadStats, first_fault: str) -> None:
-        """Take over the outcome of a pass that others made. Inputs without an entry were left out."""
+        """Take the manifest and statistics from a pass by workers. Inputs without an entry were left out."""
         by_name = {entry["name"]: entry for entry in entries}
         self._entries = {source: by_name.get(to_utf8(source.name).decode()) for source in self.sources}
         self.stats = stats
@@ -149,13 +149,13 @@ class Corpus:
                 try:
                     data = text.encode() if isinstance(text, str) else text
                 except UnicodeEncodeError:
-                    text, lone = mend_surrogates(str(text))
+                    text, lone = replace_surrogates(str(text))
                     data, record = text.encode(), (record[0], text, record[2])
                     stats.surrogates += lone
                 stats.documents += 1
                 stats.bytes += len(data)
                 yield data, reading.source.name, record
-            reading.check_choice()
+            reading.check_text_field()
             stats.skipped += reading.skipped
             stats.empty_turns += reading.empty_turns
             stats.text_fields = tuple(sorted({*stats.text_fields, *map(str, reading.met_paths)}))
@@ -178,7 +178,7 @@ class Corpus:
             check_named_fields(self.options, stats)
 
     def records(self, reading: Reading) -> Iterator[Item]:
-        """Those of one input, which is not open yet."""
+        """The records of one input, which is not open yet."""
         if reading.source.data is not None:
             return self._object_records(reading)
         return self._span_records(reading) if reading.source.span else self._file_records(reading)
@@ -202,7 +202,7 @@ class Corpus:
     def _finish(self, reading: Reading, raw: RawFile) -> None:
         for _ in reading.stream:  # the hash and the archive's own check cover what a reader did not need
             pass
-        self._enter(raw.source, raw.position, raw.digest.hexdigest())
+        self._add_entry(raw.source, raw.position, raw.digest.hexdigest())
         self._finished_bytes, self._open = self.position, None
 
     def _object_records(self, reading: Reading) -> Iterator[Item]:
@@ -211,10 +211,10 @@ class Corpus:
             self.spend(source, "Pass a list, or an object whose __iter__ starts afresh.")
         reading.unit = "item"
         yield from texts.passing(in_memory.read(reading, source.data))
-        self._enter(source, texts.size, texts.digest.hexdigest())
+        self._add_entry(source, texts.size, texts.digest.hexdigest())
 
-    def _enter(self, source: Source, size: int, sha256: str) -> None:
-        """Every pass must meet what the first did. Texts in memory may come in another order."""
+    def _add_entry(self, source: Source, size: int, sha256: str) -> None:
+        """Add an input to the manifest, or check it against an earlier pass. Texts may change their order."""
         if (first := self._entries.get(source)) and (
             first["size"] != size or (source.data is None and first["sha256"] != sha256)
         ):
@@ -222,7 +222,7 @@ class Corpus:
         self._entries[source] = manifest_entry(source, size, sha256)
 
     def meet_sequences(self, source: Source, are_most: bool) -> None:
-        """A file's domain is found before it is read, but a pipe or an archive is not looked into."""
+        """Refuse or warn of DNA in a pipe or an archive, into which domain detection does not look."""
         if source.size is not None or self.options.format is not None:
             return
         if are_most and self.options.domain_is_guessed:
@@ -233,14 +233,14 @@ class Corpus:
         warn(f"{source} holds sequences. To train on them as DNA, give --domain dna or --format.")
 
     def spend(self, source: Source, remedy: str) -> None:
-        """Note the reading of a pipe or an iterator, and refuse a second."""
+        """Mark a pipe or an iterator as read, and refuse a second reading."""
         if source in self._spent:
             raise InputError(f"{source} can be read only once, and this job reads it again. {remedy}")
         self._spent.add(source)
 
 
 def check_named_fields(options: ReadOptions, stats: ReadStats) -> None:
-    """A record may lack some of several named fields, but a name that none has is a mistake."""
+    """Refuse a `--text-field` that no record has. A single record may lack some of several."""
     absent = [path for path in options.text_fields if path not in stats.text_fields]
     if absent and stats.text_fields:
         flag = options.remedies.text_field

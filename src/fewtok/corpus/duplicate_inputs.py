@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fewtok.corpus.documents import Source
 from fewtok.corpus.manifests import CURATION, KEPT, MIX, listed_inputs
-from fewtok.corpus.streams import PACKED_SUFFIXES, RawFile, Stream, unpack
+from fewtok.corpus.streams import COMPRESSED_SUFFIXES, RawFile, Stream, decompress
 from fewtok.redaction.quotes import redact
 from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
@@ -21,18 +21,18 @@ HASHED_BYTES = 64 << 20  # a larger file is known by its name and size
 _STAGE = re.compile(r"\d+-.*")
 
 
-def refuse_copies(sources: Sequence[Source]) -> None:
+def refuse_duplicates(sources: Sequence[Source]) -> None:
     files = [source for source in sources if source.size and source.data is None]
     first: dict[str, str] = {}
     for path in (source.path for source in files):
-        unpacked = path.rpartition(".")[0] if path.lower().endswith(PACKED_SUFFIXES) else path
+        unpacked = path.rpartition(".")[0] if path.lower().endswith(COMPRESSED_SUFFIXES) else path
         if (twin := first.setdefault(unpacked, path)) != path:
-            refuse_twin(twin, path, _start_of(path))
+            refuse_unpacked_copy(twin, path, _start_of(path))
     _refuse_raw(files)
 
 
-def refuse_twin(path: str, packed: str, start: bytes) -> None:
-    """`path` is where a file of `packed` would be unpacked to, and `start` is how that file starts."""
+def refuse_unpacked_copy(path: str, packed: str, start: bytes) -> None:
+    """Refuse `path` if it begins with `start`, as the file that `packed` would unpack there does."""
     if start and start == _start_of(path):
         raise InputError(
             f"{path} is also in {packed}, so its text would be read twice. Choose one, with a glob."
@@ -43,12 +43,12 @@ def _start_of(path: str) -> bytes:
     """Empty for a file whose fault reading will name."""
     raw = RawFile(Source(path, path, None))
     with suppress(InputError):
-        return unpack(Stream(raw.blocks()), raw).peek(COMPARED_BYTES)
+        return decompress(Stream(raw.blocks()), raw).peek(COMPARED_BYTES)
     return b""
 
 
 def _refuse_raw(files: list[Source]) -> None:
-    """Reading both would count each document twice, and bring back what was redacted or held out."""
+    """Refuse raw files beside their curated copy, which would bring back what was redacted or held out."""
     homes = {source: home for source in files if (home := _home_of(source))}
     made_of: dict[tuple[int, str], list[tuple[Path, str]]] = {}
     for folder, kind in sorted(set(homes.values())) if len({homes.get(s) for s in files}) > 1 else ():

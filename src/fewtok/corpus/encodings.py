@@ -45,7 +45,7 @@ def to_utf8(text: str | bytes) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:
-        return mend_surrogates(text)[0].encode()
+        return replace_surrogates(text)[0].encode()
 
 
 def utf8_rows(texts: Iterable[str | bytes]) -> "Ragged":
@@ -55,7 +55,7 @@ def utf8_rows(texts: Iterable[str | bytes]) -> "Ragged":
     return Ragged.of_bytes(map(to_utf8, texts))
 
 
-def mend_surrogates(text: str) -> tuple[str, int]:
+def replace_surrogates(text: str) -> tuple[str, int]:
     """The text that `to_utf8` encodes, and how many lone surrogates it replaced."""
     joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
     return SURROGATE.subn("\ufffd", joined)

@@ -19,7 +19,7 @@ from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.manifests import MIX
 from fewtok.corpus.messages import warn_left_out
 from fewtok.corpus.reading import NO_FIELDS, Item, Reading
-from fewtok.corpus.streams import RawFile, unpack
+from fewtok.corpus.streams import RawFile, decompress
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import unsigned
 from fewtok.runtime.storage import path_or_url, url_of
@@ -34,17 +34,17 @@ def read_file(
     reading: Reading, raw: RawFile, on_sequences: OnSequences, inputs: Container[str]
 ) -> Generator[Item, None, bool]:
     """Yield a file's records; return False if it is left out. `inputs` are all the paths of the corpus."""
-    from fewtok.runtime.array_files import is_stored, starts_as_stored
+    from fewtok.runtime.array_files import is_array_file, starts_as_array_file
 
     source, head = reading.source, reading.stream.peek(START_BYTES)
     if url_of(source) and not source.named:  # where listing does not look into every file
         if is_page(PurePath(source)) and REPORT_MARK.encode() in head:
             return False
-        if starts_as_stored(head) and not is_stored(source):
+        if starts_as_array_file(head) and not is_array_file(source):
             raise InputError(
                 f"{source} holds data of fewtok's, and no text. If it is counts, end its name with .counts."
             )
-    if is_stored(source):
+    if is_array_file(source):
         problem = "holds counts or other data of fewtok's, and no text. Give the text itself"
     elif archives.is_archive(reading):
         if (yield from _read_members(reading, raw, on_sequences, inputs)):
@@ -97,11 +97,11 @@ def _read_members(
         if (is_card or name.name in _METADATA_FILES) and reading.options.screen:
             described.add(str(name))
             continue
-        reading.start_member(member, unpack(content, raw, member=member))
+        reading.start_member(member, decompress(content, raw, member=member))
         for twin in filter(
             inputs.__contains__, _unpacked_places(archive, name) if reading.options.screen else ()
         ):
-            duplicate_inputs.refuse_twin(
+            duplicate_inputs.refuse_unpacked_copy(
                 twin, str(archive), reading.stream.peek(duplicate_inputs.COMPARED_BYTES)
             )
         if (yield from _read_format(reading, lambda source, _: with_sequences.append(source))):

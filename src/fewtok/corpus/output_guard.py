@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fewtok.corpus.documents import STDIN, Source
-from fewtok.corpus.duplicate_inputs import refuse_copies
+from fewtok.corpus.duplicate_inputs import refuse_duplicates
 from fewtok.corpus.sources import expand, list_sources
 from fewtok.options import Inputs
-from fewtok.runtime.array_files import is_stored
+from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.outputs import RealPaths, check_distinct, identity_of
 from fewtok.runtime.storage import StrPath, path_or_url
@@ -19,7 +19,7 @@ _TOKENIZER_SUFFIXES = (".json", ".model", ".tiktoken")
 
 def find_sources(inputs: Inputs, besides: StrPath | None, *, screen: bool = True) -> list[Source]:
     """The files to read, without the counts file, certificate or model at `besides`."""
-    own = os.path.realpath(besides) if besides and is_stored(besides) else None
+    own = os.path.realpath(besides) if besides and is_array_file(besides) else None
     real_path = RealPaths()
     return [
         source
@@ -31,7 +31,7 @@ def find_sources(inputs: Inputs, besides: StrPath | None, *, screen: bool = True
 def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
     """The files to read. An earlier run's folder may lie inside an input folder, and is then left out."""
     if output is None:
-        refuse_copies(found := list_sources(inputs))
+        refuse_duplicates(found := list_sources(inputs))
         return found
     found, identity, real_path = list_sources(inputs), identity_of(output), RealPaths()
 
@@ -46,7 +46,7 @@ def sources_outside(inputs: Inputs, output: StrPath | None) -> list[Source]:
             raise InputError(
                 f"The input {source} lies in the output folder {path_or_url(output)}. Choose another folder."
             )
-    refuse_copies(outside := [source for source in found if source not in inside])
+    refuse_duplicates(outside := [source for source in found if source not in inside])
     return outside
 
 

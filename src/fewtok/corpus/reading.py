@@ -16,7 +16,7 @@ from fewtok.corpus.encodings import SURROGATE, guess_encoding
 from fewtok.corpus.fields import folded, texts_at
 from fewtok.corpus.messages import NoTextField, Remedies
 from fewtok.corpus.options import ReadOptions
-from fewtok.corpus.streams import BLOCK, RawFile, Stream, unpack
+from fewtok.corpus.streams import BLOCK, RawFile, Stream, decompress
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import url_of
 
@@ -38,7 +38,7 @@ class Reading:
     source: Source
     options: ReadOptions
     stream: Stream = field(default_factory=lambda: Stream(()))  # decompressed; UTF-8 if the format is text
-    packed: bool = False  # whether the file is compressed
+    is_compressed: bool = False  # whether the file is compressed
     seekable: bool = False  # whether opening `source` again gives the same bytes as `stream`
     raw: RawFile | None = None  # what `stream` is made from
     wants_fields: bool = True
@@ -71,14 +71,14 @@ class Reading:
         """
         self.raw = raw = RawFile(self.source)
         stored = Stream(raw.blocks())
-        self.stream = unpack(stored, raw, check_expansion_first=check_expansion_first)
-        self.packed = self.stream is not stored
-        self.seekable = not self.packed and self.source.size is not None and not url_of(self.source)
+        self.stream = decompress(stored, raw, check_expansion_first=check_expansion_first)
+        self.is_compressed = self.stream is not stored
+        self.seekable = not self.is_compressed and self.source.size is not None and not url_of(self.source)
         return raw
 
     def start_member(self, source: Source, stream: Stream) -> None:
         """Switch to the next member of an archive. Only the counts carry over."""
-        self.check_choice()
+        self.check_text_field()
         self.source, self.stream, self.seekable, self.raw = source, stream, False, None
         self.unit, self.undecodable = "line", False
         self.key, self._fixed_key, self._lower_ranked = None, None, set()
@@ -198,7 +198,7 @@ class Reading:
             twice = messages.quoted_names([Counter(columns).most_common(1)[0][0]])
             raise InputError(f"{self.source}: two columns are named {twice}. Rename one.")
 
-    def choose(self, key: str) -> None:
+    def use_field(self, key: str) -> None:
         """Take the text from a field that was found by its name, and not given in `--text-field`."""
         self.key, self.paths = key, (key,)
         self.met_paths.add(key)
@@ -213,9 +213,9 @@ class Reading:
         if self._sizes and self.is_sampling:
             self._sizes.add(record, str(self.key))
             if self._sizes.records == fields.SAMPLED_RECORDS:
-                self.check_choice()
+                self.check_text_field()
 
-    def check_choice(self) -> None:
+    def check_text_field(self) -> None:
         """Refuse a chosen field that looks like a label in the sampled records, and stop sampling."""
         sizes, self._sizes = self._sizes, None
         if sizes and self.options.screen and (mismatch := sizes.mismatch(str(self.key))):
@@ -246,7 +246,7 @@ class Reading:
         else:
             self.reject(line, fields.no_text_field(record, (), self.remedies), NoTextField)
             return None
-        self.choose(key)
+        self.use_field(key)
         if taken := self._take(line, record, self.paths):
             self.sample_fields(record)
         return taken

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from fewtok.corpus.documents import Source
 from fewtok.corpus.encodings import SURROGATE, as_utf8, looks_binary
-from fewtok.corpus.streams import RawFile, Stream, unpack
+from fewtok.corpus.streams import RawFile, Stream, decompress
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.storage import StrPath, refuse_url
 
@@ -44,7 +44,7 @@ def read_text(path: StrPath, wanted: str, most_mib: int, *, strict: bool = True)
     if os.path.isdir(name):  # noqa: PTH112
         raise InputError(f"{path} is a folder. Give {wanted}.")
     raw = RawFile(Source(name, name, None))
-    stream = as_utf8(unpack(Stream(raw.blocks()), raw), None)
+    stream = as_utf8(decompress(Stream(raw.blocks()), raw), None)
     if looks_binary(stream) or stream.peek(5) == b"{\\rtf":
         raise InputError(
             f"{path} is not plain text. Give {wanted}; in a word processor or a spreadsheet, save it as text."

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fewtok.corpus.documents import STDIN, Source
-from fewtok.corpus.duplicate_inputs import refuse_copies
+from fewtok.corpus.duplicate_inputs import refuse_duplicates
 from fewtok.corpus.listing import LeftOut, list_files
 from fewtok.corpus.manifests import with_noted_fields
 from fewtok.corpus.messages import warn_left_out
@@ -41,7 +41,7 @@ def expand(inputs: Inputs, *, screen: bool = True) -> list[Source]:
     """The files that the inputs name, sorted, and then the datasets as given, each once."""
     sources = list_sources(items := listed(inputs), screen=screen)
     if screen and not all(isinstance(item, Source) for item in items):
-        refuse_copies(sources)
+        refuse_duplicates(sources)
     return sources
 
 

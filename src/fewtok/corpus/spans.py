@@ -18,7 +18,7 @@ from fewtok.runtime.errors import InputError
 
 
 def may_divide(source: Source) -> bool:
-    """By its name alone, which saves opening thousands of archives."""
+    """Whether a file may be divisible, by its name alone, which saves opening thousands of archives."""
     is_packed = PurePath(source.path.lower()).suffix != suffix_of(source.path)
     return bool(source.size) and not source.span and not is_packed
 
@@ -33,7 +33,7 @@ def divide(source: Source, options: ReadOptions, size: int) -> list[Source]:
     try:
         raw = reading.open(check_expansion_first=False)
         opened, reader = reading.stream, formats.choose(reading)
-        if reading.packed or reading.stream is not opened:  # or in another encoding
+        if reading.is_compressed or reading.stream is not opened:  # or in another encoding
             return [source]
         cuts = [total * number // count for number in range(1, count)]
         key = None
@@ -79,7 +79,7 @@ def open_span(reading: Reading) -> tuple[RawFile, Iterator[Item]]:
     raw = RawFile(source, (start, end))
     reading.stream, reading.key = Stream(_counting_lines(raw, reading)), span.key
     if span.key is not None and not reading.options.text_fields:
-        reading.choose(span.key)
+        reading.use_field(span.key)
     reading.lines_before = functools.cache(
         lambda: _lines_in(RawFile(source, (0, start))) if span.lines_before is None else span.lines_before
     )
@@ -98,7 +98,7 @@ def _text_key(reading: Reading) -> str | None:
 
 
 def _line_start(file: BinaryIO, offset: int) -> int:
-    """The first at or after `offset`, or the end of the file."""
+    """The first start of a line at or after `offset`, or the end of the file."""
     if not offset:
         return 0
     file.seek(at := offset - 1)

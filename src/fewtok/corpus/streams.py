@@ -24,7 +24,7 @@ from fewtok.runtime.storage import open_input, state_of, url_of
 
 BLOCK = 1 << 20
 _EDGE = 32
-PACKED_SUFFIXES = (".gz", ".gzip", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
+COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
 _FIRST_READ = 1 << 14  # of a frame, since a crawl has one for each record
 _ZSTD_FRAME, _ZSTD_DICTIONARY = b"\x28\xb5\x2f\xfd", b"\x37\xa4\x30\xec"
 _ZSTD_DICTIONARY_FRAME = b"\x5d\x2a\x4d\x18"
@@ -123,12 +123,12 @@ class RawFile:
 def suffix_of(path: str) -> str:
     """The last suffix, in lower case, that names no compression."""
     name = PurePath(path.lower())
-    while name.suffix in PACKED_SUFFIXES:
+    while name.suffix in COMPRESSED_SUFFIXES:
         name = name.with_suffix("")
     return name.suffix
 
 
-def unpack(
+def decompress(
     stream: Stream, raw: RawFile, *, check_expansion_first: bool = True, member: Source | None = None
 ) -> Stream:
     """The stream under any compression, which is told by its first bytes; `stream` itself if it has none.
@@ -177,7 +177,7 @@ def _limited(chunks: Iterator[bytes], raw: RawFile, check_expansion_first: bool)
         if check_expansion_first and raw.expanded > max(4 * BLOCK, _UNUSUAL_RATIO * raw.position):
             # Parsing up to the limit could take minutes, and decompressing alone takes a moment.
             check_expansion_first, again = False, RawFile(raw.source)
-            for _ in unpack(Stream(again.blocks()), again, check_expansion_first=False):
+            for _ in decompress(Stream(again.blocks()), again, check_expansion_first=False):
                 pass
         check_expansion(raw.source, raw.expanded, raw.position)
         yield chunk

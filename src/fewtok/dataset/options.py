@@ -27,7 +27,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 from fewtok.tokenizer.options import ANY_TOKENIZER
 
 if TYPE_CHECKING:
@@ -206,7 +206,7 @@ class DecodeOptions(Options):
 
     def check(self) -> None:
         if self.limit is not None:
-            check_whole("--limit", self.limit, 0, 10**15)
+            check_integer("--limit", self.limit, 0, 10**15)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -191,7 +191,7 @@ def _entries_of(part: ShardSplit) -> Iterator[JournalEntry]:
 
 
 def _read_journal(path: Path) -> Journal:
-    content = json_files.read_whole(path)
+    content = json_files.read_bytes(path)
     with validating(path, REMEDY):
         # What follows the last line break was cut off by a kill.
         first, *lines = [json_files.parse(line.decode()) for line in content.split(b"\n")[:-1]] or [None]

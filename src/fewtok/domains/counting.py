@@ -15,7 +15,7 @@ from fewtok.domains.opening import open_corpus
 from fewtok.domains.options import CountOptions
 from fewtok.options import takes
 from fewtok.runtime import progress
-from fewtok.runtime.array_files import is_stored
+from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.outputs import check_file_output
 from fewtok.tokenizer import Specials
@@ -37,7 +37,7 @@ def count(options: CountOptions) -> Counts:
     if output is not None:
         check_file_output(output, overwrite=options.overwrite)
     sources = find_sources(inputs, besides=output)
-    if output is not None and not is_stored(output):  # a counts file may grow in place
+    if output is not None and not is_array_file(output):  # a counts file may grow in place
         protect_inputs([output], sources)
     name, listing = options.domain, None
     if rank:

@@ -7,7 +7,7 @@ from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.formats.sequence_files import SequenceReader
 from fewtok.corpus.reading import Reading
 from fewtok.counts import Counts
-from fewtok.runtime.array_files import is_stored
+from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError
 
 _MAX_LOOKS = 8
@@ -49,7 +49,7 @@ def _size(sources: list[Source]) -> int:
 
 def _domain_of(source: Source, options: ReadOptions) -> str | None:
     """None for a binary file, such as an index, which reading leaves out or refuses."""
-    if is_stored(source):
+    if is_array_file(source):
         with suppress(InputError):  # reading it will name the fault
             alphabet = Counts.peek(source.path).alphabet
             return alphabet["type"] if alphabet else "text"

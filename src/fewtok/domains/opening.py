@@ -11,7 +11,7 @@ from fewtok.corpus import Corpus, Inputs, ReadOptions, expand, listed
 from fewtok.domains.options import DOMAINS, CorpusOptions, DomainOptions
 from fewtok.options import InputOptions, Options
 from fewtok.runtime import checkpoints, cluster
-from fewtok.runtime.array_files import is_stored
+from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.storage import StrPath
@@ -103,7 +103,7 @@ def open_domain(
     name = name or (None if isinstance(inputs, Counts) else find_domain(sources, reading))
     if name is not None and name not in DOMAINS:
         raise InputError(f"There is no --domain {name!r}. Choose from {', '.join(DOMAINS)}.")
-    counted = inputs if isinstance(inputs, Counts) else [*filter(is_stored, sources)]
+    counted = inputs if isinstance(inputs, Counts) else [*filter(is_array_file, sources)]
     stored = CountsInputs(counted) if isinstance(counted, Counts) or counted else None
     if stored:
         alphabet = _stored_alphabet(stored, name, alphabet)

@@ -24,7 +24,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 
 if TYPE_CHECKING:
     from fewtok.split import SplitRule
@@ -244,7 +244,7 @@ class MinDocumentsOptions(Options):
     ] = 1
 
     def check(self) -> None:
-        check_whole("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
+        check_integer("--min-documents", self.min_documents, 1, MAX_MIN_DOCUMENTS)
 
 
 @dataclass(frozen=True, kw_only=True)

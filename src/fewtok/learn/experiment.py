@@ -20,7 +20,7 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.outputs import check_file_output
 from fewtok.runtime.storage import StrPath, url_of
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs, open_each, open_tokenizer
 
@@ -51,7 +51,7 @@ class ModelSpec:
             return cls(name, Characters.seen_in)
         if kind == "words":
             size = int(options) if options.isdecimal() and len(options) < 10 else options or DEFAULT_WORDS
-            listed = check_whole("The size in words:SIZE", size, 256, 1 << 22)
+            listed = check_integer("The size in words:SIZE", size, 256, 1 << 22)
             return cls(name, functools.partial(WholeWords.seen_in, size=listed))
         if kind == "word-pooled":
             return cls.pooled(name, Pooling.of(options))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.validation import check_known, check_whole
+from fewtok.runtime.validation import check_integer, check_known
 
 MAX_CHARACTER_BYTES, MAX_WORD_BYTES = 4, 16  # bytes
 
@@ -15,7 +15,7 @@ _MIN = {"context": 32, "head_size": 4}
 
 
 def check_seed(seed: int) -> int:
-    return check_whole("--seed", seed, 0, 2**32)
+    return check_integer("--seed", seed, 0, 2**32)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self) if field.type is int):
             option = "--context-bytes" if name == "context" else "--" + name.replace("_", "-")
-            value = check_whole(option, getattr(self, name), _MIN.get(name, 1), _MAX.get(name, 10**13))
+            value = check_integer(option, getattr(self, name), _MIN.get(name, 1), _MAX.get(name, 10**13))
             object.__setattr__(self, name, value)
         if self.head_size % 4 or self.width % self.head_size:
             raise InputError(
@@ -85,7 +85,7 @@ class Pooling:
             name: (1, 32) for name in ("encoder_depth", "decoder_depth") if getattr(self, name) is not None
         }
         for name, (least, most) in limits.items():
-            object.__setattr__(self, name, check_whole(name, getattr(self, name), least, most))
+            object.__setattr__(self, name, check_integer(name, getattr(self, name), least, most))
 
     @classmethod
     def of(cls, options: "str | Pooling") -> "Pooling":

@@ -22,7 +22,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 from fewtok.tokenizer.options import ANY_TOKENIZER, FOLDER
 
 if TYPE_CHECKING:
@@ -92,4 +92,4 @@ class InspectOptions(Options):
             raise InputError("Both TEXT and --file are given. Give one of them.")
         for name in "top", "rarest", "longest":
             if (limit := getattr(self, name)) is not None:
-                check_whole(f"--{name}", limit, 1, sys.maxsize)
+                check_integer(f"--{name}", limit, 1, sys.maxsize)

@@ -79,23 +79,23 @@ def check_expansion(size: int, frames: Mapping[str, Array]) -> None:
         raise ValueError(f"it would unpack to over {MAX_EXPANSION:,} times its size")
 
 
-def starts_as_stored(head: bytes) -> bool:
+def starts_as_array_file(head: bytes) -> bool:
     return head[8:].startswith(_START)
 
 
-def is_stored(path: StrPath) -> bool:
+def is_array_file(path: StrPath) -> bool:
     """Whether a regular file is one of these array files, by its first bytes.
 
     At a URL each look is a request, so a file that a folder or a glob led to must be named *.counts.
     """
     if url := url_of(path):
         may_be = getattr(path, "named", True) or url.endswith(".counts")
-        return may_be and starts_as_stored(storage.head(url, 64))
+        return may_be and starts_as_array_file(storage.head(url, 64))
     try:
         if not os.path.isfile(path):  # noqa: PTH113 (Path is slow, and this is asked of every input)
             return False
         with open(path, "rb", 0) as file:  # noqa: PTH123
-            return starts_as_stored(file.read(64))
+            return starts_as_array_file(file.read(64))
     except OSError:
         return False
 

@@ -13,7 +13,6 @@ from typing import Annotated, Any, TypeVar, overload
 import msgspec
 
 from fewtok.runtime.errors import DamagedFile, InputError, LaterFile
-from fewtok.runtime.shapes import checked
 
 T = TypeVar("T")
 
@@ -82,7 +81,7 @@ def check_depth(value: Any) -> None:
         raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
 
 
-def read_whole(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size  # 0 for a pipe
@@ -122,7 +121,7 @@ def parse(text: str) -> Any:
 
 
 def read_json(path: Path, remedy: str, loads: Callable[[str], Any] = parse) -> Any:
-    content = read_whole(path)
+    content = read_bytes(path)
     with validating(path, remedy):
         try:
             return loads(content.decode(json.detect_encoding(content)))
@@ -154,15 +153,6 @@ class JsonFormat:
         with validating(path, self.remedy):
             self.check_heading(path, fields)
             return convert(fields, kind)
-
-    @contextmanager
-    def reading(self, path: Path, shape: Any = dict) -> Iterator[dict[str, Any]]:
-        """Yield all the file's fields, once they fit `shape`. A ValueError in the block blames the file."""
-        fields = read_json(path, self.remedy, self.loads)
-        with validating(path, self.remedy):
-            self.check_heading(path, fields)
-            checked(fields, shape)
-            yield fields
 
     def check_heading(self, path: Path, fields: Any) -> None:
         if not isinstance(fields, dict) or fields.get(self.key) != self.name:

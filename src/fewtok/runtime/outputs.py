@@ -171,12 +171,8 @@ def atomic_folder(path: StrPath, kind: FolderKind, *, overwrite: bool = False) -
     Of a folder that is replaced, only the files that its manifest lists go. Others, such as a model saved
     beside its tokenizer, move to the new folder.
     """
-    with streamed_folder(path, kind, overwrite=overwrite) as (folder, release):
-        uploads._early[folder] = release
-        try:
-            yield folder
-        finally:
-            del uploads._early[folder]
+    with streamed_folder(path, kind, overwrite=overwrite) as (folder, _):
+        yield folder
 
 
 def streamed_folder(

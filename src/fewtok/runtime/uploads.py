@@ -131,12 +131,3 @@ def _with_timeout(clean_up: Callable[[], None]) -> None:
 
     (thread := threading.Thread(target=quietly, daemon=True)).start()
     thread.join(ROLLBACK_SECONDS)
-
-
-_early: dict[Path, Callable[[Path], None]] = {}
-
-
-def send_early(path: Path) -> None:
-    for local, send in list(_early.items()):
-        if path.is_relative_to(local):
-            send(path)

@@ -52,7 +52,7 @@ def size_in_bytes(text: str | float) -> int | None:
     return match and round(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
-def check_whole(flag: str, value: Any, least: int, most: int, reason: str = "") -> int:
+def check_integer(flag: str, value: Any, least: int, most: int, reason: str = "") -> int:
     """Refuse anything but an integer in the range. Returns a plain int, also for one of NumPy's."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
         raise InputError(f"{flag} is {value!r}; give a whole number from {least:,} to {most:,}.{reason}")

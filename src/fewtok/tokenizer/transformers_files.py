@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from fewtok.runtime import storage
-from fewtok.runtime.json_files import Count, as_utf8, convert, read_json, read_whole, validating
+from fewtok.runtime.json_files import Count, as_utf8, convert, read_bytes, read_json, validating
 from fewtok.runtime.storage import StrPath, url_of
 
 TOKENIZER, CONFIG, MODEL_CONFIG = "tokenizer.json", "tokenizer_config.json", "config.json"
@@ -61,7 +61,7 @@ def read_object(files: Files, name: str) -> dict[str, Any]:
 def read_template(files: Files, name: str) -> str | None:
     if not (path := files(name)):
         return None
-    content = read_whole(path)
+    content = read_bytes(path)
     with validating(path, _REMEDY):
         return as_utf8(content).decode().replace("\r\n", "\n")
 

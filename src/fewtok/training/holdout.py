@@ -123,7 +123,7 @@ def _check_apart(held: list[Source], training: list[Source]) -> None:
                 f"--holdout: {source} is also among the training inputs. "
                 "Move it out of them, or give --holdout a share such as 0.05."
             )
-        if array_files.is_stored(source):
+        if array_files.is_array_file(source):
             raise InputError(f"--holdout: {source} holds counts, not documents. Give the text itself.")
 
 

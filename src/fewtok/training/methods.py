@@ -14,7 +14,7 @@ from fewtok.domains import Domain
 from fewtok.objective.objective import Objective
 from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
@@ -47,7 +47,7 @@ class Trainer:
         reason = f" The {symbols:,} {unit} and {len(specials)} special token(s) take an id each."
         fixed = symbols + len(specials)
         self.slots = (
-            check_whole("--vocab-size", options.vocab_size, fixed, LARGEST_VOCABULARY, reason) - fixed
+            check_integer("--vocab-size", options.vocab_size, fixed, LARGEST_VOCABULARY, reason) - fixed
         )
         check_device(options.device)
         self.budget = Budget(options.memory, self.slots - len(options.required))

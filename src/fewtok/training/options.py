@@ -42,7 +42,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import as_number, check_whole, is_percent, size_in_bytes
+from fewtok.runtime.validation import as_number, check_integer, is_percent, size_in_bytes
 from fewtok.verification.options import SurveyOptions
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class TimedSolverOptions(SolverOptions):
         if self.time_limit is not None and not 0 <= self.time_limit < math.inf:
             raise InputError(f"--time-limit is {self.time_limit}; give a number of seconds.")
         if self.max_passes is not None:
-            _set(self, "max_passes", check_whole("--max-passes", self.max_passes, 1, 10**9))
+            _set(self, "max_passes", check_integer("--max-passes", self.max_passes, 1, 10**9))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,7 +208,7 @@ class ConstraintOptions(MinDocumentsOptions):
         patterns = self.forbid_pattern
         _set(self, "forbid_pattern", (patterns,) if isinstance(patterns, str) else (*patterns,))
         _set(self, "min_documents", int(self.min_documents))
-        _set(self, "min_count", check_whole("--min-count", self.min_count, 1, 2**50))
+        _set(self, "min_count", check_integer("--min-count", self.min_count, 1, 2**50))
 
     @property
     def required(self) -> tuple[bytes, ...]:
@@ -307,7 +307,7 @@ class TrainOptions(
             if value not in choices:
                 raise InputError(f"There is no {flag} {value!r}. Choose from {', '.join(choices)}.")
         if self.max_token_length is not None:
-            check_whole("--max-token-length", self.max_token_length, 2, MAX_TOKEN_LENGTH)
+            check_integer("--max-token-length", self.max_token_length, 2, MAX_TOKEN_LENGTH)
         if self.report and not 0 <= self.passages <= MAX_PASSAGES:
             raise InputError(f"--passages is {self.passages}; give a number from 0 to {MAX_PASSAGES}.")
         self._check_method()
@@ -443,7 +443,7 @@ class ExtendOptions(ResizeOptions):
     ] = None
 
     def check(self) -> None:
-        _set(self, "add", check_whole("--add", self.add, 1, MAX_ADDED))
+        _set(self, "add", check_integer("--add", self.add, 1, MAX_ADDED))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,7 +86,7 @@ def survey(
         ) as domain:
             found = _survey_own(own, domain.statistics(Needs(limit=limit)).counts, options.threads)
     else:
-        if stored := next(filter(array_files.is_stored, sources), None):
+        if stored := next(filter(array_files.is_array_file, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
         if options.scheduler or options.checkpoints:
             raise InputError(

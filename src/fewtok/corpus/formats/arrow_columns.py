@@ -43,14 +43,14 @@ def sample_fields(
     if len(chosen) == 1 and chosen[0] in strings and len(set(strings)) == len(strings) > 1:
         import pyarrow
 
-        reading.choose(chosen[0])
+        reading.use_field(chosen[0])
         first = first_rows(strings)
         rows = (
             () if first is None else _rows(reading, pyarrow.table(first.slice(0, fields.SAMPLED_RECORDS)), 0)
         )
         for row in rows:
             reading.sample_fields(row)
-    reading.check_choice()
+    reading.check_text_field()
 
 
 def rows_per_batch(rows: int, size: int) -> int:

@@ -72,7 +72,7 @@ def read(reading: Reading) -> Iterator[Record]:
 def _text_columns(reading: Reading, header: _Header) -> list[int]:
     names, wanted = header.names, reading.options.text_fields
     if not wanted:
-        reading.choose(name := reading.single_field(header.line, fields.matching(names, None)))
+        reading.use_field(name := reading.single_field(header.line, fields.matching(names, None)))
         return [names.index(name)]
     found = {path: same for path in wanted if (same := fields.matching(names, path))}
     reading.paths = tuple(dict.fromkeys(reading.single_field(header.line, same) for same in found.values()))

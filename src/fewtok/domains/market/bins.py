@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from fewtok.domains.market.columns import BARS, BOOK
@@ -14,8 +14,7 @@ from fewtok.domains.market.steps import Steps
 from fewtok.domains.options import MAX_ROWS_PER_SYMBOL
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.json_files import check_version, validating
-from fewtok.runtime.shapes import Maybe, checked, is_number
+from fewtok.runtime.json_files import Number, check_version, convert, validating
 from fewtok.tokenizer.alphabet import Alphabet
 
 SHAPE = (10, 10, 5, 3, 5)  # move, spread change, imbalance, event or volume, time
@@ -27,6 +26,31 @@ STILL, RETURNED = 4, 5
 _BOOK_MOVES = (0.5, 2.0, 4.5)  # in ticks, so that the outer bins begin at the paper's 5
 _MAX_EDGES = {"move": 3, "spread": 3, "imbalance": 4, "volume": 2, "seconds": 4}
 _NOUNS = {BOOK: "book snapshots", BARS: "bars"}
+
+_Tick = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
+
+
+class _SavedBins(msgspec.Struct):
+    version: int
+    kind: str
+    rows_per_symbol: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS_PER_SYMBOL)]
+    move: tuple[Number, ...]
+    spread: tuple[Number, ...]
+    imbalance: tuple[Number, ...]
+    volume: tuple[Number, ...]
+    seconds: tuple[Number, ...]
+    wide_spread: Annotated[float, msgspec.Meta(ge=0, lt=1e300)]
+    ticks: dict[str, _Tick]
+    tick_size: _Tick | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in (BOOK, BARS):
+            raise ValueError(f"'kind' is missing or wrong (expected {BOOK} or {BARS})")
+        for name, most in _MAX_EDGES.items():
+            if len(edges := getattr(self, name)) > most or any(low >= high for low, high in pairwise(edges)):
+                raise ValueError(f"{name!r} is missing or wrong (expected up to {most} ascending edges)")
+        if self.kind == BOOK and not (self.tick_size or self.ticks):
+            raise ValueError("'ticks' is missing or wrong (a book needs one)")
 
 
 @dataclass(frozen=True)
@@ -79,13 +103,13 @@ class Bins:
         source = "The tokenizer's fewtok.json"
         with validating(source, "Restore the file from a copy, or train again."):
             check_version(source, "market bins", alphabet.settings.get("version"), VERSION)
-            checked(alphabet.size, range(SIZE, SIZE + 1), "size")
-            saved = checked(alphabet.settings, _shape())
-            for name in alphabet.settings.keys() - saved.keys() - {"version"}:
+            if alphabet.size != SIZE:
+                raise ValueError(f"'size' is missing or wrong (expected {SIZE})")
+            saved = msgspec.structs.asdict(convert(alphabet.settings, _SavedBins))
+            for name in alphabet.settings.keys() - saved.keys():
                 raise ValueError(f"{name!r} is not a setting of the bins")
-            if saved["kind"] == BOOK and not saved["tick_size"]:
-                checked(saved["ticks"], lambda ticks: len(ticks) > 0, "ticks")
-        return cls(**saved | {name: tuple(saved[name]) for name in _MAX_EDGES})
+        del saved["version"]
+        return cls(**saved)
 
     def to_alphabet(self) -> Alphabet:
         return Alphabet.market(SIZE, {"version": VERSION} | asdict(self))
@@ -174,20 +198,3 @@ def _tick_of(quotes: Array) -> float:
     gaps = np.diff(quotes)
     gaps = gaps[gaps > 1e-12 * quotes[1:]]
     return float(f"{np.quantile(gaps, 0.1, method='lower'):.6g}") if len(gaps) else 1.0
-
-
-def _shape() -> dict[str, Any]:
-    def is_tick(value: Any) -> bool:
-        return is_number(value) and value > 0
-
-    def are_edges(most: int, edges: Any) -> bool:
-        is_list = isinstance(edges, list) and len(edges) <= most and all(map(is_number, edges))
-        return is_list and all(low < high for low, high in pairwise(edges))
-
-    return {name: partial(are_edges, most) for name, most in _MAX_EDGES.items()} | {
-        "kind": lambda kind: kind in (BOOK, BARS),
-        "rows_per_symbol": range(1, MAX_ROWS_PER_SYMBOL + 1),
-        "tick_size": Maybe(is_tick),
-        "ticks": {str: is_tick},
-        "wide_spread": lambda spread: is_number(spread) and spread >= 0,
-    }

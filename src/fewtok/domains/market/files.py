@@ -10,7 +10,7 @@ from fewtok.corpus import Inputs, ReadOptions, Source, expand
 from fewtok.corpus.corpus import manifest_entry
 from fewtok.corpus.messages import warn_left_out
 from fewtok.corpus.reading import Reading
-from fewtok.corpus.streams import PACKED_SUFFIXES
+from fewtok.corpus.streams import COMPRESSED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE
 from fewtok.domains.market.layouts import MAX_COLUMNS, MESSAGES, Layout, MarketFile, layout_of
@@ -187,4 +187,4 @@ def _paired_file(file: MarketFile, given: list[Source]) -> Source:
 
 
 def _unpacked_name(path: Path) -> str:
-    return path.stem if path.suffix in PACKED_SUFFIXES else path.name
+    return path.stem if path.suffix in COMPRESSED_SUFFIXES else path.name

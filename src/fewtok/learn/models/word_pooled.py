@@ -36,7 +36,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import convert, validating
 from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 
 KIND, VERSION = "word-pooled model", 1
 
@@ -53,7 +53,7 @@ class Words:
     def of(
         cls, texts: Ragged | Iterable[str | bytes], units: Units | None = None, longest: int = MAX_WORD_BYTES
     ) -> "Words":
-        longest = check_whole("longest", longest, MAX_CHARACTER_BYTES, 256)
+        longest = check_integer("longest", longest, MAX_CHARACTER_BYTES, 256)
         if not isinstance(texts, Ragged):
             texts = utf8_rows([texts] if isinstance(texts, str | bytes) else texts)
         if not len(texts):

@@ -20,7 +20,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_whole
+from fewtok.runtime.validation import check_integer
 from fewtok.training.options import ScoreOptions, SpecialOptions, Texts, TokenizerOutput, VocabSize
 
 BUILDS = ("greedy", "policy")
@@ -50,7 +50,7 @@ class Plan(Options):
 
     def check(self) -> None:
         for name, (least, most) in _PLAN_RANGES.items():
-            check_whole("--" + name.replace("_", "-"), getattr(self, name), least, most)
+            check_integer("--" + name.replace("_", "-"), getattr(self, name), least, most)
 
     def to_json(self) -> dict[str, int]:
         return {each.name: int(getattr(self, each.name)) for each in fields(Plan)}

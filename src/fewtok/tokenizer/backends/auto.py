@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from fewtok.runtime import progress
 from fewtok.runtime.errors import DamagedFile, InputError, MissingExtra
-from fewtok.runtime.json_files import as_utf8, read_whole
+from fewtok.runtime.json_files import as_utf8, read_bytes
 from fewtok.runtime.messages import reason_of, unsigned
 from fewtok.runtime.storage import StrPath, path_or_url, url_of
 from fewtok.tokenizer import Tokenizer, load
@@ -131,7 +131,7 @@ def _with_files(tokenizer: AnyTokenizer, files: Files) -> AnyTokenizer:
 def _open_file(name: str, file: Path, split: str | None, files: Files) -> AnyTokenizer:
     """`files` may add tokens. A file that is named itself is taken alone, as `AutoTokenizer` takes it."""
     remedy = "Give a tokenizer.json, a SentencePiece model or a tiktoken file, whole and unchanged."
-    content = read_whole(file)
+    content = read_bytes(file)
     with _reporting_errors(str(file), remedy):
         content = as_utf8(content)
         if _RANK_LINE.match(content):
