@@ -40,7 +40,7 @@ def test_the_solver_uses_none_of_the_code_that_computes_a_bound():
     """It shares the data of a certificate and the token trie, as docs/method.md says."""
     names = {name for file in (PACKAGE / "training").glob("[cm]*/*.py") for name in imported(file)}
     used = {name.split(".")[2] for name in names if name.startswith("fewtok.certificate.")}
-    assert used - set(fewtok.certificate.__all__) == {"constraints", "document", "token_trie"}
+    assert used - set(fewtok.certificate.__all__) == {"certificate", "constraints", "token_trie"}
 
 
 def test_import_and_help_load_nothing_heavy():

@@ -12,8 +12,8 @@ from transformers import AutoTokenizer
 
 import fewtok
 from fewtok import Certificate, CheckFailed, InputError
+from fewtok.certificate.certificate import Weighting
 from fewtok.certificate.constraints import Constraints
-from fewtok.certificate.document import Weighting
 from fewtok.counts.accumulator import Batch
 from fewtok.counts.sample import SectionSample
 from fewtok.counts.statistics import Statistics

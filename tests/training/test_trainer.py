@@ -3,8 +3,9 @@ import pytest
 from prose import PROSE
 
 import fewtok
-from fewtok import FewtokWarning, InputError
+from fewtok import FewtokWarning, InputError, certificate
 from fewtok.runtime.arrays import Ragged
+from fewtok.training import options as training_options
 from fewtok.training.methods import METHODS
 from fewtok.training.result import Vocabulary
 
@@ -54,6 +55,10 @@ def test_a_method_is_one_function_in_one_table(monkeypatch, tmp_path):
     tokenizer = fewtok.load(tmp_path)
     assert set(learned(tokenizer)) < set(fewtok.count(texts=DOCUMENTS).pieces.to_bytes())
     assert fewtok.verify(tmp_path, texts=DOCUMENTS).tokens == len(tokenizer.encode_batch(DOCUMENTS).values)
+
+
+def test_the_options_allow_the_longest_token_that_a_certificate_covers():
+    assert training_options.MAX_TOKEN_LENGTH == certificate.MAX_TOKEN_LENGTH
 
 
 def test_two_million_spaces_train():

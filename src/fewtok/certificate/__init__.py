@@ -3,9 +3,9 @@
 `issue` and `check` are in `check.py`. They load Numba, so only the data is exported here.
 """
 
-from fewtok.certificate.document import (
+from fewtok.certificate.certificate import (
     FILE_NAME,
-    LONGEST_TOKEN,
+    MAX_TOKEN_LENGTH,
     PRICE_SCALE,
     Certificate,
     Prices,
@@ -15,7 +15,7 @@ from fewtok.certificate.document import (
 
 __all__ = [
     "FILE_NAME",
-    "LONGEST_TOKEN",
+    "MAX_TOKEN_LENGTH",
     "PRICE_SCALE",
     "Certificate",
     "Prices",

@@ -15,8 +15,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewtok.certificate.certificate import MAX_TOKEN_LENGTH, PRICE_SCALE, Prices, check_size
 from fewtok.certificate.constraints import Constraints
-from fewtok.certificate.document import LONGEST_TOKEN, PRICE_SCALE, Prices, check_size
 from fewtok.certificate.fixed_point import joined, times
 from fewtok.certificate.substrings import Substrings
 from fewtok.certificate.token_trie import TokenTrie
@@ -26,7 +26,7 @@ from fewtok.runtime.errors import CheckFailed
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers
 
-LOWEST_PRICE = -8 * PRICE_SCALE
+MIN_PRICE = -8 * PRICE_SCALE
 _HIGHEST_SLOT_PRICE = 2**61 * PRICE_SCALE
 _ROWS_AT_ONCE = 1 << 17
 
@@ -106,19 +106,19 @@ def _check_ranges(counts: Counts, prices: Prices) -> None:
     values = prices.values
     if values.shape != counts.pieces.values.shape:
         raise CheckFailed(f"There are {len(values):,} prices for {len(counts.pieces.values):,} positions.")
-    if values.max(initial=0) > PRICE_SCALE or values.min(initial=0) < LOWEST_PRICE:
-        place = int(np.argmax((values > PRICE_SCALE) | (values < LOWEST_PRICE)))
+    if values.max(initial=0) > PRICE_SCALE or values.min(initial=0) < MIN_PRICE:
+        place = int(np.argmax((values > PRICE_SCALE) | (values < MIN_PRICE)))
         raise CheckFailed(
             f"The price of position {place:,} is {values[place] / PRICE_SCALE:.9g}, outside -8 to 1."
         )
     if prices.slots < 0 or not 0 <= prices.slot_price <= _HIGHEST_SLOT_PRICE:
         raise CheckFailed("The number of slots or the price of a slot is out of range.")
-    if not 1 <= prices.max_length <= LONGEST_TOKEN:
-        raise CheckFailed(f"The longest token is {prices.max_length}, outside 1 to {LONGEST_TOKEN}.")
+    if not 1 <= prices.max_length <= MAX_TOKEN_LENGTH:
+        raise CheckFailed(f"The longest token is {prices.max_length}, outside 1 to {MAX_TOKEN_LENGTH}.")
     if prices.constraints and (barred := prices.constraints.barred) is not None:
         starts, lengths = barred.T
         if (
-            (starts < 0) | (starts > len(values) - lengths) | (lengths < 2) | (lengths > LONGEST_TOKEN)
+            (starts < 0) | (starts > len(values) - lengths) | (lengths < 2) | (lengths > MAX_TOKEN_LENGTH)
         ).any():
             raise CheckFailed("A forbidden token lies outside the corpus.")
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fewtok.certificate.bound import lower_bound, with_barred
+from fewtok.certificate.certificate import Certificate, Prices, vocabulary_digest
 from fewtok.certificate.constraints import Constraints
-from fewtok.certificate.document import Certificate, Prices, vocabulary_digest
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged

@@ -1,4 +1,4 @@
-"""What a vocabulary must and may not hold. A bound under constraints speaks only of those that obey them."""
+"""Constraints on a vocabulary. A bound under constraints covers only the vocabularies that obey them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fewtok.certificate.document import PRICE_SCALE
+from fewtok.certificate.certificate import PRICE_SCALE
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import inline
 

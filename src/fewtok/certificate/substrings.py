@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewtok.certificate.document import PRICE_SCALE, Prices
+from fewtok.certificate.certificate import PRICE_SCALE, Prices
 from fewtok.certificate.fixed_point import BITS, CEILING, FRACTION, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array

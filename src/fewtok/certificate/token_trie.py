@@ -1,10 +1,10 @@
-"""What given tokens do in a corpus, on any alphabet: where they occur, their excess, and the tokens left."""
+"""A trie of tokens, on any alphabet: their occurrences, their excess, and the fewest-token count."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fewtok.certificate.document import PRICE_SCALE
+from fewtok.certificate.certificate import PRICE_SCALE
 from fewtok.certificate.fixed_point import CEILING, joined, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged

@@ -8,22 +8,12 @@ import numpy as np
 from msgspec import structs
 
 from fewtok.certificate import Certificate
+from fewtok.certificate.certificate import Weighting
 from fewtok.certificate.check import issue
-from fewtok.certificate.document import Weighting
 from fewtok.counts import Counts
 from fewtok.counts.rated import Rated
-from fewtok.objective.certificates import (
-    PHRASES,
-    WORDS,
-    stage_counts,
-    worded,
-    worded_phrases,
-    worded_stage,
-)
-from fewtok.objective.objective import (
-    Objective,
-    token_counts,
-)
+from fewtok.objective.certificates import PHRASES, WORDS, stage_counts, worded, worded_phrases, worded_stage
+from fewtok.objective.objective import Objective, token_counts
 from fewtok.objective.phrases import corpus_token_counts
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged

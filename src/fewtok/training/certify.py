@@ -27,7 +27,7 @@ from fewtok.training.memory import Budget
 from fewtok.training.methods import goal_of
 from fewtok.training.options import CertifyOptions
 from fewtok.verification.conditions import Condition
-from fewtok.verification.survey import Survey, described, survey
+from fewtok.verification.encoded_corpus import EncodedCorpus, described, encode_corpus
 
 STORED = "stored"  # in place of a reason to stop
 FEW_TOKENS = 10  # a slot that saves fewer than this is filled by noise
@@ -121,14 +121,14 @@ def certify(options: CertifyOptions) -> Certification:
     with Workers(options.threads) as workers, progress.shown(options.progress):
         opened = open_tokenizer(options.tokenizer)
         budget = Budget(options.memory, max(opened.vocabulary.size - BYTES.size, 0))
-        found = survey(opened, sources, options, reading, budget.limit)
+        found = encode_corpus(opened, sources, options, reading, budget.limit)
         result = _solved(opened, found, replace(goal_of(options, budget), for_bound=True), workers)
     if output is not None:
         result.save(output, overwrite=options.overwrite)
     return result
 
 
-def _solved(opened: AnyTokenizer, found: Survey, goal: Goal, workers: Workers) -> Certification:
+def _solved(opened: AnyTokenizer, found: EncodedCorpus, goal: Goal, workers: Workers) -> Certification:
     result = Certification(
         opened.name,
         opened.library,
@@ -159,7 +159,7 @@ def _solved(opened: AnyTokenizer, found: Survey, goal: Goal, workers: Workers) -
 
 
 def _stored_certificate(
-    tokenizer: AnyTokenizer, found: Survey, gap: float, threads: int | None
+    tokenizer: AnyTokenizer, found: EncodedCorpus, gap: float, threads: int | None
 ) -> Certificate | None:
     """The one from training, if it holds for this corpus and was solved at least as far as is asked now."""
     if not isinstance(tokenizer, FewtokTokenizer):

@@ -1,4 +1,4 @@
-"""What `--memory` leaves room for, by an estimate of the peak."""
+"""The memory budget of training: what `--memory` leaves for counting, the solver and the phrase sample."""
 
 from dataclasses import dataclass
 

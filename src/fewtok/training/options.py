@@ -43,7 +43,7 @@ from fewtok.options import (
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import as_number, check_integer, is_percent, size_in_bytes
-from fewtok.verification.options import SurveyOptions
+from fewtok.verification.options import TokenizerCorpusOptions
 
 if TYPE_CHECKING:
     from fewtok.counts import Counts
@@ -55,7 +55,8 @@ METHODS = ("convex", "bpe", "quality")
 ROUNDINGS = ("dive", "det", "bias", "int")
 ASSOCIATIONS = ("count", "pmi", "ratio")
 
-DEFAULT_TOKEN_LENGTH, MAX_TOKEN_LENGTH = 32, 1024
+DEFAULT_TOKEN_LENGTH = 32
+MAX_TOKEN_LENGTH = 1024  # the certificate's limit, whose module loads NumPy
 MIN_MEMORY = 500_000_000
 MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
 MAX_WEIGHT = 1_000_000
@@ -452,7 +453,7 @@ class ShrinkOptions(ResizeOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CertifyOptions(TimedSolverOptions, SurveyOptions):
+class CertifyOptions(TimedSolverOptions, TokenizerCorpusOptions):
     output: Annotated[StrPath | None, output_flag("FILE", "Save the certificate.", required=False)] = None
     overwrite: Overwrite = False
 

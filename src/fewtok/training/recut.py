@@ -1,4 +1,4 @@
-"""How much of some text a resized tokenizer cuts otherwise than its base does. A trained model feels that."""
+"""The share of ordinary text that a resized tokenizer segments differently from its base."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

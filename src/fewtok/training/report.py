@@ -52,7 +52,7 @@ OURS, BPE, BOUND = 0, 1, 9  # colours
 
 _LISTED = 24  # tokens
 _RANKS = 80  # points on the curve of frequencies
-_LONGEST_PLOTTED = 20  # bytes
+_MAX_PLOTTED = 20  # bytes
 _PASSES = Axis("Passes of the solver", include=[0])
 
 
@@ -242,7 +242,7 @@ def _vocabulary(entries: list[_Entry]) -> Section:
     lengths = Lines(
         "Token lengths",
         [_lengths(entry) for entry in entries],
-        Axis(f"Bytes; {_LONGEST_PLOTTED} stands for that or more"),
+        Axis(f"Bytes; {_MAX_PLOTTED} stands for that or more"),
         Axis("Share of the learned tokens", format="{:.3g}%".format, include=[0]),
     )
     frequencies = Lines(
@@ -260,9 +260,9 @@ def _vocabulary(entries: list[_Entry]) -> Section:
 
 
 def _lengths(entry: _Entry) -> Series:
-    lengths = np.minimum(entry.tokenizer.tokens.lengths[BYTES.size :], _LONGEST_PLOTTED)
-    shares = 100 * np.bincount(lengths, minlength=_LONGEST_PLOTTED + 1)[2:] / max(len(lengths), 1)
-    at = range(2, _LONGEST_PLOTTED + 1)
+    lengths = np.minimum(entry.tokenizer.tokens.lengths[BYTES.size :], _MAX_PLOTTED)
+    shares = 100 * np.bincount(lengths, minlength=_MAX_PLOTTED + 1)[2:] / max(len(lengths), 1)
+    at = range(2, _MAX_PLOTTED + 1)
     return Series(entry.label, shares.tolist(), at, [f"{n} bytes" for n in at], entry.colour)
 
 

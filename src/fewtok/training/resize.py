@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import regex
 
-from fewtok.certificate import LONGEST_TOKEN, Certificate
+from fewtok.certificate import MAX_TOKEN_LENGTH, Certificate
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.corpus import ReadStats, expand
 from fewtok.corpus.output_guard import tokenizer_files
@@ -150,8 +150,8 @@ def shrink(options: ShrinkOptions) -> Resized:
         old, lengths = base.tokenizer, base.tokenizer.tokens.lengths
         if missing := min(set(options.required).difference(old.spellings), default=None):
             raise InputError(f"The base has no token {shown_token(missing)}. Leave it out of --require.")
-        is_required = np.isin(np.arange(len(lengths)), [old.spellings.index(t) for t in options.required])
-        candidates = np.flatnonzero((lengths > 1) & (lengths <= LONGEST_TOKEN) & ~is_required)
+        is_required = np.fromiter(map(frozenset(options.required).__contains__, old.spellings), bool)
+        candidates = np.flatnonzero((lengths > 1) & (lengths <= MAX_TOKEN_LENGTH) & ~is_required)
         longest = int(lengths[candidates].max(initial=2))
         with base.trainer(max_token_length=longest) as trainer:
             if options.vocab_size >= base.size:

@@ -1,4 +1,4 @@
-"""What training gives, as plain data: a method's vocabulary, the tokenizer with its figures, and a sweep."""
+"""The results of training, as plain data: a vocabulary, a tokenizer with its figures, and a sweep."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from fewtok.certificate import gap_percent
-from fewtok.certificate.document import WEIGHTED_KEYS
+from fewtok.certificate.certificate import WEIGHTED_KEYS
 from fewtok.counts import Counts
 from fewtok.objective.certificates import stage_figures
 from fewtok.objective.objective import Objective

@@ -12,10 +12,7 @@ from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs, Statistics
 from fewtok.counts.table import MIN_PASSAGES
 from fewtok.domains import open_corpus
-from fewtok.objective.certificates import (
-    BALANCE,
-    worded_stage,
-)
+from fewtok.objective.certificates import BALANCE, worded_stage
 from fewtok.objective.objective import (
     Objective,
     Phrases,
@@ -136,7 +133,7 @@ def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
         min_documents=options.min_documents,
         robust=options.robust,
         balance=options.balance,
-        alpha=options.alpha or None if options.method == "convex" else None,
+        alpha=options.alpha if options.alpha and options.method == "convex" else None,
         rated=options.method == "quality",
         sample_bytes=trainer.budget.sample_bytes if options.phrases else None,
     )
@@ -197,11 +194,11 @@ def train_on(
         objective = balancer.objective()
     chosen = chosen or trainer.choose(objective)
 
-    # Under --robust and --balance the tokenizer's bound, and what they cost, take a solve without them.
-    unaimed, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))
+    # Under --robust and --balance the tokenizer's bound, and what they cost, come from a solve without them.
+    baseline, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))
     if options.balance or (options.robust and chosen.solution):
-        unaimed = trainer.choose(plain, goal)
-    solution = unaimed.solution
+        baseline = trainer.choose(plain, goal)
+    solution = baseline.solution
     if options.certify and options.method != "convex":
         solution = _bound_for(trainer, plain, chosen)
 
@@ -216,7 +213,7 @@ def train_on(
             proof = worded_stage(stage_certificate(trainer, objective, tokens, chosen.solution), objective)
             tokenizer.add_stage_certificate(BALANCE, proof)
             bound = proof.lower_bound
-        recorded["balance"] = balancer.manifest_entry(objective, chosen, unaimed, bound)
+        recorded["balance"] = balancer.manifest_entry(objective, chosen, baseline, bound)
     if options.uses_quality or not domain.alphabet.is_bytes:
         recorded["domain"] = convert(domain.to_json(), entries.DomainEntry)
     if plain.rated is not None:

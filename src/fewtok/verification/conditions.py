@@ -1,4 +1,4 @@
-"""What narrows a bound, and what rules one out, in plain words."""
+"""The conditions on a bound for another library's tokenizer, and the reasons for giving none, as text."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

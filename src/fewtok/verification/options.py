@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SurveyOptions(PassOptions):
+class TokenizerCorpusOptions(PassOptions):
     """Any tokenizer, and a corpus to encode with it."""
 
     tokenizer: Annotated["TokenizerSpec", Flag("TOKENIZER", ANY_TOKENIZER, positional=True)] = field(
@@ -26,7 +26,7 @@ class SurveyOptions(PassOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerifyOptions(SurveyOptions):
+class VerifyOptions(TokenizerCorpusOptions):
     certificate: Annotated[
         "Certificate | StrPath | None",
         Flag(

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fewtok.certificate import Certificate
+from fewtok.certificate.certificate import MAX_SYMBOLS
 from fewtok.certificate.check import check
 from fewtok.certificate.constraints import spelled
-from fewtok.certificate.document import MAX_SYMBOLS
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.corpus import ReadOptions, Source
 from fewtok.counts import Counts, Cutoff, MemoryLimit
@@ -49,13 +49,13 @@ from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.folder import MANIFEST
 from fewtok.tokenizer.manifest import Manifest
-from fewtok.verification.options import SurveyOptions
+from fewtok.verification.options import TokenizerCorpusOptions
 
 _MISSTATED = "A stage's certificate misstates its scope. Use the one made with this tokenizer."
 
 
 def check_trained(
-    tokenizer: Tokenizer, sources: list[Source], options: SurveyOptions, reading: ReadOptions
+    tokenizer: Tokenizer, sources: list[Source], options: TokenizerCorpusOptions, reading: ReadOptions
 ) -> Certificate:
     """Check those of stages too. A phrase tokenizer has no other, and gives that of its second stage."""
     certificate, stages = tokenizer.certificate, tokenizer.stage_certificates

@@ -24,9 +24,9 @@ from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
 from fewtok.tokenizer.definition import checked_tokens
 from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.transformers_files import files_in
+from fewtok.verification.encoded_corpus import EncodedCorpus, described, encode_corpus
 from fewtok.verification.export_files import check_export, rebuilt
 from fewtok.verification.options import VerifyOptions
-from fewtok.verification.survey import Survey, described, survey
 from fewtok.verification.trained import check_trained
 
 _BALANCE_FIGURES = "the groups' costs, the bound on the worst of them, and the price of balance"
@@ -106,7 +106,7 @@ def _verify_given(options: VerifyOptions, certificate: Certificate, file: StrPat
         with _naming(file):
             return Verified.of(check_trained(origin, sources, options, reading), origin)
     _check_portable(certificate, opened)
-    found = survey(opened, sources, options, reading, specials=tuple(certificate.specials))
+    found = encode_corpus(opened, sources, options, reading, specials=tuple(certificate.specials))
     as_trained = _as_trained(found, opened, certificate)
     with _naming(file):
         checked = _checked(certificate, as_trained or found, options.threads)
@@ -137,10 +137,12 @@ def _origin(file: StrPath | None, certificate: Certificate) -> Tokenizer | None:
     return own if is_its_own and any(p and p.to_bytes() == certificate.to_bytes() for p in proofs) else None
 
 
-def _as_trained(found: Survey, tokenizer: AnyTokenizer, certificate: Certificate) -> Survey | None:
+def _as_trained(
+    found: EncodedCorpus, tokenizer: AnyTokenizer, certificate: Certificate
+) -> EncodedCorpus | None:
     """The certificate from training fits an export too, which is still counted by its own library.
 
-    Only the vocabulary is written otherwise: a survey has a mark for each special, and training has nothing.
+    Only the vocabulary differs in form: `encode_corpus` marks each special, and training does not.
     """
     if isinstance(tokenizer, FewtokTokenizer):
         return None
@@ -165,7 +167,7 @@ def _check_portable(certificate: Certificate, tokenizer: AnyTokenizer) -> None:
         )
 
 
-def _checked(certificate: Certificate, found: Survey, threads: int | None) -> Certificate:
+def _checked(certificate: Certificate, found: EncodedCorpus, threads: int | None) -> Certificate:
     if found.obstacle:
         raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
     with progress.task("Checking the certificate"):

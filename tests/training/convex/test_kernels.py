@@ -13,7 +13,7 @@ from fewtok.training.convex.edges import Stripe
 from fewtok.training.convex.fragments import FULL_FRAGMENT
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.polish import Polish
-from fewtok.training.convex.pricing import LOWEST_PRICE, price, price_unit
+from fewtok.training.convex.pricing import MIN_PRICE, price, price_unit
 from fewtok.training.convex.rounding import count_tokens
 from fewtok.training.convex.suffixes import Suffixes
 
@@ -165,7 +165,7 @@ def test_a_pass_follows_the_formulas(case):
         cover[position : position + length] += 2 * new - old
         flow[index] = old + 1.8 * (new - old)
     before = case.prices[:-WIDTH].astype(float)
-    stepped = np.clip(before + steps[:-WIDTH] * inertia / weights * (1 - cover), LOWEST_PRICE, 1)
+    stepped = np.clip(before + steps[:-WIDTH] * inertia / weights * (1 - cover), MIN_PRICE, 1)
     prices, wish, expected = before + 1.8 * (stepped - before), {}, np.zeros((len(shares), 2))
     for index, slot, position, length in listed:
         stiffness = inertia[position] * length

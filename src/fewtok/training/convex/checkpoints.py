@@ -25,7 +25,7 @@ from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
 
 _WHOLE = ("attempt", "passes", "relaxing_passes", "work")
 _REAL = ("bound", "last_gap", "slot_price", "tokens")
-_LONGEST_ROUND = 10**6
+_MAX_ROUND = 10**6
 _COLUMNS = ("start", "length", "slot", "flow")
 
 
@@ -121,7 +121,7 @@ def _state(saved: Saved, relaxation: Relaxation) -> SolverState:
     numbers = {name: saved.value(name, int) for name in _WHOLE}
     numbers |= {name: saved.value(name, int, float) for name in _REAL}
 
-    if not all(1 <= n <= _LONGEST_ROUND for n in rounds) or not all(n >= 0 for n in numbers.values()):
+    if not all(1 <= n <= _MAX_ROUND for n in rounds) or not all(n >= 0 for n in numbers.values()):
         raise ValueError("its schedule is out of range")
     has_prices = saved.value("has_prices", bool)
     return SolverState(

@@ -1,4 +1,4 @@
-"""Where the solver may run. Only a device other than the default loads PyTorch."""
+"""Checking the solver's `--device`. Only a device other than the default loads PyTorch."""
 
 import re
 

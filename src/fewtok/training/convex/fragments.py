@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewtok.certificate import LONGEST_TOKEN
+from fewtok.certificate import MAX_TOKEN_LENGTH
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.runtime.intrinsics import advance, pointer, trailing_zeros
 from fewtok.runtime.kernels import inline, kernel, subroutine
@@ -15,7 +15,7 @@ from fewtok.training.convex.suffixes import Matches
 # A stretch that edges join without a break is cut after this many symbols, so that no move costs a whole
 # chromosome. The cut waits for the end of a token in use, which would otherwise seem worthless.
 FULL_FRAGMENT = 256
-LONGEST_FRAGMENT = FULL_FRAGMENT + LONGEST_TOKEN
+MAX_FRAGMENT = FULL_FRAGMENT + MAX_TOKEN_LENGTH
 ON, OFF = 1, 1 << 12  # what an edge adds to the length of a path
 
 _FRAGMENT = np.dtype([("first", "i8"), ("count", "i8"), ("edges", "i4"), ("size", "u2"), ("tokens", "u2")])
@@ -42,7 +42,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, slots: int) -> "Scratch":
-        size = LONGEST_FRAGMENT + 1
+        size = MAX_FRAGMENT + 1
         clock, touched = np.zeros(slots + 1, np.int64), np.zeros(slots + 2, np.int32)
         return cls(
             np.zeros(2 * size, np.int32), np.zeros(size, np.int64), clock, touched, np.zeros(slots, np.uint8)
@@ -202,7 +202,7 @@ def weigh(graph: Fragments, scratch: Scratch, index: int) -> int:
         pointer(graph.worth),
     )
     before, cover, until = pointer(scratch.paths), pointer(scratch.cover), pointer(scratch.credited_until)
-    after = advance(before, LONGEST_FRAGMENT + 1)
+    after = advance(before, MAX_FRAGMENT + 1)
     touched, is_touched = pointer(scratch.touched), pointer(scratch.is_touched)
     clock = until[len(graph.cost)]
     until[len(graph.cost)] = clock + size

@@ -10,13 +10,13 @@ from fewtok.runtime.intrinsics import advance, pointer, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import Edges
-from fewtok.training.convex.pricing import LOWEST_PRICE
+from fewtok.training.convex.pricing import MIN_PRICE
 
 # Threads add up forces as integers, so the order of adding cannot change the result.
 FORCE_UNIT = 1 << 18
-LARGEST_FORCE = float(1 << 30)
+MAX_FORCE = float(1 << 30)
 # Beyond this many slot prices a count changes no decision, but would drown the forces in rounding error.
-LARGEST_COUNT = float(1 << 14)
+MAX_COUNT = float(1 << 14)
 NO_FLOW = 1e-4
 OVERSHOOT = 1.8  # of flows and prices; the method converges below 2
 SHARE_OVERSHOOT = 1.3
@@ -62,7 +62,7 @@ def sweep(
         wish = advance(pointer(edges.wish), first)
         prices, mean = advance(pointer(prices_), base), advance(pointer(mean_), base)
         steps = advance(pointer(steps_), base)
-        weight = min(block_counts[block] / pace.scale, LARGEST_COUNT)
+        weight = min(block_counts[block] / pace.scale, MAX_COUNT)
         inertia = pace.balance * min(weight, 1.0)
         price_step, flow_step = inertia / weight, weight / inertia / pace.unit
 
@@ -87,7 +87,7 @@ def sweep(
                 cover = simd.running_sum(simd.load(change, at)) + simd.last_lane(cover)
                 simd.store(change, at, zero)
                 new = price + simd.load(steps, at) * price_step * (1 - cover)
-                new = simd.most(simd.least(new, 1), LOWEST_PRICE)
+                new = simd.most(simd.least(new, 1), MIN_PRICE)
                 price = price + (new - price) * OVERSHOOT
                 inside, average = simd.lane_numbers() < size - at, simd.load(mean, at)
                 simd.store_where(prices, at, price, inside)
@@ -102,7 +102,7 @@ def sweep(
             wanted = simd.load(flow, edge) + excess * flow_step / simd.as_floats(span)
             simd.store(wish, edge, wanted)
             stiffness = simd.as_floats(span) * (inertia * FORCE_UNIT)
-            pull = simd.least(simd.most(wanted - cap, 0) * stiffness, LARGEST_FORCE)
+            pull = simd.least(simd.most(wanted - cap, 0) * stiffness, MAX_FORCE)
             simd.store(pulls, edge, simd.as_ints(pull))
             simd.store(slopes, edge, simd.as_ints(simd.only_where(wanted > cap, stiffness)))
         for group in range(0, count, WIDTH):

@@ -10,7 +10,7 @@ from fewtok.training.convex.fragments import OFF, ON, Fragments, Scratch, cut_fr
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 
-_LONGEST_CHAIN = 8
+_MAX_CHAIN = 8
 _MAX_SWAPPING_ROUNDS = 12
 _EDGES_PER_CALL = 20_000_000
 _PRICELESS = 1 << 60
@@ -130,7 +130,7 @@ def _explore(
     only_if_profitable: bool,
     effort: int,
 ) -> tuple[int, int]:
-    chain, touched = np.empty(_LONGEST_CHAIN, np.int64), scratch.touched
+    chain, touched = np.empty(_MAX_CHAIN, np.int64), scratch.touched
     spent = 0
     while done < len(slots) and spent < effort:
         slot = slots[done]
@@ -150,7 +150,7 @@ def _explore(
             if total < best_total + 1e-9:  # level moves are kept too: they open the way to others
                 best_length, best_total = length, total
             slot, most = -1, 0.0
-            for i in range(touched[0] if length < _LONGEST_CHAIN else 0):
+            for i in range(touched[0] if length < _MAX_CHAIN else 0):
                 profit = _profit(graph, touched[i + 1], slot_price)
                 for earlier in range(length):
                     profit *= chain[earlier] != touched[i + 1]

@@ -14,7 +14,7 @@ from fewtok.training.convex.candidates import CandidateMask
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
 
-LOWEST_PRICE = -2.0
+MIN_PRICE = -2.0
 
 
 def price_unit(max_length: int) -> int:

@@ -1,4 +1,4 @@
-"""What the convex solver is asked for, its state while it runs, and what it returns."""
+"""The solver's stopping criteria (`Goal`), its running state, and its `Solution`."""
 
 import math
 from dataclasses import dataclass, field

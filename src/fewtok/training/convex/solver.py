@@ -11,9 +11,9 @@ from itertools import chain
 
 import numpy as np
 
-from fewtok.certificate import LONGEST_TOKEN, PRICE_SCALE, Prices, gap_percent
+from fewtok.certificate import MAX_TOKEN_LENGTH, PRICE_SCALE, Prices, gap_percent
+from fewtok.certificate.certificate import check_size
 from fewtok.certificate.constraints import Constraints
-from fewtok.certificate.document import check_size
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.runtime import progress
@@ -158,8 +158,8 @@ def relax(
     if constraints and constraints.required and constraints.required.lengths.max() > max_length:
         occurring = TokenTrie(constraints.required).occurring(counts)
         longest = int(constraints.required.lengths[occurring].max(initial=max_length))
-        if longest > LONGEST_TOKEN:
-            raise InputError(f"A token to keep has {longest:,} symbols; the most is {LONGEST_TOKEN:,}.")
+        if longest > MAX_TOKEN_LENGTH:
+            raise InputError(f"A token to keep has {longest:,} symbols; the most is {MAX_TOKEN_LENGTH:,}.")
     suffixes = Suffixes.of(
         Layout.of(counts.pieces, counts.counts, counts.alphabet_size, longest, groups), workers
     )

@@ -18,7 +18,7 @@ from fewtok.training.convex.layout import Layout
 LENGTH_BITS = 11
 LENGTH_MASK = (1 << LENGTH_BITS) - 1
 _SPANS_PER_THREAD = 4
-_LONGEST_PERIOD = 4  # one character of UTF-8
+_MAX_PERIOD = 4  # one character of UTF-8
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _walk(
 def _flag_repeats(symbols: Array, order: Array, keys: Array, flags: Array) -> None:
     for slot in range(len(keys)):
         start, length = np.int64(order[keys[slot] >> LENGTH_BITS]), keys[slot] & LENGTH_MASK
-        for period in range(1, min(_LONGEST_PERIOD, length // 2) + 1):
+        for period in range(1, min(_MAX_PERIOD, length // 2) + 1):
             same = period
             while same < length and symbols[start + same] == symbols[start + same - period]:
                 same += 1

@@ -24,14 +24,14 @@ from fewtok.training.convex.edges import Edges
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.passes import (
     FORCE_UNIT,
-    LARGEST_COUNT,
-    LARGEST_FORCE,
+    MAX_COUNT,
+    MAX_FORCE,
     NO_FLOW,
     OVERSHOOT,
     SHARE_DAMPING,
     SHARE_OVERSHOOT,
 )
-from fewtok.training.convex.pricing import LOWEST_PRICE
+from fewtok.training.convex.pricing import MIN_PRICE
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.suffixes import Suffixes
 
@@ -158,7 +158,7 @@ def _sweep(
     chunk: Chunk, shares: Tensor, scale: Tensor, balance: float, averaging: float | None, forces: Tensor
 ) -> None:
     """Move the flows, then the prices, then add up the forces. Without `averaging`, only the last."""
-    weight = (chunk.counts / scale).clamp_(max=LARGEST_COUNT)
+    weight = (chunk.counts / scale).clamp_(max=MAX_COUNT)
     inertia = weight.clamp(max=1) * balance
     caps = shares.index_select(0, chunk.slot)
     if averaging is not None:
@@ -169,7 +169,7 @@ def _sweep(
     beyond = chunk.wish - caps
     stiffness.masked_fill_(beyond <= 0, 0)
     pulls, slopes = forces.unbind()
-    pulls.index_add_(0, chunk.slot, beyond.mul_(stiffness).clamp_(max=LARGEST_FORCE).long())
+    pulls.index_add_(0, chunk.slot, beyond.mul_(stiffness).clamp_(max=MAX_FORCE).long())
     slopes.index_add_(0, chunk.slot, stiffness.long())
 
 
@@ -186,7 +186,7 @@ def _move_flows(chunk: Chunk, caps: Tensor) -> Tensor:
 
 def _move_prices(chunk: Chunk, cover: Tensor, price_step: Tensor, averaging: float) -> None:
     steps = _spread(price_step / _UNIT, chunk.position_block).mul_(chunk.steps)
-    new = (_UNIT - cover).float().mul_(steps).add_(chunk.prices).clamp_(LOWEST_PRICE, 1)
+    new = (_UNIT - cover).float().mul_(steps).add_(chunk.prices).clamp_(MIN_PRICE, 1)
     chunk.mean_prices.add_((new - chunk.mean_prices).mul_(averaging))
     chunk.prices.add_(new.sub_(chunk.prices).mul_(OVERSHOOT))
 

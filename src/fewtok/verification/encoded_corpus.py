@@ -1,4 +1,4 @@
-"""Any tokenizer on a corpus: its tokens, the pieces that they tile, and how far a bound can speak."""
+"""A corpus as any tokenizer encodes it: the token count, the pieces, and the conditions on a bound."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewtok.certificate import LONGEST_TOKEN, Certificate
+from fewtok.certificate import MAX_TOKEN_LENGTH, Certificate
 from fewtok.corpus import Corpus, Document, ReadOptions, Source
 from fewtok.counts import Counts, MemoryLimit
 from fewtok.counts.hash_tables import Tally
@@ -42,7 +42,7 @@ from fewtok.verification.foreign_pieces import (
     inferred_cutter,
     pre_tokenizer_cutter,
 )
-from fewtok.verification.options import SurveyOptions
+from fewtok.verification.options import TokenizerCorpusOptions
 
 _BATCH_DOCUMENTS = 1 << 14
 _MAX_UNCUT = 0.05  # of the documents; with more left whole, a bound would say little of the split rule
@@ -50,7 +50,7 @@ _MARKS_AS_SPACES = bytes.maketrans(bytes([FIRST, LAST]), b"  ")
 
 
 @dataclass(frozen=True)
-class Survey:
+class EncodedCorpus:
     """All that a bound rests on. Where there is an `obstacle`, no bound can be given."""
 
     tokens: int
@@ -70,21 +70,21 @@ class Survey:
         return int(self.vocabulary.lengths.max(initial=1))
 
 
-def survey(
+def encode_corpus(
     tokenizer: AnyTokenizer,
     sources: list[Source],
-    options: SurveyOptions,
+    options: TokenizerCorpusOptions,
     reading: ReadOptions,
     limit: MemoryLimit | None = None,
     specials: Sequence[str] = (),
-) -> Survey:
+) -> EncodedCorpus:
     """The spellings of `specials` are taken out of the text, as training takes them."""
     if isinstance(tokenizer, FewtokTokenizer):
         own = tokenizer.native
         with open_corpus(
             options, sources, options.texts, specials, alphabet=own.alphabet, split=own.split, reading=reading
         ) as domain:
-            found = _survey_own(own, domain.statistics(Needs(limit=limit)).counts, options.threads)
+            found = _encode_own(own, domain.statistics(Needs(limit=limit)).counts, options.threads)
     else:
         if stored := next(filter(array_files.is_array_file, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
@@ -97,7 +97,7 @@ def survey(
         removed = Counter[str]()
         if specials:
             corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed))
-        found = _survey_foreign(tokenizer, corpus, options.threads)
+        found = _encode_foreign(tokenizer, corpus, options.threads)
         found = replace(found, counts=replace(found.counts, specials=removed))
     if not found.counts.stats.documents:
         raise no_text()
@@ -105,17 +105,17 @@ def survey(
         return replace(found, obstacle=conditions.NO_TOKENS)
     if limit and (found.counts.left_out or len(found.counts.pieces.values) > limit.symbols):
         return replace(found, obstacle=conditions.TOO_LARGE.format(int(limit.symbols), found.unit))
-    if found.max_length <= LONGEST_TOKEN:
+    if found.max_length <= MAX_TOKEN_LENGTH:
         return found
-    if found.counts.pieces.lengths.max(initial=0) > LONGEST_TOKEN:
-        return replace(found, obstacle=conditions.TOO_LONG.format(LONGEST_TOKEN, found.unit))
+    if found.counts.pieces.lengths.max(initial=0) > MAX_TOKEN_LENGTH:
+        return replace(found, obstacle=conditions.TOO_LONG.format(MAX_TOKEN_LENGTH, found.unit))
     # No piece has room for the longer tokens, so cutting them short changes nothing.
     vocabulary = found.vocabulary
-    lengths = np.minimum(vocabulary.lengths, LONGEST_TOKEN)
+    lengths = np.minimum(vocabulary.lengths, MAX_TOKEN_LENGTH)
     return replace(found, vocabulary=gather(vocabulary.values, vocabulary.offsets[:-1], lengths))
 
 
-def described(certificate: Certificate, found: Survey) -> Certificate:
+def described(certificate: Certificate, found: EncodedCorpus) -> Certificate:
     """With the words of its scope taken from the corpus, since no check covers what a file says of it."""
     conditions = tuple(condition.text for condition in found.conditions)
     return replace(certificate, split=found.split, unit=found.unit, conditions=conditions)
@@ -127,9 +127,9 @@ def _without(corpus: Corpus, specials: SpecialSpellings, removed: Counter[str]) 
         yield from runs.rows.to_bytes()
 
 
-def _survey_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> Survey:
+def _encode_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> EncodedCorpus:
     alphabet = tokenizer.alphabet
-    return Survey(
+    return EncodedCorpus(
         tokens=int(token_counts(tokenizer.encoder, counts, threads).sum()),
         counts=counts,
         vocabulary=tokenizer.tokens,
@@ -141,7 +141,7 @@ def _survey_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> Su
     )
 
 
-def _survey_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None) -> Survey:
+def _encode_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None) -> EncodedCorpus:
     spelling = Spelling.of(tokenizer)
     cutter, obstacle, inferred = _choose_cutter(tokenizer, spelling)
     tally, seen = Tally(), Counter[str]()
@@ -171,7 +171,7 @@ def _survey_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None
     singles = vocabulary.values[vocabulary.offsets[:-1][vocabulary.lengths == 1]]
     missing = len(np.setdiff1d(np.flatnonzero(np.bincount(symbols.values)), singles))
     seen.update(missing=missing, inferred=inferred)
-    return Survey(
+    return EncodedCorpus(
         tokens=seen["tokens"],
         counts=counts,
         vocabulary=vocabulary,

@@ -1,4 +1,4 @@
-"""What a certificate claims, the prices that prove it, and its file. It holds no text of the corpus."""
+"""`Certificate`: a claimed lower bound, the dual prices that prove it, and its file format."""
 
 import hashlib
 from dataclasses import asdict, dataclass, field
@@ -28,7 +28,7 @@ FILE_NAME = "certificate.safetensors"
 KIND, VERSION = "certificate", 3
 
 PRICE_SCALE = 1 << 24  # the integer that stands for one token
-LONGEST_TOKEN = 1024
+MAX_TOKEN_LENGTH = 1024
 MAX_SYMBOLS, MAX_POSITIONS = 2**50, 2**31 - 1  # in the corpus, and in its distinct pieces
 
 _CLAIMS = ("tokens", "lower_bound", "counts_sha256", "vocabulary_sha256", "split")
@@ -112,7 +112,10 @@ class _Header(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """The claim that a vocabulary takes `tokens` on a corpus, and none of its size under `lower_bound`."""
+    """The claim that a vocabulary takes `tokens` on a corpus, and none of its size under `lower_bound`.
+
+    It holds no text of the corpus.
+    """
 
     tokens: int
     lower_bound: int
