@@ -93,7 +93,7 @@ class _Group(TyperGroup):
 
 
 def build_app() -> typer.Typer:
-    """It holds only the names of the commands, so that it starts at once."""
+    """The top-level app. It holds only the commands' names, so that it starts at once."""
     app = typer.Typer(name="fewtok", cls=_Group, **_STYLE)
     app.callback()(_root)
     for name, summary in COMMANDS.items():
@@ -102,7 +102,7 @@ def build_app() -> typer.Typer:
 
 
 def every_command() -> dict[str, Any]:
-    """Each that can run, by the words that follow `fewtok`."""
+    """Every command and subcommand, by the words that follow `fewtok`."""
     found: dict[str, Any] = {}
     for name in COMMANDS:
         command = _build_command(name)

@@ -57,7 +57,7 @@ def _report(label: str, message: object) -> None:
 
 @contextmanager
 def exit_codes(ctx: typer.Context) -> Iterator[None]:
-    """Around a command: print its warnings and errors on stderr, and exit with the error's code."""
+    """Print a command's warnings and errors on stderr, and exit with the error's code."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", FewtokWarning)
@@ -83,7 +83,7 @@ def exit_codes(ctx: typer.Context) -> Iterator[None]:
 
 @contextmanager
 def usage_errors(ctx: Any, commands: Callable[[], Mapping[str, Any]]) -> Iterator[None]:
-    """Around parsing: explain a wrong command line. An unknown flag is looked for in all `commands`."""
+    """Explain a wrong command line. An unknown flag is looked for in all `commands`."""
     try:
         yield
     except _UsageError as error:

@@ -39,7 +39,7 @@ def flags_of(record: type[Options]) -> Callable[[F], F]:
 
 
 def typer_command(command: Callable[..., None]) -> Callable[..., None]:
-    """What Typer calls for a function with `flags_of`: it has a parameter for each flag."""
+    """Wrap a function with `flags_of` for Typer, with a parameter for each flag."""
     flags = _declared_flags(command)
     parameters = [_parameter(name, flag, default) for name, (flag, default) in flags.items()]
     parameters.append(Parameter("ctx", Parameter.KEYWORD_ONLY, annotation=Context))

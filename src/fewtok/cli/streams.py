@@ -29,7 +29,7 @@ def is_closed_pipe(error: OSError) -> bool:
 
 
 def drop_stdout() -> None:
-    """For a stream that has failed, since Python flushes it again on exit."""
+    """Point a failed stdout at the null device, since Python flushes it again on exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

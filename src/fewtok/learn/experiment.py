@@ -64,7 +64,7 @@ class ModelSpec:
 
     @property
     def checkpoint_key(self) -> dict[str, Any]:
-        """What decides the model, besides its units and its settings."""
+        """The architecture's part of a checkpoint's name."""
         return asdict(self.pooling) if self.pooling else {}
 
     def units(self, text: TrainingText) -> Units:
@@ -118,7 +118,7 @@ class ModelPlan:
         return self.spec.build(self.meta_model.units, self.settings)
 
     def at_equal_flops(self, baseline: "ModelPlan", flops: float | None = None) -> "ModelPlan":
-        """With the baseline's FLOPs in each step, and `flops` or else the baseline's in all.
+        """This plan with the baseline's FLOPs in each step, and `flops` or else the baseline's in all.
 
         With equal bytes in a step, a cheaper model would take more steps, and gain from those alone.
         """

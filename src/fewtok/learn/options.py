@@ -46,7 +46,7 @@ class DeviceOptions(RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(DeviceOptions, InputOptions):
-    """Of the commands that train a model."""
+    """The options of every command that trains a language model."""
 
     preset: Annotated[
         str | ModelSettings,
@@ -110,7 +110,8 @@ class EvaluateOptions(ModelOptions):
         ),
     ] = field(default=None, kw_only=False)
     budget: Annotated[
-        str | None, Flag("bytes|flops", "What all models get equal.", "The budget", "bytes")
+        str | None,
+        Flag("bytes|flops", "Give all models equal training text, or equal compute.", "The budget", "bytes"),
     ] = None
     flops: Annotated[
         float | None, Flag("AMOUNT", "The budget of FLOPs.", "The budget", "the baseline's, on --train-bytes")
@@ -148,7 +149,7 @@ class EvaluateOptions(ModelOptions):
 
     @property
     def equal(self) -> str:
-        """What all models get equal."""
+        """The budget that is held equal across models: bytes or flops."""
         return "flops" if self.flops else self.budget or "bytes"
 
 

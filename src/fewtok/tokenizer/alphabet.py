@@ -97,7 +97,7 @@ class Alphabet:
 
     @property
     def unit(self) -> str:
-        """What one symbol is called."""
+        """The name of one symbol, for messages."""
         return {"bytes": "byte", "dna": "base", "market": "symbol"}[self.name]
 
     @property

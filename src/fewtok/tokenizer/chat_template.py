@@ -37,7 +37,7 @@ def read_chat_template(path: StrPath) -> str:
 
 
 def plain_control_tokens(template: str, specials: Iterable[str]) -> list[str]:
-    """What looks like a control token in the template, and is none of `specials`."""
+    """The strings in a template that look like control tokens but are not among `specials`."""
     source, known = _COMMENT.sub("", template), tuple(specials)
     written = " ".join(_ROLE.sub(role, source) for role in ("user", "assistant")).encode()
     rest = special_pattern(known).sub(b" ", written) if known else written

@@ -82,7 +82,7 @@ class DecodeStream:
         return self._utf8.decode(self._decoder.decode(ids))
 
     def finish(self) -> str:
-        """What was still held back. The stream can then start again."""
+        """Flush the bytes that were held back. The stream can then start again."""
         return self._utf8.decode(b"", final=True)
 
 

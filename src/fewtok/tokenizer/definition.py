@@ -89,7 +89,7 @@ class TokenizerDefinition:
         return lengths
 
     def id_to_bytes(self, *, skip_special: bool = False) -> list[bytes]:
-        """What each id decodes to."""
+        """The bytes of each id, in order."""
         table = self.spellings + [b""] * (self.vocab_size - len(self.spellings))
         for id, text in self.retired.items():
             table[id] = text.encode()

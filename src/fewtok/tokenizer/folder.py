@@ -120,7 +120,7 @@ class _FileList(msgspec.Struct):
 
 
 def _owned_files(folder: Path) -> list[str]:
-    """Where the manifest lists nothing, only the files that every tokenizer has are known to be ours."""
+    """The files that `--overwrite` may replace: the manifest's list, or those that every folder has."""
     with suppress(InputError), storage.local_file(folder / MANIFEST) as file:
         return _MANIFEST.read(file, _FileList).files
     return [MANIFEST, TOKENIZER, CONFIG]

@@ -72,7 +72,7 @@ class HoldoutEntry(_Entry, frozen=True):
 
 
 class DomainEntry(_Entry, frozen=True):
-    """What `verify` needs, besides the tokenizer, to read the same inputs in the same way."""
+    """The domain and its options, with which `verify` reads the inputs as training did."""
 
     name: str
     options: dict[str, Any]
@@ -156,7 +156,7 @@ class Manifest(_Entry, frozen=True):
     tuning: TuningEntry | None = None
 
     def option(self, name: str) -> Any:
-        """None for one that is not recorded."""
+        """A training option, or None if it is not recorded."""
         return (self.options or {}).get(name)
 
     def to_json(self) -> dict[str, Any]:

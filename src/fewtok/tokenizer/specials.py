@@ -58,7 +58,7 @@ class Specials:
 
     @classmethod
     def given(cls, special: Iterable[str] | None, no_special: bool, **roles: Any) -> "Specials":
-        """From a command's options."""
+        """The special tokens that `--special` and `--no-special` ask for."""
         if special and no_special:
             raise InputError("--special and --no-special contradict each other. Leave one out.")
         return cls.of(() if no_special else special, **roles)
@@ -100,7 +100,7 @@ class Specials:
 
 @functools.lru_cache(maxsize=64)
 def special_pattern(texts: tuple[str, ...]) -> re.Pattern[bytes]:
-    """Its `split` leaves ordinary text at the even places and specials between.
+    """A regex whose `split` gives ordinary text at the even indices and special tokens between.
 
     As in Hugging Face, the leftmost special wins and then the longest.
     """

@@ -77,7 +77,7 @@ class Tokenizer(TokenizerDefinition):
 
     @property
     def stage_certificates(self) -> "Mapping[str, Certificate]":
-        """By stage, for a tokenizer that was trained in stages. Saved ones are read on first use."""
+        """The certificates of `--phrases` and `--balance`, by stage. Saved ones are read on first use."""
         return {stage: kept.get() for stage, kept in self._certificates.items() if stage != WHOLE}
 
     def add_stage_certificate(self, stage: str, certificate: "Certificate") -> None:
@@ -134,7 +134,7 @@ class Tokenizer(TokenizerDefinition):
         add_eos: bool = False,
         threads: int | None = None,
     ) -> Batch:
-        """What `encode` gives for each text, as arrays over one buffer, on `threads` or all cores."""
+        """Encode many texts on `threads` or all cores. The result has an array of ids for each."""
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes many texts. Put this one in a list, or call encode.")
         first, last = self._bos_and_eos(add_bos, add_eos)

@@ -39,7 +39,7 @@ def no_files(name: str) -> None:
 
 
 def files_in(folder: StrPath) -> Files:
-    """Of a folder here or at a URL."""
+    """A function that finds files by name in a local or remote folder."""
 
     def find(name: str) -> Path | None:
         if url := url_of(folder):
@@ -51,7 +51,7 @@ def files_in(folder: StrPath) -> Files:
 
 
 def read_object(files: Files, name: str) -> dict[str, Any]:
-    """Empty if there is no such file."""
+    """The JSON object in a file; empty if there is no such file."""
     if not (path := files(name)):
         return {}
     with validating(path, _REMEDY):
@@ -67,13 +67,13 @@ def read_template(files: Files, name: str) -> str | None:
 
 
 def read_chat_template(files: Files) -> Any:
-    """The default one."""
+    """The chat template that `transformers` uses by default."""
     found = read_template(files, NAMED_TEMPLATES["default"]) or read_template(files, TEMPLATE)
     return found or templates_in(read_object(files, CONFIG)).get("default")
 
 
 def templates_in(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """By name."""
+    """The chat templates in a config, by name."""
     given = settings.get("chat_template")
     if isinstance(given, list):
         return {str(each.get("name")): each.get("template") for each in given if isinstance(each, dict)}

@@ -57,7 +57,7 @@ class Verdict:
 
 
 def paired_t_test(model: Mapping[str, Any], baseline: Mapping[str, Any]) -> Verdict:
-    """On the differences in bits per byte, seed by seed."""
+    """Test the differences in bits per byte, paired by seed."""
     if model is baseline:
         return Verdict("baseline")
     pairs = zip(model["runs"], baseline["runs"], strict=True)

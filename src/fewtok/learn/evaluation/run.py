@@ -183,7 +183,7 @@ def _mean(values: list[float | None]) -> float | None:
 
 
 def _unigram_bits(train: Passages, texts: Ragged) -> float:
-    """Of a model that knows only how common each byte is in the training text."""
+    """The bits per byte of a unigram byte model of the training text."""
     counts = 1 + np.bincount(train.head(_BYTES_TO_FIT_UNIGRAM).texts().values, minlength=256)
     bits = np.bincount(texts.values, minlength=256) @ np.log2(counts.sum() / counts)
     return float(bits) / len(texts.values)

@@ -17,7 +17,7 @@ from fewtok.runtime.kernels import kernel
 
 
 def indices(values: Array, device: torch.device) -> Tensor:
-    """From pinned memory, a copy does not make the host wait for the GPU's queue."""
+    """An int64 tensor on the device. It is copied from pinned memory, so the host need not wait."""
     tensor = torch.from_numpy(values.astype(np.int64))
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 

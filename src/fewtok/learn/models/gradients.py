@@ -43,7 +43,7 @@ def backward_for(model: LanguageModel) -> Backward:
 
 
 class Shape(NamedTuple):
-    """Each is rounded up, so that a run meets only a few shapes."""
+    """A batch's sizes, rounded up so that a run captures only a few graphs."""
 
     positions: int
     sequences: int
@@ -102,7 +102,7 @@ class GraphedBackward:
         return self._loss.clone()
 
     def _warm_up(self, shape: Shape) -> None:
-        """On the stream that will capture it, as PyTorch asks."""
+        """Run once on the stream that will capture the graph, as PyTorch asks."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             self._run(shape)

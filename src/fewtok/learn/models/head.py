@@ -81,7 +81,7 @@ def _loss_in_place(weight: Tensor, bias: Tensor, features: Tensor, targets: Tens
 
 
 def _fusable_loss(weight: Tensor, bias: Tensor, features: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
-    """The same with nothing done in place, so that the compiler never stores the logits in float32."""
+    """`_loss_in_place` without in-place steps, so that the compiler never stores the logits in float32."""
     products = linear(features, weight)
     logs = (products.float() + bias).log_softmax(1)
     hits = torch.arange(len(bias), device=logs.device) == targets[:, None]

@@ -26,7 +26,7 @@ _SEPARATORS = _table(string.whitespace + string.punctuation)
 
 
 def cut_passages(texts: Ragged, limit: int) -> Cut:
-    """As long as `limit` allows. A cut before a space leaves the usual split rules' pieces as they were."""
+    """Passages of up to `limit` bytes, cut before a space so that the usual pre-tokens stay whole."""
     return _cut_with(texts, _SPACE, limit, longest=True)
 
 

@@ -61,7 +61,7 @@ def seeded(build: Callable[[], M], seed: int, device: torch.device) -> M:
 
 
 def checkpoint_name(model: LanguageModel, text: TrainingText, run: Run, spec: Mapping[str, Any]) -> str:
-    """Named after all that decides the weights, so that no run can resume, or replace, another's file."""
+    """A hash of all that decides the weights, so that no run can resume, or replace, another's file."""
     settings = asdict(model.settings)
     for name in ("seeds", "learning_rates", "test_bytes", "train_bytes", "pass_bytes"):
         del settings[name]

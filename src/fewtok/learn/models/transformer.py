@@ -71,7 +71,7 @@ class Transformer(nn.Module):
         return normalise(x)
 
     def flops(self, lengths: Array, wanted: int | None = None) -> float:
-        """Of a forward and a backward pass: 6 per weight and position, and 12 per width and pair of them."""
+        """Training FLOPs: 6 per weight and position, and 12 per unit of width and pair of positions."""
         depth, positions = len(self.blocks), float(lengths.sum())
         skipped = 0 if wanted is None else positions - wanted
         matrices = 6 * self.width**2 * (12 * depth * positions - 9 * skipped)

@@ -59,7 +59,7 @@ class _WithFallback(Units):
 
     @classmethod
     def _commonest(cls, texts: Ragged, smaller: Units, count: int) -> Ragged:
-        """Of the parts that occur twice and take several smaller units."""
+        """The `count` most frequent parts that occur twice or more and take several smaller units."""
         parts = cls.cut(texts).parts
         rows = np.flatnonzero(smaller.encode(parts).lengths > 1)
         _, firsts, counts = np.unique(hash_rows(parts)[rows], return_index=True, return_counts=True)

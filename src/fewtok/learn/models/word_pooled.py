@@ -131,7 +131,7 @@ class WordEncoder(_WordModule):
         return PaddedAttention(words.counts * self.vectors, self.device).pad(self.packed(words))
 
     def packed(self, words: Words) -> Tensor:
-        """The same without padding: [words * vectors, core width]."""
+        """`forward` without padding: [words * vectors, core width]."""
         pooled = self.pool(words.ids)
         sources = np.arange(len(pooled))
         sources[words.firsts[:-1]] = 0

@@ -145,7 +145,7 @@ class RewardBaseline:
 
 
 class _Networks(nn.Module):
-    """What the library calls an extractor. The actor's "latent" is already the logits."""
+    """Stable-Baselines3's `mlp_extractor`. The actor's "latent" is already the logits."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -37,7 +37,7 @@ class Round:
 
 
 class _Header(msgspec.Struct):
-    """Of the policy file: the fields of `Learned` but the policy."""
+    """The policy file's header: every field of `Learned` but the policy."""
 
     score: Score
     start: Score

@@ -54,7 +54,7 @@ class Examples:
 
 
 def examples_of(sample: Rated, ids: Ragged, tokens: int, candidates: Candidates) -> Examples:
-    """With labels, each document and its class. Without, each token and the one that follows it.
+    """The probe's data: each document with its label, or without labels each token with the next.
 
     What is to be predicted is cut by the merges so far, so it is the same whichever candidates are chosen.
     """

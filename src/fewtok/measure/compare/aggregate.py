@@ -36,7 +36,7 @@ class Comparison(ComparisonData):
 
 @dataclass(frozen=True)
 class Measurements:
-    """What the pass over the corpus gathered."""
+    """The sums and samples of a finished pass over the corpus."""
 
     group_names: list[str]
     text: TextStats
@@ -119,7 +119,7 @@ def _overall(stats: TokenizerStats, rows: list[Record] | None, size: int) -> Rec
 
 
 def _differences(all_stats: list[TokenizerStats], corpus: CorpusSums) -> list[Difference]:
-    """For every ordered pair."""
+    """The difference in tokens, with its interval, for every ordered pair of tokenizers."""
     sums = {stats.name: stats.tokens.with_total()[:1] for stats in all_stats}
     resampled = {name: corpus.resampler.totals(tokens) for name, tokens in sums.items()}
     differences = []

@@ -107,7 +107,7 @@ class Grouping:
 
 
 def utf8_of(texts: list[str]) -> Ragged:
-    """By the encoder's transcoder, which is several times as fast as `str.encode` on mostly ASCII text."""
+    """The texts as UTF-8. On mostly ASCII text this kernel is several times as fast as `str.encode`."""
     rows, offsets = rows_of_strings(texts), np.zeros(len(texts) + 1, np.int64)
     values = np.empty(max_utf8_lengths(rows).sum() + 32, np.uint8)
     _transcode(rows, values, offsets)

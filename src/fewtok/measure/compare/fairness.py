@@ -24,7 +24,7 @@ class Alignment:
 
 
 def align(names: list[str], reference: str | None, segments: Array, documents: Array) -> Alignment | None:
-    """None where the text is not parallel. `segments` and `documents` are [group, bucket]."""
+    """Match each group with the reference; None if the text is not parallel. Arrays are [group, bucket]."""
     group = _find_reference(names, reference)
     if group is None:
         return None

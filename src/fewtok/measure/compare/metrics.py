@@ -137,7 +137,7 @@ class CorpusSums:
 
 
 def measure(stats: TokenizerStats, baseline: TokenizerStats, corpus: CorpusSums) -> Columns:
-    """By the keys of `METRICS`. Row 0 is the corpus, and row 1 + g is group g.
+    """A column for each key of `METRICS`. Row 0 is the corpus, and row 1 + g is group g.
 
     `KEY_interval` holds the two ends of a metric's interval.
     """

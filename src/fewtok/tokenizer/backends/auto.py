@@ -69,12 +69,12 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
 
 
 def open_tokenizers(specs: TokenizerSpecs) -> dict[str, AnyTokenizer]:
-    """One, a list, or a mapping that names them."""
+    """Open one tokenizer, a list of them, or a mapping that names them."""
     return open_each(specs, open_tokenizer)
 
 
 def open_each(specs: TokenizerSpecs, opener: Callable[[TokenizerSpec], _Opened]) -> dict[str, _Opened]:
-    """By name. Objects that share a name are numbered, while a path or name given twice is an error."""
+    """Open each, by name. Objects that share a name are numbered; a path or name given twice is an error."""
     named: list[tuple[str | None, TokenizerSpec]]
     if isinstance(specs, Mapping):
         named = list(specs.items())
@@ -159,7 +159,7 @@ def _reporting_errors(source: str, remedy: str) -> Iterator[None]:
 
 
 def identity(tokenizer: AnyTokenizer) -> dict[str, Any]:
-    """`vocabulary_sha256` covers what each id means, and `sha256` all that decides the ids."""
+    """A tokenizer's manifest entry. `vocabulary_sha256` hashes its tokens, and `sha256` its rules too."""
     meaning = vocabulary_digest(tokenizer.vocabulary)
     return {
         "name": public_name(tokenizer),
@@ -169,7 +169,7 @@ def identity(tokenizer: AnyTokenizer) -> dict[str, Any]:
 
 
 def pretrained_name(spec: object) -> str | None:
-    """What `AutoTokenizer.from_pretrained` loads this tokenizer by from any folder, if anything."""
+    """The absolute path or Hub name that `AutoTokenizer.from_pretrained` takes for it, if any."""
     if not isinstance(spec, str | os.PathLike):
         return None
     name = os.fspath(spec)
@@ -184,7 +184,7 @@ def pretrained_name(spec: object) -> str | None:
 
 
 def public_name(tokenizer: AnyTokenizer) -> str:
-    """Its name on the Hub, or the last part of its path or URL."""
+    """A name that is safe to publish: the Hub name, or the last part of its path or URL."""
     name = tokenizer.name
     file = name.partition("#")[0]  # a tiktoken file may have its split rule after this
     if url_of(file) or name.startswith(("/", "~")) or any(map(os.path.exists, (name, file))):

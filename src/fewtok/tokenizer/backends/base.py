@@ -33,7 +33,7 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What each id stands for, spelled alike for every library.
+    """The bytes of each id, in one form for every library.
 
     A token is spelled as the bytes that it covers in running text: `Ġthe`, `▁the` and WordPiece's `the`
     are all b" the", `##ing` is b"ing", and `<0x0A>` is b"\\n".
@@ -66,7 +66,7 @@ class Vocabulary:
 
     @property
     def specials(self) -> dict[str, int]:
-        """Their ids by spelling, the unknown token's among them."""
+        """The ids of the special tokens and the unknown token, by text."""
         ids = np.flatnonzero((self.kinds == Kind.SPECIAL) | (self.kinds == Kind.UNKNOWN)).tolist()
         return {self.tokens[number].tobytes().decode(errors="replace"): number for number in ids}
 
@@ -93,7 +93,7 @@ class AnyTokenizer(ABC):
         return self.encode_batch(texts, threads)
 
     def encode_checked(self, utf8: Ragged, threads: int | None = None) -> Ragged:
-        """For users' text: a failure of the library becomes an error that quotes the document."""
+        """Encode users' text. A failure of the library becomes an error that quotes the document."""
         texts = [text.decode(errors="replace") for text in utf8.to_bytes()]
         with self.locating_failure(texts):
             return self.encode_both(texts, utf8, threads)
@@ -102,7 +102,7 @@ class AnyTokenizer(ABC):
     def locating_failure(
         self, texts: Sequence[str], place_of: Callable[[int], str] | None = None
     ) -> Iterator[None]:
-        """Around the encoding of `texts`: a failure names the one at fault, by `place_of` or by its start."""
+        """Turn a failure to encode `texts` into an error that names the text, by `place_of` or its start."""
         try:
             yield
         except BaseException as error:
@@ -116,7 +116,7 @@ class AnyTokenizer(ABC):
             raise TokenizerFailed(self, what, error) from error
 
     def rules(self) -> bytes:
-        """All that decides the ids, beside the vocabulary. Its hash is stored, so it must not change."""
+        """The normalizer, pre-tokenizer and merges, serialized. Their hash is stored, so keep this form."""
         return b""
 
     def end_id(self) -> int | None:

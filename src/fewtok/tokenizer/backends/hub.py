@@ -92,14 +92,14 @@ def hub_file(spec: str, *names: str, extra: str = "compare") -> Path | None:
 
 @dataclass(frozen=True)
 class _HubCache:
-    """What the client's cache knows of the commit that it last fetched from."""
+    """The Hub client's local cache, at the commit that it last fetched from."""
 
     hub: ModuleType
     repository: str
     revision: str | None
 
     def lacks(self, name: str) -> bool:
-        """By an earlier 404, or by the list of files that `hf download` keeps in later versions."""
+        """Whether a file is known to be absent: by a 404, or by the list that later `hf download`s keep."""
         if self._look_up(name) is self.hub._CACHED_NO_EXIST:  # public, despite its name
             return True
         if not hasattr(self.hub, "get_cached_repo_tree"):
@@ -110,7 +110,7 @@ class _HubCache:
         return False
 
     def note_absent(self, names: list[str]) -> None:
-        """As the client does for the Hub's own 404, so that the next run can be offline."""
+        """Mark files as absent, as the client does on the Hub's own 404, so the next run can be offline."""
         if names and (file := next((f for f in map(self._look_up, FILE_NAMES) if isinstance(f, str)), None)):
             snapshot = Path(file).parent
             for mark in (snapshot.parents[1] / ".no_exist" / snapshot.name / name for name in names):

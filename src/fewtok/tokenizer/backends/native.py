@@ -27,7 +27,7 @@ class TokensAdded(InputError):
 
 
 def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
-    """Only ordinary tokens change the ids of text. Damage to the files is left to `verify`."""
+    """Refuse Hugging Face files that add ordinary tokens, which change ids. `verify` finds other damage."""
     added = []
     with suppress(ValueError):
         listed = convert(read_object(files, TOKENIZER).get("added_tokens"), list[_AddedToken] | None)

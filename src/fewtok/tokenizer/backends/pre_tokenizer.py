@@ -21,7 +21,7 @@ _UNTESTED, _SAME, _DIFFERENT = range(3)
 
 
 class PreTokenizerCheck:
-    """Where a rule and a pre-tokenizer disagree: the library's Unicode may be older or newer than ours."""
+    """Tests a `SplitRule` against the library's pre-tokenizer, whose Unicode version may differ."""
 
     def __init__(self, tokenizer: HuggingFaceTokenizer, rule: SplitRule) -> None:
         self._tokenizer, self._rule = tokenizer, rule
@@ -32,7 +32,7 @@ class PreTokenizerCheck:
         return [text[slice(*span)].encode() for _, span in theirs] == self._rule.pieces(text.encode())
 
     def differing_characters(self, text: str) -> set[str]:
-        """Each character is tried on both when it first turns up."""
+        """The characters of `text` on which the two disagree. Each is tested once."""
         points = np.frombuffer(text.encode("utf-32-le"), "<u4")
         self._test(np.unique(points[self._verdicts[points] == _UNTESTED]))
         return set(map(chr, np.unique(points[self._verdicts[points] == _DIFFERENT]).tolist()))

@@ -118,7 +118,7 @@ def translate(split: SplitRule, write: Callable[[Charset], str]) -> str:
 
 
 def obstacle(split: SplitRule) -> str | None:
-    """What keeps the pattern from being translated, if anything does."""
+    """The syntax that makes a pattern untranslatable, or None."""
     try:
         _Parser(split).parse()
     except Untranslatable as error:
