@@ -30,9 +30,8 @@ def test_what_is_no_address_starts_no_cluster(scheduler, corpus):
 def test_a_scheduler_file_and_dask_objects_give_the_address(client, address, tmp_path):
     (tmp_path / "scheduler.json").write_text(json.dumps({"address": address}))
     for scheduler in (tmp_path / "scheduler.json", client, client.cluster):
-        with cluster.using(scheduler):
-            assert list(cluster.current().stream(neg, range(20))) == [-n for n in range(20)]
-    assert cluster.current() is None
+        with cluster.connect(scheduler) as connected:
+            assert list(connected.stream(neg, range(20))) == [-n for n in range(20)]
 
 
 @pytest.mark.parametrize(("version", "words"), [("0.0.1", "has fewtok 0.0.1"), (None, "has no fewtok")])
@@ -93,25 +92,24 @@ def test_a_pass_that_stays_here_says_so(address):
 
 def test_a_fold_merges_neighbours_in_a_tree(address):
     answers = []
-    with cluster.using(address):
-        tree = cluster.current().fold(lambda n: (-n, n), range(17), tuple, answers.append)
+    with cluster.connect(address) as connected:
+        tree = connected.fold(lambda n, _: (-n, n), range(17), tuple, answers.append)
     assert answers == [-n for n in range(17)]
     assert tree == (tuple(range(8)), tuple(range(8, 16)), 16)
 
 
 def test_ctrl_c_stops_running_tasks_and_drops_the_rest(client, address):
-    def endless_but_the_first(number):
+    def endless_but_the_first(number, stop_if_cancelled):
         while number:
-            cluster.stop_if_cancelled()
+            stop_if_cancelled()
             time.sleep(0.01)
         return 0, 0
 
     def interrupt(answer):
         raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), cluster.using(address):
-        results = cluster.current().stream(endless_but_the_first, range(100))
-        interrupt(next(results))
+    with pytest.raises(KeyboardInterrupt), cluster.connect(address) as connected:
+        connected.fold(endless_but_the_first, range(100), tuple, interrupt)
     for worker in client.nthreads():  # each has one thread, which must be free again
         assert client.submit(add, 1, 2, workers=[worker], pure=False).result(60) == 3
     assert not [name for name in client.cluster.scheduler.worker_plugins if name.startswith("fewtok")]

@@ -8,6 +8,7 @@ import signal
 
 import pytest
 from distributed import WorkerPlugin
+from one_pass import AIMS, trained, write_corpus
 
 import fewtok
 from fewtok.counts import MemoryLimit
@@ -17,6 +18,7 @@ from fewtok.options import SchedulerOptions
 
 COMMANDS = {
     "count": "count {corpus} -o {out}",
+    "count for aims": "count {corpus} -o {out} --robust --balance file --min-documents 3 --holdout 10%",
     "train": "train {corpus} -o {out} --vocab-size 320 --gap 1",
     "curate": "curate {corpus} -o {out} --steps repair,exact-dedup,near-dedup,injection",
     "encode": "encode {tokenizer} {corpus} -o {out} --format megatron --shard-size 40000",
@@ -83,6 +85,27 @@ def test_the_client_reads_no_corpus_that_it_counts(address, corpus, monkeypatch)
     assert (counted.digest(), counted.stats, counted.inputs) == (local.digest(), local.stats, local.inputs)
 
 
+@pytest.mark.filterwarnings("error:This machine", "error:--checkpoints", "ignore:Most values of")
+@pytest.mark.parametrize(
+    "options",
+    [*AIMS.values(), {"phrases": True, "memory": "500MB"}, {"alpha": 1}, {"method": "quality"}],
+    ids=lambda options: "+".join(options),
+)
+def test_every_aim_gives_the_local_tokenizer_and_the_client_reads_nothing(
+    options, address, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fewtok.objective.phrases.MAX_SAMPLE_BYTES", 9000)  # so that there is a second pass
+    corpus, options = write_corpus(tmp_path / "corpus"), options | {"domain": "text"}
+    local = trained(tmp_path / "out", corpus, **options)
+    if not options.keys() & {"alpha", "method"}:  # the client reads one batch, to find the scale of qualities
+        monkeypatch.setattr("fewtok.corpus.Corpus.records", None)
+    assert trained(tmp_path / "out", corpus, scheduler=address, **options) == local
+    assert (
+        trained(tmp_path / "out", corpus, scheduler=address, checkpoints=tmp_path / "kept", **options)
+        == local
+    )
+
+
 def test_a_memory_budget_leaves_out_the_same_pieces(address, corpus):
     def counted(scheduler):
         with open_corpus(SchedulerOptions(scheduler=scheduler), corpus) as domain:
@@ -92,7 +115,7 @@ def test_a_memory_budget_leaves_out_the_same_pieces(address, corpus):
     assert local.left_out
 
 
-@pytest.mark.parametrize("more", [[], ["--sample-bases", 3000, "--method", "quality"]])
+@pytest.mark.parametrize("more", [[], ["--sample-bases", 3000, "--method", "quality", "--holdout", "20%"]])
 def test_dna_gives_the_local_tokenizer(more, run, address, contents, tmp_path):
     chance = random.Random(0)
     (tmp_path / "reads").mkdir()

@@ -10,6 +10,8 @@ from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 
+V2 = Path(__file__).parents[1] / "fixtures" / "v2.counts"
+
 
 @pytest.mark.parametrize(
     "make",
@@ -37,6 +39,42 @@ def test_version_1_opens():
     assert counts.pieces.to_bytes() == [b" be", b" not", b" or", b" to", b",", b"To"]
     assert counts.counts.tolist() == [2, 1, 1, 1, 1, 1]
     assert (counts.split.name, counts.stats.documents, counts.stats.bytes) == ("words", 1, 19)
+
+
+def test_version_2_opens_and_saves_the_same_bytes(tmp_path):
+    counts = Counts.load(V2)
+    extras = counts.extras
+    assert extras.aims.flags == "--holdout 0.25 --min-documents 2 --robust --balance lang"
+    assert (counts.pieces.to_bytes()[:3], counts.counts[:3].tolist()) == (
+        [b" be", b" nicht", b" not"],
+        [3, 2, 1],
+    )
+    assert extras.frequencies["documents"].counts[:3].tolist() == [2, 2, 1]
+    assert extras.frequencies["passages"].holders.tolist()[:3] == [[0, 2], [1, 3], [0]]
+    assert {name: int(group.counts.sum()) for name, group in extras.groups.items()} == {"de": 6, "en": 12}
+    assert extras.held_out.to_bytes() == [b"to be"]
+    counts.save(tmp_path / "a")
+    assert (tmp_path / "a").read_bytes() == V2.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("documents.ids", lambda ids: ids + 5, "its documents do not match"),
+        ("documents.ids", lambda ids: ids[1:], "its documents do not match"),
+        ("passages.counts", lambda counts: counts + 9, "its passages do not match"),
+        ("groups.0.counts", lambda counts: counts + 1, "groups do not add up"),
+        ("held_out.lengths", lambda lengths: lengths + 1, "lengths do not match"),
+    ],
+)
+def test_a_forged_column_of_version_2_is_refused(name, change, message, tmp_path):
+    version, header, frames = array_files.read(V2, "counts", 2)
+    shape = header["columns"][name]
+    column = change(np.frombuffer(array_files.decompress(frames[name], shape["items"]), np.uint8))
+    shape["items"], frames[name] = len(column), array_files.compress(column)
+    (tmp_path / "a").write_bytes(array_files.pack("counts", version, header, frames))
+    with pytest.raises(InputError, match=f"a is damaged: .*{message}"):
+        Counts.load(tmp_path / "a")
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + b"?" + data[-8:]])

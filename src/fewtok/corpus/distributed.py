@@ -17,7 +17,7 @@ from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
-    from fewtok.runtime.cluster.client import Cluster
+    from fewtok.runtime.cluster.client import Cluster, StopCheck
 
 V = TypeVar("V")
 
@@ -36,6 +36,8 @@ class Part:
 
 @dataclass
 class Report:
+    """What a worker tells the client of one part."""
+
     stats: ReadStats = field(default_factory=ReadStats)
     entries: list[dict[str, Any]] = field(default_factory=list)
     error: InputError | None = None
@@ -48,10 +50,10 @@ class Report:
 class _PartReader(Generic[V]):
     kind: type[Corpus]
     options: ReadOptions
-    work: Callable[[Corpus, Part], V]
+    work: "Callable[[Corpus, Part, StopCheck], V]"
     paths: set[str]
 
-    def __call__(self, part: Part) -> tuple[Report, V | None]:
+    def __call__(self, part: Part, stop_if_cancelled: "StopCheck") -> tuple[Report, V | None]:
         report = Report()
 
         def note(reading: Reading) -> None:
@@ -63,20 +65,20 @@ class _PartReader(Generic[V]):
                 raise InputError(f"A worker {problem}")
             corpus = self.kind(part.sources, options=self.options)
             corpus.on_read, corpus.paths = note, self.paths
-            value = self.work(corpus, part)
+            value = self.work(corpus, part, stop_if_cancelled)
         except InputError as error:
             return Report(error=error), None
         return replace(report, stats=corpus.stats, entries=corpus.manifest()), value
 
     def report(self, part: Part) -> Report:
-        return self(part)[0]
+        return self(part, lambda: None)[0]
 
 
 class _FieldChanges(Exception):
     """A span ended on another text field than the next began with, so that their file must be read whole."""
 
 
-class SharedCorpus:
+class DistributedCorpus:
     """Passes over a corpus by a cluster, after which the corpus has its statistics and its manifest."""
 
     def __init__(self, cluster: "Cluster", corpus: Corpus) -> None:
@@ -93,12 +95,12 @@ class SharedCorpus:
         divided = cluster.map(partial(spans.divide, options=corpus.options, size=size), large)
         self._spans = {file: found for file, found in zip(large, divided, strict=True) if len(found) > 1}
         self._parts = list(self._plan())
-        self._is_known = False
+        self._was_read = False
 
     def fold(
         self,
         title: str,
-        work: Callable[[Corpus, Part], V],
+        work: "Callable[[Corpus, Part, StopCheck], V]",
         merge: Callable[[list[V]], V],
         status: Callable[[ReadStats], str],
     ) -> V:
@@ -164,7 +166,7 @@ class SharedCorpus:
 
         with (
             progress.task(title, self.corpus.size) as task,
-            self._cluster.begun(_hashed, () if self._is_known else self._spans) as hashed,
+            self._cluster.begun(_hashed, () if self._was_read else self._spans) as hashed,
         ):
             value = self._cluster.fold(reader, self._parts, merge, watch)
             entries += hashed()
@@ -172,9 +174,9 @@ class SharedCorpus:
         for source in self.corpus.sources:
             if not url_of(source.path):
                 streams.check_unchanged(source)
-        if not self._is_known:
+        if not self._was_read:
             self.corpus.adopt(entries, stats, first_fault)
-        self._parts, self._is_known = seen, True
+        self._parts, self._was_read = seen, True
         return value
 
     def _as_given(self, message: str, part: Part) -> str:
@@ -193,11 +195,11 @@ def _placed(source: Source, lines_before: int) -> Source:
     return replace(source, span=replace(source.span, lines_before=lines_before, hashed=False))
 
 
-def _hashed(source: Source) -> dict[str, Any]:
+def _hashed(source: Source, stop_if_cancelled: "StopCheck") -> dict[str, Any]:
     """SHA-256 cannot be summed over spans, so a divided file is read once more, beside them."""
     raw = RawFile(source)
     for _ in raw.blocks():
-        pass
+        stop_if_cancelled()
     return manifest_entry(source, raw.position, raw.digest.hexdigest())
 
 

@@ -11,18 +11,17 @@ import numpy as np
 
 from fewtok.corpus import Corpus, ReadStats, Source
 from fewtok.corpus.corpus import check_named_fields
-from fewtok.corpus.distributed import Part, SharedCorpus
+from fewtok.corpus.distributed import DistributedCorpus, Part
 from fewtok.counts.accumulator import Accumulator, Batch, Pass, Totals
 from fewtok.counts.checkpoints import SavedGroups
 from fewtok.counts.table import sorted_inputs
 from fewtok.runtime import progress
 from fewtok.runtime.checkpoints import Folder
-from fewtok.runtime.cluster import stop_if_cancelled
 from fewtok.runtime.errors import warn
 from fewtok.runtime.work import Workers
 
 if TYPE_CHECKING:
-    from fewtok.runtime.cluster.client import Cluster
+    from fewtok.runtime.cluster.client import Cluster, StopCheck
 
 MIN_GROUP_BYTES = 256 << 20  # on disk, between two checkpoints; on a cluster, for each of its threads
 _MAX_GROWTH = 4  # from one group to the next
@@ -85,7 +84,7 @@ def feed(batches: Iterable[Batch], accumulators: Sequence[Accumulator], threads:
 
 def _reduce_anywhere(corpus: Corpus, how: Pass, accumulators: Sequence[Accumulator], runner: Runner) -> None:
     if runner.cluster and corpus.size:
-        _reduce_on_cluster(SharedCorpus(runner.cluster, corpus), how, accumulators)
+        _reduce_on_cluster(DistributedCorpus(runner.cluster, corpus), how, accumulators)
         return
     if corpus.size is None:
         runner.warn_of_cluster("a corpus that includes a pipe, a dataset or `texts`")
@@ -99,16 +98,18 @@ def _reduce_anywhere(corpus: Corpus, how: Pass, accumulators: Sequence[Accumulat
         feed(reported(), accumulators, runner.threads)
 
 
-def _reduce_on_cluster(shared: SharedCorpus, how: Pass, accumulators: Sequence[Accumulator]) -> None:
+def _reduce_on_cluster(parts: DistributedCorpus, how: Pass, accumulators: Sequence[Accumulator]) -> None:
     if how.numbered:  # a first pass finds how many documents come before each part
-        shared.fold("Numbering", partial(_reduce_part, how, []), partial(_merge_parts, []), how.status)
+        parts.fold("Numbering", partial(_reduce_part, how, []), partial(_merge_parts, []), how.status)
     factories = [each.factory(threads=1) for each in accumulators]  # Dask has a task for each thread
     work, merge = partial(_reduce_part, how, factories), partial(_merge_parts, factories)
-    for each, partials in zip(accumulators, shared.fold(how.title, work, merge, how.status), strict=True):
+    for each, partials in zip(accumulators, parts.fold(how.title, work, merge, how.status), strict=True):
         each.merge(partials)
 
 
-def _reduce_part(how: Pass, factories: Factories, corpus: Corpus, part: Part) -> Partials:
+def _reduce_part(
+    how: Pass, factories: Factories, corpus: Corpus, part: Part, stop_if_cancelled: "StopCheck"
+) -> Partials:
     accumulators = [make() for make in factories]
     for batch in how.batches(corpus, part.documents_before):
         stop_if_cancelled()

@@ -2,6 +2,9 @@
 
 A worker is a new interpreter that never imports the caller's script, so a script needs no `__main__` guard.
 It ends as soon as its socket closes, which happens even if the caller is killed.
+
+This is not loky, whose workers outlive a killed caller, and whose pipes starve a worker while the caller's
+own share of the work holds the GIL: with batches of a megabyte, two processes took 1.4 times as long.
 """
 
 import os
@@ -24,7 +27,7 @@ from fewtok.runtime.work import thread_count
 T = TypeVar("T")
 R = TypeVar("R")
 
-FEWEST_ITEMS = 4  # for fewer, no worker is started
+MIN_ITEMS = 4  # for fewer, no worker is started
 ITEMS_PER_WORKER = 3  # at a time
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; import fewtok.runtime.processes as p; p._serve(sys.argv[1])"
@@ -55,8 +58,8 @@ class Processes:
         `function` must be pure, since it may see an item twice. It, the items and the results must pickle.
         """
         items = iter(items)
-        first = list(islice(items, FEWEST_ITEMS))
-        wanted = self.count if self._delegate else (self.count - 1) * (len(first) == FEWEST_ITEMS)
+        first = list(islice(items, MIN_ITEMS))
+        wanted = self.count if self._delegate else (self.count - 1) * (len(first) == MIN_ITEMS)
         if not first or not wanted or os.name != "posix":
             yield from map(function, chain(first, items))
             return

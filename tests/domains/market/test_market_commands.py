@@ -9,8 +9,7 @@ from markets import made_up_book, read, write
 import fewtok
 from fewtok.domains import corpus_for
 from fewtok.domains.market import Bins, describe
-from fewtok.domains.market.series import CANCEL, LIMIT, TRADE
-from fewtok.domains.market.steps import measure
+from fewtok.domains.market.steps import CANCEL, LIMIT, TRADE, measure
 
 BOOK = "bitstamp_btcusd_2015-05-01_book20.csv.zst"
 

@@ -9,11 +9,9 @@ from sklearn.metrics import mutual_info_score
 
 from fewtok import FewtokWarning, InputError
 from fewtok.domains import DomainOptions, corpus_for, open_domain
-from fewtok.domains.market import Bins, quality, trailing
-from fewtok.domains.market.bins import SHAPE
-from fewtok.domains.market.describing import describe_symbols
-from fewtok.domains.market.series import CANCEL, LIMIT, TRADE
-from fewtok.domains.market.steps import measure
+from fewtok.domains.market import Bins, quality
+from fewtok.domains.market.bins import SHAPE, describe_symbols
+from fewtok.domains.market.steps import CANCEL, LIMIT, TRADE, lagged_average, measure, median_and_deviation
 from fewtok.tokenizer.alphabet import Alphabet
 
 BOOK, BARS = made_up_book(3001, 0), made_up_bars(600)
@@ -159,9 +157,9 @@ def test_trailing_statistics_equal_their_twins(span):
     holed = np.where(values == values[0], -np.inf, values)
     pasts = [holed[:end][np.isfinite(holed[:end])][-span:] for end in range(200)]
     expected = [[measure(past) if len(past) else np.nan for past in pasts] for measure in (np.median, np.std)]
-    np.testing.assert_allclose(trailing.median_and_deviation(holed, span), expected, atol=1e-6)
+    np.testing.assert_allclose(median_and_deviation(holed, span), expected, atol=1e-6)
     means = [np.average(values[:end], weights=0.9 ** np.arange(end)[::-1]) for end in range(1, 200)]
-    np.testing.assert_allclose(trailing.lagged_average(values, 0.9), [0, *means])
+    np.testing.assert_allclose(lagged_average(values, 0.9), [0, *means])
 
 
 def test_quality_terms_follow_the_papers_formulas():

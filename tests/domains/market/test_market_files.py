@@ -13,7 +13,7 @@ from fewtok.corpus import ReadOptions, expand
 from fewtok.domains.detection import find_domain
 from fewtok.domains.market import tables
 from fewtok.domains.market.files import MarketFiles
-from fewtok.domains.market.series import CANCEL, LIMIT, TRADE
+from fewtok.domains.market.steps import CANCEL, LIMIT, TRADE
 
 BARS, BOOK = made_up_bars(40), made_up_book(40, 0)
 DAYS = BARS["Date"].astype(datetime.date)

@@ -1,10 +1,10 @@
-"""The event alphabet: how a step's five measures are binned. It is saved with the tokenizer."""
+"""The event alphabet, as a tokenizer saves it: how a step's five measures are binned and described."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
 from itertools import pairwise
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -17,6 +17,9 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.json_files import Number, check_version, convert, validating
 from fewtok.tokenizer.alphabet import Alphabet
 
+if TYPE_CHECKING:
+    from fewtok.tokenizer import Tokenizer
+
 SHAPE = (10, 10, 5, 3, 5)  # move, spread change, imbalance, event or volume, time
 SIZE = math.prod(SHAPE)
 VERSION = 1
@@ -26,31 +29,10 @@ STILL, RETURNED = 4, 5
 _BOOK_MOVES = (0.5, 2.0, 4.5)  # in ticks, so that the outer bins begin at the paper's 5
 _MAX_EDGES = {"move": 3, "spread": 3, "imbalance": 4, "volume": 2, "seconds": 4}
 _NOUNS = {BOOK: "book snapshots", BARS: "bars"}
+_EVENTS = ("a trade", "a cancel", "a limit order")
+_TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("us", 1e-6))
 
 _Tick = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
-
-
-class _SavedBins(msgspec.Struct):
-    version: int
-    kind: str
-    rows_per_symbol: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS_PER_SYMBOL)]
-    move: tuple[Number, ...]
-    spread: tuple[Number, ...]
-    imbalance: tuple[Number, ...]
-    volume: tuple[Number, ...]
-    seconds: tuple[Number, ...]
-    wide_spread: Annotated[float, msgspec.Meta(ge=0, lt=1e300)]
-    ticks: dict[str, _Tick]
-    tick_size: _Tick | None = None
-
-    def __post_init__(self) -> None:
-        if self.kind not in (BOOK, BARS):
-            raise ValueError(f"'kind' is missing or wrong (expected {BOOK} or {BARS})")
-        for name, most in _MAX_EDGES.items():
-            if len(edges := getattr(self, name)) > most or any(low >= high for low, high in pairwise(edges)):
-                raise ValueError(f"{name!r} is missing or wrong (expected up to {most} ascending edges)")
-        if self.kind == BOOK and not (self.tick_size or self.ticks):
-            raise ValueError("'ticks' is missing or wrong (a book needs one)")
 
 
 @dataclass(frozen=True)
@@ -58,15 +40,15 @@ class Bins:
     """An edge belongs to the bin below it. Data with few distinct values has fewer edges than it may."""
 
     kind: str
-    rows_per_symbol: int
-    tick_size: float | None  # if the user gave one
-    ticks: Mapping[str, float]  # otherwise each instrument's, for books
-    move: Sequence[float]  # edges of the size of a change: in ticks, or for bars as a share of the price
-    spread: Sequence[float]
-    imbalance: Sequence[float]
-    volume: Sequence[float]  # for bars: edges of log(volume / its recent median)
-    seconds: Sequence[float]
-    wide_spread: float  # the 99th percentile of spread / price, at which the signal term is 0
+    rows_per_symbol: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS_PER_SYMBOL)]
+    tick_size: _Tick | None  # if the user gave one
+    ticks: dict[str, _Tick]  # otherwise each instrument's, for books
+    move: tuple[Number, ...]  # edges of the size of a change: in ticks, or for bars as a share of the price
+    spread: tuple[Number, ...]
+    imbalance: tuple[Number, ...]
+    volume: tuple[Number, ...]  # for bars: edges of log(volume / its recent median)
+    seconds: tuple[Number, ...]
+    wide_spread: Number  # the 99th percentile of spread / price, at which the signal term is 0
 
     @classmethod
     def fit(cls, parts: Sequence[Steps], rows_per_symbol: int, tick_size: float | None = None) -> "Bins":
@@ -103,13 +85,21 @@ class Bins:
         source = "The tokenizer's fewtok.json"
         with validating(source, "Restore the file from a copy, or train again."):
             check_version(source, "market bins", alphabet.settings.get("version"), VERSION)
-            if alphabet.size != SIZE:
-                raise ValueError(f"'size' is missing or wrong (expected {SIZE})")
-            saved = msgspec.structs.asdict(convert(alphabet.settings, _SavedBins))
-            for name in alphabet.settings.keys() - saved.keys():
+            for name in alphabet.settings.keys() - {"version", *(each.name for each in fields(cls))}:
                 raise ValueError(f"{name!r} is not a setting of the bins")
-        del saved["version"]
-        return cls(**saved)
+            bins = convert({"tick_size": None, **alphabet.settings}, cls)
+            sound = {
+                "size": alphabet.size == SIZE,
+                "kind": bins.kind in _NOUNS,
+                "ticks": bins.kind != BOOK or bins.tick_size or bins.ticks,
+                "wide_spread": bins.wide_spread >= 0,
+            }
+            for name, most in _MAX_EDGES.items():
+                edges = getattr(bins, name)
+                sound[name] = len(edges) <= most and all(low < high for low, high in pairwise(edges))
+            if wrong := [name for name, is_sound in sound.items() if not is_sound]:
+                raise ValueError(f"{wrong[0]!r} is missing or wrong")
+        return bins
 
     def to_alphabet(self) -> Alphabet:
         return Alphabet.market(SIZE, {"version": VERSION} | asdict(self))
@@ -198,3 +188,63 @@ def _tick_of(quotes: Array) -> float:
     gaps = np.diff(quotes)
     gaps = gaps[gaps > 1e-12 * quotes[1:]]
     return float(f"{np.quantile(gaps, 0.1, method='lower'):.6g}") if len(gaps) else 1.0
+
+
+def describe(tokenizer: "Tokenizer", id: int) -> list[str]:
+    """The events of a token, one line for each of its symbols, oldest first. A special token has none."""
+    bins = Bins.of(tokenizer.alphabet)
+    if not 0 <= id < tokenizer.vocab_size:
+        raise InputError(f"There is no id {id}. This tokenizer has 0 to {tokenizer.vocab_size - 1:,}.")
+    return describe_symbols(bins, tokenizer.tokens[id].tolist() if id < len(tokenizer.tokens) else ())
+
+
+def describe_symbols(bins: Bins, symbols: Iterable[int]) -> list[str]:
+    words = _book if bins.kind == BOOK else _bar
+    return [words(bins, *map(int, np.unravel_index(symbol, SHAPE))) for symbol in symbols]
+
+
+def _book(bins: Bins, move: int, spread: int, imbalance: int, event: int, time: int) -> str:
+    def change(digit: int, edges: Sequence[float]) -> str:
+        return _change(digit, edges, "{:g}".format, " ticks", "still", "back where it was")
+
+    return (
+        f"mid {change(move, bins.move)}, spread {change(spread, bins.spread)}, "
+        f"imbalance {_between(imbalance, bins.imbalance, '{:+.2f}'.format)}, last {_EVENTS[event]}, "
+        f"lasting {_between(time, bins.seconds, _duration)}"
+    )
+
+
+def _bar(bins: Bins, move: int, spread: int, place: int, volume: int, time: int) -> str:
+    def change(digit: int, edges: Sequence[float]) -> str:
+        return _change(digit, edges, lambda share: f"{share * 100:.3g}%", "", "still", "unchanged")
+
+    return (
+        f"close {change(move, bins.move)}, range {change(spread, bins.spread)}, "
+        f"closing {_between(place, bins.imbalance, lambda edge: f'{(edge + 1) / 2:.0%}')} up the bar, "
+        f"volume {_between(volume, bins.volume, lambda edge: f'{np.exp(edge):.2f}')} times usual, "
+        f"lasting {_between(time, bins.seconds, _duration)}"
+    )
+
+
+def _change(
+    digit: int, edges: Sequence[float], say: Callable[[float], str], unit: str, still: str, returned: str
+) -> str:
+    if digit in (STILL, RETURNED):
+        return still if digit == STILL else returned
+    way, size = ("down", STILL - 1 - digit) if digit < STILL else ("up", digit - RETURNED - 1)
+    return f"{way} {_between(size, edges, say)}{unit}" if edges else way
+
+
+def _between(place: int, edges: Sequence[float], say: Callable[[float], str]) -> str:
+    if place > len(edges):
+        return "(a bin not in use)"
+    if place == 0:
+        return f"at most {say(edges[0])}" if edges else "any"
+    return (
+        f"{say(edges[place - 1])} to {say(edges[place])}" if place < len(edges) else f"over {say(edges[-1])}"
+    )
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next((pair for pair in _TIME_UNITS if seconds >= pair[1]), _TIME_UNITS[-1])
+    return f"{seconds / size:.3g} {unit}"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fewtok.corpus.reading import Reading
 from fewtok.domains.market.columns import AMOUNTS, BARS, BOOK, PRICES
 from fewtok.domains.market.parsing import NO_TIME, decimal_mark, read_numbers, read_times
-from fewtok.domains.market.series import CANCEL, LIMIT, TRADE, UNKNOWN, Series
+from fewtok.domains.market.steps import CANCEL, LIMIT, TRADE, UNKNOWN, Series
 from fewtok.domains.market.tables import Cells, reject_rows
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import warn

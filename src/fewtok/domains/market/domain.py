@@ -1,20 +1,20 @@
-"""Market files as the trainers see them."""
+"""Market files as counts for the trainers, and as documents for the commands that read a corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fewtok.corpus import ReadStats
+from fewtok.corpus import Corpus, Inputs, ReadOptions, ReadStats
+from fewtok.corpus.reading import NO_FIELDS, Record
 from fewtok.counts.rated import Rated
 from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.market import quality
 from fewtok.domains.market.bins import SIZE, Bins, check_kind
 from fewtok.domains.market.columns import BARS
-from fewtok.domains.market.documents import DOCUMENT_SYMBOLS
 from fewtok.domains.market.files import MarketFiles
 from fewtok.domains.market.steps import ROWS_PER_SYMBOL, Steps, measure_all
 from fewtok.domains.market.windows import WINDOW
@@ -24,6 +24,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.alphabet import Alphabet
 
 HORIZON = 5
+DOCUMENT_SYMBOLS = 256
 
 
 class MarketDomain(Domain):
@@ -76,7 +77,8 @@ class MarketDomain(Domain):
             raise InputError("Market data is read from files, and not from texts=. Give their paths.")
         if self.options.label_field is not None:
             raise InputError("A market's label is the sign of its next return. Leave out --label-field.")
-        # A series goes on from file to file, and the bins are quantiles of all: neither is a sum over parts.
+        # This is no `reduce`. The bins are quantiles of every step, so this machine must hold them all, and
+        # a LOBSTER book is two files that cannot be read apart.
         self.runner.warn_of_cluster("market events")
         self.runner.warn_of_checkpoints("market events")
         return MarketFiles(self.files, self.reading)
@@ -117,3 +119,43 @@ class MarketDomain(Domain):
             stats=ReadStats(len(self._cut(DOCUMENT_SYMBOLS)), size, skipped=self._files.skipped),
             inputs=tuple(self._files.manifest()),
         )
+
+
+class MarketCorpus(Corpus):
+    """Each series in documents of DOCUMENT_SYMBOLS, with the fields `instrument`, `start` and `end`."""
+
+    def __init__(self, alphabet: Alphabet, inputs: Inputs, reading: ReadOptions = ReadOptions()) -> None:  # noqa: B008
+        super().__init__(inputs, options=reading)
+        self._alphabet, self._bins = alphabet, Bins.of(alphabet)
+        self._files = MarketFiles(self.sources, reading)
+        self._finished = False
+
+    @property
+    def position(self) -> int:
+        return sum(entry["size"] for entry in self._files.entries.values())
+
+    def manifest(self) -> list[dict[str, Any]]:
+        if not self._finished:
+            for _ in self.read_pass(wants_fields=False):
+                pass
+        return self._files.manifest()
+
+    def read_pass(
+        self, *, wants_fields: bool, wants_blocks: bool = False
+    ) -> Iterator[tuple[bytes, str, Record]]:
+        for source in self.sources:
+            if source.size is None:
+                self.spend(source, "Save it to a file, and give that.")
+        self.stats, self._finished = ReadStats(), False
+        for steps in measure_all(self._files, self._bins.rows_per_symbol):
+            symbols = self._bins.symbols(steps)
+            for start in range(0, len(steps), DOCUMENT_SYMBOLS):
+                part = slice(start, start + DOCUMENT_SYMBOLS)
+                data, fields = self._alphabet.spell(symbols[part]), NO_FIELDS
+                if wants_fields:
+                    first, last = np.datetime_as_string(steps.times[part][[0, -1]].astype("M8[ns]")).tolist()
+                    fields = {"instrument": steps.instrument, "start": first, "end": last}
+                self.stats.documents += 1
+                self.stats.bytes += len(data)
+                yield data, steps.source.name, (int(steps.lines[start]), data, fields)
+        self.stats.skipped, self._finished = self._files.skipped, True

@@ -14,7 +14,7 @@ from fewtok.corpus.streams import COMPRESSED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE
 from fewtok.domains.market.layouts import MAX_COLUMNS, MESSAGES, Layout, MarketFile, layout_of
-from fewtok.domains.market.series import Series
+from fewtok.domains.market.steps import Series
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.imports import require
 from fewtok.runtime.storage import url_of

@@ -3,8 +3,7 @@
 import numpy as np
 
 from fewtok.domains.market.bins import SIZE
-from fewtok.domains.market.steps import Steps
-from fewtok.domains.market.trailing import lagged_average
+from fewtok.domains.market.steps import Steps, lagged_average
 from fewtok.runtime.arrays import Array
 
 NAMES = ("liquidity", "signal", "stability", "information")

@@ -1,6 +1,6 @@
-"""A series cut into steps of a few rows, each measured. A step becomes one symbol."""
+"""One instrument's series of rows, measured in steps of a few rows. A step becomes one symbol."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,12 +9,35 @@ import numpy as np
 
 from fewtok.corpus import Source
 from fewtok.domains.market.columns import BARS, BOOK
-from fewtok.domains.market.series import CANCEL, LIMIT, TRADE, UNKNOWN, Series
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.kernels import kernel
 
 ROWS_PER_SYMBOL = {BOOK: 5, BARS: 1}
 VOLUME_SPAN = 252  # steps: the paper's year of daily bars
+TRADE, CANCEL, LIMIT = range(3)
+UNKNOWN = -1  # an event that the file does not name
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One instrument's rows from one file, validated and in order of time."""
+
+    kind: str
+    source: Source
+    instrument: str  # empty if the file does not name it
+    lines: Array
+    times: Array  # int64 nanoseconds
+    # A book has bid, ask, bid_size, ask_size and event; bars have open, high, low, close and volume.
+    # Sizes and volumes that the file lacks are 0.
+    columns: Mapping[str, Array]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, rows: Array | slice) -> "Series":
+        columns = {role: column[rows] for role, column in self.columns.items()}
+        return Series(self.kind, self.source, self.instrument, self.lines[rows], self.times[rows], columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +68,6 @@ class Steps:
     @cached_property
     def relative_volume(self) -> tuple[Array, Array]:
         """log(volume / the median of earlier steps), or 0 before any had volume; and their deviation."""
-        from fewtok.domains.market.trailing import median_and_deviation
-
         with np.errstate(divide="ignore"):
             logs = np.log(self.volume)
         median, deviation = median_and_deviation(logs, VOLUME_SPAN)
@@ -140,3 +161,56 @@ def _bars(series: Series, close: Array, squares: Array, rows: int) -> dict[str, 
 
 def _share(part: Array, whole: Array) -> Array:
     return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0).round(9)
+
+
+def median_and_deviation(values: Array, span: int) -> tuple[Array, Array]:
+    """Of the last `span` finite values before each place; NaN where there is none."""
+    finite = np.isfinite(values)
+    known = np.ascontiguousarray(values[finite], np.float64)
+    medians, deviations = np.full((2, len(known) + 1), np.nan)
+    _slide(known, np.empty(span), medians[1:], deviations[1:])
+    before = np.cumsum(finite) - finite
+    return medians[before], deviations[before]
+
+
+def lagged_average(values: Array, decay: float) -> Array:
+    """The exponentially weighted mean of the values before each place; 0 at the first."""
+    averages = np.zeros(len(values))
+    _decay(np.ascontiguousarray(values, np.float64), decay, averages)
+    return averages
+
+
+@kernel
+def _slide(values: Array, window: Array, medians: Array, deviations: Array) -> None:
+    """`window` holds the last values in order: a new one takes the oldest's place, and sinks or rises."""
+    total = squares = 0.0
+    for index in range(len(values)):
+        new = values[index]
+        size = min(index + 1, len(window))
+        place = size - 1
+        if index >= len(window):
+            old = values[index - len(window)]
+            total -= old
+            squares -= old * old
+            while window[place] != old:
+                place -= 1
+        while place > 0 and window[place - 1] > new:
+            window[place] = window[place - 1]
+            place -= 1
+        while place + 1 < size and window[place + 1] < new:
+            window[place] = window[place + 1]
+            place += 1
+        window[place] = new
+        total += new
+        squares += new * new
+        medians[index] = (window[(size - 1) // 2] + window[size // 2]) / 2
+        deviations[index] = max(squares / size - (total / size) ** 2, 0.0) ** 0.5
+
+
+@kernel
+def _decay(values: Array, decay: float, averages: Array) -> None:
+    total = weight = 0.0
+    for index in range(1, len(values)):
+        total = decay * total + values[index - 1]
+        weight = decay * weight + 1
+        averages[index] = total / weight

@@ -1,23 +1,25 @@
-"""Running on a Dask cluster. Importing this loads no Dask; `client` and `jobs` do."""
+"""Running on a Dask cluster. Importing this loads no Dask; `client` and `worker` do."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Protocol, Union
 
-from fewtok.runtime.cluster.base import Scheduler, stop_if_cancelled
-from fewtok.runtime.errors import warn
 from fewtok.runtime.imports import require
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from fewtok.runtime.cluster.client import Cluster
 
-__all__ = ["Scheduler", "connect", "current", "or_local", "stop_if_cancelled", "using", "warn_unused"]
 
-W = TypeVar("W")
+class HasScheduler(Protocol):
+    """Any of Dask's cluster objects."""
+
+    @property
+    def scheduler_address(self) -> str: ...
 
 
-_current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+Scheduler = Union[str, os.PathLike[str], HasScheduler, "Client"]
 
 
 def connect(scheduler: Scheduler | None) -> "AbstractContextManager[Cluster | None]":
@@ -28,35 +30,3 @@ def connect(scheduler: Scheduler | None) -> "AbstractContextManager[Cluster | No
     from fewtok.runtime.cluster.client import Cluster
 
     return Cluster(scheduler)
-
-
-@contextmanager
-def using(scheduler: Scheduler | None) -> Iterator[None]:
-    """Let everything inside run on the cluster of an address, a scheduler file or a cluster object."""
-    if scheduler is None:
-        yield
-        return
-    require("distributed", extra="cluster", purpose="--scheduler")
-    from fewtok.runtime.cluster.client import Cluster
-
-    with Cluster(scheduler) as cluster:
-        token = _current.set(cluster)
-        try:
-            yield
-        finally:
-            _current.reset(token)
-
-
-def current() -> "Cluster | None":
-    return _current.get()
-
-
-def or_local(workers: AbstractContextManager[W]) -> "AbstractContextManager[W | Cluster]":
-    """The cluster in use, or else these local workers."""
-    return nullcontext(cluster) if (cluster := current()) else workers
-
-
-def warn_unused(what: str) -> None:
-    """Say, before it takes hours, that a pass stays here although there is a cluster."""
-    if current():
-        warn(f"This machine, and not the cluster, reads {what}.")

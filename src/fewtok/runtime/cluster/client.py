@@ -1,4 +1,8 @@
-"""Mapping a function over units of work on a Dask cluster, as `Workers` does on threads."""
+"""Mapping a function over units of work on a Dask cluster, as `Workers` does on threads.
+
+This is not `Client.get_executor()`, which brings every result to the client, sends a function with each task,
+takes no priorities and stops no running task. Sums could then not be merged on the workers.
+"""
 
 import asyncio
 import json
@@ -18,8 +22,7 @@ from typing import Any, Self, TypeVar
 import distributed
 
 from fewtok.runtime import progress
-from fewtok.runtime.cluster import jobs
-from fewtok.runtime.cluster.base import Scheduler
+from fewtok.runtime.cluster import worker
 from fewtok.runtime.errors import FewtokError, InputError
 from fewtok.runtime.messages import reason_of
 from fewtok.runtime.processes import pickled_function
@@ -28,6 +31,9 @@ from fewtok.version import __version__
 T = TypeVar("T")
 R = TypeVar("R")
 V = TypeVar("V")
+
+# Dask cannot interrupt a task, so a long one calls this now and then. It raises once the job has ended.
+StopCheck = Callable[[], None]
 
 CONNECT_SECONDS = 5.0
 FIRST_WORKER_SECONDS = 15.0
@@ -48,7 +54,7 @@ class Cluster:
     Functions must be pure, since the tasks of a lost worker run again. They, items and results must pickle.
     """
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: object) -> None:
         self.count = 1
         self.address = _address_of(scheduler)
         self._security = getattr(scheduler, "security", None)
@@ -85,33 +91,35 @@ class Cluster:
 
     def stream(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         pending: deque[distributed.Future] = deque()
-        with self._job(function) as job:
+        with self._job(lambda item, _: function(item)) as job:
             for bundle in self._bundles(items):
                 with self._connection():
-                    pending.append(self._client.submit(jobs.run, bundle, job, pure=False))
+                    pending.append(self._client.submit(worker.run, bundle, job, pure=False))
                 if len(pending) > min(TASKS_PER_THREAD * self.count, MAX_TASKS):
                     yield from _opened(self._wait(pending.popleft()))
             while pending:
                 yield from _opened(self._wait(pending.popleft()))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        with self.begun(function, items) as results:
+        with self.begun(lambda item, _: function(item), items) as results:
             return results()
 
     @contextmanager
-    def begun(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[], list[R]]]:
+    def begun(
+        self, function: Callable[[T, StopCheck], R], items: Iterable[T]
+    ) -> Iterator[Callable[[], list[R]]]:
         """Start on all items ahead of other work. What is yielded waits for the results."""
-        if not (packed := [*map(jobs.pack, items)]):
+        if not (packed := [*map(worker.pack, items)]):
             yield list
             return
         with self._job(function) as job:
             with self._connection():
-                futures = self._client.map(jobs.run, packed, job=job, pure=False, priority=1)
+                futures = self._client.map(worker.run, packed, job=job, pure=False, priority=1)
             yield lambda: [result for future in futures for result in _opened(self._wait(future))]
 
     def fold(
         self,
-        function: Callable[[T], tuple[R, V | None]],
+        function: Callable[[T, StopCheck], tuple[R, V | None]],
         items: Sequence[T],
         merge: Callable[[list[V]], V],
         watch: Callable[[R], None],
@@ -121,11 +129,11 @@ class Cluster:
         """
         with self._job(function, merge) as job:
             with self._connection():
-                level = self._client.map(jobs.run_leaf, [*map(jobs.pack, items)], job=job, pure=False)
-                answers = deque(self._client.map(jobs.answer_of, level, pure=False, priority=2))
+                level = self._client.map(worker.run_leaf, [*map(worker.pack, items)], job=job, pure=False)
+                answers = deque(self._client.map(worker.answer_of, level, pure=False, priority=2))
                 while len(level) > 1:  # merging goes first, as it frees the workers' memory
                     level = [
-                        self._client.submit(jobs.run_merge, job, *group, pure=False, priority=1)
+                        self._client.submit(worker.run_merge, job, *group, pure=False, priority=1)
                         if len(group := level[start : start + FAN_IN]) > 1
                         else group[0]
                         for start in range(0, len(level), FAN_IN)
@@ -146,14 +154,14 @@ class Cluster:
         with self._connection():
             answers = self._client.run(function, item, on_error="return")
         # One that cannot be reached is dying, and will get no tasks.
-        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+        return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
 
     def _bundles(self, items: Iterable[T]) -> Iterator[bytes]:
         """Items pickled one after another. The first bundles are small, so that a short job is shared too."""
         bundle: list[bytes] = []
         held = sent = 0
         for item in items:
-            bundle.append(jobs.pack(item))
+            bundle.append(worker.pack(item))
             held += len(bundle[-1])
             if held >= min(BUNDLE_BYTES, sent / (TASKS_PER_THREAD * self.count)):
                 yield b"".join(bundle)
@@ -167,17 +175,17 @@ class Cluster:
         except ImportError:
             theirs = None
         if theirs != __version__:
-            raise InputError(jobs.mismatch(f"The scheduler {self.address}", theirs, __version__))
+            raise InputError(worker.mismatch(f"The scheduler {self.address}", theirs, __version__))
         deadline = time.monotonic() + FIRST_WORKER_SECONDS
         while not self._count_threads():
             if time.monotonic() > deadline:
                 raise self._no_workers()
             time.sleep(0.1)
         versions = self.on_every_worker(*_VERSION)
-        for worker, theirs in sorted(versions.items()):
+        for address, theirs in sorted(versions.items()):
             if theirs != __version__:
                 found = theirs if isinstance(theirs, str) else None
-                raise InputError(jobs.mismatch(f"The worker {worker}", found, __version__))
+                raise InputError(worker.mismatch(f"The worker {address}", found, __version__))
         progress.note(f"Cluster at {self.address}: workers {len(versions):,}, threads {self.count:,}")
 
     def _count_threads(self) -> int:
@@ -194,7 +202,7 @@ class Cluster:
     def _job(self, *functions: Callable[..., Any]) -> Iterator[str]:
         self._jobs.add(job := f"fewtok-{uuid.uuid4().hex}")
         try:
-            plugin = jobs.Job(pickled_function(functions))
+            plugin = worker.Job(pickled_function(functions))
             with self._connection():
                 try:
                     self._client.register_plugin(plugin, name=job)
@@ -259,7 +267,7 @@ def _opened(answer: bytes) -> Any:
     return result
 
 
-def _address_of(scheduler: Scheduler) -> str:
+def _address_of(scheduler: object) -> str:
     address: object
     if isinstance(scheduler, distributed.Client):
         address = scheduler.scheduler and scheduler.scheduler.address

@@ -7,17 +7,20 @@ size of what it holds.
 import io
 import pickle
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from distributed import WorkerPlugin, get_worker
 
-from fewtok.runtime.cluster.base import Cancelled, cancellation, stop_if_cancelled
 from fewtok.runtime.errors import FewtokError
 from fewtok.version import __version__
 
 # The answer that goes to the client, and a value that stays on the workers to be merged.
 Outcome = tuple[bytes, bytes | None]
+
+
+class _Cancelled(BaseException):
+    """Ends a task when nobody waits for it any more."""
 
 
 class Job(WorkerPlugin):
@@ -32,7 +35,11 @@ class Job(WorkerPlugin):
     def teardown(self, worker: Any) -> None:
         self.ended.set()
 
-    def function(self, number: int) -> Callable[[Any], Any]:
+    def stop_if_cancelled(self) -> None:
+        if self.ended.is_set():
+            raise _Cancelled
+
+    def function(self, number: int) -> Callable[..., Any]:
         """Each thread has its own copy, as each local worker process has."""
         if self._version != __version__:
             raise FewtokError(mismatch(f"The worker {get_worker().address}", __version__, self._version))
@@ -52,11 +59,19 @@ def pack(value: Any) -> bytes:
 
 def run(bundle: bytes, job: str) -> bytes:
     """The results for items that were pickled one after another."""
-    return _outcome(job, lambda plugin: ([*map(plugin.function(0), _items(bundle))], None))[0]
+
+    def work(plugin: Job) -> tuple[list[Any], None]:
+        file, results = io.BytesIO(bundle), []
+        while file.tell() < len(bundle):
+            plugin.stop_if_cancelled()
+            results.append(plugin.function(0)(pickle.load(file), plugin.stop_if_cancelled))
+        return results, None
+
+    return _outcome(job, work)[0]
 
 
 def run_leaf(item: bytes, job: str) -> Outcome:
-    return _outcome(job, lambda plugin: plugin.function(0)(pickle.loads(item)))
+    return _outcome(job, lambda plugin: plugin.function(0)(pickle.loads(item), plugin.stop_if_cancelled))
 
 
 def answer_of(outcome: Outcome) -> bytes:
@@ -71,25 +86,15 @@ def run_merge(job: str, *outcomes: Outcome) -> Outcome:
     return _outcome(job, lambda plugin: (None, plugin.function(1)([*map(pickle.loads, values)])))
 
 
-def _items(bundle: bytes) -> Iterator[Any]:
-    file = io.BytesIO(bundle)
-    while file.tell() < len(bundle):
-        stop_if_cancelled()
-        yield pickle.load(file)
-
-
 def _outcome(job: str, work: Callable[[Job], tuple[Any, Any]]) -> Outcome:
     """Errors for the user are answers too, so that the client raises them in reading order."""
     plugin = get_worker().plugins.get(job)
-    token = cancellation.set(plugin.ended if isinstance(plugin, Job) else None)
     try:
         if not isinstance(plugin, Job):
-            raise Cancelled
+            raise _Cancelled
         answer, value = work(plugin)
         return pack((None, answer)), None if value is None else pack(value)
-    except Cancelled:
+    except _Cancelled:
         return pack((FewtokError("The job was taken off the cluster. Run the command again."), None)), None
     except FewtokError as error:
         return pack((error, None)), None
-    finally:
-        cancellation.reset(token)
