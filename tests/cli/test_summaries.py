@@ -6,7 +6,7 @@ import pytest
 from prose import prose, write_texts
 
 import fewtok
-from fewtok.counts.left_out import MemoryLimit
+from fewtok.counts import MemoryLimit
 from fewtok.training.memory import Budget
 
 

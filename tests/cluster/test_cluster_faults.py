@@ -98,18 +98,21 @@ def test_a_fold_merges_neighbours_in_a_tree(address):
     assert tree == (tuple(range(8)), tuple(range(8, 16)), 16)
 
 
-def test_ctrl_c_stops_running_tasks_and_drops_the_rest(client, address):
-    def endless_but_the_first(number, stop_if_cancelled):
-        while number:
+def test_ctrl_c_stops_running_tasks_and_drops_the_rest(client, address, tmp_path):
+    def endless(number, stop_if_cancelled):
+        (tmp_path / "started").touch()
+        while True:
             stop_if_cancelled()
             time.sleep(0.01)
-        return 0, 0
 
-    def interrupt(answer):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        cluster.connect(address) as connected,
+        connected.begun(endless, range(100)),
+    ):
+        while not (tmp_path / "started").exists():
+            time.sleep(0.01)
         raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt), cluster.connect(address) as connected:
-        connected.fold(endless_but_the_first, range(100), tuple, interrupt)
     for worker in client.nthreads():  # each has one thread, which must be free again
         assert client.submit(add, 1, 2, workers=[worker], pure=False).result(60) == 3
     assert not [name for name in client.cluster.scheduler.worker_plugins if name.startswith("fewtok")]

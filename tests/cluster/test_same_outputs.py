@@ -94,7 +94,7 @@ def test_the_client_reads_no_corpus_that_it_counts(address, corpus, monkeypatch)
 def test_every_aim_gives_the_local_tokenizer_and_the_client_reads_nothing(
     options, address, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewtok.objective.phrases.MAX_SAMPLE_BYTES", 9000)  # so that there is a second pass
+    monkeypatch.setattr("fewtok.training.memory._MAX_SAMPLE", 9000)  # so that there is a second pass
     corpus, options = write_corpus(tmp_path / "corpus"), options | {"domain": "text"}
     local = trained(tmp_path / "out", corpus, **options)
     if not options.keys() & {"alpha", "method"}:  # the client reads one batch, to find the scale of qualities

@@ -1,18 +1,18 @@
-"""The accumulators that count: pieces, with their document frequency and qualities; by group; and tokens."""
+"""The accumulators that count pieces, with their document frequency and qualities: in all, and by group."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fewtok.counts.accumulator import Accumulator, Batch, Job
 from fewtok.counts.frequency import FrequencyCounter
 from fewtok.counts.hash_tables import PieceIndex, Tally, with_room
-from fewtok.counts.piece_table import LeftOut, MemoryLimit, PieceTable, TableSum, digest_of, sum_tables
+from fewtok.counts.piece_table import LeftOut, MemoryLimit, PieceTable, TableSum, sum_tables
 from fewtok.counts.rated import EPSILON
 from fewtok.counts.sample import passages
 from fewtok.runtime.arrays import Array, Ragged
@@ -21,9 +21,6 @@ from fewtok.runtime.intrinsics import advance, pointer
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.work import Workers, thread_count
 from fewtok.split import SplitRule
-
-if TYPE_CHECKING:
-    from fewtok.tokenizer.encoder import Encoder
 
 SECTION_BYTES = 1 << 21  # a longer batch is cut a section at a time
 MAX_GROUPS = 2_000
@@ -237,46 +234,6 @@ class GroupCounter(Accumulator[tuple[str, PieceTable]]):
                 )
             self._counters[name] = PieceCounter(self.split, self.columns, threads=self.threads)
         return self._counters[name]
-
-
-@dataclass(eq=False)
-class TokenCounter(Accumulator[tuple[str, Array]]):
-    """How often each id occurs when the text is encoded: by group, or under "" in a pass without groups."""
-
-    partial_type = tuple[str, Array]
-
-    encoder: "Encoder"
-
-    def __post_init__(self) -> None:
-        self.uses: dict[str, Array] = {}
-        self._encoded: list[tuple[str, Array]] = []  # threads append, and the reading thread sums
-
-    def key(self) -> Any:
-        tokens, split, merges = self.encoder.tokens, self.encoder.split, self.encoder.merges
-        return [
-            split and split.to_json(),
-            digest_of(tokens, np.zeros(0) if merges is None else merges.ravel()),
-        ]
-
-    def add(self, batch: Batch) -> Iterator[Job]:
-        self._collect()
-        for name, part in batch.by_group() if batch.groups else [("", batch)]:
-            yield partial(self._encode, name, part.runs.rows)
-
-    def _encode(self, name: str, rows: Ragged) -> None:
-        ids = self.encoder.encode_batch(rows, 1).values
-        self._encoded.append((name, np.bincount(ids, minlength=len(self.encoder.tokens))))
-
-    def partials(self) -> list[tuple[str, Array]]:
-        self._collect()
-        return sorted(self.uses.items())
-
-    def merge(self, partials: Iterable[tuple[str, Array]]) -> None:
-        for name, uses in partials:
-            self.uses[name] = self.uses.get(name, 0) + uses
-
-    def _collect(self) -> None:
-        self.merge(self._encoded.pop() for _ in range(len(self._encoded)))
 
 
 @kernel

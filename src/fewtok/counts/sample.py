@@ -204,6 +204,3 @@ class HeldOutText(Accumulator[Ragged]):
     def merge(self, partials: Iterable[Ragged]) -> None:
         for texts in partials:
             self.spool.add(texts)
-
-
-parted = passages  # TRANSITIONAL

@@ -63,6 +63,9 @@ class Domain(ABC):
             return replace(found, weighted=weighted, rated=rated if needs.rated else None)
         return found
 
+    def counts(self) -> Counts:
+        return self.statistics().counts
+
     def counts_for_file(self, needs: Needs) -> Counts:
         """The same as counts that can stand for their inputs."""
         return self._gathered(needs).counts()
@@ -103,38 +106,6 @@ class Domain(ABC):
             if self.stored:
                 self.stored.check_distinct(inputs)
         return builder
-
-    # TRANSITIONAL
-    sides: Any = None
-    _found: Any = field(default=None, init=False)
-    threads = property(lambda self: self.runner.threads)
-    held_share = property(lambda self: self.sides.share if self.sides else 0)
-    holds_out = property(lambda self: self.name != "market" and not self.stored)
-
-    def divided(self, sides):
-        return replace(self, sides=sides)
-
-    def _old(self, **needs):
-        is_first, sides = self._found is None, self.sides
-        quotes = sides and sides.on_kept and sides.on_kept.__self__
-        self._found = self.statistics(
-            Needs(holdout=self.held_share, excerpts=quotes._most if quotes else 0, **needs)
-        )
-        for batch in self._found.held_out if is_first and sides and sides.on_held else ():
-            sides.on_held(batch)
-        if quotes:
-            from fewtok.redaction.quotes import Quote
-
-            quotes._kept = {n: Quote("", text, "") for n, text in enumerate(self._found.excerpts)}
-        return self._found
-
-    def counts(self, limit=None):
-        return (self._found or self._old(limit=limit)).counts
-
-    def weighted(self, alpha):
-        return self._old(alpha=alpha).weighted
-
-    # END TRANSITIONAL
 
 
 def check_sides(kept: int, held: int) -> None:

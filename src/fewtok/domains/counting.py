@@ -69,11 +69,3 @@ def count(options: CountOptions) -> Counts:
             raise no_text()
         counts.save(output, options.overwrite)
     return counts
-
-
-# TRANSITIONAL
-def counts_for(tokenizer, inputs, texts, reading, threads, limit=None, specials=()):
-    from fewtok.domains.opening import open_domain
-
-    more = {"threads": threads, "alphabet": tokenizer.alphabet, "specials": specials}
-    return open_domain(inputs, texts=texts, reading=reading, split=tokenizer.split, **more).counts(limit)

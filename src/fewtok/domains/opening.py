@@ -121,8 +121,7 @@ def open_domain(
     else:
         rule = SplitRule.of(split, digits)
     kind: type[Domain] = getattr(importlib.import_module(f"fewtok.domains.{name}"), _CLASSES[name])
-    runner = runner or Runner(threads, cluster.current(), checkpoints.current())
-    return kind(sources, texts, options, reading, runner, rule, alphabet, specials, stored)
+    return kind(sources, texts, options, reading, runner or Runner(threads), rule, alphabet, specials, stored)
 
 
 def _stored_alphabet(stored: "CountsInputs", name: str | None, asked: Alphabet | None) -> Alphabet:

@@ -11,8 +11,8 @@ import langcodes
 
 from fewtok.corpus import Corpus, Document, Inputs, ReadOptions, to_utf8
 from fewtok.corpus.fields import MISSING, look_up
+from fewtok.corpus.groups import one_group_of
 from fewtok.corpus.messages import Remedies, quoted_names
-from fewtok.counts.groups import one_group_of
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
 

@@ -1,7 +1,6 @@
 """The text domain: the pass that counts it, with or without qualities, and later passes over it."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,25 +10,23 @@ import numpy as np
 
 from fewtok.corpus import Corpus
 from fewtok.counts import Counts
-from fewtok.counts.accumulator import Accumulator, Batch, Pass, read_documents, read_texts
-from fewtok.counts.counters import TokenCounter
+from fewtok.counts.accumulator import Accumulator, Pass, read_documents, read_texts
 from fewtok.counts.rated import Affinity, Rated
 from fewtok.counts.reduce import Runner, Summary, feed, reduce
-from fewtok.counts.specials import SpecialSpellings
-from fewtok.counts.spool import Spool
 from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.text.field_quality import GivenQuality
 from fewtok.domains.text.rating import LabelledSample, Rater
+from fewtok.domains.text.second_pass import Replay, TokenCounter
 from fewtok.runtime import progress
-from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
+from fewtok.tokenizer.encoder import Encoder
 
 if TYPE_CHECKING:
     from fewtok.domains.text.social import SocialModel
-    from fewtok.tokenizer.encoder import Encoder
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +37,7 @@ class TextDomain(Domain):
     _needs: Needs = field(
         default_factory=Needs, init=False
     )  # the last, by which later passes choose their text
-    _replay: "_Replay | None" = field(default=None, init=False)
+    _replay: Replay | None = field(default=None, init=False)
     _social_models: "dict[float, SocialModel]" = field(default_factory=dict, init=False)  # by held-out share
 
     @property
@@ -55,7 +52,7 @@ class TextDomain(Domain):
     def rated(self, ordered: bool = False) -> Rated:
         """One row for each distinct piece or, if `ordered`, for each occurrence in a sample of documents."""
         if not ordered:
-            rated = self._old(rated=True).rated
+            rated = self.statistics(Needs(rated=True)).rated
             assert rated is not None
             return rated
         self._check_stored(Needs(rated=True))
@@ -94,12 +91,12 @@ class TextDomain(Domain):
         needs = Needs(holdout=self._needs.holdout, balance=self._needs.balance if by_group else None)
         reduce(self._corpus, self._pass(title, needs), accumulators, self.runner)
 
-    def count_tokens(self, encoder: "Encoder") -> Array:
+    def count_tokens(self, encoder: Encoder) -> Array:
         """How often each id occurs in those documents."""
         self.reduce(counter := TokenCounter(encoder), title="Counting tokens")
         return dict(counter.partials()).get("", np.zeros(len(encoder.tokens), np.int64))
 
-    def count_tokens_by_group(self, encoder: "Encoder") -> dict[str, Array]:
+    def count_tokens_by_group(self, encoder: Encoder) -> dict[str, Array]:
         self.reduce(counter := TokenCounter(encoder), title="Counting tokens", by_group=True)
         return dict(counter.partials())
 
@@ -133,7 +130,7 @@ class TextDomain(Domain):
     def _read(self, builder: StatisticsBuilder, needs: Needs) -> Sequence[Any]:
         accumulators, runner = builder.accumulators, self.runner
         if needs.has_sample and self._corpus.read_once:  # the tokens of all of it will be counted later
-            self._replay = _Replay()
+            self._replay = Replay()
             runner.warn_of_checkpoints("a corpus that includes a pipe")
             accumulators, runner = [*accumulators, self._replay], replace(runner, checkpoints=None)
         if needs.has_qualities:
@@ -187,39 +184,6 @@ class TextDomain(Domain):
                 self._corpus, self.split, holdout, self.options, self.runner
             )
         return self._social_models[holdout]
-
-
-@dataclass(eq=False)
-class _Replay(Accumulator[tuple[Ragged, list[str]]]):
-    """The counted documents of a corpus that cannot be read twice, on disk, and their groups."""
-
-    partial_type = tuple[Ragged, list[str]]
-
-    def __post_init__(self) -> None:
-        self._spool, self._groups = Spool("the text of a pipe"), list[str]()
-
-    def key(self) -> None:
-        return None
-
-    def add(self, batch: Batch) -> None:
-        self.merge([(batch.texts, batch.groups)])
-
-    def partials(self) -> Iterator[tuple[Ragged, list[str]]]:
-        done = 0
-        for texts in self._spool:
-            yield texts, self._groups[done : (done := done + len(texts))]
-
-    def merge(self, partials: Iterable[tuple[Ragged, list[str]]]) -> None:
-        for texts, groups in partials:
-            self._spool.add(texts)
-            self._groups += map(sys.intern, groups)
-
-    def batches(self, specials: Sequence[str], by_group: bool) -> Iterator[Batch]:
-        spellings = SpecialSpellings(specials)
-        for texts, groups in self.partials():
-            batch = Batch(texts, specials=spellings)
-            batch.groups = groups if by_group else []
-            yield batch
 
 
 def _without_root(given: StrPath) -> str:

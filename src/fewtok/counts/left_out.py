@@ -1,1 +1,0 @@
-from fewtok.counts.piece_table import Cutoff, MemoryLimit  # noqa: F401

@@ -1,1 +1,0 @@
-from fewtok.counts.hash_tables import Tally  # noqa: F401

@@ -1,2 +1,0 @@
-def trimmed(counts, limit, workers):
-    return counts.trimmed(limit, workers.count)
