@@ -95,7 +95,8 @@ class PieceCounter(Accumulator[PieceTable]):
 
     def partials(self) -> Iterator[PieceTable]:
         self._collect()
-        return map(self._with_totals, self._sum.exact_tables())
+        tables = enumerate(self._sum.exact_tables())  # the first says how many documents there were
+        return (self._with_totals(table) for number, table in tables if len(table) or not number)
 
     def merge(self, partials: Iterable[PieceTable]) -> None:
         before = self._totals.copy()

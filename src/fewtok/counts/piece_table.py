@@ -232,17 +232,20 @@ class _SpilledTables:
     def __init__(self) -> None:
         self._file, self._lock = ScratchFile("counts", "Raise --memory"), threading.Lock()
         self._places: list[list[tuple[int, int]]] = [[] for _ in range(PARTS)]
+        self._empty: PieceTable | None = None  # with the columns of those that were added
 
     @property
     def is_used(self) -> bool:
-        return bool(self._places[0])
+        return self._empty is not None
 
     def add(self, table: PieceTable) -> None:
         parts = np.empty(len(table), np.uint8)
         _hash(table.pieces.values, table.pieces.offsets, parts)
         order = np.argsort(parts, kind="stable")
         for part, rows in enumerate(np.split(order, np.searchsorted(parts[order], np.arange(1, PARTS)))):
-            self.put(part, table.take(rows))
+            if len(rows):
+                self.put(part, table.take(rows))
+        self._empty = table.take(order[:0])
 
     def put(self, part: int, table: PieceTable) -> None:
         data = array_records.to_bytes(table)
@@ -257,7 +260,8 @@ class _SpilledTables:
 
     def summed(self, part: int) -> PieceTable:
         """Tables wait until they outweigh the sum so far, which bounds both memory and work."""
-        tables: list[PieceTable] = []
+        assert self._empty is not None
+        tables = [self._empty]
         for done, table in enumerate(self.tables(part), 1):
             tables.append(table)
             if done == len(self._places[part]) or sum(map(len, tables[1:])) > len(tables[0]) + 2**16:
