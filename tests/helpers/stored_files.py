@@ -183,8 +183,8 @@ def solves(folder):
     )
     work = shutil.copytree(folder, folder.parent / "work")
     try:
-        with checkpoints.using(work), Workers(1) as workers:
-            solver = Solver(counts, 8, workers)
+        with checkpoints.open_folder(work) as kept, Workers(1) as workers:
+            solver = Solver(counts, 8, workers, checkpoints=kept)
             for slots, passes in (2, 8), (3, 16):
                 assert (
                     len(solver.solve(slots, Goal(gap=0, rounding="det", max_passes=passes)).learned) <= slots

@@ -1,4 +1,4 @@
-"""The folder in which `train` keeps finished work, each file named after all that shaped it."""
+"""The folder in which a command keeps finished work, each file named after all that shaped it."""
 
 import hashlib
 import json
@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -113,28 +112,6 @@ class Folder:
             self.remove(set(self.files("solv")) - self._named)
 
 
-_current: ContextVar[Folder | None] = ContextVar("checkpoints", default=None)
-
-
-def current() -> Folder | None:
-    return _current.get()
-
-
-def warn_unused(what: str) -> None:
-    if current():
-        warn(f"--checkpoints saves only the solves here: each run reads {what} from the start.")
-
-
-@contextmanager
-def using(folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None) -> Iterator[None]:
-    with open_folder(folder, apart, asked) as opened:
-        token = _current.set(opened)
-        try:
-            yield
-        finally:
-            _current.reset(token)
-
-
 @contextmanager
 def open_folder(
     folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None
@@ -146,7 +123,7 @@ def open_folder(
     if folder is None:
         yield None
         return
-    root = _prepared(folder, apart)
+    root = _checked_folder(folder, apart)
     with locked(root) as held:
         if held is False:
             raise InputError(f"Another run keeps its checkpoints in {root}. Give each run its own folder.")
@@ -154,7 +131,7 @@ def open_folder(
         opened.remove_other_solves()
 
 
-def _prepared(folder: StrPath, apart: Iterable[StrPath]) -> Path:
+def _checked_folder(folder: StrPath, apart: Iterable[StrPath]) -> Path:
     if url := url_of(folder):
         raise InputError(f"--checkpoints {url} is a URL. Give a folder on a disk that outlasts the run.")
     root = Path(folder)
