@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fewtok.dataset.decode import decode
     from fewtok.dataset.encode import encode
     from fewtok.dataset.mix import mix
-    from fewtok.domains.counting import count
+    from fewtok.domains.count import count
     from fewtok.learn import WordPooledModel, evaluate, score_corpus, train_word_pooled
     from fewtok.learn.tuning import tune
     from fewtok.measure.compare.run import compare
@@ -38,7 +38,7 @@ _HOMES = {
     "certify": "training.certify",
     "check": "dataset.check",
     "compare": "measure.compare.run",
-    "count": "domains.counting",
+    "count": "domains.count",
     "curate": "curation",
     "decode": "dataset.decode",
     "encode": "dataset.encode",

@@ -128,6 +128,14 @@ def trains(folder):
     tok.save(folder.parent / "again", overwrite=True)
 
 
+def trains_for_aims(folder):
+    counts = fewtok.count(folder / "v2.counts", **ONE)
+    aims = {"balance": "lang", "min_documents": 2, "holdout": 0.25}
+    tok = fewtok.train(folder / "v2.counts", vocab_size=259, max_passes=4, **aims, **ONE)
+    assert tok.token_counts @ tok.tokens.lengths == counts.counts @ counts.pieces.lengths
+    tok.save(folder.parent / "again", overwrite=True)
+
+
 def make_dna_counts(folder):
     folder.mkdir()
     (folder.parent / "reads.fasta").write_text(">a\nACGTTGCAACGGTNACCA\n>b\nTTGACGTAC\n")
@@ -244,6 +252,7 @@ def merges_by_policy(folder):
 _JSON, _MANIFEST = ("fewtok.json",), ("manifest.json", FILE_NAME)
 _SAVED = tuple(sorted(path.name for path in (FIXTURES / "training-checkpoints-v1").iterdir()))
 _FOREIGN_COUNTS = ("These counts have no split rule", "There is no --domain")
+_OTHER_AIMS = (*_FOREIGN_COUNTS, "not made for", "was counted with --holdout", "--holdout takes whole")
 _LIMITS = {"min_count": 2, "min_documents": 2, "require": ["ka"], "forbid": ["st"], "whole_characters": True}
 
 SAMPLES = {
@@ -275,6 +284,7 @@ SAMPLES = {
         fixture("certificate-v3.safetensors", FILE_NAME), opens_certificate, (FILE_NAME,)
     ),
     "counts": Sample(fixture("v1.counts"), trains, ("v1.counts",), _FOREIGN_COUNTS),
+    "counts-2": Sample(fixture("v2.counts"), trains_for_aims, ("v2.counts",), _OTHER_AIMS),
     "dna-counts": Sample(make_dna_counts, trains, ("v1.counts",), _FOREIGN_COUNTS),
     "megatron": Sample(shards("megatron"), decodes_loose, ("train_000000.idx", "train_000000.bin")),
     "datatrove": Sample(

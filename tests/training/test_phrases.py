@@ -15,7 +15,7 @@ from fewtok import Certificate, CheckFailed, InputError
 from fewtok.certificate.certificate import Weighting
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts.accumulator import Batch
-from fewtok.counts.sample import SectionSample
+from fewtok.counts.sample import PassageSample
 from fewtok.counts.statistics import Statistics
 from fewtok.objective.objective import Objective, Passages
 from fewtok.objective.phrases import WordRuns
@@ -82,7 +82,7 @@ def test_a_sample_spans_the_sources_whatever_their_order():
     documents.append(b"".join(b"d %d of one long file\n" % number for number in range(90_000)))
 
     def sampled(order):
-        sample = SectionSample(SplitRule.of("phrases"), 600_000)
+        sample = PassageSample(SplitRule.of("phrases"), 600_000)
         for first in range(0, len(order), 500):
             sample.add(Batch(Ragged.of_bytes(order[first : first + 500])))
         assert 400_000 < sample.bytes <= 600_000

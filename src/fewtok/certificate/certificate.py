@@ -15,7 +15,7 @@ from fewtok.certificate.constraints import (
     pack_tokens,
     unpack_tokens,
 )
-from fewtok.counts.table import Counts, are_specials, symbols_in
+from fewtok.counts.counts import Counts, are_specials, symbols_in
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError

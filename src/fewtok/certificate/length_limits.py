@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewtok.counts.table import Counts
+from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.kernels import kernel
 

@@ -109,7 +109,7 @@ def read_texts(corpus: Corpus) -> Iterator[tuple[Ragged, None]]:
 
 def read_documents(corpus: Corpus) -> Iterator[tuple[Ragged, list[Document]]]:
     """Slower, since every record is parsed whole."""
-    sizes = {"most_size": reading.BATCH_BYTES, "most_items": reading.BATCH_DOCUMENTS}
+    sizes = {"max_size": reading.BATCH_BYTES, "max_items": reading.BATCH_DOCUMENTS}
     for documents in batched(corpus.documents(), lambda document: len(document.text), **sizes):
         yield Ragged.of_bytes(to_utf8(document.text) for document in documents), documents
 

@@ -16,8 +16,8 @@ import numpy as np
 from fewtok.corpus import Corpus, ReadStats, Source
 from fewtok.counts.accumulator import Accumulator, Pass, TextTotals
 from fewtok.counts.counters import PieceCounter
+from fewtok.counts.counts import Counts
 from fewtok.counts.specials import may_spell
-from fewtok.counts.table import Counts
 from fewtok.runtime import array_records, progress, storage
 from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
@@ -79,7 +79,7 @@ class SavedGroups:
         for number, accumulator in enumerate(sums):
             names.append(own := list[str]())
             for records in batched(
-                map(array_records.to_bytes, accumulator.partials()), len, most_size=_FILE_BYTES
+                map(array_records.to_bytes, accumulator.partials()), len, max_size=_FILE_BYTES
             ):
                 own.append((path := self._part(stamps, number, len(own))).name)
                 data = np.frombuffer(b"".join(records), np.uint8)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fewtok.corpus import Source
+from fewtok.counts.counts import Aims, Counts, rule_difference
 from fewtok.counts.specials import warn_if_counted
 from fewtok.counts.statistics import Needs
-from fewtok.counts.table import Aims, Counts, rule_difference
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError, warn
 from fewtok.split import SplitRule

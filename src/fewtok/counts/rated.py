@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 
 from fewtok.corpus import ReadStats
+from fewtok.counts.counts import MAX_COUNTED, Counts, symbol_type, symbols_in
 from fewtok.counts.sorting import sum_sorted
-from fewtok.counts.table import MAX_COUNTED, Counts, symbol_type, symbols_in
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.work import Workers

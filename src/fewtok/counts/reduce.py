@@ -14,7 +14,7 @@ from fewtok.corpus.corpus import check_named_fields
 from fewtok.corpus.distributed import DistributedCorpus, Part
 from fewtok.counts.accumulator import Accumulator, Batch, Pass, Totals
 from fewtok.counts.checkpoints import SavedGroups
-from fewtok.counts.table import sorted_inputs
+from fewtok.counts.counts import sorted_inputs
 from fewtok.runtime import progress
 from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import warn

@@ -58,7 +58,7 @@ class SampleBatch:
 
 
 @dataclass(eq=False)
-class SectionSample(Accumulator[tuple[float, list[SampleBatch]]]):
+class PassageSample(Accumulator[tuple[float, list[SampleBatch]]]):
     """The passages whose keys lie below `share`, which falls in steps until they fit in `max_bytes`."""
 
     partial_type = tuple[float, list[SampleBatch]]
@@ -79,9 +79,9 @@ class SectionSample(Accumulator[tuple[float, list[SampleBatch]]]):
         """For each batch, the rows at which a document starts, and then its end."""
         return [np.flatnonzero(np.diff(batch.documents, prepend=-1, append=-1)) for batch in self.batches]
 
-    def within(self, max_bytes: int) -> "SectionSample":
+    def within(self, max_bytes: int) -> "PassageSample":
         """A sample of this one, of about that size."""
-        smaller = SectionSample(self.split, share=self.share * min(1, max_bytes / max(self.bytes, 1)))
+        smaller = PassageSample(self.split, share=self.share * min(1, max_bytes / max(self.bytes, 1)))
         smaller._keep(self.batches)
         return smaller if smaller.bytes else self
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtok.counts.table import Counts
+from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import warn
 from fewtok.runtime.kernels import kernel

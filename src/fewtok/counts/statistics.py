@@ -10,13 +10,13 @@ import numpy as np
 from fewtok.corpus import ReadStats
 from fewtok.counts.accumulator import Accumulator
 from fewtok.counts.counters import ONE, Columns, GroupCounter, PieceCounter
+from fewtok.counts.counts import Aims, Counts, Extras, sorted_inputs
 from fewtok.counts.frequency import Frequency
 from fewtok.counts.piece_table import MemoryLimit, PieceTable
 from fewtok.counts.rated import Rated
 from fewtok.counts.reduce import Summary
-from fewtok.counts.sample import Excerpts, HeldOutText, SectionSample
+from fewtok.counts.sample import Excerpts, HeldOutText, PassageSample
 from fewtok.counts.spool import Spool
-from fewtok.counts.table import Aims, Counts, Extras, sorted_inputs
 from fewtok.runtime.arrays import Array, Ragged
 
 
@@ -61,7 +61,7 @@ class Statistics:
     groups: dict[str, Counts] = field(default_factory=dict)  # sorted by name
     weighted_groups: dict[str, Counts] = field(default_factory=dict)
     group_passages: dict[str, Array] = field(default_factory=dict)  # how many hold each of a group's pieces
-    sample: SectionSample | None = None
+    sample: PassageSample | None = None
     held_out: Spool | None = None
     excerpts: tuple[str, ...] = ()  # redacted; of the held-out text if there is some
 
@@ -89,7 +89,7 @@ class StatisticsBuilder:
         if needs.has_sample:
             assert like.split
             size = np.inf if needs.sample_bytes is None else needs.sample_bytes
-            self._sample = SectionSample(
+            self._sample = PassageSample(
                 like.split.for_phrases(), size, needs.sample_share or 1, term_weights
             )
         self._held_out = HeldOutText() if needs.holdout else None

@@ -28,7 +28,7 @@ def batches(documents: Iterable[Document]) -> Iterator[Batch]:
         (d.text, d.source, d.line, d.fields if type(d.fields) is dict else dict(d.fields), d.text_fields)
         for d in documents
     )
-    return batched(rows, lambda row: len(row[0]), most_size=BATCH_CHARACTERS, most_items=BATCH_DOCUMENTS)
+    return batched(rows, lambda row: len(row[0]), max_size=BATCH_CHARACTERS, max_items=BATCH_DOCUMENTS)
 
 
 @dataclass(frozen=True)

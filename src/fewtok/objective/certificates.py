@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtok.certificate import Certificate
 from fewtok.counts import Counts
-from fewtok.counts.table import MIN_PASSAGES
+from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.objective.objective import Objective
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import Alphabet

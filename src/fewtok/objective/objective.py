@@ -13,11 +13,11 @@ import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts, Frequency
+from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.frequency import rows_among
 from fewtok.counts.rated import EPSILON, Rated
-from fewtok.counts.sample import SectionSample
+from fewtok.counts.sample import PassageSample
 from fewtok.counts.statistics import Statistics
-from fewtok.counts.table import MIN_PASSAGES
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import Encoder
@@ -43,7 +43,7 @@ class Passages(NamedTuple):
 class Phrases:
     """Asks for a second stage, which joins the first stage's tokens within the lines of a sample."""
 
-    sample: SectionSample
+    sample: PassageSample
     required: tuple[bytes, ...] = ()  # the required tokens that span words
     longest_bytes: int = 0  # of a phrase; 0 for no limit
     group: str | None = None  # the only group of the sample that counts
@@ -113,7 +113,7 @@ class Objective:
             total += int(lengths.sum() if batch.weights is None else lengths @ batch.weights)
         return total
 
-    def passages(self, sample: SectionSample) -> Iterator[Passages]:
+    def passages(self, sample: PassageSample) -> Iterator[Passages]:
         """A passage weighs its mean quality to the power alpha, times its group's multiplier."""
         only = self.phrases.group if self.phrases else None
         for batch in sample.batches:

@@ -7,12 +7,12 @@ import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
+from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.frequency import Frequency, frequency_of
 from fewtok.counts.hash_tables import Tally
 from fewtok.counts.piece_table import symbol_type
-from fewtok.counts.sample import SectionSample
+from fewtok.counts.sample import PassageSample
 from fewtok.counts.sorting import sum_sorted
-from fewtok.counts.table import MIN_PASSAGES
 from fewtok.domains import Domain
 from fewtok.domains.text import TextDomain
 from fewtok.objective.objective import Objective, Passages, constrained, robust
@@ -49,7 +49,7 @@ class WordRuns:
         self._pairs, self._pair_counts = self._count_pairs()
 
     @classmethod
-    def of(cls, objective: Objective, sample: SectionSample, words: Ragged, workers: Workers) -> "WordRuns":
+    def of(cls, objective: Objective, sample: PassageSample, words: Ragged, workers: Workers) -> "WordRuns":
         """`words` are the bytes, and then the first stage's tokens."""
         split = SplitRule.of(objective.counts.split)
         return cls(objective.passages(sample), Encoder(split, words), split.for_phrases(), workers)
@@ -175,7 +175,7 @@ def phrase_constraints(words: Objective) -> Constraints | None:
     return constraints.or_none()
 
 
-def corpus_token_counts(encoder: Encoder, sample: SectionSample, domain: Domain, workers: Workers) -> Array:
+def corpus_token_counts(encoder: Encoder, sample: PassageSample, domain: Domain, workers: Workers) -> Array:
     """How often each id occurs in the corpus, which is read again unless the sample holds all of it."""
     if sample.share < 1:
         assert isinstance(domain, TextDomain)

@@ -104,7 +104,7 @@ class Workers:
 
 
 def batched(
-    items: Iterable[T], size: Callable[[T], int], *, most_size: int = 1 << 20, most_items: int = 1 << 13
+    items: Iterable[T], size: Callable[[T], int], *, max_size: int = 1 << 20, max_items: int = 1 << 13
 ) -> Iterator[list[T]]:
     """A batch ends with the item that brings it to either limit."""
     batch: list[T] = []
@@ -112,7 +112,7 @@ def batched(
     for item in items:
         batch.append(item)
         held += size(item)
-        if held >= most_size or len(batch) >= most_items:
+        if held >= max_size or len(batch) >= max_items:
             yield batch
             batch, held = [], 0
     if batch:

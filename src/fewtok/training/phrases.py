@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtok.certificate import PRICE_SCALE
 from fewtok.certificate.constraints import spelled
-from fewtok.counts.sample import SectionSample
+from fewtok.counts.sample import PassageSample
 from fewtok.objective.certificates import PHRASES, WORDS
 from fewtok.objective.objective import Objective
 from fewtok.objective.phrases import WordRuns, phrase_constraints
@@ -56,7 +56,7 @@ class _SecondStage:
         solution = self._solver_of(objective).solve(slots, goal)
         return min_pair_count, Stage(objective, solution.learned, solution)
 
-    def slot_price(self, sample: SectionSample, words: Solution, slots: int, goal: Goal) -> float:
+    def slot_price(self, sample: PassageSample, words: Solution, slots: int, goal: Goal) -> float:
         """What the last of `slots` phrases saves on the whole corpus."""
         runs = WordRuns.of(self._words, sample, self._words.vocabulary(words.learned), self._workers)
         return _slot_price(self.solve(runs, slots, goal)[1].solution) / sample.share

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
 
+from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs, Statistics
-from fewtok.counts.table import MIN_PASSAGES
 from fewtok.domains import open_corpus
 from fewtok.objective.certificates import BALANCE, worded_stage
 from fewtok.objective.objective import (

@@ -146,9 +146,7 @@ def _encode_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None
     cutter, obstacle, inferred = _choose_cutter(tokenizer, spelling)
     tally, seen = Tally(), Counter[str]()
     with progress.task(f"Encoding with {tokenizer.library}", corpus.size) as task:
-        for documents in batched(
-            corpus.documents(), lambda each: len(each.text), most_items=_BATCH_DOCUMENTS
-        ):
+        for documents in batched(corpus.documents(), lambda each: len(each.text), max_items=_BATCH_DOCUMENTS):
             cut = _cut(cutter, documents, threads)
             if not obstacle:
                 tally.add(Ragged(padded(cut.spelled.values), cut.spelled.offsets[cut.starts]))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewtok.counts.counts import symbols_in
 from fewtok.counts.rated import EPSILON, Affinity, Rated
-from fewtok.counts.table import symbols_in
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError

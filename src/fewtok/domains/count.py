@@ -6,9 +6,9 @@ from fewtok.corpus import ReadOptions, listed
 from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.corpus.ranks import Rank
 from fewtok.counts import Counts
+from fewtok.counts.counts import Aims
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs
-from fewtok.counts.table import Aims
 from fewtok.domains.base import check_sides
 from fewtok.domains.detection import find_domain
 from fewtok.domains.opening import open_corpus

@@ -255,7 +255,7 @@ class _Input(msgspec.Struct):
 
 class _Header(msgspec.Struct):
     alphabet_size: Annotated[int, msgspec.Meta(ge=1, le=2**32)]
-    stats: dict[str, int]
+    stats: dict[str, Count]
     inputs: list[dict[str, Any]]
     columns: dict[str, _Column]
     alphabet: dict[str, Any] | None = None
