@@ -293,7 +293,7 @@ def _packed(counts: Counts) -> bytes:
         narrow = np.ascontiguousarray(column, symbol_type(int(column.max(initial=0)) + 1))
         shapes[name] = {"items": len(narrow), "item_bytes": narrow.itemsize}
         frames[name] = array_files.compress(narrow)
-    header = {
+    header: dict[str, Any] = {
         "alphabet_size": counts.alphabet_size,
         "split": counts.split and counts.split.to_json(),
         "stats": counts.stats.numbers,

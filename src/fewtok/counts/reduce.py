@@ -127,7 +127,7 @@ def _merge_parts(factories: Factories, parts: list[Partials]) -> Partials:
 
 def _reduce_in_groups(
     corpus: Corpus, how: Pass, accumulators: Sequence[Accumulator], runner: Runner, folder: Folder
-) -> tuple[ReadStats, list[Mapping[str, Any]]]:
+) -> tuple[ReadStats, Sequence[Mapping[str, Any]]]:
     """Save the sums of a group of files at a time, and merge them all. Pipes are read on every run."""
     saved = SavedGroups(folder, corpus, how, accumulators)
     waiting: list[Source] = saved.resume()

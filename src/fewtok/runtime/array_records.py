@@ -49,5 +49,5 @@ def _check_rows(value: Any) -> None:
             raise ValueError("its offsets do not match its rows")
     elif is_dataclass(value) or isinstance(value, dict | list | tuple):
         inner = vars(value) if is_dataclass(value) else value
-        for each in inner.values() if isinstance(inner, dict) else inner:  # type: ignore[union-attr]
+        for each in inner.values() if isinstance(inner, dict) else inner:
             _check_rows(each)
