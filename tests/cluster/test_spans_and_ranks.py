@@ -128,6 +128,22 @@ def test_ranks_deduplicate_their_own_share_and_a_second_run_the_rest(run, corpus
 
 
 @pytest.mark.parametrize(
+    "command", ["curate {corpus} --steps exact-dedup", "encode {tokenizer} {corpus} --format nanogpt"]
+)
+def test_a_rank_notices_that_its_neighbour_saw_other_inputs(command, cli, run, tokenizer, tmp_path):
+    (file := tmp_path / "in.jsonl").write_bytes(LINE * 100)
+    words = [word.format(corpus=file, tokenizer=tokenizer) for word in command.split()]
+    words += ["-o", tmp_path / "parts", "--threads", 1, "--world-size", 3, "--rank"]
+    run(*words, 0)
+    file.write_bytes(LINE * 130)
+    run(*words, 2)
+    late = cli(*words, 1)
+    assert (late.exit_code, "An input changed between the runs" in late.stderr) == (2, True)
+    assert "An input changed" in run(*words, 1, "--overwrite").stderr
+    assert "An input changed" not in run(*words, 0, "--overwrite").stderr
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ("{corpus} -o {out} --rank 0", "go together"),

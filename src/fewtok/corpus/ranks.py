@@ -4,20 +4,27 @@ import hashlib
 import os
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
 from fewtok.corpus.documents import Source
 from fewtok.corpus.file_selection import rank_name
+from fewtok.corpus.manifests import read_manifest
 from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.sources import listed
 from fewtok.options import Inputs
-from fewtok.runtime.errors import InputError
-from fewtok.runtime.storage import StrPath
+from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.storage import StrPath, path_or_url, state_of
 
 MAX_RANKS = 99_999
 _SPANS_PER_SHARE = 4
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    listing: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,23 @@ class Rank:
         """A digest of the names, sizes and times of all inputs. Ranks that differ in it do not add up."""
         return hashlib.sha256(ascii([(s.name, s.size, s.stamp) for s in sources]).encode()).hexdigest()
 
+    def check_neighbours(self, folder: Path, kind: str, listing: str, overwrite: bool) -> None:
+        """Refuse this rank's finished `folder` if the rank before or after it saw another `listing`.
+
+        Of any two neighbours, the later to finish sees the other, so no change escapes all the ranks. With
+        `overwrite` it only warns, since the other may be an earlier run's that is yet to be replaced.
+        """
+        for number in self.number - 1, self.number + 1:
+            other, theirs = folder.with_name(rank_name(number, self.world_size)), None
+            with suppress(InputError):  # which reading that folder will name
+                if state_of(path_or_url(other / kind)):
+                    theirs = read_manifest(other, kind, _Manifest).listing
+            if theirs not in (None, listing):
+                message = changed_between(path_or_url(other), path_or_url(folder))
+                if not overwrite:
+                    raise InputError(message)
+                warn(message)
+
     def share(self, sources: Sequence[Source], options: ReadOptions, texts: object = None) -> list[Source]:
         """A stretch of the inputs in reading order, as near to an even share of their bytes as they allow."""
         from fewtok.corpus import spans  # which loads the readers
@@ -86,6 +110,13 @@ class Rank:
             latest = len(sizes) - (self.world_size - rank)
             edges.append(min(max(bisect_left(middles, rank * even), edges[-1] + 1), latest))
         return [*edges, len(sizes)]
+
+
+def changed_between(one: str, other: str) -> str:
+    return (
+        f"An input changed between the runs that wrote {one} and {other}: they saw other names, sizes or "
+        "modification times. Run every rank again, with --overwrite, on files that no longer change."
+    )
 
 
 def _joined(units: list[Source]) -> Source:

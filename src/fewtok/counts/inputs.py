@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fewtok.corpus import Source
+from fewtok.corpus.ranks import changed_between
 from fewtok.counts.counts import Aims, Counts, rule_difference
 from fewtok.counts.specials import warn_if_counted
 from fewtok.counts.statistics import Needs
@@ -35,10 +36,7 @@ class CountsInputs:
                 raise InputError(f"{self.name} and {name} cannot be merged: {difference}.")
             other = listings.setdefault(_job_array(name), name) if header.listing else name
             if self._headers[other].listing != header.listing:
-                raise InputError(
-                    f"An input changed between the runs that wrote {other} and {name}: they saw other names, "
-                    "sizes or modification times. Run every rank again on files that no longer change."
-                )
+                raise InputError(changed_between(other, name))
         self.check_distinct()
 
     def check_split(self, split: SplitRule | str | None, digits: int | str | None) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from fewtok.corpus.groups import OTHERS
 from fewtok.corpus.manifests import CURATION, FORMATS, InputFile, OutputFile
@@ -86,6 +86,7 @@ class CurationManifest(Struct, frozen=True, kw_only=True):
     steps: dict[str, dict[str, Any]]  # `StepStats.to_json`, to which each step adds keys of its own
     inputs: list[InputFile]
     files: list[OutputFile]
+    listing: str | UnsetType = UNSET  # from one rank of a job array: `Rank.listing` of the inputs of all
 
     def __post_init__(self) -> None:
         if self.documents != self.kept + sum(self.removed.values()):

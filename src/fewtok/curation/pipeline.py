@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from fewtok.corpus import Corpus, ReadOptions, expand, listed
+from fewtok.corpus import Corpus, ReadOptions, Source, expand, listed
 from fewtok.corpus.manifests import (
     CURATION,
     FOLDERS,
@@ -109,7 +109,9 @@ def curate(options: CurateOptions) -> Curation:
         output = rank.output(output, inputs)
     folder = None if options.dry_run or output is None else Path(output)
     _check_outputs(folder, options.report, options.overwrite)
-    corpus = _open_corpus(options, inputs, output, rank)
+    sources = expand(inputs) if output is None else sources_outside(inputs, output)
+    listing = Rank.listing(sources) if rank else ""
+    corpus = _open_corpus(options, sources, rank)
     with progress.shown(options.progress), cluster.connect(options.scheduler) as shared, ExitStack() as stack:
         steps = make_steps(options.steps, options.config, options.tables)
         label = Labels(step.find for step in steps if isinstance(step, Redactor))
@@ -132,9 +134,12 @@ def curate(options: CurateOptions) -> Curation:
         files = writer.finish() if writer else []
         results = {run.step.name: _step_stats(run, label) for run in runs}
         manifest = _manifest(options, corpus, counter, tokenizer, results, files, label)
+        manifest = msgspec.structs.replace(manifest, listing=listing or msgspec.UNSET)
         if scratch:
             (scratch / REPORT).write_bytes(_report(manifest, results))
             (scratch / CURATION).write_bytes(json.dumps(manifest.to_json(), indent=1).encode() + b"\n")
+    if rank and folder:
+        rank.check_neighbours(folder, CURATION, listing, options.overwrite)
     result = Curation(manifest, results, folder)
     if options.report:
         result.save_report(options.report, overwrite=options.overwrite)
@@ -154,11 +159,8 @@ def _check_outputs(folder: Path | None, report: StrPath | None, overwrite: bool)
         check_file_output(report, overwrite=overwrite)
 
 
-def _open_corpus(
-    options: CurateOptions, inputs: list[Any], output: StrPath | None, rank: Rank | None
-) -> Corpus:
+def _open_corpus(options: CurateOptions, sources: list[Source], rank: Rank | None) -> Corpus:
     reading = options.part(ReadOptions, extract_html=True, verbatim=True)
-    sources = expand(inputs) if output is None else sources_outside(inputs, output)
     sources = rank.share(sources, reading, options.texts) if rank else sources
     corpus = Corpus(sources, texts=options.texts, options=reading)
     if not corpus.sources and options.texts is None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fewtok.corpus import Corpus, ReadOptions, ReadStats, formats, listed
 from fewtok.corpus.file_selection import TOKENIZER_MARK
-from fewtok.corpus.manifests import CURATION, MIX, input_files
+from fewtok.corpus.manifests import CURATION, MIX, SHARDS, input_files
 from fewtok.corpus.messages import Remedies
 from fewtok.corpus.ranks import Rank
 from fewtok.dataset.manifests import (
@@ -108,6 +108,7 @@ def encode(options: EncodeOptions) -> Shards:
         held = next(
             (split for split in splits if split.is_validation and not splits[0].is_deduplicated), None
         )
+        listing = Rank.listing([source for split in splits for source in split.sources]) if rank else ""
         splits = splits_of_rank(splits, rank, options.texts) if rank else splits
         settings = _settings(options, layout, tokenizer, reading, splits)
         unknown = tuple(np.flatnonzero(tokenizer.vocabulary.kinds == Kind.UNKNOWN).tolist())
@@ -139,8 +140,11 @@ def encode(options: EncodeOptions) -> Shards:
                 tokens=sum(part.tokens for part in parts),
                 duplicates_of_held_out=sum(part.duplicates_of_held_out for part in parts),
                 parts=parts,
+                listing=listing or msgspec.UNSET,
             )
             target.finish(manifest)
+    if rank:
+        rank.check_neighbours(folder, SHARDS, listing, options.overwrite)
     summaries = [_summary(part, folder) for part in parts]
     return Shards(
         manifest.format,

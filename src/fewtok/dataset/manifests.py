@@ -158,6 +158,7 @@ class ShardsManifest(ShardSettings, frozen=True, kw_only=True):
     tokens: Count
     duplicates_of_held_out: Count = 0
     parts: list[ShardSplit]
+    listing: str | UnsetType = UNSET  # from one rank of a job array: `Rank.listing` of the inputs of all
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,11 +11,12 @@ from rapidfuzz.distance import Levenshtein
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import fewtok
+from benchmarks import loopback
 from fewtok.corpus import ReadOptions
 from fewtok.counts.rated import Rated
 from fewtok.counts.statistics import Needs
-from fewtok.domains import DomainOptions, open_domain
-from fewtok.domains.options import EMBEDDING_MODEL
+from fewtok.domains import DomainOptions, open_corpus, open_domain
+from fewtok.domains.options import EMBEDDING_MODEL, CorpusOptions
 from fewtok.domains.text.embeddings import UNIT, WINDOW, Embeddings, context_cosines
 from fewtok.domains.text.field_values import as_seconds
 from fewtok.domains.text.social import trigram_scores
@@ -212,3 +213,18 @@ def test_the_manifest_holds_no_absolute_path(model, tmp_path, monkeypatch):
     flags = social(["cat"], model, dictionary=str(tmp_path / "lists" / "en.txt")).to_json()["options"]
     assert flags["dictionary"] == "lists/en.txt"
     assert "/" not in flags["embedding_model"]
+
+
+def test_the_scores_resume_and_can_be_sent_to_workers(model, tmp_path):
+    for day, name in enumerate("ab", 1):
+        record = {"text": f"cat dog {name} tax", "at": f"2024-01-0{day}"}
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps(record))
+    options = CorpusOptions(quality_from="social", embedding_model=model, time_field="at")
+
+    def terms(**changes):
+        with open_corpus(options, tmp_path / "*.jsonl", **changes) as domain:
+            return domain.rated().terms.tobytes()
+
+    assert terms(checkpoints=tmp_path / "kept") == terms(checkpoints=tmp_path / "kept") == terms()
+    with loopback.dask_cluster(1) as cluster:
+        assert terms(scheduler=cluster) == terms()
