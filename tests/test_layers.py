@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fewtok
@@ -29,6 +30,20 @@ def test_imports_point_one_way():
         for package, *inner in (module.split(".") for module in imported(file)):
             layer = inner[0] if inner else "cli"  # only the commands may use the public names
             assert package != "fewtok" or layer in allowed, f"{file} imports {inner}"
+
+
+def test_there_is_no_import_circle():
+    """Imports inside functions and under TYPE_CHECKING count too. A CycleError lists the modules."""
+    files = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imported(file)} & files.keys()
+        for module, file in files.items()
+    }
+    assert "fewtok.curation.step" in graph["fewtok.curation.batch"]
+    TopologicalSorter(graph).prepare()
 
 
 def test_the_checker_knows_nothing_of_the_solver():
