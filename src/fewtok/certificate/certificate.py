@@ -153,7 +153,7 @@ class Certificate:
                 "To save memory, {distinct:,} pieces seen at most {times:,} times "
                 "({occurrences:,} occurrences) have no prices, and count only what they must at the least. "
             ).format(**self.left_out)
-            if limits.min_count > 1 or limits.min_documents > 1:
+            if limits.min_count > 1 or limits.min_documents > 1 or limits.document_rule:
                 rules += "; occurrences are those in the other pieces"
         corpus = "this corpus"
         if self.specials:

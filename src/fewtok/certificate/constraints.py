@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import Count
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class ConstraintsHeader(msgspec.Struct, omit_defaults=True):
     longest_bytes: Limit
     required: TokenSizes = None
     only: TokenSizes = None
+    document_rule: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class Constraints:
     whole_characters: bool = False
     min_count: int = 1  # occurrences in the corpus, as a substring of its pieces
     min_documents: int = 1
+    document_rule: bool = False  # in three distinct documents, as `counts/holders.py` counts them
     longest_bytes: int = 0  # where a symbol is more than a byte; 0 for no limit
     # A user's list may be secret, so a certificate stores no test, only where its corpus holds the
     # forbidden tokens that would have lowered the bound: rows of position and length.
@@ -53,16 +56,28 @@ class Constraints:
         max_length: int,
         documents: Ragged | None = None,
         spelling: Ragged | None = None,
+        threads: int | None = None,
     ) -> "Constraints":
         """With the limits worked out on true counts. They then serve any weighting of the same pieces.
 
         `documents` lists those that hold each piece, up to `min_documents` of them.
         """
         from fewtok.certificate.length_limits import supported_lengths, within_bytes  # loads Numba
+        from fewtok.counts.holders import MIN_DOCUMENTS, as_lists
 
         max_length, room = min(max(max_length, 1), 0xFFFF), None  # a forged length is the checker's to name
         if self.min_count > 1 or self.min_documents > 1:
-            room = supported_lengths(counts, max_length, self.min_count, self.min_documents, documents)
+            room = supported_lengths(
+                counts, max_length, self.min_count, self.min_documents, documents, threads
+            )
+        if self.document_rule:
+            if counts.holders is None:
+                raise InputError(
+                    "The bound is for tokens that three documents hold, and these counts do not say which "
+                    "hold each piece. Give the corpus itself, or count it again."
+                )
+            held = supported_lengths(counts, max_length, 1, MIN_DOCUMENTS, as_lists(counts.holders), threads)
+            room = held if room is None else np.minimum(room, held)
         if self.longest_bytes and spelling is not None:
             fitting = within_bytes(counts.pieces, spelling.lengths, self.longest_bytes, max_length)
             room = fitting if room is None else np.minimum(room, fitting)
@@ -107,6 +122,7 @@ class Constraints:
             self.longest_bytes and f"of at most {self.longest_bytes} bytes",
             self.min_count > 1 and f"each occurring at least {self.min_count:,} times",
             self.min_documents > 1 and f"each in at least {self.min_documents:,} documents",
+            self.document_rule and "each in at least 3 distinct documents",
             barred and f"avoiding {barred:,} forbidden",
         ]
         return ", ".join(part for part in parts if isinstance(part, str))
@@ -114,6 +130,7 @@ class Constraints:
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         limits = int(self.min_count), int(self.min_documents), int(self.longest_bytes)
         header, arrays = ConstraintsHeader(bool(self.whole_characters), *limits), {}
+        header.document_rule = self.document_rule
         if self.required is not None:
             header.required, arrays["required"] = pack_tokens(self.required)
         if self.only is not None:
@@ -134,6 +151,7 @@ class Constraints:
             whole_characters=header.whole_characters,
             min_count=header.min_count,
             min_documents=header.min_documents,
+            document_rule=header.document_rule,
             longest_bytes=header.longest_bytes,
             barred=barred,
         )

@@ -1,9 +1,9 @@
 """The accumulators that count pieces, with their document frequency and qualities: in all, and by group."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from fewtok.counts.accumulator import Accumulator, Batch, Job
 from fewtok.counts.frequency import FrequencyCounter
 from fewtok.counts.hash_tables import PieceIndex, Tally, with_room
+from fewtok.counts.holders import MANY, Documents, with_holder
 from fewtok.counts.piece_table import LeftOut, MemoryLimit, PieceTable, TableSum, sum_tables
 from fewtok.counts.rated import EPSILON
 from fewtok.counts.sample import passages
@@ -33,7 +34,7 @@ _PEAK_PER_BYTE = 8  # of a hash table, which grows up to fourfold and is then co
 
 @dataclass(frozen=True)
 class Columns:
-    """What is counted of each piece, besides its occurrences."""
+    """What is counted of each piece, besides its occurrences and its holders."""
 
     caps: dict[str, int] = field(default_factory=dict)  # of its `Frequency` in "documents" and "passages"
     alpha: float | None = None  # its sum of q^alpha, where q is the mean quality of one occurrence's bytes
@@ -71,13 +72,17 @@ class PieceCounter(Accumulator[PieceTable]):
             starts = (passages(documents, self.split) if unit == "passages" else documents).offsets
             units[unit] = starts, self._totals[unit]
             self._totals[unit] += len(starts) - 1
-        sections = _sections(batch.runs.rows, self.split)
+        sections, hashed = _sections(batch.runs.rows, self.split), cache(partial(Documents.of, documents))
         # One table sees all of a document, so that frequencies add up over the tables.
         for own in [sections] if units else ([section] for section in sections):
-            yield partial(self._count, own, units, batch.terms)
+            yield partial(self._count, own, hashed, units, batch.terms)
 
     def _count(
-        self, sections: Iterable[tuple[int, Ragged]], units: dict[str, tuple[Array, int]], terms: Array | None
+        self,
+        sections: Iterable[tuple[int, Ragged]],
+        hashed: Callable[[], Documents],
+        units: dict[str, tuple[Array, int]],
+        terms: Array | None,
     ) -> None:
         assert self.split
         try:
@@ -85,7 +90,8 @@ class PieceCounter(Accumulator[PieceTable]):
         except IndexError:
             table = _ThreadTable(self.columns)
         for start, section in sections:
-            table.add(self.split.cut(section)[0], start, units, terms)
+            documents = hashed().between(start, start + int(section.offsets[-1]))
+            table.add(self.split.cut(section)[0], documents, start, units, terms)
         if self.limit and table.size * _PEAK_PER_BYTE * thread_count(self.threads) > self.limit.memory:
             contents = table.contents()
             del table
@@ -149,7 +155,7 @@ class _ThreadTable:
         self._columns = columns
         self._table = Tally() if columns.are_plain else PieceIndex()
         self._frequencies = {unit: FrequencyCounter(cap) for unit, cap in columns.caps.items()}
-        self._counts = self._weights = np.zeros(0, np.int64)
+        self._counts = self._holders = self._weights = np.zeros(0, np.int64)
         self._terms = [np.zeros(0, np.int64) for _ in columns.term_weights if columns.terms]
 
     @property
@@ -160,15 +166,21 @@ class _ThreadTable:
         )
 
     def add(
-        self, pieces: Ragged, start: int, units: dict[str, tuple[Array, int]], terms: Array | None
+        self,
+        pieces: Ragged,
+        documents: Documents,
+        start: int,
+        units: dict[str, tuple[Array, int]],
+        terms: Array | None,
     ) -> None:
         """`pieces` lie at `start` in a batch. `units` holds where its documents start, and the first's id."""
         if isinstance(index := self._table, Tally):
-            index.add(pieces)
+            index.add(pieces, documents)
             return
         numbers = index.number(pieces)
         self._counts = with_room(self._counts, len(index))
-        _add_counts(numbers, self._counts)
+        self._holders = with_room(self._holders, len(index))
+        _add_counts(numbers, pieces.offsets, *documents, self._counts, self._holders)
         for unit, (starts, first_id) in units.items():
             first_pieces = np.searchsorted(pieces.offsets[:-1], starts - start)
             self._frequencies[unit].add(numbers, len(index), first_pieces, first_id)
@@ -186,13 +198,15 @@ class _ThreadTable:
     def contents(self) -> PieceTable:
         """In no particular order."""
         if isinstance(index := self._table, Tally):
-            return PieceTable(*index.contents())
+            pieces, counts, holders = index.contents()
+            return PieceTable(pieces, counts, holders=holders)
         return PieceTable(
             index.pieces,
             self._counts[: len(index)],
             {unit: counter.result(len(index)) for unit, counter in self._frequencies.items()},
             None if self._columns.alpha is None else self._weights[: len(index)],
             np.stack([sums[: len(index.pieces.values)] for sums in self._terms]) if self._terms else None,
+            self._holders[: len(index)],
         )
 
 
@@ -238,9 +252,16 @@ class GroupCounter(Accumulator[tuple[str, PieceTable]]):
 
 
 @kernel
-def _add_counts(numbers: Array, counts: Array) -> None:
+def _add_counts(
+    numbers: Array, offsets: Array, ends: Array, hashes: Array, counts: Array, holders: Array
+) -> None:
+    document = 0
     for at in range(len(numbers)):
         pointer(counts)[numbers[at]] += 1
+        if pointer(holders)[numbers[at]] != MANY:
+            while ends[document] <= offsets[at]:
+                document += 1
+            holders[numbers[at]] = with_holder(holders[numbers[at]], hashes[document])
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Counts: the distinct pieces of a corpus and how often each occurs. Also the file that stores them.
 
 The file is an array file with one zstd frame for each column of whole numbers. Format 1 has the pieces'
-symbols, lengths and counts. Format 2 adds the columns of `Extras`, and is written only where there are some.
+symbols, lengths and counts. Format 2 adds their holders and the columns of `Extras`.
 """
 
 import json
@@ -17,6 +17,7 @@ import numpy as np
 
 from fewtok.corpus import ReadStats
 from fewtok.counts.frequency import Frequency
+from fewtok.counts.holders import are_valid
 from fewtok.counts.piece_table import (
     MAX_COUNTED,
     LeftOut,
@@ -99,6 +100,7 @@ class Counts:
     specials: Mapping[str, int] = field(default_factory=dict)  # how often each one's spelling was taken out
     extras: Extras = PLAIN
     listing: str | None = None  # from one rank of a job array: `Rank.listing` of the inputs of all
+    holders: Array | None = None  # see `holders.py`; only for text, and not in a file of format 1
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -116,7 +118,7 @@ class Counts:
         pieces = Ragged(
             self.pieces.values.astype(symbol_type(self.alphabet_size), copy=False), self.pieces.offsets
         )
-        return PieceTable(pieces, self.counts, self.extras.frequencies)
+        return PieceTable(pieces, self.counts, self.extras.frequencies, holders=self.holders)
 
     @classmethod
     def from_mapping(
@@ -169,6 +171,7 @@ class Counts:
             specials=sum((Counter(part.specials) for part in parts), Counter[str]()),
             extras=Extras(first.extras.aims, table.frequencies, groups, held_out),
             listing=None,
+            holders=table.holders,
         )
 
     def difference(self, other: "Counts") -> str | None:
@@ -184,9 +187,16 @@ class Counts:
         """Without the rare pieces that the limit has no room for."""
         if self.left_out:
             return self
-        (total := TableSum(limit, threads)).add(PieceTable(self.pieces, self.counts))
+        (total := TableSum(limit, threads)).add(PieceTable(self.pieces, self.counts, holders=self.holders))
         table, left_out = total.result()
-        return replace(self, pieces=table.pieces, counts=table.counts, left_out=left_out, extras=PLAIN)
+        return replace(
+            self,
+            pieces=table.pieces,
+            counts=table.counts,
+            left_out=left_out,
+            extras=PLAIN,
+            holders=table.holders,
+        )
 
     def digest(self) -> str:
         """SHA-256 of the pieces and counts alone, whatever integer types hold them."""
@@ -310,7 +320,7 @@ def _packed(counts: Counts) -> bytes:
         "groups": list(extras.groups),
     }
     header |= {name: value for name, value in optional.items() if value}
-    return array_files.pack(KIND, VERSION if "aims" in header else 1, header, frames)
+    return array_files.pack(KIND, VERSION, header, frames)
 
 
 def _columns(counts: Counts) -> Iterator[tuple[str, Array]]:
@@ -323,6 +333,8 @@ def _columns(counts: Counts) -> Iterator[tuple[str, Array]]:
         for unit, frequency in table.frequencies.items():
             yield f"{prefix}{unit}.counts", frequency.counts
             yield f"{prefix}{unit}.ids", frequency.ids
+    if counts.holders is not None:
+        yield "holders", counts.holders + 1
     if extras.aims.holdout:
         yield "held_out.symbols", extras.held_out.values
         yield "held_out.lengths", extras.held_out.lengths
@@ -351,7 +363,10 @@ def _unpacked(header: _Header, frames: dict[str, Array]) -> Counts:
             raise ValueError("its groups do not add up to its counts")
     held_out = _checked_rows(column, "held_out.", 256) if aims.holdout else PLAIN.held_out
     extras = Extras(aims, table.frequencies, groups, held_out)
-    return replace(described, pieces=table.pieces, counts=table.counts, extras=extras)
+    holders = column("holders").astype(np.int64) - 1 if "holders" in header.columns else None
+    if holders is not None and not (len(holders) == len(table) and are_valid(holders)):
+        raise ValueError("its holders do not match its pieces")
+    return replace(described, pieces=table.pieces, counts=table.counts, extras=extras, holders=holders)
 
 
 def _checked_table(

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from fewtok.counts.holders import MANY, ONE_DOCUMENT, Documents, with_holder
 from fewtok.runtime.arrays import Array, Ragged, grown, offsets_of, padded
-from fewtok.runtime.intrinsics import advance, copy_16_bytes, copy_bytes, pointer, signed
+from fewtok.runtime.intrinsics import advance, copy_16_bytes, copy_bytes, pointer, put_word, signed, word_at
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.piece_keys import (
     BLOCK,
@@ -18,14 +19,14 @@ from fewtok.runtime.piece_keys import (
     same_bytes,
 )
 
-# An empty entry is all zeros. After its key, a `Tally`'s holds a count and where a long piece's bytes start
-# in the heap, and a `PieceIndex`'s holds the piece's number.
-_COUNT, _START = 2, 3
+# An empty entry is all zeros. After its key, a `Tally`'s holds a count, and then a short piece's holders or
+# where a long piece's bytes start in the heap, after its holders. A `PieceIndex`'s holds the piece's number.
+_COUNT, _HOLDERS, _START = 2, 3, 3
 _NUMBER = 2
 
 
 class Tally:
-    """Counts pieces."""
+    """Counts pieces, and notes which documents hold them."""
 
     def __init__(self) -> None:
         self._seed = new_seed()
@@ -39,16 +40,17 @@ class Tally:
         """In bytes."""
         return self._table.nbytes + int(self._used[1])
 
-    def add(self, pieces: Ragged) -> None:
+    def add(self, pieces: Ragged, documents: Documents = ONE_DOCUMENT) -> None:
         """Count non-empty pieces that lie in padded bytes."""
-        filled = int(self._used[1])
-        if filled + len(pieces.values) > len(self._heap):
-            heap = np.empty(2 * filled + len(pieces.values), np.uint8)
+        filled, most = int(self._used[1]), len(pieces.values) * 3 // 2  # 8 more for each 16 bytes or more
+        if filled + most > len(self._heap):
+            heap = np.empty(2 * filled + most, np.uint8)
             heap[:filled] = self._heap[:filled]
             self._heap = heap
         offsets = pieces.offsets
         while True:
-            done = _add(pieces.values, offsets, self._table, self._seed, self._heap, self._used, self._keys)
+            state = self._table, self._seed, self._heap, self._used, self._keys
+            done = _add(pieces.values, offsets, *documents, *state)
             offsets = offsets[done:]
             if len(offsets) == 1:
                 return
@@ -57,15 +59,15 @@ class Tally:
             move_entries(self._table, table, self._seed)
             self._table = table
 
-    def contents(self) -> tuple[Ragged, Array]:
-        """The distinct pieces, in no particular order, and their counts."""
+    def contents(self) -> tuple[Ragged, Array, Array]:
+        """The distinct pieces, in no particular order, their counts and their holders."""
         entries = self._table.reshape(-1, ENTRY)
         entries = entries.take(np.flatnonzero(entries[:, TAIL]), axis=0).view(np.int64)
         short_lengths = entries[:, TAIL] >> LENGTH_SHIFT
         offsets = offsets_of(np.where(short_lengths, short_lengths, entries[:, TAIL]))
         values = np.empty(offsets[-1] + SHORT + 1, np.uint8)
         _spell(entries.ravel(), self._heap, offsets, values)
-        return Ragged(values[: offsets[-1]], offsets), entries[:, _COUNT].copy()
+        return Ragged(values[: offsets[-1]], offsets), entries[:, _COUNT].copy(), entries[:, _HOLDERS].copy()
 
 
 class PieceIndex:
@@ -130,10 +132,19 @@ def as_padded_bytes(pieces: Ragged) -> Ragged:
 
 @kernel
 def _add(
-    values: Array, offsets: Array, entries: Array, seed: int, heap: Array, used: Array, scratch: Array
+    values: Array,
+    offsets: Array,
+    ends: Array,
+    hashes: Array,
+    entries: Array,
+    seed: int,
+    heap: Array,
+    used: Array,
+    scratch: Array,
 ) -> int:
     """Count pieces until the table is 5/8 full; return how many were counted."""
     text, table, keys, words = pointer(values), pointer(entries), pointer(scratch), len(entries)
+    document = 0
     for first in range(0, len(offsets) - 1, BLOCK):
         if used[0] * ENTRY * 8 > words * 5:
             return first
@@ -151,19 +162,31 @@ def _add(
                 ):
                     break
                 if not entry[TAIL]:
-                    entry[0], entry[TAIL], entry[_START] = head, tail, used[1]
+                    entry[0], entry[TAIL] = head, tail
                     used[0] += 1
                     if not tail >> LENGTH_SHIFT:
-                        copy_bytes(advance(pointer(heap), used[1]), advance(text, starts[index]), tail)
-                        used[1] += signed(tail)
+                        put_word(pointer(heap), used[1], np.uint64(0))
+                        entry[_START] = used[1] + 8
+                        copy_bytes(advance(pointer(heap), used[1] + 8), advance(text, starts[index]), tail)
+                        used[1] += 8 + signed(tail)
                     break
                 slot = (slot + ENTRY) & (words - 1)
             entry[_COUNT] += 1
+            if signed(entry[_HOLDERS]) != MANY:
+                while ends[document] <= starts[index]:
+                    document += 1
+                if tail >> LENGTH_SHIFT:
+                    entry[_HOLDERS] = with_holder(signed(entry[_HOLDERS]), hashes[document])
+                else:
+                    at = signed(entry[_START]) - 8
+                    holders = with_holder(signed(word_at(pointer(heap), at)), hashes[document])
+                    put_word(pointer(heap), at, np.uint64(holders))
     return len(offsets) - 1
 
 
 @kernel
 def _spell(entries: Array, heap: Array, offsets: Array, values: Array) -> None:
+    """Also moves the holders of each long piece into its entry."""
     for index in range(len(offsets) - 1):
         start, length = offsets[index], offsets[index + 1] - offsets[index]
         if length <= SHORT:
@@ -171,6 +194,7 @@ def _spell(entries: Array, heap: Array, offsets: Array, values: Array) -> None:
         else:
             source = advance(pointer(heap), entries[index * ENTRY + _START])
             copy_bytes(advance(pointer(values), start), source, length)
+            entries[index * ENTRY + _HOLDERS] = signed(word_at(source, -8))
 
 
 @kernel

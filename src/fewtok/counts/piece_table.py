@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewtok.counts.frequency import Frequency
+from fewtok.counts.holders import merge_holders
 from fewtok.counts.sorting import group_pieces
 from fewtok.counts.spool import ScratchFile
 from fewtok.runtime import array_records, progress
@@ -24,7 +25,7 @@ from fewtok.runtime.work import Workers
 MAX_COUNTED = 2**62  # symbols in a corpus; below it, no sum of counts times lengths overflows 64 bits
 PARTS = 256  # of the pieces, by hash
 
-_PEAK_PER_PIECE, _PEAK_PER_BYTE = 130, 4  # bytes, while tables are summed
+_PEAK_PER_PIECE, _PEAK_PER_BYTE = 160, 4  # bytes, while tables are summed
 
 
 def symbol_type(alphabet_size: int) -> np.dtype:
@@ -61,6 +62,7 @@ class PieceTable:
     frequencies: dict[str, Frequency] = field(default_factory=dict)  # in "documents" and in "passages"
     weights: Array | None = None  # per piece: its occurrences' sum of quality^alpha, in fixed point
     terms: Array | None = None  # [terms, symbols]: each symbol's summed quality terms, in fixed point
+    holders: Array | None = None  # per piece; see `holders.py`
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -79,6 +81,7 @@ class PieceTable:
             {unit: each.take(rows) for unit, each in self.frequencies.items()},
             None if self.weights is None else self.weights[rows],
             None if terms is None else np.stack([gather(term, starts, lengths).values for term in terms]),
+            None if self.holders is None else self.holders[rows],
         )
 
     def after(self, totals: Counter[str]) -> "PieceTable":
@@ -93,6 +96,7 @@ def sum_tables(tables: Sequence[PieceTable], workers: Workers) -> PieceTable:
     first = tables[0]
     grouping = group_pieces([table.pieces for table in tables], first.pieces.values.dtype, workers)
     weights = [table.weights for table in tables if table.weights is not None]
+    holders = [table.holders for table in tables if table.holders is not None]
     terms = None
     if first.terms is not None:
         rows = np.empty_like(grouping.order)
@@ -110,6 +114,7 @@ def sum_tables(tables: Sequence[PieceTable], workers: Workers) -> PieceTable:
         {unit: Frequency.sum([t.frequencies[unit] for t in tables], grouping) for unit in first.frequencies},
         grouping.sum(weights) if weights else None,
         terms,
+        merge_holders(holders, grouping) if len(holders) == len(tables) else None,
     )
 
 

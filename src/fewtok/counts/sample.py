@@ -13,12 +13,11 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from fewtok.counts.accumulator import Accumulator, Batch, document_keys
+from fewtok.counts.holders import PASSAGE_BYTES
 from fewtok.counts.spool import Spool
 from fewtok.redaction.quotes import REACH, Quote
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, splitmix64
 from fewtok.split import SplitRule
-
-PASSAGE_BYTES = 1 << 16  # a document of over twice this is cut into passages of about this size
 
 _STEP = 2**-0.25
 _EXCERPT_BYTES, _MIN_EXCERPT_BYTES = 360, 60

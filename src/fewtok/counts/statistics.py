@@ -161,6 +161,7 @@ class StatisticsBuilder:
             like.alphabet,
             left_out,
             specials,
+            holders=table.holders,
         )
 
     def _rated(self, counts: Counts, sums: Array) -> Rated:

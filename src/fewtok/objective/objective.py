@@ -175,6 +175,7 @@ def constrained(
     constraints: Constraints | None,
     documents: Frequency | None = None,
     spelling: Ragged | None = None,
+    threads: int | None = None,
 ) -> Objective:
     """Only vocabularies that obey. Limits on counts and documents are those of the true counts.
 
@@ -183,7 +184,7 @@ def constrained(
     if constraints is None:
         return objective
     holders = documents.holders if documents and constraints.min_documents > 1 else None
-    fitted = constraints.fitted(objective.counts, objective.max_length, holders, spelling)
+    fitted = constraints.fitted(objective.counts, objective.max_length, holders, spelling, threads)
     return replace(objective, constraints=fitted, slots=objective.slots - len(constraints.required or ()))
 
 

@@ -10,9 +10,10 @@ from fewtok.counts import Counts
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.frequency import Frequency, frequency_of
 from fewtok.counts.hash_tables import Tally
+from fewtok.counts.holders import PASSAGE_BYTES, Documents, hashes_of, merge_holders, summed_hashes
 from fewtok.counts.piece_table import symbol_type
 from fewtok.counts.sample import PassageSample
-from fewtok.counts.sorting import sum_sorted
+from fewtok.counts.sorting import Grouping, group_pieces, sum_sorted
 from fewtok.domains import Domain
 from fewtok.domains.text import TextDomain
 from fewtok.objective.objective import Objective, Passages, constrained, robust
@@ -46,6 +47,7 @@ class WordRuns:
 
         self._lines = list(workers.stream(encoded, self._batches))
         self._weights = [batch.weights for batch in self._batches if batch.weights is not None]
+        self._documents = [_documents_of(batch) for batch in self._batches]
         self._pairs, self._pair_counts = self._count_pairs()
 
     @classmethod
@@ -86,30 +88,33 @@ class WordRuns:
         documents = None
         if constraints and constraints.min_documents > 1:
             documents = self._frequency(counts, min_pair_count, constraints.min_documents, by_document=True)
-        objective = constrained(objective, constraints, documents, self.words)
+        objective = constrained(objective, constraints, documents, self.words, self._workers.count)
         if words.is_robust:
             objective = robust(objective, self._frequency(counts, min_pair_count, MIN_PASSAGES))
         return objective
 
     def counts(self, min_pair_count: int) -> Counts:
         tally = Tally()
-        for runs, _ in self._runs(min_pair_count):
-            tally.add(runs)
-        return Counts(*self._summed([tally.contents()]), self._size)
+        for (runs, firsts), (rows, hashes) in zip(self._runs(min_pair_count), self._documents, strict=True):
+            tally.add(runs, Documents(runs.offsets[firsts[rows]], hashes))
+        runs, counts, holders = tally.contents()
+        grouping = self._grouped(runs)
+        return Counts(
+            grouping.pieces, grouping.sum([counts]), self._size, holders=merge_holders([holders], grouping)
+        )
 
     def _run_weights(self, min_pair_count: int) -> Array:
         """For the rows of `counts`."""
-        batches = zip(self._runs(min_pair_count), self._weights, strict=True)
-        sums = [
-            self._summed([(runs, np.repeat(weights, np.diff(firsts)))]) for (runs, firsts), weights in batches
-        ]
+        sums = []
+        for (runs, firsts), weights in zip(self._runs(min_pair_count), self._weights, strict=True):
+            grouping = self._grouped(runs)
+            sums.append((grouping.pieces, grouping.sum([np.repeat(weights, np.diff(firsts))])))
         return sum_sorted(sums, self._type, self._workers)[1]
 
-    def _summed(self, tables: list[tuple[Ragged, Array]]) -> tuple[Ragged, Array]:
+    def _grouped(self, runs: Ragged) -> Grouping:
         """From runs as bytes to distinct runs of word tokens."""
-        width = self._type.itemsize
-        typed = [(Ragged(runs.values.view(self._type), runs.offsets // width), sums) for runs, sums in tables]
-        return sum_sorted(typed, self._type, self._workers)
+        typed = Ragged(runs.values.view(self._type), runs.offsets // self._type.itemsize)
+        return group_pieces([typed], self._type, self._workers)
 
     def _frequency(
         self, counts: Counts, min_pair_count: int, listed: int, by_document: bool = False
@@ -161,6 +166,17 @@ class WordRuns:
         firsts = np.flatnonzero(np.append(len(pairs) > 0, pairs[1:] != pairs[:-1]))
         ends = np.append(firsts, len(pairs))
         return pairs[firsts], np.diff(ends if weights is None else offsets_of(weights)[ends])
+
+
+def _documents_of(batch: Passages) -> tuple[Array, Array]:
+    """For the document rule: the row before which each document ends, and its hash.
+
+    Special tokens divide a document into rows, so neighbours are joined again, up to a passage's size.
+    """
+    starts, is_first = batch.text.offsets[:-1], np.diff(batch.documents, prepend=-1) != 0
+    into_document = starts - np.maximum.accumulate(np.where(is_first, starts, 0))
+    firsts = np.flatnonzero(is_first | (np.diff(into_document // PASSAGE_BYTES, prepend=0) != 0))
+    return np.append(firsts[1:], len(starts)), summed_hashes(hashes_of(batch.text), firsts)
 
 
 def phrase_constraints(words: Objective) -> Constraints | None:

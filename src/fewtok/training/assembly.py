@@ -23,6 +23,7 @@ from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer import manifest as entries
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.training.convex import Solution, Stop
+from fewtok.training.document_rule import padded_specials
 from fewtok.training.methods import Trainer
 from fewtok.training.result import Trained, Vocabulary
 from fewtok.version import __version__
@@ -54,8 +55,12 @@ def certified_tokenizer(
     merges: Array | None = None,
     retired: Mapping[int, str] | None = None,
     gap: float | None = None,
+    slots: int | None = None,
 ) -> Trained:
-    """With its manifest, and with a certificate if there is a solution, which was solved to `gap`."""
+    """With its manifest, and with a certificate if there is a solution, which was solved to `gap`.
+
+    `slots` are those that the corpus was to fill, if they are not all of the trainer's.
+    """
     counts, total, certificate = objective.counts, int(uses.sum()), None
     if solution:
         claimed = (
@@ -77,12 +82,16 @@ def certified_tokenizer(
         solver=_solver_entry(solution) if solution else None,
         left_out=entries.LeftOutEntry(**counts.left_out.to_json()) if counts.left_out else None,
     )
+    taken = int(np.count_nonzero(tokens.lengths)) + len(trainer.specials) + len(retired or ())
+    specials = padded_specials(
+        trainer.specials, objective, trainer.options.vocab_size - taken, slots or trainer.slots
+    )
     tokenizer = Tokenizer(
         SplitRule.of(counts.split).for_phrases() if objective.phrases else counts.split,
         tokens,
         alphabet=objective.alphabet,
         merges=merges,
-        specials=trainer.specials,
+        specials=specials,
         retired=retired,
         certificate=certificate,
         token_counts=uses,

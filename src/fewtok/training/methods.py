@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.domains import Domain
 from fewtok.objective.objective import Objective
@@ -53,6 +54,10 @@ class Trainer:
         self.budget = Budget(options.memory, self.slots - len(options.required))
         self.goal = replace(goal_of(options, self.budget, started), rounding=options.rounding)
         self.score = _score_of(options, domain.alpha)
+
+    @property
+    def keeps_document_rule(self) -> bool:
+        return self.domain.alphabet.is_bytes and self.slots > 0 and not self.options.unconstrained
 
     def choose(self, objective: Objective, goal: Goal | None = None) -> Vocabulary:
         return METHODS[self.options.method](self, objective, goal or self.goal)
@@ -103,10 +108,20 @@ def convex(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
 
 
 def bpe(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
-    allows = token_filter(objective.counts.pieces, objective.constraints, trainer.options.whole_characters)
+    constraints = objective.constraints or Constraints()
+    allows = token_filter(
+        objective.counts.pieces, replace(constraints, room=None), trainer.options.whole_characters
+    )
     slots = objective.slots + len(objective.required or ())
     return _merged(
-        objective, train_merges(objective.weighted, slots, max_length=objective.max_length, allows=allows)
+        objective,
+        train_merges(
+            objective.weighted,
+            slots,
+            max_length=objective.max_length,
+            longest=constraints.room,
+            allows=allows,
+        ),
     )
 
 

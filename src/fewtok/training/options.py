@@ -234,6 +234,18 @@ def _tokens(name: str, given: Tokens, file: StrPath | None) -> tuple[bytes, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
+class DocumentRuleOptions(Options):
+    unconstrained: Annotated[
+        bool,
+        Flag(
+            None,
+            "Also learn text that fewer than 3 documents hold, secrets included: the paper's problem.",
+            CONSTRAINTS,
+        ),
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions(AimOptions, ConstraintOptions):
     """All that changes the objective. A field that is given enters the manifest and the checkpoint key."""
 
@@ -282,7 +294,13 @@ class ObjectiveOptions(AimOptions, ConstraintOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(
-    ObjectiveOptions, TimedSolverOptions, ScoreOptions, HoldoutOptions, SpecialOptions, CorpusOptions
+    ObjectiveOptions,
+    DocumentRuleOptions,
+    TimedSolverOptions,
+    ScoreOptions,
+    HoldoutOptions,
+    SpecialOptions,
+    CorpusOptions,
 ):
     inputs: Annotated["Inputs | Counts", INPUTS] = field(default=(), kw_only=False)
     texts: Texts = None
@@ -344,6 +362,7 @@ class TrainOptions(
         entry: dict[str, Any] = {"vocab_size": int(self.vocab_size), "method": self.method}
         entry["max_token_length"] = self.max_length
         entry |= {"alpha": self.alpha} if self.alpha else {}
+        entry |= {"unconstrained": True} if self.unconstrained else {}
         if self.runs_solver:
             entry |= {name: getattr(self, name) for name in ("gap", "rounding", "time_limit", "max_passes")}
         entry |= {"device": self.device} if self.device not in (None, "cpu") else {}
@@ -354,7 +373,9 @@ class TrainOptions(
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepOptions(SolverOptions, HoldoutOptions, SpecialOptions, SplitOptions, PassOptions):
+class SweepOptions(
+    SolverOptions, DocumentRuleOptions, HoldoutOptions, SpecialOptions, SplitOptions, PassOptions
+):
     inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
     texts: Texts = None
     sizes: Annotated[
@@ -437,7 +458,7 @@ class ResizeOptions(ConstraintOptions, TimedSolverOptions, SplitOptions, PassOpt
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExtendOptions(ResizeOptions):
+class ExtendOptions(ResizeOptions, DocumentRuleOptions):
     add: Annotated[int, Flag("N", "How many ids to add. 2k is 2,048.")]
     max_token_length: Annotated[
         int | None, Flag("N", "The most bytes, or symbols, in a new token.", SOLVING, "32")

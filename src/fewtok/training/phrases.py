@@ -99,7 +99,8 @@ def _joined(objective: Objective, runs: WordRuns, phrases: Ragged) -> Ragged:
     # A pair's count says nothing of its documents, nor of its true count if it is weighted.
     is_allowed = np.full(len(spare), not objective.is_robust)
     if constraints:
-        is_allowed &= constraints.min_documents == 1 and (min_count == 1 or not objective.is_weighted)
+        is_allowed &= constraints.min_documents == 1 and not constraints.document_rule
+        is_allowed &= min_count == 1 or not objective.is_weighted
         is_allowed &= (spare.lengths <= (constraints.longest_bytes or math.inf)) & constraints.allows(spare)
     spare = spare.take(np.flatnonzero(is_allowed))
     tokens = chain(runs.words.to_bytes(), spanning, spelled(phrases, runs.words).to_bytes(), spare.to_bytes())

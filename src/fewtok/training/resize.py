@@ -35,6 +35,7 @@ from fewtok.tokenizer.folder import ID_MAP
 from fewtok.tokenizer.manifest import ResizeEntry
 from fewtok.training.assembly import certified_tokenizer, record
 from fewtok.training.convex import Solution, Stop
+from fewtok.training.document_rule import with_document_rule
 from fewtok.training.methods import Trainer
 from fewtok.training.named_tokens import check_required, constraints_of, shown_token
 from fewtok.training.options import (
@@ -129,13 +130,13 @@ def extend(options: ExtendOptions) -> Resized:
             added = Ragged.joined([Ragged.of_bytes(required), solution.learned])
             uses = token_counts(objective.encoder(_after(old, added)), objective.counts, options.threads)
             tokens = _after(old, added.take(np.argsort(-uses[old.vocab_size :], kind="stable")))
-            if (found := old.vocab_size + len(added) - base.size) < options.add:
-                warn(
-                    f"{found:,} ids were added, not {options.add:,}: the corpus has no use for more. "
-                    "Give more text."
-                )
-            old_ids = _spelled_in_base(old, base.size, tokens, base.size + found)
-            return base.resized("extend", trainer, objective, tokens, old_ids, solution)
+            old_ids = _spelled_in_base(old, base.size, tokens, old.vocab_size + len(added))
+            result = base.resized("extend", trainer, objective, tokens, old_ids, solution)
+    if (found := result.tokenizer.vocab_size - base.size) < options.add:
+        warn(
+            f"{found:,} ids were added, not {options.add:,}: the corpus has no use for more. Give more text."
+        )
+    return result
 
 
 @takes(ShrinkOptions)
@@ -153,7 +154,7 @@ def shrink(options: ShrinkOptions) -> Resized:
         is_required = np.fromiter(map(frozenset(options.required).__contains__, old.spellings), bool)
         candidates = np.flatnonzero((lengths > 1) & (lengths <= MAX_TOKEN_LENGTH) & ~is_required)
         longest = int(lengths[candidates].max(initial=2))
-        with base.trainer(max_token_length=longest) as trainer:
+        with base.trainer(max_token_length=longest, unconstrained=True) as trainer:
             if options.vocab_size >= base.size:
                 raise InputError(
                     f"--vocab-size is {options.vocab_size:,}, and the base has {base.size:,} ids. "
@@ -215,7 +216,7 @@ class _Base:
     def objective(self, trainer: Trainer, required: list[bytes], slots: int) -> Objective:
         """Reads the corpus."""
         options, old = trainer.options, self.tokenizer
-        constraints = constraints_of(options, required).or_none()
+        constraints = constraints_of(options, required)
         if old.split:
             check_required(required, old.split, old.specials, "Leave it out, or give another --split")
         statistics = read_corpus(trainer, limit=None)
@@ -225,7 +226,9 @@ class _Base:
                 "Raise it, or give a sample."
             )
         objective = Objective.of(statistics, slots, options.max_length, old.alphabet)
-        return constrained(objective, constraints, statistics.documents)
+        if trainer.keeps_document_rule:
+            constraints = with_document_rule(constraints, statistics.counts)
+        return constrained(objective, constraints.or_none(), statistics.documents, threads=options.threads)
 
     def resized(
         self,
@@ -241,13 +244,16 @@ class _Base:
         tokens = checked_tokens(tokens, old.alphabet)
         uses = token_counts(objective.encoder(tokens), counts, options.threads)
         retired = old.retired if command == "extend" else None
-        trained = certified_tokenizer(trainer, objective, tokens, uses, solution, retired=retired)
+        trained = certified_tokenizer(
+            trainer, objective, tokens, uses, solution, retired=retired, slots=objective.slots
+        )
+        reserved = trained.tokenizer.vocab_size - len(old_ids)  # no id of the base spells these
         assert trained.solution
         entry = ResizeEntry(public_name(self._original), self.size, [*self._notes])
         record(trained.tokenizer, **{command: entry})
         result = Resized(
             trained.tokenizer,
-            old_ids,
+            Ragged(old_ids.values, np.pad(old_ids.offsets, (0, reserved), "edge")),
             self._original.name,
             self.size,
             counts.stats,

@@ -64,14 +64,21 @@ def sweep(options: SweepOptions) -> Sweep:
     with progress.shown(options.progress), open_trainer(training, specials) as largest:
         check_aims(largest)
         holdout = Holdout(largest)
-        objective = plain_objective(largest, holdout.after_reading(read_corpus(largest)))
+        statistics, fixed = holdout.after_reading(read_corpus(largest)), sizes[-1] - largest.slots
+        objective = plain_objective(largest, statistics, sizes[0] - fixed)
         counts, solver, rows = objective.counts, largest.solver(objective), []
+        required = largest.slots - objective.slots
         for done, size in enumerate(sizes):
             progress.note(f"Size {done + 1} of {len(sizes)}: {size:,} ids")
             trainer = Trainer(replace(training, vocab_size=size), specials, largest.domain, largest.workers)
-            solution = solver.solve(trainer.slots, trainer.goal)
-            tokens, uses = by_use(trainer, objective, Vocabulary(objective.vocabulary(solution.learned)))
-            trained = certified_tokenizer(trainer, objective, tokens, uses, solution)
+            own = (
+                objective if trainer.slots else plain_objective(trainer, statistics)
+            )  # no rule for no tokens
+            solution = (solver if trainer.slots else trainer.solver(own)).solve(
+                trainer.slots - required, trainer.goal
+            )
+            tokens, uses = by_use(trainer, own, Vocabulary(own.vocabulary(solution.learned)))
+            trained = certified_tokenizer(trainer, own, tokens, uses, solution)
             warn_if_smaller(trained.tokenizer, trainer.options)
             # Each solve starts from the last, so the sizes before it belong to what replays it.
             record(trained.tokenizer, sweep=SweepEntry(after_sizes=sizes[:done]))

@@ -30,6 +30,7 @@ from fewtok.tokenizer import Specials, check_output
 from fewtok.tokenizer import manifest as entries
 from fewtok.training.assembly import by_use, certified_tokenizer, certify_phrases, record, stage_certificate
 from fewtok.training.convex import Solution
+from fewtok.training.document_rule import obeying_merges, with_common_characters, with_document_rule
 from fewtok.training.merges import objective as quality_objective
 from fewtok.training.messages import warn_if_memorised, warn_if_smaller, warn_of_idle_flags
 from fewtok.training.methods import Trainer
@@ -158,8 +159,11 @@ def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
     return statistics
 
 
-def plain_objective(trainer: Trainer, statistics: Statistics) -> Objective:
-    """What the tokenizer's own certificate speaks of: the corpus under `--alpha` and the constraints."""
+def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | None = None) -> Objective:
+    """What the tokenizer's own certificate speaks of: the corpus under `--alpha` and the constraints.
+
+    `min_slots` are those of the smallest size that it will be solved for, if that is not the trainer's.
+    """
     options, split = trainer.options, statistics.counts.split
     objective = Objective.of(statistics, trainer.slots, options.max_length, trainer.domain.alphabet)
     if statistics.weighted is not None and options.alpha:
@@ -168,7 +172,13 @@ def plain_objective(trainer: Trainer, statistics: Statistics) -> Objective:
     constraints = constraints_of(options, (token for token in options.required if token not in spanning))
     if options.method != "convex":  # merges pass through parts of characters, and have a rule of their own
         constraints = replace(constraints, whole_characters=False)
-    objective = constrained(objective, constraints.or_none(), statistics.documents)
+    if trainer.keeps_document_rule:
+        constraints = with_document_rule(constraints, statistics.counts)
+    objective = constrained(
+        objective, constraints.or_none(), statistics.documents, threads=trainer.workers.count
+    )
+    if options.method == "convex":
+        objective = with_common_characters(objective, objective.slots if min_slots is None else min_slots)
     if statistics.sample is not None:
         objective = with_phrases(
             objective, Phrases(statistics.sample, (*spanning,), options.max_token_length or 0)
@@ -192,7 +202,7 @@ def train_on(
 
         balancer = Balancer(trainer, objective, parallel)
         objective = balancer.objective()
-    chosen = chosen or trainer.choose(objective)
+    chosen = obeying_merges(plain, chosen) if chosen else trainer.choose(objective)
 
     # Under --robust and --balance the tokenizer's bound, and what they cost, come from a solve without them.
     baseline, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))

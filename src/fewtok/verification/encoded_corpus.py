@@ -163,7 +163,7 @@ def _encode_foreign(tokenizer: AnyTokenizer, corpus: Corpus, threads: int | None
         obstacle = conditions.HIDDEN_PIECES
 
     with Workers(threads) as workers:
-        spelled = Counts(*sum_sorted([tally.contents()], np.dtype(np.uint8), workers), stats=corpus.stats)
+        spelled = Counts(*sum_sorted([tally.contents()[:2]], np.dtype(np.uint8), workers), stats=corpus.stats)
         symbols, vocabulary = spelling.symbols(spelled.pieces), spelling.symbols(spelling.rows)
         counts = spelled if symbols is spelled.pieces else _renumbered(symbols, spelled, workers)
     singles = vocabulary.values[vocabulary.offsets[:-1][vocabulary.lengths == 1]]

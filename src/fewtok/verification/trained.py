@@ -225,7 +225,9 @@ class _Checker:
 
     def _under_constraints(self, certificate: Certificate) -> Objective:
         objective = replace(self._plain, max_length=certificate.prices.max_length)
-        return constrained(objective, certificate.prices.constraints, self._statistics.documents)
+        return constrained(
+            objective, certificate.prices.constraints, self._statistics.documents, threads=self._threads
+        )
 
     def _under_aims(self, certificate: Certificate) -> Objective:
         objective, statistics, saved = (

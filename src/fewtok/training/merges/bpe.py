@@ -41,21 +41,24 @@ def train_merges(
     *,
     max_length: int | None = None,
     min_count: int = 1,
+    longest: Array | None = None,
     allows: TokenFilter | None = None,
 ) -> Merges:
     """Merge the most frequent pair `slots` times, or until no pair is left.
 
     Ties go to the lowest left token, then the lowest right one. Overlapping pairs all count, so `aaa` holds
     `aa` twice. No token gets more than `max_length` symbols, and no pair rarer than `min_count` is merged.
+    `longest` is a further cap for each position of the pieces, as `Constraints.room` gives it.
     """
     with progress.task("Merging pairs", slots) as task:
         state = begin(counts, slots, max_length, min_count)
         # With no effort to spend, the kernel only brings the best pair to the top of its heap.
         symbols, effort = int(counts.alphabet_size), 0 if allows else _SITES_PER_CALL
-        while (room := kernels.merge_some(state, symbols, effort)) != NONE:
+        caps = np.zeros(0, np.uint16) if longest is None else longest
+        while (room := kernels.merge_some(state, symbols, effort, caps)) != NONE:
             state = with_room(state, room)
             if allows and passes_filter(state, state.heap["pair"][0], allows):
-                kernels.merge_some(state, symbols, 1)
+                kernels.merge_some(state, symbols, 1, caps)
             done = int(state.tally["merges"][0])
             task.update(done, f"{done:,} merges")
         merges = merges_of(state, counts)

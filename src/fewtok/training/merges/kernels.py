@@ -180,17 +180,23 @@ def join(state: State, pair: int, token: int) -> int:
 
 
 @kernel
-def merge_some(state: State, alphabet_size: int, effort: int) -> int:
+def merge_some(state: State, alphabet_size: int, effort: int, longest: Array) -> int:
     """Merge until about `effort` sites are visited, or the next merge might overflow an array.
 
     Returns how many new pairs and list entries the next merge can make at most; NONE if none is to come.
+    `longest`, unless it is empty, is the most symbols that a token may have at each position of the pieces.
     """
-    _, _, _, merges, pairs, lists, heap, tally = state
+    sites, _, tokens, merges, pairs, lists, heap, tally = state
     used = tally[0]
     while used.merges < len(merges):
         pair = _best_pair(pairs, heap, tally)
         if pair == NONE:
             break
+        site = lists[pairs[pair].start]
+        length = tokens[pairs[pair].left].length + tokens[pairs[pair].right].length
+        if len(longest) and longest[site - sites[site].piece - 1] < length:
+            pairs[pair].count = 0  # counts only fall, so it is never merged
+            continue
         room = 2 * pairs[pair].size
         if effort <= 0 or used.listed + room > len(lists) or used.pairs + room > len(pairs):
             return room
