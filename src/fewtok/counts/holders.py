@@ -60,18 +60,28 @@ def summed_hashes(hashes: Array, firsts: Array) -> Array:
 
 def merge_holders(columns: list[Array], grouping: Grouping) -> Array:
     """From a column for each list of pieces to the holders of each distinct piece."""
-    merged = np.zeros(len(grouping.firsts), np.int64)
-    ends = np.append(grouping.firsts[1:], len(grouping.order))
-    _merge(np.concatenate(columns)[grouping.order], ends, merged)
+    sizes = np.diff(grouping.firsts, append=len(grouping.order))
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    return holders_by_row(np.concatenate(columns)[grouping.order], rows, len(sizes))
+
+
+def holders_by_row(holders: Array, rows: Array, size: int) -> Array:
+    """For each of `size` rows, all the holders that name it."""
+    merged = np.zeros(size, np.int64)
+    _merge(holders, rows.astype(np.int64, copy=False), merged)
     return merged
+
+
+def document_counts(holders: Array) -> Array:
+    """From 0 to 3, which stands for that or more."""
+    return np.where(holders == MANY, MIN_DOCUMENTS, (holders > 0).astype(np.int64) + (holders > _HASH_MASK))
 
 
 def as_lists(holders: Array) -> Ragged:
     """Each piece's documents, with stand-ins for `MANY`."""
-    is_many = holders == MANY
     table = np.stack([holders & _HASH_MASK, holders >> HASH_BITS, np.zeros_like(holders)], axis=1)
-    table[is_many] = -1 - np.arange(MIN_DOCUMENTS)
-    return Ragged(table[table != 0], offsets_of(np.where(is_many, MIN_DOCUMENTS, 1 + (holders > _HASH_MASK))))
+    table[holders == MANY] = -1 - np.arange(MIN_DOCUMENTS)
+    return Ragged(table[table != 0], offsets_of(document_counts(holders)))
 
 
 def has_enough_documents(holders: Array) -> bool:
@@ -94,15 +104,11 @@ def with_holder(holders: int, document: int) -> int:
 
 
 @kernel
-def _merge(holders: Array, ends: Array, merged: Array) -> None:
-    at = 0
-    for piece in range(len(ends)):
-        known = holders[at]
-        for other in range(at + 1, ends[piece]):
-            low, high = holders[other] & _HASH_MASK, holders[other] >> HASH_BITS
-            known = MANY if high == MANY else with_holder(known, low)
-            known = with_holder(known, high) if high > 0 else known
-        merged[piece], at = known, ends[piece]
+def _merge(holders: Array, rows: Array, merged: Array) -> None:
+    for at in range(len(rows)):
+        low, high = holders[at] & _HASH_MASK, holders[at] >> HASH_BITS
+        known = MANY if high == MANY else with_holder(merged[rows[at]], low)
+        merged[rows[at]] = with_holder(known, high) if high > 0 else known
 
 
 @kernel

@@ -40,6 +40,7 @@ class TokenInText(TokenInfo):
 class ListedToken(TokenInfo):
     events: NotRequired[list[str]]  # of a market
     count: int | None
+    documents: int | None  # the distinct ones that use it, where 3 stands for that or more
 
 
 class Segmentation(TypedDict):
@@ -88,6 +89,8 @@ def inspect(options: InspectOptions) -> Inspection:
         overview = _overview(tokenizer)
         if tokenizer.token_counts is not None:
             lists["top"] = _most_used(tokenizer, _OVERVIEW_TOKENS)
+        if overview["under_trained"]:
+            lists["rarest"] = _rarest(tokenizer, min(overview["under_trained"], _OVERVIEW_TOKENS))
     rows = {name: [_with_count(tokenizer, id) for id in ids] for name, ids in lists.items()}
     return Inspection(segmentation, overview, rows)
 
@@ -147,13 +150,15 @@ def _segment(tokenizer: Tokenizer, data: bytes, allow_special: bool) -> Segmenta
 
 def _with_count(tokenizer: Tokenizer, id: int) -> ListedToken:
     record = _token_info(tokenizer, id)
-    counts = None if _is_special(tokenizer, id) else tokenizer.token_counts
-    count = None if counts is None else int(counts[id])
+    count, documents = (
+        None if column is None or _is_special(tokenizer, id) else int(column[id])
+        for column in (tokenizer.token_counts, tokenizer.token_documents)
+    )
     if tokenizer.alphabet.name == "market":
         from fewtok.domains.market import describe
 
-        return {**record, "events": describe(tokenizer, id), "count": count}
-    return {**record, "count": count}
+        return {**record, "events": describe(tokenizer, id), "count": count, "documents": documents}
+    return {**record, "count": count, "documents": documents}
 
 
 def _token_info(tokenizer: Tokenizer, id: int) -> TokenInfo:
@@ -170,8 +175,10 @@ def _is_special(tokenizer: Tokenizer, id: int) -> bool:
 
 
 def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
+    under_trained = tokenizer.under_trained_ids
     return {
         "vocab_size": tokenizer.vocab_size,
+        "under_trained": None if under_trained is None else len(under_trained),
         "segmentation": tokenizer.segmentation,
         "alphabet": tokenizer.alphabet.to_json(),
         "split": tokenizer.split and str(tokenizer.split),
@@ -186,9 +193,12 @@ def _most_used(tokenizer: Tokenizer, limit: int) -> list[int]:
 
 
 def _rarest(tokenizer: Tokenizer, limit: int) -> list[int]:
-    """Among the learned tokens, since the alphabet is kept whether it is used or not."""
-    learned = tokenizer.learned_ids
-    return learned[_smallest(_counts(tokenizer)[learned], limit)].tolist()
+    """Among the learned tokens, since the alphabet is kept whether it is used or not.
+
+    By document frequency first: a model learns little from one document, however often it repeats a token.
+    """
+    learned, columns = tokenizer.learned_ids, (_counts(tokenizer), tokenizer.token_documents)
+    return learned[np.lexsort([each[learned] for each in columns if each is not None])[:limit]].tolist()
 
 
 def _longest(tokenizer: Tokenizer, limit: int) -> list[int]:

@@ -82,7 +82,9 @@ class InspectOptions(Options):
     top: Annotated[int | None, Flag("N", "The tokens used most in the training corpus.", _LISTS, least=1)] = (
         None
     )
-    rarest: Annotated[int | None, Flag("N", "The learned tokens used least.", _LISTS, least=1)] = None
+    rarest: Annotated[
+        int | None, Flag("N", "The learned tokens in the fewest documents.", _LISTS, least=1)
+    ] = None
     longest: Annotated[int | None, Flag("N", "The longest tokens.", _LISTS, least=1)] = None
     search: Annotated[str | bytes | None, Flag("TEXT", "The tokens that hold this text.", _LISTS)] = None
     ids: Annotated[Iterable[int], Flag("ID", "This token.", _LISTS, names=["--id"], repeats=True)] = ()

@@ -15,6 +15,7 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts, Frequency
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.frequency import rows_among
+from fewtok.counts.holders import document_counts, holders_by_row
 from fewtok.counts.rated import EPSILON, Rated
 from fewtok.counts.sample import PassageSample
 from fewtok.counts.statistics import Statistics
@@ -259,6 +260,25 @@ def _narrowed(constraints: Constraints | None, limit: Constraints) -> Constraint
     assert limit.room is not None
     room = limit.room if constraints.room is None else np.minimum(limit.room, constraints.room)
     return replace(constraints, room=room)
+
+
+class Usage(NamedTuple):
+    """Of each id, when a corpus is encoded."""
+
+    counts: Array
+    documents: Array | None = None  # the distinct ones that use it, up to 3; None where that is unknown
+
+    def take(self, ids: Array) -> "Usage":
+        return Usage(self.counts[ids], None if self.documents is None else self.documents[ids])
+
+
+def token_usage(encoder: Encoder, counts: Counts, threads: int | None = None) -> Usage:
+    if counts.holders is None or counts.left_out:
+        return Usage(token_counts(encoder, counts, threads))
+    ids, uses = encoder.encode_pieces(counts.pieces, threads), np.zeros(len(encoder.tokens), np.int64)
+    np.add.at(uses, ids.values, np.repeat(counts.counts, ids.lengths))
+    holders = holders_by_row(np.repeat(counts.holders, ids.lengths), ids.values, len(uses))
+    return Usage(uses, document_counts(holders))
 
 
 def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -> Array:

@@ -21,6 +21,8 @@ class TokenizerDefinition:
     Id i is `tokens[i]`, a row of the alphabet's symbols. The specials take the empty rows, and then the ids
     after the last row. Training puts the alphabet first and the specials last, and only a fewest-token
     tokenizer may do otherwise. `retired` gives the text of ids that only decode, as another id has it too.
+    `token_counts` says how often the training corpus uses each token, and `token_documents` in how many
+    distinct documents, up to 3.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class TokenizerDefinition:
         specials: Specials = _DEFAULT_SPECIALS,
         retired: Mapping[int, str] | None = None,
         token_counts: Array | None = None,
+        token_documents: Array | None = None,
     ) -> None:
         if split is not None and not alphabet.is_bytes:
             raise InputError(f"A tokenizer of {alphabet} has no split rule. Give None.")
@@ -49,11 +52,12 @@ class TokenizerDefinition:
         self.special_ids = special_ids(tokens, specials, self.retired)
         self.merges = None if merges is None else _checked_merges(merges, tokens, spelled, alphabet)
         self.token_counts = None if token_counts is None else _checked_counts(token_counts, tokens)
+        self.token_documents = None if token_documents is None else _checked_counts(token_documents, tokens)
 
     def arguments(self) -> dict[str, Any]:
         """The keywords that build this definition again."""
-        names = ("split", "tokens", "alphabet", "merges", "specials", "retired", "token_counts")
-        return {name: getattr(self, name) for name in names}
+        names = ("split", "tokens", "alphabet", "merges", "specials", "retired")
+        return {name: getattr(self, name) for name in (*names, "token_counts", "token_documents")}
 
     @cached_property
     def vocab_size(self) -> int:
@@ -64,6 +68,12 @@ class TokenizerDefinition:
     def learned_ids(self) -> Array:
         """The ids of the tokens of two symbols or more."""
         return np.flatnonzero(self.tokens.lengths > 1)
+
+    @property
+    def under_trained_ids(self) -> Array | None:
+        """The learned tokens that fewer than 3 documents of the training corpus use, if that is known."""
+        documents = self.token_documents
+        return None if documents is None else self.learned_ids[documents[self.learned_ids] < 3]
 
     @property
     def segmentation(self) -> str:

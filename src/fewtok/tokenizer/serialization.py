@@ -60,6 +60,7 @@ class _File(msgspec.Struct):
     split: Any = None
     merges: _Merges | None = None
     token_counts: list[_Int64] | None = None
+    token_documents: list[_Int64] | None = None
     retired: list[_NamedId] | None = None
 
 
@@ -79,6 +80,8 @@ def to_bytes(tokenizer: TokenizerDefinition) -> bytes:
         "merges": None if merges is None else _columns(merges),
         "token_counts": _one_line(tokenizer.token_counts),
     }
+    if tokenizer.token_documents is not None:
+        fields["token_documents"] = _one_line(tokenizer.token_documents)
     if tokenizer.retired:
         fields["retired"] = [_one_line({"id": id, "text": text}) for id, text in tokenizer.retired.items()]
     return orjson.dumps(fields, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
@@ -126,7 +129,8 @@ def read(path: Path, build: Callable[..., T]) -> T:
             specials=_specials(saved, tokens, retired),
             retired=retired,
             merges=_merges(saved.merges) if saved.segmentation == "merges" else None,
-            token_counts=None if saved.token_counts is None else np.array(saved.token_counts, np.int64),
+            token_counts=saved.token_counts,
+            token_documents=saved.token_documents,
         )
 
 

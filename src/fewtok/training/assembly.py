@@ -13,7 +13,7 @@ from fewtok.certificate.check import issue
 from fewtok.counts import Counts
 from fewtok.counts.rated import Rated
 from fewtok.objective.certificates import PHRASES, WORDS, stage_counts, worded, worded_phrases, worded_stage
-from fewtok.objective.objective import Objective, token_counts
+from fewtok.objective.objective import Objective, Usage, token_usage
 from fewtok.objective.phrases import corpus_token_counts
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
@@ -29,27 +29,27 @@ from fewtok.training.result import Trained, Vocabulary
 from fewtok.version import __version__
 
 
-def by_use(trainer: Trainer, objective: Objective, chosen: Vocabulary) -> tuple[Ragged, Array]:
+def by_use(trainer: Trainer, objective: Objective, chosen: Vocabulary) -> tuple[Ragged, Usage]:
     """The tokens in the order of their ids, and how often the corpus uses each.
 
     The alphabet comes first, and then the others by falling use, or by rank if they are merges.
     """
     encoder, symbols = objective.encoder(chosen.tokens, chosen.merges), objective.alphabet.size
     if objective.phrases:
-        uses = corpus_token_counts(encoder, objective.phrases.sample, trainer.domain, trainer.workers)
+        uses = Usage(corpus_token_counts(encoder, objective.phrases.sample, trainer.domain, trainer.workers))
     else:
-        uses = token_counts(encoder, objective.counts, trainer.workers.count)
+        uses = token_usage(encoder, objective.counts, trainer.workers.count)
     if chosen.merges is not None:
         return chosen.tokens, uses
-    order = np.concatenate([np.arange(symbols), symbols + np.argsort(-uses[symbols:], kind="stable")])
-    return chosen.tokens.take(order), uses[order]
+    order = np.concatenate([np.arange(symbols), symbols + np.argsort(-uses.counts[symbols:], kind="stable")])
+    return chosen.tokens.take(order), uses.take(order)
 
 
 def certified_tokenizer(
     trainer: Trainer,
     objective: Objective,
     tokens: Ragged,
-    uses: Array,
+    uses: Usage,
     solution: Solution | None,
     *,
     merges: Array | None = None,
@@ -61,7 +61,7 @@ def certified_tokenizer(
 
     `slots` are those that the corpus was to fill, if they are not all of the trainer's.
     """
-    counts, total, certificate = objective.counts, int(uses.sum()), None
+    counts, total, certificate = objective.counts, int(uses.counts.sum()), None
     if solution:
         claimed = (
             objective.cost(objective.encoder(tokens), trainer.workers.count) if objective.alpha else total
@@ -94,7 +94,8 @@ def certified_tokenizer(
         specials=specials,
         retired=retired,
         certificate=certificate,
-        token_counts=uses,
+        token_counts=uses.counts,
+        token_documents=uses.documents,
         provenance=manifest,
     )
     return Trained(tokenizer, counts, solution)

@@ -18,7 +18,7 @@ from fewtok.counts.statistics import Statistics
 from fewtok.domains import corpus_for
 from fewtok.measure.bootstrap import BUCKETS, Resampler, buckets_of, interval
 from fewtok.measure.report import check_report_output
-from fewtok.objective.objective import token_counts
+from fewtok.objective.objective import token_usage
 from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
@@ -104,14 +104,15 @@ class Holdout:
         pairs = self._merges.pairs[:slots]
         offsets = self._merges.tokens.offsets[: alphabet.size + len(pairs) + 1]
         tokens = Ragged(self._merges.tokens.values[: offsets[-1]], offsets)
-        uses = token_counts(Encoder(counts.split, tokens, pairs, alphabet), counts, trainer.workers.count)
+        uses = token_usage(Encoder(counts.split, tokens, pairs, alphabet), counts, trainer.workers.count)
         return Tokenizer(
             counts.split,
             tokens,
             alphabet=alphabet,
             merges=pairs,
             specials=trainer.specials,
-            token_counts=uses,
+            token_counts=uses.counts,
+            token_documents=uses.documents,
         )
 
 

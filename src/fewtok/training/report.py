@@ -252,10 +252,17 @@ def _vocabulary(entries: list[_Entry]) -> Section:
         Axis("Uses in the training text", log=True),
         "tokens that are never used are left out",
     )
-    labels = ["Learned tokens", "Mean bytes", f"Used under {RARE} times", "Never used"]
+    labels = [
+        "Learned tokens",
+        "Mean bytes",
+        f"Used under {RARE} times",
+        "In under 3 documents",
+        "Never used",
+    ]
     table = Table([Column("Tokenizer", numeric=False), *map(Column, labels)], [*map(_census, entries)])
     lists = [_own_tokens(a, b) for a, b in zip(entries, entries[::-1], strict=True) if a is not b]
     blocks: list[Block] = [Row([lengths, frequencies]), table, Row([each for each in lists if each.tokens])]
+    blocks += [each for each in map(_under_trained, entries[:1]) if each.tokens]
     return Section("Vocabulary", "A model learns little about a token that it seldom sees.", blocks)
 
 
@@ -278,14 +285,27 @@ def _frequencies(entry: _Entry) -> Series:
 def _census(entry: _Entry) -> list[Cell]:
     lengths = entry.tokenizer.tokens.lengths[BYTES.size :]
     mean = float(lengths.sum() / max(len(lengths), 1))
+    few = entry.tokenizer.under_trained_ids
     rare, dead = rare_tokens(entry.tokenizer), int(np.count_nonzero(entry.uses[BYTES.size :] == 0))
     return [
         Cell(entry.label),
         Cell(f"{len(lengths):,}", len(lengths)),
         Cell(f"{mean:.2f}", mean),
         Cell(f"{rare:,}", rare),
+        Cell("") if few is None else Cell(f"{len(few):,}", len(few)),
         Cell(f"{dead:,}", dead),
     ]
+
+
+def _under_trained(entry: _Entry) -> TokenList:
+    ids = entry.tokenizer.under_trained_ids
+    ids = np.zeros(0, np.int64) if ids is None else ids[np.argsort(-entry.uses[ids], kind="stable")]
+    tokens = entry.tokenizer.tokens.take(ids[:_LISTED]).to_bytes()
+    return TokenList(
+        f"Under-trained: the commonest of the {len(ids):,} tokens that fewer than 3 documents use",
+        [redact(token.decode(errors="backslashreplace")) for token in tokens],
+        entry.colour,
+    )
 
 
 def _own_tokens(entry: _Entry, other: _Entry) -> TokenList:

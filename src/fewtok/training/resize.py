@@ -17,7 +17,14 @@ from fewtok.corpus.output_guard import tokenizer_files
 from fewtok.counts import Counts
 from fewtok.domains import corpus_for
 from fewtok.domains.options import flag_name
-from fewtok.objective.objective import Objective, constrained, requiring, restricted, token_counts
+from fewtok.objective.objective import (
+    Objective,
+    constrained,
+    requiring,
+    restricted,
+    token_counts,
+    token_usage,
+)
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
@@ -242,7 +249,7 @@ class _Base:
         """Certify, measure and save the new vocabulary."""
         options, old, counts = self._options, self.tokenizer, objective.counts
         tokens = checked_tokens(tokens, old.alphabet)
-        uses = token_counts(objective.encoder(tokens), counts, options.threads)
+        uses = token_usage(objective.encoder(tokens), counts, options.threads)
         retired = old.retired if command == "extend" else None
         trained = certified_tokenizer(
             trainer, objective, tokens, uses, solution, retired=retired, slots=objective.slots

@@ -155,6 +155,10 @@ def _print_overview(tokenizer: "Tokenizer") -> None:
         ("Segmentation", "fewest tokens" if tokenizer.merges is None else "merge ranks (BPE)"),
         ("Split rule", str(tokenizer.split)) if tokenizer.split else ("Alphabet", alphabet),
     ]
+    if (under_trained := tokenizer.under_trained_ids) is not None:
+        fields.append(
+            ("Under-trained", f"{counted(len(under_trained), 'token')} that fewer than 3 documents use")
+        )
     for role, text in tokenizer.specials.roles.items():
         fields.append((_ROLES[role], f"{_escaped(text.encode())} (id {tokenizer.special_ids[text]})"))
     print_fields(fields + runtime_fields(tokenizer.runtimes()))
@@ -186,12 +190,15 @@ def _print_segmentation(rows: Iterable[Mapping[str, Any]], *, colour: bool) -> N
 
 def _print_tokens(title: str, rows: Sequence[Mapping[str, Any]], unit: str = "byte") -> None:
     units = f"{unit}s"
-    print(f"{title}\n{'id':>8} {'count':>15} {units}  token" if rows else f"{title}: none")
+    print(f"{title}\n{'id':>8} {'count':>15} documents {units}  token" if rows else f"{title}: none")
     for row in rows:
         token = _spelling(row)
         length = len(row.get("symbols", token))
         count = "-" if row["count"] is None else f"{row['count']:,}"
-        print(f'{row["id"]:>8} {count:>15} {length:>{len(units)}}  "{_escaped(token, chr(34))}"')
+        documents = {None: "-", 3: "3+"}.get(row["documents"], row["documents"])
+        print(
+            f'{row["id"]:>8} {count:>15} {documents:>9} {length:>{len(units)}}  "{_escaped(token, chr(34))}"'
+        )
         for event in row.get("events", ()):
             print(f"{'':>8} - {event}")
 

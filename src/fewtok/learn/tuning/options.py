@@ -21,7 +21,14 @@ from fewtok.options import (
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import check_integer
-from fewtok.training.options import ScoreOptions, SpecialOptions, Texts, TokenizerOutput, VocabSize
+from fewtok.training.options import (
+    DocumentRuleOptions,
+    ScoreOptions,
+    SpecialOptions,
+    Texts,
+    TokenizerOutput,
+    VocabSize,
+)
 
 BUILDS = ("greedy", "policy")
 MAX_ALPHA = 2.0
@@ -69,7 +76,16 @@ class SavedPolicy(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TuneOptions(Plan, ScoreOptions, SplitOptions, SpecialOptions, DomainOptions, InputOptions, RunOptions):
+class TuneOptions(
+    Plan,
+    ScoreOptions,
+    DocumentRuleOptions,
+    SplitOptions,
+    SpecialOptions,
+    DomainOptions,
+    InputOptions,
+    RunOptions,
+):
     inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
     texts: Texts = None
     output: TokenizerOutput = None
