@@ -90,6 +90,7 @@ def test_the_additions_of_the_page_on_developing_work(cli, monkeypatch):
     added = follow("docs/developing.md", cli)
     monkeypatch.setitem(FORMATS, "fortunes", added["fortunes"])
     monkeypatch.setitem(METHODS, "pieces", added["commonest_pieces"])
+    monkeypatch.setattr("fewtok.training.options.METHODS", (*METHODS,))
     monkeypatch.setitem(sys.modules, "fewtok.curation.steps.shouting", SimpleNamespace(**added))
     monkeypatch.setattr("fewtok.curation.config.STEPS", (*STEPS, "shouting"))
     Path("a.fortune").write_text("a quiet, quiet owl\n%\nA VERY LOUD OWL INDEED")
