@@ -28,7 +28,7 @@ MAX_PART_BYTES = 256 << 20
 
 @dataclass(frozen=True)
 class Part:
-    """One task's reading: whole files, or one span."""
+    """What one task reads: whole files, or one span of a large file."""
 
     sources: tuple[Source, ...]
     documents_before: int = 0  # in the corpus; known from the second pass on
@@ -61,7 +61,7 @@ class _PartReader(Generic[V]):
             report.line_feeds, report.key = reading.line_feeds, reading.key
 
         try:
-            if problem := _first_problem([s for s in part.sources if s.span or not url_of(s.path)]):
+            if problem := _visibility_problem([s for s in part.sources if s.span or not url_of(s.path)]):
                 raise InputError(f"A worker {problem}")
             corpus = self.kind(part.sources, options=self.options)
             corpus.on_read, corpus.paths = note, self.paths
@@ -86,7 +86,7 @@ class DistributedCorpus:
         self._files = list(map(_for_workers, corpus.sources))
         self._given = {file.name: source for file, source in zip(self._files, corpus.sources, strict=True)}
         samples = [self._files[0], self._files[-1]]
-        for worker, problem in sorted(cluster.on_every_worker(_first_problem, samples).items()):
+        for worker, problem in sorted(cluster.on_every_worker(_visibility_problem, samples).items()):
             if problem:
                 raise InputError(f"The worker {worker} {problem}")
         wanted = (corpus.size or 0) // (PARTS_PER_THREAD * cluster.count)
@@ -125,7 +125,7 @@ class DistributedCorpus:
                 yield Part(tuple(group))
                 group, held = [], 0
             if file in self._spans:
-                yield from (Part((_placed(source, 0),)) for source in self._spans[file])
+                yield from (Part((_starting_at_line(source, 0),)) for source in self._spans[file])
             else:
                 group.append(file)
                 held += file.size or 0
@@ -152,13 +152,13 @@ class DistributedCorpus:
             lines = lines if span and span.start else 0
             if lines and (report.error or (report.first_fault and not first_fault)):
                 # Only now is it known on which line the span starts.
-                (report,) = self._cluster.map(reader.report, [Part((_placed(source, lines),))])
+                (report,) = self._cluster.map(reader.report, [Part((_starting_at_line(source, lines),))])
             if report.error:
-                raise type(report.error)(self._as_given(str(report.error), part))
+                raise type(report.error)(self._with_given_paths(str(report.error), part))
             if span and span.end < span.file_size and span.key not in (None, report.key):
                 raise _FieldChanges(source.name)
             seen.append(replace(part, documents_before=stats.documents))
-            first_fault = first_fault or self._as_given(report.first_fault, part)
+            first_fault = first_fault or self._with_given_paths(report.first_fault, part)
             stats, lines = stats + report.stats, lines + report.line_feeds
             entries.extend(() if span else report.entries)
             position += sum(source.size or 0 for source in part.sources)
@@ -166,7 +166,7 @@ class DistributedCorpus:
 
         with (
             progress.task(title, self.corpus.size) as task,
-            self._cluster.begun(_hashed, () if self._was_read else self._spans) as hashed,
+            self._cluster.begun(_hash_file, () if self._was_read else self._spans) as hashed,
         ):
             value = self._cluster.fold(reader, self._parts, merge, watch)
             entries += hashed()
@@ -179,7 +179,7 @@ class DistributedCorpus:
         self._parts, self._was_read = seen, True
         return value
 
-    def _as_given(self, message: str, part: Part) -> str:
+    def _with_given_paths(self, message: str, part: Part) -> str:
         for source in part.sources if message else ():
             message = message.replace(source.path, self._given[source.name].path)
         return message
@@ -190,12 +190,12 @@ def _for_workers(source: Source) -> Source:
     return source if url_of(source.path) else replace(source, path=str(Path(source).absolute()), stamp=None)
 
 
-def _placed(source: Source, lines_before: int) -> Source:
+def _starting_at_line(source: Source, lines_before: int) -> Source:
     assert source.span
     return replace(source, span=replace(source.span, lines_before=lines_before, hashed=False))
 
 
-def _hashed(source: Source, stop_if_cancelled: "StopCheck") -> dict[str, Any]:
+def _hash_file(source: Source, stop_if_cancelled: "StopCheck") -> dict[str, Any]:
     """SHA-256 cannot be summed over spans, so a divided file is read once more, beside them."""
     raw = RawFile(source)
     for _ in raw.blocks():
@@ -203,7 +203,7 @@ def _hashed(source: Source, stop_if_cancelled: "StopCheck") -> dict[str, Any]:
     return manifest_entry(source, raw.position, raw.digest.hexdigest())
 
 
-def _first_problem(sources: Iterable[Source]) -> str | None:
+def _visibility_problem(sources: Iterable[Source]) -> str | None:
     """What keeps this machine from seeing the files that the client saw."""
     for source in sources:
         expected = streams.stored_size(source)

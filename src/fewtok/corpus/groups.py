@@ -14,7 +14,7 @@ from fewtok.runtime.errors import InputError
 
 NO_VALUE = "(none)"  # the name of the documents that have no group
 OTHERS = "(others)"  # and of those whose groups came after the last that is counted
-LONGEST_NAME = 200
+MAX_NAME_LENGTH = 200
 
 _FILE_FIELDS = ("file", "source")
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")
@@ -45,7 +45,7 @@ def label_of(value: Any) -> str | None:
             return None
         is_nested = isinstance(value, list | dict)
         value = json.dumps(value, ensure_ascii=False, default=str) if is_nested else str(value)
-    name = value.strip()[:LONGEST_NAME]
+    name = value.strip()[:MAX_NAME_LENGTH]
     return (name if name.isascii() else to_utf8(name).decode()) or None
 
 

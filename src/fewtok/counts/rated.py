@@ -1,4 +1,4 @@
-"""Rated pieces: a corpus in which every symbol carries a measure of how far it can be trusted."""
+"""Pieces with a quality score for every symbol, as quality-aware training takes them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,7 +74,7 @@ class Rated:
             raise InputError("A rated piece has a count below 1. Leave that row out.")
         if len(symbols) and not 0 <= symbols.min() <= symbols.max() < self.alphabet_size:
             raise InputError(f"A rated piece has a symbol outside 0 to {self.alphabet_size - 1}.")
-        self._checked(self.weights)
+        self._checked_weights(self.weights)
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -86,7 +86,7 @@ class Rated:
         """What is averaged within a token: each symbol's quality or, for a geometric mean, its logarithm."""
         levels = np.zeros(len(self.pieces.values), np.float32)
         # Term by term, because a matrix product may round differently on another machine.
-        for weight, term in zip(self._checked(weights), self.terms, strict=True):
+        for weight, term in zip(self._checked_weights(weights), self.terms, strict=True):
             if weight:
                 levels += np.float32(weight) * term
         if np.isnan(levels).any():
@@ -125,7 +125,7 @@ class Rated:
         )
 
     def shuffled(self, seed: int) -> "Rated":
-        """The control: the same symbols and the same qualities, dealt out again at random."""
+        """A control for experiments: the same symbols, with their qualities permuted at random."""
         order = np.random.default_rng(seed).permutation(len(self.pieces.values))
         return replace(self, terms=self.terms[:, order])
 
@@ -144,8 +144,8 @@ class Rated:
             raise InputError(f"alpha is {alpha}; give 0 or more.")
         if symbols_in(self.pieces, self.counts) * self.SCALE > MAX_COUNTED:
             raise InputError("The weighted counts add up to more than 2^62 symbols. Train on a sample.")
-        worth = (self.run_quality(self.pieces.offsets, weights) + EPSILON) ** alpha
-        pieces, sums = self._summed(self.counts * worth)
+        weight = (self.run_quality(self.pieces.offsets, weights) + EPSILON) ** alpha
+        pieces, sums = self._summed(self.counts * weight)
         counts = np.maximum(np.rint(sums * self.SCALE), 1).astype(np.int64)
         return Counts(
             pieces, counts, self.alphabet_size, split, self.stats, self.inputs, specials=self.specials
@@ -157,7 +157,7 @@ class Rated:
         with Workers(1) as workers:
             return sum_sorted([(pieces, amounts[filled])], symbol_type(self.alphabet_size), workers)
 
-    def _checked(self, weights: Sequence[float] | None) -> Sequence[float]:
+    def _checked_weights(self, weights: Sequence[float] | None) -> Sequence[float]:
         weights = self.weights if weights is None else weights
         if len(weights) != len(self.names) or not all(0 <= weight < np.inf for weight in weights):
             raise InputError(

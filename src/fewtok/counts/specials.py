@@ -16,13 +16,14 @@ from fewtok.runtime.messages import counted, some_of
 from fewtok.split import SplitRule
 
 _BLOCK = 256  # bytes that one vectorised test passes over
-_UNCUT = re.compile(rb"[<>|\[\]]+|(?<=[<>|\[\]/_])(?:[a-z]+|[A-Z]+)")  # by any named rule, in any text
-_MAX_SOUGHT = 64  # in counts. Those that follow are reserved ids, as a rule
+# Runs of a spelling that no named split rule cuts, in any text.
+_UNCUT = re.compile(rb"[<>|\[\]]+|(?<=[<>|\[\]/_])(?:[a-z]+|[A-Z]+)")
+_MAX_SOUGHT = 64  # specials that are looked for in counts; later ones are nearly always reserved ids
 
 
 @dataclass(frozen=True)
 class Runs:
-    """The text of some documents between the spellings."""
+    """A batch of documents without the special tokens' spellings. A row is the text between two of them."""
 
     rows: Ragged
     documents: Array  # offsets into the bytes of `rows`
@@ -30,7 +31,7 @@ class Runs:
     kept: Array | None = None  # which of the documents' bytes are there, unless all are
 
     def cut(self, split: SplitRule) -> tuple[Ragged, Array]:
-        """As `SplitRule.cut` gives them for documents."""
+        """The pieces, and the first piece of each document, as `SplitRule.cut` gives them."""
         pieces, _ = split.cut(self.rows)
         return pieces, np.searchsorted(pieces.offsets, self.documents)
 
@@ -42,7 +43,7 @@ class Runs:
 
 
 class SpecialSpellings:
-    """As in Hugging Face, the leftmost wins and then the longest."""
+    """Finds special tokens in text. As in Hugging Face, the leftmost match wins, and then the longest."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.texts = sorted(texts, key=str.encode)

@@ -54,7 +54,7 @@ class Domain(ABC):
 
     def statistics(self, needs: Needs = Needs()) -> Statistics:  # noqa: B008
         """All that `needs` asks for, from one pass over the documents and from counts among the inputs."""
-        found = self._gathered(needs).statistics()
+        found = self._gather(needs).statistics()
         if found.held_out is not None:
             check_sides(found.counts.stats.documents, found.held_out.documents)
         if needs.has_qualities and found.rated is None and found.weighted is None:  # the pass summed none
@@ -68,7 +68,7 @@ class Domain(ABC):
 
     def counts_for_file(self, needs: Needs) -> Counts:
         """The same as counts that can stand for their inputs."""
-        return self._gathered(needs).counts()
+        return self._gather(needs).counts()
 
     @abstractmethod
     def rated(self, ordered: bool = False) -> Rated:
@@ -97,7 +97,7 @@ class Domain(ABC):
         if self.stored:
             self.stored.check_serves(needs)
 
-    def _gathered(self, needs: Needs) -> StatisticsBuilder:
+    def _gather(self, needs: Needs) -> StatisticsBuilder:
         builder = self._builder(needs)
         for counts in self.stored.read(self.specials) if self.stored else ():
             builder.add_counts(counts)

@@ -1,4 +1,4 @@
-"""The folder in which a command keeps finished work, each file named after all that shaped it."""
+"""The folder in which a command keeps finished work, each file named after a hash of its inputs."""
 
 import hashlib
 import json

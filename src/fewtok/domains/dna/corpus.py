@@ -18,10 +18,10 @@ from fewtok.tokenizer.alphabet import GAP_MARKS, Alphabet
 FILE_LABEL = "file"
 
 _DNA = Alphabet.dna()
-_SPELLED = (string.ascii_letters + GAP_MARKS).encode()
+_ALLOWED = (string.ascii_letters + GAP_MARKS).encode()
 # No IUPAC code for nucleotides is one of these, and about a third of a protein is.
 _AMINO_ONLY = b"EFIJLOPQZefijlopqz"
-_PROTEIN_SHARE, _PROTEIN_LEAST = 0.1, 3
+_PROTEIN_SHARE, _MIN_AMINO_LETTERS = 0.1, 3
 _IS_AMINO = bytes(byte in _AMINO_ONLY for byte in range(256))
 
 
@@ -37,7 +37,9 @@ class DnaCorpus(Corpus):
                     assert isinstance(block, Sequences)
                     yield block, _title_labels(block, label_field) if label_field else []
             else:
-                yield from _gathered(source, (item for item in run if isinstance(item, tuple)), label_field)
+                yield from _blocks_of_lines(
+                    source, (item for item in run if isinstance(item, tuple)), label_field
+                )
 
     def records(self, reading: Reading) -> Iterator[Record | Sequences]:
         for item in super().records(reading):
@@ -57,7 +59,7 @@ def _lines(reading: Reading, record: Record) -> Iterator[Record]:
     rows = [row.strip() for row in to_utf8(text or b"").splitlines()]
     for number, row in enumerate(rows):
         place = line if given or reading.unit != "line" else line + number
-        if strays := row.translate(None, _SPELLED):
+        if strays := row.translate(None, _ALLOWED):
             stray = strays.decode(errors="replace")[0]
             remedy = f"Check --domain and {reading.remedies.text_field}"
             reading.reject(place, f"the text has {stray!a}, which is no base. {remedy}")
@@ -86,7 +88,7 @@ def _without_protein(reading: Reading, block: Sequences) -> Sequences:
 
 
 def _is_protein(amino_only: int, length: int) -> bool:
-    return amino_only >= max(_PROTEIN_LEAST, _PROTEIN_SHARE * length)
+    return amino_only >= max(_MIN_AMINO_LETTERS, _PROTEIN_SHARE * length)
 
 
 def _reject_protein(reading: Reading, line: int) -> None:
@@ -97,7 +99,7 @@ def _reject_protein(reading: Reading, line: int) -> None:
     )
 
 
-def _gathered(
+def _blocks_of_lines(
     source: str, items: Iterator[tuple[bytes, str, Record]], label_field: str | None
 ) -> Iterator[tuple[Sequences, list[str | None]]]:
     labels: list[str | None] = []

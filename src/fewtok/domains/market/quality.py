@@ -1,4 +1,4 @@
-"""QA-Token's four measures of how far a market symbol can be trusted, each from 0 to 1."""
+"""QA-Token's four measures of a market symbol's quality, each from 0 to 1."""
 
 import numpy as np
 

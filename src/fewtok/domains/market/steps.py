@@ -52,7 +52,7 @@ class Steps:
     times: Array
     prices: Array  # the mid or the close
     move: Array  # a book's in its currency; a bar's as a log return
-    moved: Array  # whether the price stirred at all, even if it came back
+    moved: Array  # whether the price changed at all, even if it came back
     spread: Array  # as a share of the price; a bar's range stands for it
     spread_change: Array  # in the unit of `move`
     spread_moved: Array

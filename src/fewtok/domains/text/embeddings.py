@@ -20,7 +20,7 @@ TOKENIZER, WEIGHTS = "tokenizer.json", "model.safetensors"
 UNIT = 2048  # the length of a vector; in integers, sums are exact in any order and the loops vectorise
 WINDOW = 5  # pieces on each side that are a piece's context, as in fastText's training
 
-_LONGEST = 64  # characters of a piece that are embedded
+_MAX_CHARACTERS = 64  # characters of a piece that are embedded
 _TEXTS_PER_CALL = 1 << 14
 _TABLE = re.compile(r"(^|\.)(word_embeddings|embed_tokens|tok_embeddings|embeddings?|wte|shared)(\.weight)?$")
 _PURPOSE = "--quality-from social"
@@ -45,7 +45,7 @@ class Embeddings:
         """The model's token ids for each text."""
         parts = [Ragged.of_bytes([])]
         for start in range(0, len(texts), _TEXTS_PER_CALL):
-            some = [text[:_LONGEST] for text in texts[start : start + _TEXTS_PER_CALL]]
+            some = [text[:_MAX_CHARACTERS] for text in texts[start : start + _TEXTS_PER_CALL]]
             parts.append(self._tokenizer.encode_batch(some))
         return Ragged.joined(parts, np.int32)
 
@@ -56,11 +56,11 @@ class Embeddings:
         return vectors
 
     def affinity(self, strength: float) -> Affinity:
-        return _Likeness(self, strength)
+        return _EmbeddingAffinity(self, strength)
 
 
 @dataclass(frozen=True)
-class _Likeness:
+class _EmbeddingAffinity:
     embeddings: Embeddings
     strength: float
 
