@@ -109,7 +109,7 @@ def test_solving_in_subsamples_gives_true_tokens_and_a_near_bound():
     counts, goal = counted(None), Goal(gap=1, max_passes=60)
     whole = Solver(counts, 8, Workers(1)).solve(150, goal)
     parted = Solver(counts, 8, Workers(2)).solve(
-        150, replace(goal, most_symbols=len(counts.pieces.values) // 3)
+        150, replace(goal, max_symbols=len(counts.pieces.values) // 3)
     )
     assert parted.subsampled
     assert parted.tokens == fewest_tokens(counts, set(rows(parted.learned)))
