@@ -1,4 +1,4 @@
-"""Size limits on inputs. docs/inputs.md states each."""
+"""Size limits on inputs. docs/inputs.md states the main ones."""
 
 RECORD_BYTES = 256 << 20
 RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes
