@@ -2,8 +2,10 @@ import pytest
 from prose import prose, sides
 
 from fewtok import InputError, count
+from fewtok.cli.numbers import share_or_inputs
 from fewtok.counts.statistics import Needs
 from fewtok.domains import open_domain
+from fewtok.runtime.validation import as_number
 
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.98])
@@ -24,3 +26,8 @@ def test_order_does_not_matter():
 def test_a_share_that_leaves_one_side_empty_is_refused(share, message):
     with pytest.raises(InputError, match=message):
         count(texts=prose(5), holdout=share)
+
+
+@pytest.mark.parametrize(("percent", "share"), [("4.1%", 0.041), ("0.7%", 0.007), ("1.1%", 0.011)])
+def test_a_percentage_is_the_same_share_as_its_fraction(percent, share):
+    assert as_number(percent) == share_or_inputs([percent]) == share

@@ -207,7 +207,7 @@ def test_counts_serve_fewer_aims_than_they_were_made_for(corpus, tmp_path):
         ({"min_documents": 2}, {"min_documents": 3}, "not made for --min-documents 3"),
         ({"balance": "file"}, {"balance": "lang"}, "not made for --balance lang"),
         ({"robust": True}, {"robust": True, "holdout": 0.2}, "`fewtok count --holdout 0.2 --robust`"),
-        ({"holdout": 0.2}, {}, "was counted with --holdout 0.2.* Train with the same"),
+        ({"holdout": 0.2}, {}, "was counted with --holdout 0.2.* Give the corpus itself"),
         ({}, {"phrases": True}, "--phrases needs documents"),
         ({}, {"alpha": 1}, "counts hold no qualities"),
     ],
@@ -309,3 +309,12 @@ def test_a_stored_record_whose_rows_would_mislead_a_kernel_is_refused(offsets):
     data = array_records.to_bytes([Ragged(np.zeros(2, np.uint8), np.array(offsets))])
     with pytest.raises(ValueError, match="offsets"):
         array_records.from_bytes(data, list[Ragged])
+
+
+@pytest.mark.parametrize("name", ["a.counts", "z.counts"])
+def test_counts_with_different_aims_merge_only_if_flags_choose(name, tmp_path):
+    fewtok.count(texts=prose(9), output=tmp_path / name, min_documents=4)
+    fewtok.count(texts=prose(9, 1), output=tmp_path / "m.counts", min_documents=2)
+    with pytest.raises(InputError, match="Count both with the same flags"):
+        fewtok.count(tmp_path)
+    assert fewtok.count(tmp_path, min_documents=2).extras.aims.flags == "--min-documents 2"

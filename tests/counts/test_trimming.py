@@ -15,6 +15,7 @@ from fewtok.counts import Counts, MemoryLimit
 from fewtok.counts.accumulator import Batch
 from fewtok.counts.counters import PieceCounter
 from fewtok.counts.reduce import feed
+from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.work import Workers
 from fewtok.split import SplitRule
@@ -64,7 +65,11 @@ def test_the_commonest_pieces_are_kept_and_the_rest_are_still_counted():
 @pytest.mark.parametrize("seed", range(20))
 def test_the_bound_holds_for_the_whole_corpus(seed):
     whole, slots = random_counts(seed, pieces=10, longest=5, most=6), 1 + seed % 3
-    kept = whole.trimmed(MemoryLimit(10**9, symbols=random.Random(seed).randint(10, 16)), 1)
+    builder = StatisticsBuilder(
+        Needs(limit=MemoryLimit(10**9, random.Random(seed).randint(10, 16))), whole, 1
+    )
+    builder.add_counts(whole)
+    kept = builder.statistics().counts
     prices = Solver(kept, 3, Workers(1)).solve(slots, Goal(gap=1, max_passes=60)).prices
     alone = lower_bound(replace(kept, left_out=None), prices, 1)
     assert alone + kept.left_out.occurrences <= lower_bound(kept, prices, 1) <= brute_force(whole, slots, 3)
@@ -114,3 +119,16 @@ def test_solving_in_subsamples_gives_true_tokens_and_a_near_bound():
     assert parted.subsampled
     assert parted.tokens == fewest_tokens(counts, set(rows(parted.learned)))
     assert 0.9 * whole.tokens < lower_bound(counts, parted.prices) <= whole.tokens
+
+
+def test_counts_that_lack_their_rare_pieces_are_no_input():
+    with pytest.raises(InputError, match="a memory limit left out"):
+        fewtok.train(counted(MemoryLimit(10**9, 3000)), vocab_size=300)
+
+
+def test_a_robust_bound_says_how_left_out_pieces_count(tight):
+    tokenizer = fewtok.train(
+        texts=TEXTS, vocab_size=300, memory="500MB", max_passes=10, phrases=True, robust=True
+    )
+    assert "once for each occurrence" in tokenizer.stage_certificates["words"].conditions[-1]
+    assert fewtok.verify(tokenizer, texts=TEXTS)

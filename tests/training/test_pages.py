@@ -6,6 +6,8 @@ import pytest
 from chromium import HOSTILE, WIDTHS
 from prose import prose, sides, write_texts
 
+import fewtok
+
 TEXTS = prose(300)
 RUNS = {
     "train": ("prose", "train --vocab-size 400 --holdout 0.2"),
@@ -98,3 +100,20 @@ def test_the_sweep_report_plots_every_size_and_sorts(reports, visit):
     )
     page.get_by_role("button", name="Tokens", exact=True).click()
     assert page.locator("td:first-child").all_inner_texts() == ["700", "512", "400", "300"]
+
+
+@pytest.mark.parametrize(
+    ("holders", "options"),
+    [
+        (2, {}),
+        (40, {"unconstrained": True, "forbid_pattern": "[ZQXW]"}),
+        (4, {"unconstrained": True, "min_documents": 5}),
+        (2, {"unconstrained": True, "robust": True}),
+    ],
+)
+def test_the_list_of_bpes_own_tokens_shows_none_that_is_barred(holders, options, tmp_path):
+    texts = [text + " ZQXWZQ" * 99 * (row < holders) for row, text in enumerate(prose(40))]
+    report = tmp_path / "report.html"
+    fewtok.train(texts=texts, vocab_size=300, max_passes=10, threads=1, report=report, passages=0, **options)
+    assert "that the constraints bar" in (page := report.read_text())
+    assert "ZQ" not in page

@@ -207,7 +207,9 @@ def test_only_what_changed_is_read_again(work, corpus, tmp_path):
     assert read_again() == ["0.jsonl"]
     (corpus / "a.jsonl").unlink()
     assert read_again(texts=["not from a file"]) == []
-    assert len(read_again(format="text")) == 3
+    expected = counted(corpus, format="text")
+    assert work.run(partial(counted, corpus, tmp_path / "kept", format="text")) == expected
+    assert len(work.read) == 3
 
 
 def test_saved_counts_are_exact_and_obey_the_limit(work, corpus, tmp_path):

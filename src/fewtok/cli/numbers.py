@@ -7,7 +7,7 @@ from typing import Any
 from typer import BadParameter
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.validation import as_number, parse_amount, size_in_bytes
+from fewtok.runtime.validation import as_number, parse_amount, share_of_percent, size_in_bytes
 
 _SHARE = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE]-[0-9]+)?) ?(%?)")
 
@@ -82,7 +82,8 @@ def share_or_inputs(values: list[str] | None) -> float | list[str] | None:
     if len(matches) > 1 or not matches[0]:
         raise InputError("--holdout takes one share, or any number of inputs. Leave the others out.")
     number, percent = matches[0].groups()
-    return float(number.replace(",", ".")) / (100 if percent else 1)
+    value = float(number.replace(",", "."))
+    return share_of_percent(value) if percent else value
 
 
 def by_name(flag: str, entries: list[str] | None) -> dict[str, float] | None:

@@ -148,6 +148,7 @@ class Accumulator(ABC, Generic[P]):
     """
 
     partial_type: ClassVar[Any]
+    changes_batches: ClassVar[bool] = False  # if so, the sums of the others depend on its settings
 
     threads: int | None = field(default=None, kw_only=True)
 

@@ -21,9 +21,7 @@ from fewtok.counts.holders import are_valid
 from fewtok.counts.piece_table import (
     MAX_COUNTED,
     LeftOut,
-    MemoryLimit,
     PieceTable,
-    TableSum,
     check_size,
     digest_of,
     sum_tables,
@@ -182,21 +180,6 @@ class Counts:
         if other.split != self.split:
             return f"{rule_difference(self.split, other.split)}. Count both with one --split"
         return None if other.alphabet == self.alphabet else "their bins differ. Count the files together"
-
-    def trimmed(self, limit: MemoryLimit, threads: int | None = None) -> "Counts":
-        """Without the rare pieces that the limit has no room for."""
-        if self.left_out:
-            return self
-        (total := TableSum(limit, threads)).add(PieceTable(self.pieces, self.counts, holders=self.holders))
-        table, left_out = total.result()
-        return replace(
-            self,
-            pieces=table.pieces,
-            counts=table.counts,
-            left_out=left_out,
-            extras=PLAIN,
-            holders=table.holders,
-        )
 
     def digest(self) -> str:
         """SHA-256 of the pieces and counts alone, whatever integer types hold them."""

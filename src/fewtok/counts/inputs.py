@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fewtok.corpus import Source
@@ -28,6 +29,10 @@ class CountsInputs:
         self._headers = {str(file): Counts.peek(file.path) for file in files}
         self.paths = dict.fromkeys(file.path for file in files)
         if isinstance(given, Counts):
+            if given.left_out:
+                raise InputError(
+                    "These counts lack the pieces that a memory limit left out. Give the corpus."
+                )
             self._headers = {"The Counts object": given}
         self.name, self.first = next(iter(self._headers.items()))
         listings: dict[str, str] = {}
@@ -73,6 +78,20 @@ class CountsInputs:
             if documents == () or not array:
                 warn(f"{both}, a small file, which counts twice.")
 
+    def merged_aims(self, asked: Aims) -> Aims:
+        """What a merge of these counts holds: each aim as it is `asked`, or else as all of them have it."""
+        first = self.first.extras.aims
+        inherited = {
+            aim: value for aim, value in vars(first).items() if vars(asked)[aim] == vars(Aims())[aim]
+        }
+        for name, header in self._headers.items():
+            if not vars(other := header.extras.aims).items() >= inherited.items():
+                raise InputError(
+                    f"{self.name} was counted with {first.flags or 'no flags'} and {name} with "
+                    f"{other.flags or 'no flags'}. Count both with the same flags."
+                )
+        return replace(asked, **inherited)
+
     def check_serves(self, needs: Needs) -> None:
         for name, header in self._headers.items():
             _check_serves(header.extras.aims, needs, name)
@@ -99,7 +118,8 @@ def _check_serves(made: Aims, needs: Needs, name: str) -> None:
     if made.holdout and made.holdout != needs.holdout:
         raise InputError(
             f"{name} was counted with --holdout {made.holdout:g}, and lacks that share of the documents. "
-            "Train with the same --holdout, or count again without it."
+            "Give the corpus itself, or count again without it. `train` and `sweep` also take these counts "
+            "with the same --holdout."
         )
     lacking = Aims(
         holdout=needs.holdout if needs.holdout != made.holdout else 0,

@@ -131,19 +131,27 @@ def _reduce_in_groups(
     """Save the sums of a group of files at a time, and merge them all. Pipes are read on every run."""
     saved = SavedGroups(folder, corpus, how, accumulators)
     waiting: list[Source] = saved.resume()
+
+    def read(files: list[Source], numbers: Iterable[int]) -> float:
+        """Returns the seconds that the reading took."""
+        sums = {number: accumulators[number].factory()() for number in numbers}
+        group, started = corpus.part(files), time.monotonic()
+        _reduce_anywhere(group, how, [*sums.values()], runner)
+        seconds = max(time.monotonic() - started, 1e-6)
+        with folder.saving():
+            saved.save(group, sums)
+        return seconds
+
+    for files, numbers in saved.incomplete():
+        progress.note(f"Reading {len(files):,} files again, for what their saved counts lack")
+        read(files, numbers)
     wanted = least = float(MIN_GROUP_BYTES * (runner.cluster.count if runner.cluster else 1))
     while waiting:
         sizes = np.cumsum([source.size or 0 for source in waiting])
         taken = min(int(np.searchsorted(sizes, wanted)) + 1, len(waiting))
         progress.note(f"{how.title} {taken:,} of the {len(waiting):,} files that are left")
-        group, waiting, started = corpus.part(waiting[:taken]), waiting[taken:], time.monotonic()
-        sums = [each.factory()() for each in accumulators]
-        _reduce_anywhere(group, how, sums, runner)
-        seconds = max(time.monotonic() - started, 1e-6)
-        with folder.saving():
-            saved.save(group, sums)
+        seconds, waiting = read(waiting[:taken], range(len(accumulators))), waiting[taken:]
         wanted = max(least, sizes[taken - 1] * min(folder.interval / seconds, _MAX_GROWTH))
-        del sums
     with progress.task("Adding up the saved counts"):
         stats, inputs = saved.merge_into(accumulators)
     rest = corpus.part([source for source in corpus.sources if source.size is None], with_texts=True)

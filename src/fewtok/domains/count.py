@@ -51,15 +51,8 @@ def count(options: CountOptions) -> Counts:
             options, sources, options.texts, specials.texts, outputs=[*inputs, output], domain=name
         ) as domain,
     ):
-        made = (
-            domain.stored.first.extras.aims if domain.stored else Aims()
-        )  # merging keeps what the files hold
-        needs = Needs(
-            holdout=options.holdout or made.holdout,
-            min_documents=options.min_documents if options.min_documents > 1 else made.min_documents,
-            robust=options.robust or made.robust,
-            balance=options.balance or made.balance,
-        )
+        asked = options.part(Aims, holdout=options.holdout or 0)
+        needs = Needs(**vars(domain.stored.merged_aims(asked) if domain.stored else asked))
         counts = replace(domain.counts_for_file(needs), listing=listing)
     if needs.holdout and not rank:
         check_sides(counts.stats.documents, len(counts.extras.held_out))

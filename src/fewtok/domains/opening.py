@@ -3,7 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,12 +36,14 @@ def open_corpus(
     alphabet: Alphabet | None = None,
     outputs: Iterable[StrPath | None] = (),
     solve_key: Any = None,
+    folder: checkpoints.Folder | None = None,
     **overrides: Any,
 ) -> Iterator["Domain"]:
     """`open_domain` for a command, with its cluster connected and its checkpoints locked for the block.
 
     It takes the fields of `CorpusOptions` and `DomainOptions` that `options` has, or else their `overrides`,
     among which `reading` is a whole `ReadOptions`. `solve_key` is JSON that names the solver's checkpoints.
+    A `folder` that the caller has opened takes the place of `options.checkpoints`.
     """
     from fewtok.counts import Counts
     from fewtok.counts.reduce import Runner
@@ -55,7 +57,9 @@ def open_corpus(
     apart = [path for path in (*named, *sources, *outputs) if isinstance(path, str | os.PathLike)]
     with (
         cluster.connect(given.scheduler) as connected,
-        checkpoints.open_folder(given.checkpoints, apart, solve_key) as folder,
+        nullcontext(folder)
+        if folder
+        else checkpoints.open_folder(given.checkpoints, apart, solve_key) as kept,
     ):
         yield open_domain(
             inputs if isinstance(inputs, Counts) else sources,
@@ -67,7 +71,7 @@ def open_corpus(
             digits=given.digits,
             alphabet=alphabet,
             specials=specials,
-            runner=Runner(given.threads, connected, folder),
+            runner=Runner(given.threads, connected, kept),
         )
 
 

@@ -64,6 +64,8 @@ def _weights_in_words(objective: Objective, rated: str = "piece") -> tuple[str, 
             "A piece counts once for each passage that holds it, "
             f"and each learned token is in at least {MIN_PASSAGES} passages."
         )
+        if objective.counts.left_out:
+            said.append("A rare piece that was left out to save memory counts once for each occurrence.")
     return (*said,)
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewtok.certificate.constraints import Constraints
+from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts, Frequency
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.frequency import rows_among
@@ -97,6 +98,14 @@ class Objective:
     def vocabulary(self, learned: Ragged) -> Ragged:
         """The alphabet, the required tokens, and these."""
         return self.alphabet.with_tokens(self.required, learned)
+
+    def allows(self, tokens: Ragged) -> Array:
+        """Which of these tokens the constraints, the document rule among them, would let it learn."""
+        constraints = self.constraints or Constraints()
+        allowed = constraints.allows(tokens)
+        if constraints.room is not None:
+            allowed &= TokenTrie(tokens).occurring(self.counts, constraints.room)
+        return allowed
 
     def encoder(self, tokens: Ragged, merges: Array | None = None) -> Encoder:
         split = self.counts.split

@@ -54,8 +54,8 @@ class Saved:
 
 
 class Folder:
-    def __init__(self, root: Path, asked: Any) -> None:
-        self._root, self.asked = root, asked
+    def __init__(self, root: Path, asked: Any, prunes: bool = True) -> None:
+        self._root, self.asked, self._prunes = root, asked, prunes
         self._named: set[Path] = set()
         self._saved_at, self.interval = time.monotonic(), MIN_SECONDS
 
@@ -106,19 +106,25 @@ class Folder:
         for path in paths:
             path.unlink(missing_ok=True)
 
+    def prune(self, outdated: Iterable[Path]) -> None:
+        """Remove files of earlier runs that this one has no use for."""
+        if self._prunes:
+            self.remove(outdated)
+
     def remove_other_solves(self) -> None:
         """Which solves a run needs is known only at its end."""
         if any(path.name.startswith("solv") for path in self._named):
-            self.remove(set(self.files("solv")) - self._named)
+            self.prune(set(self.files("solv")) - self._named)
 
 
 @contextmanager
 def open_folder(
-    folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None
+    folder: StrPath | None, apart: Iterable[StrPath] = (), asked: Any = None, prunes: bool = True
 ) -> Iterator[Folder | None]:
     """Lock the folder for one run. It must lie outside `apart`, the inputs and outputs.
 
     `asked` is the constraints as JSON, to tell one list of forbidden tokens from another in the names.
+    Unless the run `prunes`, it removes nothing that another run saved.
     """
     if folder is None:
         yield None
@@ -127,7 +133,7 @@ def open_folder(
     with locked(root) as held:
         if held is False:
             raise InputError(f"Another run keeps its checkpoints in {root}. Give each run its own folder.")
-        yield (opened := Folder(root, asked))
+        yield (opened := Folder(root, asked, prunes))
         opened.remove_other_solves()
 
 

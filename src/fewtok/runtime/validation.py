@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -30,13 +31,18 @@ def is_percent(value: Any) -> bool:
     return isinstance(value, str) and value.rstrip().endswith("%")
 
 
+def share_of_percent(percent: float) -> float:
+    """In decimal, so that 4.1% is the same float as 0.041."""
+    return float(Decimal(repr(percent)) / 100)
+
+
 def as_number(value: Any) -> float | None:
     """0.3, "0.3", "30%" and "10B" are all numbers."""
     if isinstance(value, str):
         if not is_percent(value):
             return parse_amount(value)
         number = None if "," in value else parse_amount(value.rstrip().removesuffix("%"))
-        return None if number is None else number / 100
+        return None if number is None else share_of_percent(number)
     if isinstance(value, bool) or not isinstance(value, Real):
         return None
     with suppress(OverflowError):

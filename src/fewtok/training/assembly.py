@@ -98,7 +98,7 @@ def certified_tokenizer(
         token_documents=uses.documents,
         provenance=manifest,
     )
-    return Trained(tokenizer, counts, solution)
+    return Trained(tokenizer, objective, solution)
 
 
 def certificate_of(

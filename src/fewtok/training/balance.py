@@ -7,12 +7,12 @@ them. The search keeps one relaxation while costly groups' multipliers rise and 
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, count, zip_longest
 
 import numpy as np
 from msgspec import UNSET
 
-from fewtok.certificate.token_trie import TokenTrie
+from fewtok.certificate.certificate import MAX_SYMBOLS
 from fewtok.corpus.messages import quoted_names
 from fewtok.counts.rated import Rated
 from fewtok.objective.objective import Objective, balanced, requiring, with_min_count
@@ -31,6 +31,7 @@ from fewtok.training.result import Vocabulary
 Reserve = Callable[[Array], list[bytes]]  # from how much of its reserve each group draws, 0 to 1, to tokens
 
 _MEAN = 1024  # of the multipliers over the corpus's pieces, which leaves whole numbers fine enough
+_MAX_ROUNDING = 0.01  # of the ratio between two weights that the user gave
 _MIN_COUNT = 3  # of a token, with parallel text: a large multiplier would have its group memorised
 _MAX_TRIAL_GAP = 5.0  # percent
 _CORRECTIONS, _CORRECTIONS_OF_OTHERS = 2, 4  # more for merges and phrases, which the relaxation only guesses
@@ -70,7 +71,7 @@ class Balancer:
             reserve = _reserve(objective) if is_convex else None
             objective = with_min_count(objective, _MIN_COUNT)
             texts = map(self._translations.get, self._groups)
-            sizes = [group.counts.pieces.lengths @ group.weights for group in words]
+            sizes = [group.counts.pieces.lengths @ group.weights or np.nan for group in words]
             start = np.array([len(text.values) if text else np.nan for text in texts]) / sizes
         else:
             self._solve_alone(words, self._convex_trial)
@@ -109,7 +110,8 @@ class Balancer:
         if measure == "alone" and lower_bound is not None:
             if objective.alpha:  # each weight was divided by the scale, and rounded up
                 lower_bound = (lower_bound - len(objective.counts.pieces.values)) * Rated.SCALE
-            worst_cost_bound = lower_bound / float(np.array([*objective.multipliers.values()]) @ self._alone)
+            multipliers = np.array([*objective.multipliers.values()])
+            worst_cost_bound = lower_bound / float(multipliers @ np.nan_to_num(self._alone))
         return BalanceEntry(
             measure=measure,
             plain_tokens=sum(plain_tokens.values()),
@@ -126,19 +128,35 @@ class Balancer:
             raise InputError(
                 f"--weight names {quoted_names(unknown)}. Choose from {quoted_names(self._groups)}."
             )
-        return _whole_multipliers(np.array([named.get(name, 1.0) for name in self._groups]), self._objective)
+        given = np.array([named.get(name, 1.0) for name in self._groups], np.float64)
+        multipliers = _whole_multipliers(given, self._objective)
+        if _keeps_ratios(multipliers, given):
+            return multipliers
+        symbols = np.array(
+            [group.counts.pieces.lengths @ group.counts.counts for group in self._groups.values()]
+        )
+        for least in count(multipliers.min()):  # up to 1 / _MAX_ROUNDING, where no ratio can be further off
+            scaled = np.rint(least * given / given.min())
+            if not scaled @ np.maximum(symbols, 1) <= MAX_SYMBOLS:
+                break
+            if _keeps_ratios(scaled, given):
+                return scaled.astype(np.int64)
+        raise InputError(
+            f"--weight counts one group {given.max() / given.min():.3g} times as much as another, which is "
+            "too much for a corpus of this size. Give weights that lie closer together."
+        )
 
     def _under(self, objective: Objective, multipliers: Array, drawn: list[bytes]) -> Objective:
         objective = requiring(objective, Ragged.of_bytes(drawn)) if drawn else objective
         return balanced(objective, dict(zip(self._groups, multipliers.tolist(), strict=True)))
 
     def _solve_alone(self, groups: list[Objective], trial: Callable[[Objective], Encoder]) -> None:
-        """A group that the sample for phrases misses gets no cost."""
+        """A group without pieces, or one that the sample for phrases misses, gets no cost."""
         self._alone = np.full(len(groups), np.nan)
         with progress.task("Solving each group alone", len(groups)) as task:
             for row, group in enumerate(groups):
                 task.update(row)
-                if not group.phrases or any(group.passages(group.phrases.sample)):
+                if len(group.counts) and (not group.phrases or any(group.passages(group.phrases.sample))):
                     self._alone[row] = group.cost(trial(group), self._trainer.workers.count)
 
     def _trial(self, objective: Objective) -> Encoder:
@@ -171,7 +189,14 @@ def _group_sizes(objective: Objective) -> Array:
 
 def _whole_multipliers(weights: Array, objective: Objective) -> Array:
     sizes = _group_sizes(objective)
-    return np.maximum(np.rint(_MEAN * weights * sizes.sum() / (weights @ sizes)), 1).astype(np.int64)
+    scaled = np.rint(_MEAN * weights * sizes.sum() / (weights @ sizes))
+    assert np.isfinite(scaled).all()  # the solver's kernels trust their counts
+    return scaled.clip(1, MAX_SYMBOLS).astype(np.int64)
+
+
+def _keeps_ratios(multipliers: Array, weights: Array) -> bool:
+    scales = multipliers / weights
+    return bool(scales.max() <= (1 + _MAX_ROUNDING) * scales.min())
 
 
 class _Search:
@@ -209,7 +234,8 @@ class _Search:
 
     def correct(self, costs: Array, gain: float = _SETTLED_GAIN) -> bool:
         """Move toward level costs. False if they are level already, among the groups that can still gain."""
-        ceiling, measured = self._max_weight * np.exp(_RESERVE_SPAN if self._reserve else 0), ~np.isnan(costs)
+        ceiling = self._max_weight * np.exp(_RESERVE_SPAN if self._reserve else 0)
+        measured = self._has_cost & ~np.isnan(costs)
         free = measured & ((self._wishes < 0.9 * ceiling) | (costs <= np.nanmean(costs)))
         excess = np.nan_to_num(np.log(costs) - np.log(costs[free if free.any() else measured]).mean())
         if np.abs(excess[free]).max(initial=0) < _LEVEL:
@@ -249,7 +275,7 @@ def _reserve(objective: Objective) -> Reserve:
     The fewest tokens on a small corpus are its whole words, which say little about other words. BPE keeps
     each part that it builds a word from, so its merges are drawn on instead, the commonest first.
     """
-    names, constraints = [*objective.groups], objective.constraints
+    names = [*objective.groups]
     taken = {None, *(objective.required.to_bytes() if objective.required else ())}
 
     @functools.cache
@@ -257,12 +283,7 @@ def _reserve(objective: Objective) -> Reserve:
         counts, slots = objective.of_group(names[group]).weighted, int(_MAX_RESERVE_SHARE * objective.slots)
         tokens = train_merges(counts, slots, max_length=objective.max_length).tokens
         tokens = tokens.take(np.arange(objective.alphabet.size, len(tokens)))
-        if constraints:
-            allowed = constraints.allows(tokens) & TokenTrie(tokens).occurring(
-                objective.counts, constraints.room
-            )
-            tokens = tokens.take(np.flatnonzero(allowed))
-        return tokens.to_bytes()
+        return tokens.take(np.flatnonzero(objective.allows(tokens))).to_bytes()
 
     def draw(shares: Array) -> list[bytes]:
         lists = [merges(i)[: round(share * len(merges(i)))] for i, share in enumerate(shares) if share > 0]

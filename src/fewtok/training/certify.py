@@ -1,17 +1,19 @@
 """`fewtok.certify`: a lower bound for any tokenizer on a corpus, and where its gap comes from."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from fewtok.certificate import PRICE_SCALE, Certificate, gap_percent
 from fewtok.certificate.check import check
-from fewtok.corpus import ReadOptions, ReadStats
+from fewtok.corpus import ReadOptions, ReadStats, listed
 from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.checkpoints import Folder, open_folder
 from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.outputs import check_file_output
@@ -118,17 +120,24 @@ def certify(options: CertifyOptions) -> Certification:
     protect_inputs([output], sources, options.tokenizer)
     if output is not None:
         check_file_output(output, overwrite=options.overwrite)
-    with Workers(options.threads) as workers, progress.shown(options.progress):
+    apart = [path for path in (*listed(options.inputs), *sources, output) if isinstance(path, str | PathLike)]
+    with (
+        Workers(options.threads) as workers,
+        progress.shown(options.progress),
+        open_folder(options.checkpoints, apart, prunes=False) as folder,  # it may be training's
+    ):
         opened = open_tokenizer(options.tokenizer)
         budget = Budget(options.memory, max(opened.vocabulary.size - BYTES.size, 0))
-        found = encode_corpus(opened, sources, options, reading, budget.limit)
-        result = _solved(opened, found, replace(goal_of(options, budget), for_bound=True), workers)
+        found = encode_corpus(opened, sources, options, reading, budget.limit, checkpoints=folder)
+        result = _solved(opened, found, replace(goal_of(options, budget), for_bound=True), workers, folder)
     if output is not None:
         result.save(output, overwrite=options.overwrite)
     return result
 
 
-def _solved(opened: AnyTokenizer, found: EncodedCorpus, goal: Goal, workers: Workers) -> Certification:
+def _solved(
+    opened: AnyTokenizer, found: EncodedCorpus, goal: Goal, workers: Workers, folder: Folder | None
+) -> Certification:
     result = Certification(
         opened.name,
         opened.library,
@@ -148,7 +157,8 @@ def _solved(opened: AnyTokenizer, found: EncodedCorpus, goal: Goal, workers: Wor
     if stored := _stored_certificate(opened, found, goal.gap, workers.count):
         return replace(result, certificate=stored, stop=STORED)
 
-    solution = Solver(found.counts, max(found.max_length, 2), workers).solve(found.slots, goal)
+    solver = Solver(found.counts, max(found.max_length, 2), workers, checkpoints=folder)
+    solution = solver.solve(found.slots, goal)
     certificate = certificate_of(found.counts, found.vocabulary, found.tokens, solution, workers)
     # The solver counts on a token for every symbol, which a vocabulary of this size may have no room for.
     best = min(fewest, solution.tokens) if found.has_every_symbol else fewest

@@ -33,6 +33,7 @@ from fewtok.options import (
     RUNNING,
     SOLVING,
     SPECIALS,
+    Checkpoints,
     Flag,
     Inputs,
     Options,
@@ -476,6 +477,7 @@ class ShrinkOptions(ResizeOptions):
 @dataclass(frozen=True, kw_only=True)
 class CertifyOptions(TimedSolverOptions, TokenizerCorpusOptions):
     output: Annotated[StrPath | None, output_flag("FILE", "Save the certificate.", required=False)] = None
+    checkpoints: Checkpoints = None
     overwrite: Overwrite = False
 
 

@@ -28,6 +28,7 @@ from fewtok.measure.report import (
     passages_section,
 )
 from fewtok.objective.certificates import PHRASES, WORDS
+from fewtok.objective.objective import Objective
 from fewtok.redaction.quotes import redact
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.messages import amount, percent, signed
@@ -91,7 +92,7 @@ def _page(result: Trained) -> Page:
         _stages(tokenizer) if manifest.phrases else None,
         _balance(manifest.balance) if manifest.balance else None,
         _compression(entries, stats.bytes, held_out),
-        _vocabulary(entries),
+        _vocabulary(entries, result.objective),
         _passages(entries, result) if result.passages else None,
     ]
     facts = [("Vocabulary", f"{tokenizer.vocab_size:,} ids"), ("Documents", f"{stats.documents:,}")]
@@ -238,7 +239,7 @@ def _compression(entries: list[_Entry], size: int, held_out: HeldOut | None) -> 
     return Section("Compression", text, blocks)
 
 
-def _vocabulary(entries: list[_Entry]) -> Section:
+def _vocabulary(entries: list[_Entry], objective: Objective) -> Section:
     lengths = Lines(
         "Token lengths",
         [_lengths(entry) for entry in entries],
@@ -260,7 +261,11 @@ def _vocabulary(entries: list[_Entry]) -> Section:
         "Never used",
     ]
     table = Table([Column("Tokenizer", numeric=False), *map(Column, labels)], [*map(_census, entries)])
-    lists = [_own_tokens(a, b) for a, b in zip(entries, entries[::-1], strict=True) if a is not b]
+    lists = (
+        [_own_tokens(entries[0], entries[1]), _own_tokens(entries[1], entries[0], objective)]
+        if entries[1:]
+        else []
+    )
     blocks: list[Block] = [Row([lengths, frequencies]), table, Row([each for each in lists if each.tokens])]
     blocks += [each for each in map(_under_trained, entries[:1]) if each.tokens]
     return Section("Vocabulary", "A model learns little about a token that it seldom sees.", blocks)
@@ -308,14 +313,17 @@ def _under_trained(entry: _Entry) -> TokenList:
     )
 
 
-def _own_tokens(entry: _Entry, other: _Entry) -> TokenList:
-    spellings, shared = entry.tokenizer.tokens.to_bytes(), set(other.tokenizer.tokens.to_bytes())
-    own = [
-        spellings[i] for i in np.argsort(-entry.uses, kind="stable").tolist() if spellings[i] not in shared
-    ]
-    shown = [redact(token.decode(errors="backslashreplace")) for token in own[:_LISTED]]
+def _own_tokens(entry: _Entry, other: _Entry, objective: Objective | None = None) -> TokenList:
+    """Without those that `objective` bars: BPE obeys nothing, so its list would pick out just the secrets."""
+    tokens, shared = entry.tokenizer.tokens, set(other.tokenizer.tokens.to_bytes())
+    ids = np.argsort(-entry.uses, kind="stable")
+    ids = ids[[token not in shared for token in tokens.take(ids).to_bytes()]]
+    title = f"The commonest of the {len(ids):,} tokens that only {entry.label} has"
+    if objective and len(ids) and not (allowed := objective.allows(tokens.take(ids))).all():
+        ids, title = ids[allowed], f"{title}, without {np.count_nonzero(~allowed):,} that the constraints bar"
+    shown = tokens.take(ids[:_LISTED]).to_bytes()
     return TokenList(
-        f"The commonest of the {len(own):,} tokens that only {entry.label} has", shown, entry.colour
+        title, [redact(token.decode(errors="backslashreplace")) for token in shown], entry.colour
     )
 
 

@@ -27,7 +27,7 @@ from fewtok.objective.objective import (
 )
 from fewtok.options import takes
 from fewtok.runtime import progress
-from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
@@ -173,7 +173,7 @@ def shrink(options: ShrinkOptions) -> Resized:
             objective = restricted(base.objective(trainer, [*options.required], trainer.slots), offered)
             solution = trainer.solver(objective).solve(objective.slots, trainer.goal)
             is_chosen = TokenTrie(solution.learned).holds(offered)
-            spare = candidates[~is_chosen & _obeying(objective, offered)]
+            spare = candidates[~is_chosen & objective.allows(offered)]
             learned = np.concatenate([candidates[is_chosen], spare])[: objective.slots]
             specials = np.array([*old.special_ids.values()], np.int64)
             kept = np.sort(np.concatenate([np.flatnonzero((lengths == 1) | is_required), specials, learned]))
@@ -300,15 +300,6 @@ class _Base:
             and getattr(self._options, each.name, each.default) == each.default
         ]
         return [f"The base was trained with {', '.join(lost)}. The result is not held to that."] * bool(lost)
-
-
-def _obeying(objective: Objective, tokens: Ragged) -> Array:
-    constraints = objective.constraints
-    assert constraints
-    allowed = constraints.allows(tokens)
-    if constraints.room is not None:
-        allowed &= TokenTrie(tokens).occurring(objective.counts, constraints.room)
-    return allowed
 
 
 def _warn_of_marks(counts: Counts) -> None:

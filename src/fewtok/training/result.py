@@ -63,12 +63,16 @@ class HeldOut:
 @dataclass(frozen=True)
 class Trained:
     tokenizer: Tokenizer
-    counts: Counts
+    objective: Objective  # with the constraints that the tokens obey
     solution: Solution | None = None  # whose prices are in the tokenizer's certificate
     # With --holdout or --report:
     bpe: Tokenizer | None = None  # of the same size and length cap, from the same counts
     held_out: HeldOut | None = None
     passages: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> Counts:
+        return self.objective.counts
 
     @property
     def tokens(self) -> int:

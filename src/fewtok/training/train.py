@@ -235,7 +235,7 @@ def train_on(
     warn_if_smaller(tokenizer, options)
     if not domain.alphabet.is_bytes:
         warn_if_memorised(tokenizer, options)
-    return trained
+    return replace(trained, objective=objective)
 
 
 def _bound_for(trainer: Trainer, objective: Objective, merged: Vocabulary) -> Solution:

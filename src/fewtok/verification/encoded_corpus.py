@@ -11,6 +11,7 @@ from fewtok.corpus import Corpus, Document, ReadOptions, Source
 from fewtok.counts import Counts, MemoryLimit
 from fewtok.counts.hash_tables import Tally
 from fewtok.counts.piece_table import symbol_type
+from fewtok.counts.reduce import Runner
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.specials import SpecialSpellings
 from fewtok.counts.statistics import Needs
@@ -19,6 +20,7 @@ from fewtok.objective.certificates import PIECE_ENDS
 from fewtok.objective.objective import token_counts
 from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged, gather, padded
+from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.work import Workers, batched
 from fewtok.split import SplitRule
@@ -77,22 +79,31 @@ def encode_corpus(
     reading: ReadOptions,
     limit: MemoryLimit | None = None,
     specials: Sequence[str] = (),
+    checkpoints: Folder | None = None,
 ) -> EncodedCorpus:
     """The spellings of `specials` are taken out of the text, as training takes them."""
     if isinstance(tokenizer, FewtokTokenizer):
         own = tokenizer.native
         with open_corpus(
-            options, sources, options.texts, specials, alphabet=own.alphabet, split=own.split, reading=reading
+            options,
+            sources,
+            options.texts,
+            specials,
+            alphabet=own.alphabet,
+            folder=checkpoints,
+            split=own.split,
+            reading=reading,
         ) as domain:
             found = _encode_own(own, domain.statistics(Needs(limit=limit)).counts, options.threads)
     else:
         if stored := next(filter(array_files.is_array_file, sources), None):
             raise InputError(f"{stored} holds no text, and {tokenizer.name} needs it. Give the text itself.")
-        if options.scheduler or options.checkpoints:
+        if options.scheduler:
             raise InputError(
-                f"--scheduler and --checkpoints serve fewtok's own tokenizers, and {tokenizer.library} runs "
-                f"{tokenizer.name} in this process. Leave them out."
+                f"--scheduler serves fewtok's own tokenizers, and {tokenizer.library} runs "
+                f"{tokenizer.name} in this process. Leave it out."
             )
+        Runner(checkpoints=checkpoints).warn_of_checkpoints(f"the corpus with {tokenizer.library}")
         corpus = Corpus(sources, texts=options.texts, options=reading)
         removed = Counter[str]()
         if specials:

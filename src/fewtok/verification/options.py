@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
-from fewtok.domains.options import PassOptions
-from fewtok.options import INPUTS, Flag, Inputs
+from fewtok.options import INPUTS, Flag, InputOptions, Inputs, RunOptions, SchedulerOptions
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.options import ANY_TOKENIZER
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TokenizerCorpusOptions(PassOptions):
+class TokenizerCorpusOptions(InputOptions, SchedulerOptions, RunOptions):
     """Any tokenizer, and a corpus to encode with it."""
 
     tokenizer: Annotated["TokenizerSpec", Flag("TOKENIZER", ANY_TOKENIZER, positional=True)] = field(
@@ -27,6 +26,8 @@ class TokenizerCorpusOptions(PassOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions(TokenizerCorpusOptions):
+    """It has no checkpoints: a check must count the corpus for itself."""
+
     certificate: Annotated[
         "Certificate | StrPath | None",
         Flag(

@@ -65,8 +65,9 @@ def check_trained(
             f"The tokenizer has a certificate of the stage {min(unknown)!r}, which is not its own."
         )
     manifest = tokenizer.provenance
-    if not (first := certificate or stages.get(WORDS)):
+    if not certificate and not stages.keys() >= {WORDS, PHRASES}:
         raise _damaged(PHRASES)
+    first = certificate or stages[WORDS]
     needs = _needs(manifest, first, certificate, stages)
     with (
         open_corpus(
@@ -136,6 +137,8 @@ class _Checker:
         alpha: float | None,
         workers: Workers,
     ) -> None:
+        if manifest.balance and manifest.balance.groups.keys() != statistics.groups.keys():
+            raise _damaged(BALANCE)
         self._tokenizer, self._manifest, self._domain = tokenizer, manifest, domain
         self._statistics, self._workers, self._threads = statistics, workers, workers.count
         objective = Objective.of(statistics, 0, 0, tokenizer.alphabet)  # each certificate names its own size
@@ -208,8 +211,6 @@ class _Checker:
         if not (saved := self._manifest.balance):
             return
         for name, tokens in self._plain.group_tokens(self._tokenizer.encoder, self._threads).items():
-            if name not in saved.groups:
-                raise _damaged(BALANCE)
             if tokens != saved.groups[name].tokens:
                 raise CheckFailed(
                     f"The manifest claims {saved.groups[name].tokens:,} tokens for the group {name!r}, "
@@ -240,8 +241,6 @@ class _Checker:
         if not saved:
             return objective
         groups = statistics.groups
-        if groups.keys() - saved.groups.keys():
-            raise _damaged(BALANCE)
         multipliers = {name: saved.groups[name].multiplier for name in groups}
         sizes = (multipliers[name] * int(symbols_in(g.pieces, g.counts)) for name, g in groups.items())
         if sum(sizes) > MAX_SYMBOLS:  # a weight could wrap

@@ -27,6 +27,7 @@ class Rater(Accumulator[tuple[int, str]]):
     """
 
     partial_type = tuple[int, str]  # how many are bad, and the first
+    changes_batches = True
     names: ClassVar[tuple[str, ...]]
     weights: ClassVar[tuple[float, ...]]
     outcome: ClassVar[str]  # what a bad record gets
