@@ -176,10 +176,8 @@ MARKS = st.text('[]{},"\\a', max_size=4)
     st.sampled_from([None, 1]),
 )
 def test_values_are_counted_outside_strings(value, limit, indent):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "RECORD_VALUES", limit)
-        text = "[0, " + json.dumps([value], indent=indent) + ", [1, 2, 3, 4, 5, 6, 7]]"
-        assert has_too_many_values(text, 4) == (values_in([value]) > limit)
+    text = "[0, " + json.dumps([value], indent=indent) + ", [1, 2, 3, 4, 5, 6, 7]]"
+    assert has_too_many_values(text, 4, limit) == (values_in([value]) > limit)
 
 
 def test_rows_under_the_limit_of_values_are_read_and_one_over_it_is_named(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """A stream of documents from files and Python objects."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Self
@@ -126,6 +127,7 @@ class Corpus:
         self._finished_bytes, self._open = 0, None
         first_fault = ""
         wants_texts = wants_blocks and not wants_fields and type(self) is Corpus  # subclasses check each
+        unchecked = math.inf if self.options.memory_bytes is None else self.options.max_piece_bytes
         for source in [*self.sources, *self._texts]:
             self._reading = reading = Reading(
                 source,
@@ -137,6 +139,8 @@ class Corpus:
             for record in self.records(reading):
                 if not isinstance(record, tuple):
                     block = record.keep(record.bases.lengths > 0)
+                    for row in (block.bases.lengths > unchecked).nonzero()[0]:
+                        reading.check_memory(int(block.lines[row]), block.bases[row].tobytes())
                     stats.empty += len(record) - len(block)
                     stats.documents += len(block)
                     stats.bytes += len(block.bases.values)
@@ -152,6 +156,8 @@ class Corpus:
                     text, lone = replace_surrogates(str(text))
                     data, record = text.encode(), (record[0], text, record[2])
                     stats.surrogates += lone
+                if len(data) > unchecked:
+                    reading.check_memory(record[0], data)
                 stats.documents += 1
                 stats.bytes += len(data)
                 yield data, reading.source.name, record

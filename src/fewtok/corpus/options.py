@@ -1,10 +1,12 @@
 """`ReadOptions`: how a `Corpus` reads its inputs."""
 
 import codecs
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from dataclasses import fields as dataclass_fields
 from typing import Any
 
+from fewtok.corpus import limits
 from fewtok.corpus.messages import Remedies
 from fewtok.options import InputOptions
 from fewtok.runtime.errors import InputError
@@ -22,6 +24,10 @@ class ReadOptions(InputOptions):
     # Certificates of format 1 and 2 describe a corpus that was read without this.
     screen: bool = field(default=True, compare=False, repr=False)
     domain_is_guessed: bool = field(default=False, compare=False, repr=False)  # no --domain was given
+    memory_bytes: int | None = field(default=None, compare=False, repr=False)  # --memory, if it was given
+    memory_per_byte: int = field(default=limits.MEMORY_PER_RECORD_BYTE, compare=False, repr=False)
+    # The length of a document's first piece that has more than so many bytes, or 0. Only --memory needs it.
+    long_piece: Callable[[bytes, int], int] | None = field(default=None, compare=False, repr=False)
     text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 
     def check(self) -> None:
@@ -43,6 +49,21 @@ class ReadOptions(InputOptions):
                     f"{self.remedies.encoding} {self.encoding!r} is unknown. "
                     "Give a name such as utf-16 or cp1252, or auto."
                 ) from None
+
+    @property
+    def max_record_bytes(self) -> int:
+        return self._within_memory(limits.RECORD_BYTES, self.memory_per_byte)
+
+    @property
+    def max_record_values(self) -> int:
+        return self._within_memory(limits.RECORD_VALUES, limits.MEMORY_PER_VALUE)
+
+    @property
+    def max_piece_bytes(self) -> int:
+        return self._within_memory(limits.RECORD_BYTES, limits.MEMORY_PER_PIECE_BYTE)
+
+    def _within_memory(self, most: int, memory_for_each: int) -> int:
+        return most if self.memory_bytes is None else min(most, self.memory_bytes // memory_for_each)
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in dataclass_fields(self) if each.compare}

@@ -121,12 +121,29 @@ class Reading:
         return self.error(line, f"{problem}. Check {self.remedies.format}")
 
     def too_large(self, line: int, remedy: str = "Divide it") -> InputError:
+        if (most := self.options.max_record_bytes) < limits.RECORD_BYTES:
+            problem = f"a record is larger than {most:,} bytes, 1/{self.options.memory_per_byte} of --memory"
+            return self.error(line, f"{problem}. {remedy}, or raise --memory")
         problem = f"a record is larger than {limits.RECORD_BYTES >> 20} MiB"
         return self.error(line, f"{problem}. {remedy}, or check {self.remedies.format}")
 
     def too_many_values(self, line: int) -> InputError:
-        problem = f"a record has more than {limits.RECORD_VALUES:,} values"
-        return self.error(line, f"{problem}. Divide it, as into JSON Lines with a document on each line")
+        most = self.options.max_record_values
+        remedy = "Divide it, as into JSON Lines with a document on each line"
+        remedy += ", or raise --memory" * (most < limits.RECORD_VALUES)
+        return self.error(line, f"a record has more than {most:,} values. {remedy}")
+
+    def check_memory(self, line: int, text: bytes) -> None:
+        """Refuse a document that, or one of whose pieces, is too long for --memory."""
+        options = self.options
+        if len(text) > options.max_record_bytes:
+            raise self.too_large(line)
+        if options.long_piece and (length := options.long_piece(text, options.max_piece_bytes)):
+            raise self.error(
+                line,
+                f"the text has a piece of {length:,} bytes, such as a run of one character, which is over "
+                f"1/{limits.MEMORY_PER_PIECE_BYTE} of --memory. Shorten it, or raise --memory",
+            )
 
     def reject(self, line: int, problem: str, kind: type[InputError] = InputError) -> None:
         """Raise for a bad record, or count it under `--on-error skip`. `problem` ends with its remedy."""

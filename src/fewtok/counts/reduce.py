@@ -1,5 +1,6 @@
 """The one pass over a corpus: it feeds accumulators, on threads or a Dask cluster, and keeps checkpoints."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewtok.corpus import Corpus, ReadStats, Source
-from fewtok.corpus.corpus import check_named_fields
+from fewtok.corpus.corpus import BATCH_BYTES, check_named_fields
 from fewtok.corpus.distributed import DistributedCorpus, Part
-from fewtok.counts.accumulator import Accumulator, Batch, Pass, Totals
+from fewtok.counts.accumulator import Accumulator, Batch, Job, Pass, Totals
 from fewtok.counts.checkpoints import SavedGroups
 from fewtok.counts.counts import sorted_inputs
 from fewtok.runtime import progress
 from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import warn
-from fewtok.runtime.work import Workers
+from fewtok.runtime.work import Workers, thread_count
 
 if TYPE_CHECKING:
     from fewtok.runtime.cluster.client import Cluster, StopCheck
@@ -74,12 +75,31 @@ def reduce(corpus: Corpus, how: Pass, accumulators: Sequence[Accumulator], runne
     return Summary(stats, sorted_inputs(inputs), sums.specials)
 
 
-def feed(batches: Iterable[Batch], accumulators: Sequence[Accumulator], threads: int | None) -> None:
-    """Give each batch to the accumulators in their order, and run their jobs on threads."""
-    jobs = (job for batch in batches for each in accumulators for job in each.add(batch) or ())
+def feed(
+    batches: Iterable[Batch],
+    accumulators: Sequence[Accumulator],
+    threads: int | None,
+    large: float = math.inf,
+) -> None:
+    """Give each batch to the accumulators in their order, and run their jobs on threads.
+
+    A batch of more than `large` bytes is finished before the next is read.
+    """
+    waiting, is_read = iter(batches), False
+
+    def jobs_through_a_large_batch() -> Iterator[Job]:
+        nonlocal is_read
+        for batch in waiting:
+            for each in accumulators:
+                yield from each.add(batch) or ()
+            if len(batch.texts.values) > large:
+                return
+        is_read = True
+
     with Workers(threads) as workers:
-        for _ in workers.stream(call, jobs):
-            pass
+        while not is_read:
+            for _ in workers.stream(call, jobs_through_a_large_batch()):
+                pass
 
 
 def _reduce_anywhere(corpus: Corpus, how: Pass, accumulators: Sequence[Accumulator], runner: Runner) -> None:
@@ -94,8 +114,11 @@ def _reduce_anywhere(corpus: Corpus, how: Pass, accumulators: Sequence[Accumulat
             yield batch
             task.update(corpus.position, how.status(corpus.stats))
 
+    large = math.inf
+    if corpus.options.memory_bytes is not None:  # the threads together hold about one record at the limit
+        large = max(corpus.options.max_record_bytes // thread_count(runner.threads), 2 * BATCH_BYTES)
     with progress.task(how.title, corpus.size) as task:
-        feed(reported(), accumulators, runner.threads)
+        feed(reported(), accumulators, runner.threads, large)
 
 
 def _reduce_on_cluster(parts: DistributedCorpus, how: Pass, accumulators: Sequence[Accumulator]) -> None:

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -148,6 +148,16 @@ class SplitRule:
         while self.name and (found := seam.search(document, places[-1] + spacing)):
             places.append(found.start() + 1)
         return places[1:]
+
+    def long_piece(self, document: bytes, most: int) -> int:
+        """The length of the first piece that has more than `most` bytes, or 0."""
+        for start, end in pairwise([0, *self.seams(document, most // 2), len(document)]):
+            if end - start > most:
+                stretch = np.frombuffer(document, np.uint8, end - start, start)
+                lengths = self.cut(Ragged(stretch, np.array([0, end - start])))[0].lengths
+                if lengths.max() > most:
+                    return int(lengths[np.argmax(lengths > most)])
+        return 0
 
     def _piece_lengths(self, data: bytes) -> Iterator[int]:
         text = data.decode(errors="surrogateescape")

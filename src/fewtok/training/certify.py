@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtok.certificate import PRICE_SCALE, Certificate, gap_percent
 from fewtok.certificate.check import check
-from fewtok.corpus import ReadOptions, ReadStats, listed
+from fewtok.corpus import ReadStats, listed
 from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.options import takes
 from fewtok.runtime import progress
@@ -115,7 +115,7 @@ def certify(options: CertifyOptions) -> Certification:
     The certificate is saved as `output`.
     """
     check_device(options.device)
-    reading, output = options.part(ReadOptions), options.output
+    reading, output = options.reading, options.output
     sources = find_sources(options.inputs, besides=output)
     protect_inputs([output], sources, options.tokenizer)
     if output is not None:

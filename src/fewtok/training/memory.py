@@ -6,6 +6,7 @@ from fewtok.counts import Counts, MemoryLimit
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.validation import size_in_bytes
 from fewtok.runtime.work import machine_memory
+from fewtok.training.convex.subsampling import loads
 
 # Peak memory: the libraries with the buffers of reading; then by slot, and by symbol of the distinct pieces:
 # in the checker, in the solver, and beside the solver for those that wait their turn.
@@ -30,7 +31,7 @@ class Budget:
 
     @property
     def max_solved(self) -> float:
-        """The symbols of distinct pieces that the solver can take at once."""
+        """The load, in symbols of distinct pieces, that the solver can take at once."""
         return (self._room - self.limit.symbols * _BYTES_PER_WAITING) // _BYTES_PER_SOLVED
 
     @property
@@ -38,10 +39,15 @@ class Budget:
         """Of the text that phrases are learned from."""
         return min(self.bytes // _BYTES_PER_SAMPLED, _MAX_SAMPLE)
 
-    def check_fits(self, counts: Counts) -> None:
-        """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples."""
-        needed = self.bytes - self._room + len(counts.pieces.values) * _BYTES_PER_SOLVED
-        if self.given is not None and needed > self.bytes:
+    def check_fits(self, counts: Counts, max_length: int | None) -> None:
+        """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples.
+
+        `max_length` is the solver's, or None for merges.
+        """
+        if self.given is None:
+            return
+        load = len(counts.pieces.values) if max_length is None else loads(counts.pieces, max_length).sum()
+        if (needed := self.bytes - self._room + load * _BYTES_PER_SOLVED) > self.bytes:
             raise InputError(
                 f"Qualities and --balance need every piece, which takes about {needed / 1e9:.1f} GB here. "
                 "Raise --memory, or train on a sample."

@@ -12,6 +12,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
+from fewtok.corpus.options import ReadOptions
 from fewtok.domains.options import (
     AIMS,
     CONSTRAINTS,
@@ -35,6 +36,7 @@ from fewtok.options import (
     SPECIALS,
     Checkpoints,
     Flag,
+    InputOptions,
     Inputs,
     Options,
     Overwrite,
@@ -115,6 +117,12 @@ class SolverOptions(Options):
             raise InputError(f"--gap is {self.gap}; give a percentage of 0 or more, such as 0.1.")
         if self.memory is not None and (size_in_bytes(self.memory) or 0) < MIN_MEMORY:
             raise InputError(f"--memory is {self.memory!r}; give a size of at least 500MB, such as 16GB.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        """For a record with input options too. Its limits on a record and a piece follow `memory`."""
+        memory = None if self.memory is None else size_in_bytes(self.memory)
+        return self.part(InputOptions).part(ReadOptions, memory_bytes=memory)
 
 
 @dataclass(frozen=True, kw_only=True)

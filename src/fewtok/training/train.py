@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
 
+from fewtok.corpus.limits import MEMORY_PER_RATED_BYTE
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs, Statistics
@@ -82,6 +83,10 @@ def open_trainer(options: TrainOptions, specials: Specials, **corpus: Any) -> It
     """Nothing is read yet. `corpus` holds further keywords of `open_corpus`."""
     started, outputs = time.monotonic(), [] if options.output is None else [options.output]
     given = options.inputs, options.texts, specials.texts
+    reading = options.reading
+    if options.uses_quality:
+        reading = replace(reading, memory_per_byte=MEMORY_PER_RATED_BYTE)
+    corpus = {"reading": reading} | corpus
     with (
         open_corpus(options, *given, outputs=outputs, solve_key=options.checkpoint_key(), **corpus) as domain,
         Workers(options.threads) as workers,
@@ -155,7 +160,7 @@ def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
             "corpus is in so many. Give more documents, or leave --robust out."
         )
     if options.uses_quality or options.balance:
-        trainer.budget.check_fits(counts)
+        trainer.budget.check_fits(counts, options.max_length if options.method == "convex" else None)
     return statistics
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fewtok.corpus import fields, limits
+from fewtok.corpus import fields
 from fewtok.corpus.documents import Record
 from fewtok.corpus.messages import NoTextField
 from fewtok.corpus.reading import Item, Reading
@@ -107,7 +107,7 @@ def _texts(reading: Reading, cells: Any, before: int) -> "Sequences":
     flat = flat.fill_null("") if flat.null_count else flat
     _, offsets, values = flat.buffers()
     ends = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
-    if (lengths := np.diff(ends)).max() > limits.RECORD_BYTES:
+    if (lengths := np.diff(ends)).max() > reading.options.max_record_bytes:
         raise reading.too_large(before + 1 + int(lengths.argmax()))
     texts = Ragged(np.frombuffer(values or b"", np.uint8)[ends[0] : ends[-1]].copy(), ends - ends[0])
     no_titles = Ragged(np.empty(0, np.uint8), np.zeros_like(ends))
@@ -115,7 +115,10 @@ def _texts(reading: Reading, cells: Any, before: int) -> "Sequences":
 
 
 def _rows(reading: Reading, table: Any, before: int) -> Iterator[dict[str, Any]]:
-    if sum(_values(chunk) for column in table.columns for chunk in column.chunks) > limits.RECORD_VALUES:
+    if (
+        sum(_values(chunk) for column in table.columns for chunk in column.chunks)
+        > reading.options.max_record_values
+    ):
         if not (half := len(table) // 2):
             raise reading.too_many_values(before + 1)
         yield from _rows(reading, table.slice(0, half), before)
@@ -199,6 +202,6 @@ def _record(reading: Reading, number: int, row: dict[str, Any], chosen: list[str
     record = reading.record(
         number, {name: row[name] for name in chosen} if chosen else next(iter(row.values()))
     )
-    if record and len(record[1] or "") > limits.RECORD_BYTES:
+    if record and len(record[1] or "") > reading.options.max_record_bytes:
         raise reading.too_large(number)
     return (number, record[1], row) if record and chosen else record

@@ -179,6 +179,10 @@ class _Lines:
 
     def __init__(self, reading: Reading, delimiter: str) -> None:
         self._reading, self._delimiter = reading, delimiter
+        self._max_bytes, self._max_values = (
+            reading.options.max_record_bytes,
+            reading.options.max_record_values,
+        )
         self._delimiters = 0  # in a long row, quoted or not, since its cells were last counted
         self._blocks = reading.text_blocks()
         self._ready: deque[str] = deque()
@@ -207,7 +211,7 @@ class _Lines:
         line = self._ready.popleft()
         self.taken.append(line)
         self._row_size += len(line)
-        if self._row_size > limits.RECORD_BYTES:
+        if self._row_size > self._max_bytes:
             raise self._reading.too_large(self._row_line)
         if self._row_size > BLOCK:
             self._check_cells(line)
@@ -215,17 +219,17 @@ class _Lines:
 
     def _check_cells(self, line: str) -> None:
         self._delimiters += line.count(self._delimiter)
-        if self._delimiters > limits.RECORD_VALUES:
+        if self._delimiters > self._max_values:
             self._delimiters, mark = 0, re.escape(self._delimiter)
             cells = re.finditer(f'(?:"(?:[^"]++|"")*+"?)?[^{mark}]*+{mark}?', "".join(self.taken))
-            if next(islice(cells, limits.RECORD_VALUES + 1, None), None):
+            if next(islice(cells, self._max_values + 1, None), None):
                 raise self._reading.too_many_values(self._row_line)
 
     def _find_quote(self) -> None:
         """Check that a long quoted cell ends before `csv` buffers it, at four bytes a character."""
         block, size = "".join(self._unfinished), self._row_size
         while '"' not in block.replace('""', ""):
-            if (size := size + len(block)) > limits.RECORD_BYTES:
+            if (size := size + len(block)) > self._max_bytes:
                 raise self._reading.too_large(self._row_line, "Close its quoted cell or divide it")
             if not (block := next(self._blocks, "")):
                 raise csv.Error("the quote is never closed")
@@ -241,5 +245,5 @@ class _Lines:
             self._ready.extend(io.StringIO("".join(self._unfinished), newline=""))
             # The last line may go on in the next block, if only by the LF of a CRLF.
             self._unfinished = [self._ready.pop()] if block else []
-        elif sum(map(len, self._unfinished)) > limits.RECORD_BYTES:
+        elif sum(map(len, self._unfinished)) > self._max_bytes:
             raise self._reading.too_large(self._row_line)

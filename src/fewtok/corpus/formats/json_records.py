@@ -92,6 +92,7 @@ def _unwrapped(reading: Reading, values: Iterator[tuple[int, Any]]) -> Iterator[
 
 def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
     number, verbatim, parse = 0, reading.options.verbatim, msgspec.json.Decoder().decode
+    max_bytes, max_values = reading.options.max_record_bytes, reading.options.max_record_values
     unfinished = bytearray()
     for chunk in chain(reading.stream, [b"\n"]):
         if not unfinished and chunk.isspace():
@@ -99,7 +100,7 @@ def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
             continue
         lines: list[Any] = io.BytesIO(chunk).readlines()
         rest = b"" if chunk.endswith(b"\n") else lines.pop()
-        if len(unfinished) + len(lines[0] if lines else rest) > limits.RECORD_BYTES:
+        if len(unfinished) + len(lines[0] if lines else rest) > max_bytes:
             raise reading.too_large(number + 1)
         if lines and unfinished:
             unfinished += lines[0]
@@ -107,7 +108,7 @@ def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
         unfinished += rest
         for line in lines:
             number += 1
-            if len(line) > limits.RECORD_VALUES and _has_too_many_values(line):
+            if len(line) > max_values and _has_too_many_values(line, max_values):
                 raise reading.too_many_values(number)
             try:
                 value = _parse_leniently(reading, number, line) if verbatim else parse(line)
@@ -117,9 +118,9 @@ def read_lines(reading: Reading) -> Iterator[tuple[int, Any]]:
                 yield number, value
 
 
-def _has_too_many_values(line: bytes) -> bool:
+def _has_too_many_values(line: bytes, most: int) -> bool:
     marks = sum(map(line.count, b",[{"))
-    return marks > limits.RECORD_VALUES and has_too_many_values(line.decode("latin-1"))
+    return marks > most and has_too_many_values(line.decode("latin-1"), 0, most)
 
 
 def _parse_leniently(reading: Reading, number: int, line: bytes) -> Any:
@@ -158,17 +159,17 @@ def decoder_for(reading: Reading) -> json.JSONDecoder:
     return _VERBATIM if reading.options.verbatim else DECODER
 
 
-def has_too_many_values(text: str, start: int = 0) -> bool:
+def has_too_many_values(text: str, start: int, most: int) -> bool:
     """Whether the value at `start`, which may be unfinished, is over the limit, without parsing it."""
-    if len(text) - start <= limits.RECORD_VALUES:
+    if len(text) - start <= most:
         return False
     depth = values = 0
     for match in _TO_MARK.finditer(text, start):
         change = _DEPTHS.get(match[1], -depth)
         depth, values = depth + change, values + (change >= 0)
-        if depth <= 0 or values > limits.RECORD_VALUES:
+        if depth <= 0 or values > most:
             break
-    return values > limits.RECORD_VALUES
+    return values > most
 
 
 def read_values(reading: Reading) -> Iterator[tuple[int, Any]]:
@@ -232,7 +233,7 @@ class _Cursor:
     def value(self) -> Iterator[tuple[int, Any]]:
         """The next value, or nothing if it is rejected."""
         while True:
-            if has_too_many_values(self.text, self.at):
+            if has_too_many_values(self.text, self.at, self.reading.options.max_record_values):
                 raise self.reading.too_many_values(self.line)
             try:
                 value, end = decoder_for(self.reading).raw_decode(self.text, self.at)
@@ -257,14 +258,14 @@ class _Cursor:
 
     def _grow(self) -> bool:
         """Double the window, so that parsing a long value again and again stays linear."""
-        held = len(self.text) - self.at
-        if held > limits.RECORD_BYTES:
+        held, most = len(self.text) - self.at, self.reading.options.max_record_bytes
+        if held > most:
             raise self.reading.too_large(self.line)
         more, size = [], 0
         for block in self.blocks:
             more.append(block)
             size += len(block)
-            if size >= held or held + size > limits.RECORD_BYTES:
+            if size >= held or held + size > most:
                 break
         if more:
             self.text, self.at = "".join([self.text[self.at :], *more]), 0

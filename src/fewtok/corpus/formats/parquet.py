@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from fewtok.corpus import limits
 from fewtok.corpus.documents import Source
 from fewtok.corpus.formats import arrow_columns
 from fewtok.corpus.reading import Item, Reading
@@ -99,14 +98,14 @@ def _batches(
             if not needed or {c.path_in_schema, c.path_in_schema.partition(".")[0]} & {*needed}
         ]
         stated = [chunk.total_uncompressed_size for chunk in chunks]
-        if max(stated, default=0) > limits.RECORD_BYTES * max(1, group.num_rows) + BLOCK:
+        if max(stated, default=0) > reading.options.max_record_bytes * max(1, group.num_rows) + BLOCK:
             raise reading.too_large(before + done + 1)
-        if max((chunk.num_values for chunk in chunks), default=0) > limits.RECORD_VALUES * max(
+        if max((chunk.num_values for chunk in chunks), default=0) > reading.options.max_record_values * max(
             1, group.num_rows
         ):
             raise reading.too_many_values(before + done + 1)
         # Every row may repeat a dictionary's longest entry, which the stated sizes count once.
-        most = max(1, limits.RECORD_BYTES // 4 // max([1, *map(_dictionary_size, chunks)]))
+        most = max(1, reading.options.max_record_bytes // 4 // max([1, *map(_dictionary_size, chunks)]))
         rows = min(most, arrow_columns.rows_per_batch(group.num_rows, sum(stated)))
         for batch in file.iter_batches(rows, row_groups=[number], columns=needed, use_threads=False):
             done, expanded = done + len(batch), expanded + batch.nbytes

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from fewtok.corpus import limits
 from fewtok.corpus.documents import Record
 from fewtok.corpus.reading import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK
@@ -78,5 +77,5 @@ def _parts(reading: Reading, blocks: Iterator[str]) -> Iterator[str]:
             yield part
         else:
             held.append(block)
-            if len(held) * BLOCK > limits.RECORD_BYTES + BLOCK:
+            if len(held) * BLOCK > reading.options.max_record_bytes + BLOCK:
                 raise reading.too_large(line)

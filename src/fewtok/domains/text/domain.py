@@ -109,7 +109,8 @@ class TextDomain(Domain):
 
     @cached_property
     def _corpus(self) -> Corpus:
-        return Corpus(self.files, texts=self.texts, options=self.reading)
+        reading = replace(self.reading, long_piece=self.split.long_piece if self.split else None)
+        return Corpus(self.files, texts=self.texts, options=reading)
 
     def _builder(self, needs: Needs) -> StatisticsBuilder:
         self._check_stored(needs)
