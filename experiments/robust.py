@@ -21,7 +21,7 @@ TRAINERS = {
 
 
 def unrelated() -> dict[str, list[str]]:
-    problems = Corpus(DATA / "eval" / "gsm8k_test.jsonl.zst", options=ReadOptions("question"))
+    problems = Corpus(DATA / "eval" / "gsm8k_test.jsonl.zst", options=ReadOptions(text_field="question"))
     return {
         "C4": texts_of(DATA / "web" / "c4_sample.jsonl.zst"),
         "DCLM": texts_of(DATA / "web" / "dclm_labelled.jsonl.zst"),
