@@ -123,8 +123,7 @@ def test_groups_qualities_samples_and_tokens_equal_a_recount_from_one_reading_of
     found = domain.statistics(Needs(**ALL, alpha=2, sample_bytes=4000, excerpts=2))
     assert_holds(found.counts, found.documents, [pieces_in(record["text"]) for record in kept])
     encoder = Encoder(RULE, BYTES.with_tokens(Ragged.of_bytes([b"th"])))
-    uses = domain.count_tokens_by_group(encoder)
-    assert list(found.groups) == list(uses) == ["a", "b", "c"]
+    assert list(found.groups) == ["a", "b", "c"]
     for name, group in found.groups.items():
         counts, weights = Counter(), Counter()
         for record in (record for record in kept if record["lang"] == name):
@@ -133,7 +132,6 @@ def test_groups_qualities_samples_and_tokens_equal_a_recount_from_one_reading_of
                 weights[piece] += int(1024 * record["quality"] ** 2)
         assert by_piece(group, group.counts) == counts
         assert by_piece(group, found.weighted_groups[name].counts) == weights
-        assert uses[name][256] == sum(piece.count(b"th") * times for piece, times in counts.items())
     assert found.weighted.digest() == Counts.merge(found.weighted_groups.values()).digest()
     assert (
         Counts.merge(
@@ -141,7 +139,7 @@ def test_groups_qualities_samples_and_tokens_equal_a_recount_from_one_reading_of
         ).counts.tolist()
         == found.passages.counts.tolist()
     )
-    assert (domain.count_tokens(encoder) == sum(uses.values())).all()
+    assert domain.count_tokens(encoder)[256] == sum(record["text"].count("th") for record in kept)
     assert 0 < found.sample.bytes <= 4000
     for batch in found.sample.batches:
         for part, group, quality in zip(batch.parts.to_bytes(), batch.groups, batch.quality, strict=True):

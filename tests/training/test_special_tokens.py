@@ -16,7 +16,7 @@ STORIES = [
     f"{TURN}{first}.{END}\n{second}{END}" for first, second in zip(prose(20), prose(20, 1), strict=True)
 ]
 FOUND = {END: 40, TURN: 20}
-SPELLED = "spells out .* 60 times.*the spelling stays text"
+SPELLED = "contains .* as literal text 60 times.*encodes as ordinary text"
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_the_command_learns_no_fragment_and_says_why(cli, tmp_path):
     tok, result = fewtok.load(tmp_path / "t"), json.loads(run.stdout)
     assert {*map(tok.token_bytes, range(256, 261))} == {b"the", b" otter", b" swims", b" heron", b" wades"}
     assert (fragments(tok), result["tokens"], result["specials_in_corpus"]) == ([], 300, {END: 100})
-    assert "the spelling stays text" in run.stderr
+    assert "encodes as ordinary text" in run.stderr
     assert tok.eos_id not in tok.encode(END)
     assert f"without its 100 spellings of '{END}'" in " ".join(
         cli("verify", tmp_path / "t", corpus).stdout.split()

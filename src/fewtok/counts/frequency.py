@@ -18,7 +18,7 @@ _AHEAD = 16  # pieces whose state is fetched before it is needed
 
 @dataclass(frozen=True)
 class Frequency:
-    """Of documents, or of passages. They are numbered from 0 in reading order.
+    """The document frequency of each piece. Documents, or passages, are numbered from 0 in reading order.
 
     A token can lie in several pieces, so whether `cap` documents hold it depends on which hold each piece.
     A piece that so many hold settles that alone, and needs no list.

@@ -90,9 +90,8 @@ def warn_of_removed(specials: Mapping[str, int]) -> None:
     if specials:
         times = counted(sum(specials.values()), "time")
         warn(
-            f"The corpus spells out {some_of(sorted(specials))} {times}. That is "
-            "not counted, and no token is learned from it. When fewtok encodes, the spelling stays text and "
-            "takes many ids: if it parts documents, make each of them a record."
+            f"The corpus contains {some_of(sorted(specials))} as literal text {times}. Training ignores it, "
+            "and it encodes as ordinary text. If it separates documents, store one document per record."
         )
 
 

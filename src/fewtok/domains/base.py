@@ -12,7 +12,7 @@ from fewtok.counts.rated import Affinity, Rated
 from fewtok.counts.reduce import Runner
 from fewtok.counts.statistics import Needs, Statistics, StatisticsBuilder
 from fewtok.domains.options import DomainOptions
-from fewtok.runtime.errors import InputError
+from fewtok.runtime.errors import InputError, only_for_text
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import Alphabet
 
@@ -67,7 +67,7 @@ class Domain(ABC):
         return self.statistics().counts
 
     def counts_for_file(self, needs: Needs) -> Counts:
-        """The same as counts that can stand for their inputs."""
+        """Counts with the extra columns that a counts file stores for `needs`."""
         return self._gather(needs).counts()
 
     @abstractmethod
@@ -84,7 +84,7 @@ class Domain(ABC):
 
     def _builder(self, needs: Needs) -> StatisticsBuilder:
         if flag := replace(needs.aims, holdout=0).flags.partition(" ")[0] or "--phrases" * needs.has_sample:
-            raise InputError(f"{flag} is for text, and the inputs are read as {self.name}. Leave it out.")
+            raise only_for_text(flag, self.name)
         self._check_stored(needs)
         like = replace(Counts.from_mapping({}, self.alphabet.size), alphabet=self.alphabet.to_json())
         # Outside text, pieces hardly repeat, so qualities stay with each occurrence and are not summed.

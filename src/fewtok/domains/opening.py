@@ -12,7 +12,7 @@ from fewtok.domains.options import DOMAINS, CorpusOptions, DomainOptions
 from fewtok.options import InputOptions, Options
 from fewtok.runtime import checkpoints, cluster
 from fewtok.runtime.array_files import is_array_file
-from fewtok.runtime.errors import InputError
+from fewtok.runtime.errors import InputError, only_for_text
 from fewtok.runtime.json_files import validating
 from fewtok.runtime.storage import StrPath
 from fewtok.split import SplitRule
@@ -118,7 +118,7 @@ def open_domain(
     rule = None
     if name != "text":
         if flag := "--split" if split is not None else "--digits" if digits is not None else None:
-            raise InputError(f"{flag} is for text, and the inputs are read as {name}. Leave it out.")
+            raise only_for_text(flag, name)
     elif stored:
         stored.check_split(split, digits)
         rule = stored.first.split

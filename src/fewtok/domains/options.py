@@ -34,7 +34,6 @@ SPLITS = ("words", "nanochat", "gpt2", "gpt4", "o200k")
 PHRED = ("33", "64", "solexa")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_ROWS_PER_SYMBOL = 1_000_000
-MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
 MAX_MIN_DOCUMENTS = 1000  # so many ids are kept for each piece
 
 # Headings of --help.

@@ -19,7 +19,7 @@ PIECE_ENDS = {"dna": "sequence and at each N", "market": "document"}  # for alph
 
 
 def worded(certificate: Certificate, alphabet: Alphabet) -> Certificate:
-    """The whole tokenizer's. The words come from the alphabet, since no check covers what a file says."""
+    """Set the scope text of the main certificate from the alphabet, since no check covers a file's text."""
     if alphabet.is_bytes:
         return certificate
     return replace(certificate, split=PIECE_ENDS[alphabet.name], unit=f"{alphabet.unit}s", conditions=())
@@ -31,7 +31,7 @@ def stage_counts(objective: Objective) -> Counts:
 
 
 def worded_stage(certificate: Certificate, objective: Objective) -> Certificate:
-    """Of the words stage, or the balanced one."""
+    """Set the scope text of the certificate of the words stage, or of the balanced one."""
     conditions = _weights_in_words(objective)
     return replace(certificate, split=str(objective.counts.split), unit="bytes", conditions=conditions)
 

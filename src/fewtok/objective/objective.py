@@ -1,7 +1,7 @@
 """`Objective`: the weighted token count that a vocabulary should minimise, and the constraints on it.
 
-Each aim is a function from one objective to another, so they compose. Training and `verify` both apply them
-in this order: `by_quality`, `constrained`, `with_phrases`, `robust`, `balanced`.
+Training and `verify` both start from `Objective.of`. Each further aim is a function from one objective to
+another, applied in this order: `constrained`, `robust`, `balanced`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -71,16 +71,42 @@ class Objective:
 
     @classmethod
     def of(
-        cls, statistics: Statistics, slots: int, max_length: int, alphabet: Alphabet = BYTES
+        cls,
+        statistics: Statistics,
+        slots: int,
+        max_length: int,
+        alphabet: Alphabet = BYTES,
+        alpha: float | None = None,
+        phrases: Phrases | None = None,
     ) -> "Objective":
-        """The fewest tokens on a corpus."""
+        """The fewest tokens on a corpus.
+
+        With `alpha`, an occurrence weighs `Rated.SCALE` times its quality to that power. With `phrases`, the
+        slots serve words and phrases, and `objective/phrases.py` makes the second stage.
+        """
         counts, groups = statistics.counts, {}
+        weighted, weighted_groups = (
+            (counts, statistics.groups)
+            if alpha is None
+            else (statistics.weighted, statistics.weighted_groups)
+        )
+        assert weighted is not None
         if parts := statistics.groups:
             ends = np.cumsum([len(part) for part in parts.values()])
             rows = np.split(rows_among(counts, [part.pieces for part in parts.values()]), ends[:-1])
             for (name, part), own in zip(parts.items(), rows, strict=True):
-                groups[name] = Group(own, part.counts, part.counts)
-        return cls(counts, counts.counts, slots, max_length, alphabet, groups=groups, rated=statistics.rated)
+                groups[name] = Group(own, part.counts, weighted_groups[name].counts)
+        return cls(
+            counts,
+            weighted.counts,
+            slots - len(phrases.required if phrases else ()),
+            max_length,
+            alphabet,
+            groups=groups,
+            rated=statistics.rated,
+            phrases=phrases,
+            alpha=None if alpha is None else float(alpha),
+        )
 
     @property
     def is_weighted(self) -> bool:
@@ -170,16 +196,6 @@ class Objective:
         }
 
 
-def by_quality(objective: Objective, statistics: Statistics, alpha: float) -> Objective:
-    """`--alpha`: an occurrence weighs `Rated.SCALE` times its quality to that power."""
-    assert statistics.weighted is not None
-    groups = {
-        name: group._replace(weights=statistics.weighted_groups[name].counts)
-        for name, group in objective.groups.items()
-    }
-    return replace(objective, weights=statistics.weighted.counts, groups=groups, alpha=alpha)
-
-
 def constrained(
     objective: Objective,
     constraints: Constraints | None,
@@ -217,11 +233,6 @@ def with_min_count(objective: Objective, min_count: int) -> Objective:
     return replace(
         objective, constraints=replace(constraints, min_count=max(min_count, constraints.min_count))
     )
-
-
-def with_phrases(objective: Objective, phrases: Phrases) -> Objective:
-    """`--phrases`: the slots serve words and phrases. `objective/phrases.py` makes the second stage."""
-    return replace(objective, phrases=phrases, slots=objective.slots - len(phrases.required))
 
 
 def robust(

@@ -49,6 +49,10 @@ def no_text(inputs: str = "The inputs") -> InputError:
     return InputError(f"{inputs} hold no text. Check the paths and --text-field.")
 
 
+def only_for_text(flag: str, domain: str) -> InputError:
+    return InputError(f"{flag} is for text, and the inputs are read as {domain}. Leave it out.")
+
+
 def warn(message: str) -> None:
     """A `FewtokWarning` that points at the caller's line, however deep in fewtok it arises."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))

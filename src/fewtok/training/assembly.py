@@ -72,8 +72,7 @@ def certified_tokenizer(
         if objective.alpha:
             certificate = replace(certificate, weighting=Weighting(objective.alpha, Rated.SCALE, total))
         is_wide = certificate.gap_percent > (trainer.options.gap if gap is None else gap)
-        if (solution.subsampled or counts.left_out) and solution.stop == Stop.GAP and is_wide:
-            solution = replace(solution, stop=Stop.MEMORY)
+        solution = replace(solution, stop=reason_to_stop(solution, counts, is_wide))
     manifest = entries.Manifest(
         fewtok=__version__,
         options=_recorded_options(trainer, counts, needed_memory=bool(solution and solution.subsampled)),
@@ -99,6 +98,12 @@ def certified_tokenizer(
         provenance=manifest,
     )
     return Trained(tokenizer, objective, solution)
+
+
+def reason_to_stop(solution: Solution, counts: Counts, is_wide: bool) -> Stop:
+    """Memory, if the solver reached its gap on part of the pieces, and the gap on all of them `is_wide`."""
+    is_partial = solution.subsampled or counts.left_out
+    return Stop.MEMORY if is_partial and is_wide and solution.stop == Stop.GAP else solution.stop
 
 
 def certificate_of(

@@ -22,7 +22,7 @@ from fewtok.runtime.work import Workers
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.training.assembly import certificate_of
+from fewtok.training.assembly import certificate_of, reason_to_stop
 from fewtok.training.convex import Goal, Solver, Stop
 from fewtok.training.convex.devices import check_device
 from fewtok.training.memory import Budget
@@ -162,9 +162,7 @@ def _solved(
     certificate = certificate_of(found.counts, found.vocabulary, found.tokens, solution, workers)
     # The solver counts on a token for every symbol, which a vocabulary of this size may have no room for.
     best = min(fewest, solution.tokens) if found.has_every_symbol else fewest
-    stop = solution.stop
-    if solution.subsampled and stop == Stop.GAP and gap_percent(best, certificate.lower_bound) > goal.gap:
-        stop = Stop.MEMORY
+    stop = reason_to_stop(solution, found.counts, gap_percent(best, certificate.lower_bound) > goal.gap)
     return replace(result, certificate=described(certificate, found), best_tokens=best, stop=stop.value)
 
 

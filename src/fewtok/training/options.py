@@ -129,7 +129,7 @@ class SolverOptions(Options):
 class TimedSolverOptions(SolverOptions):
     time_limit: Annotated[float | None, Flag("SECONDS", "Start no new work after this long.", SOLVING)] = None
     max_passes: Annotated[
-        int | None, Flag("N", "Replay a run that a time limit cut at this pass.", SOLVING)
+        int | None, Flag("N", "Stop after N passes of the solver; repeats a timed run exactly.", SOLVING)
     ] = None
 
     def check(self) -> None:
@@ -157,7 +157,9 @@ class ScoreOptions(Options):
     ] = None
     score: Annotated[
         str | None,
-        Flag("NAME", "paper is QA-Token's formula as printed, which is ratio.", QUALITY, choices=["paper"]),
+        Flag(
+            "NAME", "paper uses QA-Token's published score: --association ratio.", QUALITY, choices=["paper"]
+        ),
     ] = None
 
     def check(self) -> None:
@@ -324,7 +326,14 @@ class TrainOptions(
         int | None,
         Flag("N", "The most bytes, or symbols, in a learned token.", SOLVING, "32; 1024 for merges"),
     ] = None
-    rounding: Annotated[str, Flag("|".join(ROUNDINGS), "Ours, or one of ConvexTok's.", SOLVING)] = "dive"
+    rounding: Annotated[
+        str,
+        Flag(
+            "|".join(ROUNDINGS),
+            "How the LP solution becomes a vocabulary. All but dive are ConvexTok's.",
+            SOLVING,
+        ),
+    ] = "dive"
     passages: Passages = 6
 
     def check(self) -> None:

@@ -14,18 +14,10 @@ from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs, Statistics
 from fewtok.domains import open_corpus
 from fewtok.objective.certificates import BALANCE, worded_stage
-from fewtok.objective.objective import (
-    Objective,
-    Phrases,
-    by_quality,
-    constrained,
-    requiring,
-    robust,
-    with_phrases,
-)
+from fewtok.objective.objective import Objective, Phrases, constrained, requiring, robust
 from fewtok.options import takes
 from fewtok.runtime import progress
-from fewtok.runtime.errors import InputError, no_text
+from fewtok.runtime.errors import InputError, no_text, only_for_text
 from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Specials, check_output
 from fewtok.tokenizer import manifest as entries
@@ -116,9 +108,7 @@ def check_aims(trainer: Trainer) -> None:
 def check_text_only(trainer: Trainer) -> None:
     flags = [flag for flag in trainer.options.aim_flags() if flag != "--min-count"]
     if flags and not trainer.domain.alphabet.is_bytes:
-        raise InputError(
-            f"{flags[0]} is for text, and the inputs are read as {trainer.domain.name}. Leave it out."
-        )
+        raise only_for_text(flags[0], trainer.domain.name)
 
 
 def _parallel_text(trainer: Trainer) -> "ParallelText | None":
@@ -133,12 +123,10 @@ def _parallel_text(trainer: Trainer) -> "ParallelText | None":
 def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
     """The one pass that serves all aims. `changes` replace fields of its `Needs`."""
     options, alphabet = trainer.options, trainer.domain.alphabet
-    needs = Needs(
+    needs = options.part(
+        Needs,
         limit=trainer.budget.limit,
         holdout=options.holdout_share or 0,
-        min_documents=options.min_documents,
-        robust=options.robust,
-        balance=options.balance,
         alpha=options.alpha if options.alpha and options.method == "convex" else None,
         rated=options.method == "quality",
         sample_bytes=trainer.budget.sample_bytes if options.phrases else None,
@@ -170,10 +158,12 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
     `min_slots` are those of the smallest size that it will be solved for, if that is not the trainer's.
     """
     options, split = trainer.options, statistics.counts.split
-    objective = Objective.of(statistics, trainer.slots, options.max_length, trainer.domain.alphabet)
-    if statistics.weighted is not None and options.alpha:
-        objective = by_quality(objective, statistics, float(options.alpha))
     spanning = dict.fromkeys(token for token in options.required if split and len(split.pieces(token)) > 1)
+    alpha, sample = None if statistics.weighted is None else options.alpha or None, statistics.sample
+    phrases = None if sample is None else Phrases(sample, (*spanning,), options.max_token_length or 0)
+    objective = Objective.of(
+        statistics, trainer.slots, options.max_length, trainer.domain.alphabet, alpha, phrases
+    )
     constraints = constraints_of(options, (token for token in options.required if token not in spanning))
     if options.method != "convex":  # merges pass through parts of characters, and have a rule of their own
         constraints = replace(constraints, whole_characters=False)
@@ -183,11 +173,8 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
         objective, constraints.or_none(), statistics.documents, threads=trainer.workers.count
     )
     if options.method == "convex":
-        objective = with_common_characters(objective, objective.slots if min_slots is None else min_slots)
-    if statistics.sample is not None:
-        objective = with_phrases(
-            objective, Phrases(statistics.sample, (*spanning,), options.max_token_length or 0)
-        )
+        slots = objective.slots + len(spanning) if min_slots is None else min_slots
+        objective = with_common_characters(objective, slots)
     return objective
 
 

@@ -28,16 +28,7 @@ from fewtok.objective.certificates import (
     worded_phrases,
     worded_stage,
 )
-from fewtok.objective.objective import (
-    Objective,
-    Phrases,
-    balanced,
-    by_quality,
-    constrained,
-    robust,
-    token_counts,
-    with_phrases,
-)
+from fewtok.objective.objective import Objective, Phrases, balanced, constrained, robust, token_counts
 from fewtok.objective.phrases import WordRuns, corpus_token_counts
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
@@ -141,10 +132,9 @@ class _Checker:
             raise _damaged(BALANCE)
         self._tokenizer, self._manifest, self._domain = tokenizer, manifest, domain
         self._statistics, self._workers, self._threads = statistics, workers, workers.count
-        objective = Objective.of(statistics, 0, 0, tokenizer.alphabet)  # each certificate names its own size
-        objective = objective if alpha is None else by_quality(objective, statistics, float(alpha))
-        sample = statistics.sample
-        self._plain = objective if sample is None else with_phrases(objective, Phrases(sample))
+        phrases = None if statistics.sample is None else Phrases(statistics.sample)
+        # Each certificate names its own size.
+        self._plain = Objective.of(statistics, 0, 0, tokenizer.alphabet, alpha, phrases)
 
     def whole(self, certificate: Certificate) -> Certificate:
         tokenizer, objective = self._tokenizer, self._under_constraints(certificate)

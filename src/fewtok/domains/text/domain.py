@@ -76,29 +76,22 @@ class TextDomain(Domain):
             specials=summary.specials,
         )
 
-    def reduce(
-        self, *accumulators: Accumulator, title: str = "Reading again", by_group: bool = False
-    ) -> None:
-        """A further pass, over the documents that the last `statistics` counted."""
+    def count_tokens(self, encoder: Encoder) -> Array:
+        """How often each id occurs in the documents that the last `statistics` counted. Reads them again."""
         if self.stored:
             raise InputError(
                 f"{self.stored.name} holds counts, and this needs documents. Give the corpus itself."
             )
+        counter, how = (
+            TokenCounter(encoder),
+            self._pass("Counting tokens", Needs(holdout=self._needs.holdout)),
+        )
         if self._replay:
-            with progress.task(title):
-                feed(self._replay.batches(self.specials, by_group), accumulators, self.runner.threads)
-            return
-        needs = Needs(holdout=self._needs.holdout, balance=self._needs.balance if by_group else None)
-        reduce(self._corpus, self._pass(title, needs), accumulators, self.runner)
-
-    def count_tokens(self, encoder: Encoder) -> Array:
-        """How often each id occurs in those documents."""
-        self.reduce(counter := TokenCounter(encoder), title="Counting tokens")
-        return dict(counter.partials()).get("", np.zeros(len(encoder.tokens), np.int64))
-
-    def count_tokens_by_group(self, encoder: Encoder) -> dict[str, Array]:
-        self.reduce(counter := TokenCounter(encoder), title="Counting tokens", by_group=True)
-        return dict(counter.partials())
+            with progress.task(how.title):
+                feed(self._replay.batches(self.specials), [counter], self.runner.threads)
+        else:
+            reduce(self._corpus, how, [counter], self.runner)
+        return counter.partials()[0]
 
     def to_json(self) -> dict[str, Any]:
         description = super().to_json()

@@ -1,6 +1,5 @@
 """Reading text again once there is a vocabulary: counting its tokens, and replaying a pipe for that."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,16 +16,16 @@ from fewtok.tokenizer.encoder import Encoder
 
 
 @dataclass(eq=False)
-class TokenCounter(Accumulator[tuple[str, Array]]):
-    """How often each id occurs when the text is encoded: by group, or under "" in a pass without groups."""
+class TokenCounter(Accumulator[Array]):
+    """How often each id occurs when the text is encoded."""
 
-    partial_type = tuple[str, Array]
+    partial_type = Array
 
     encoder: Encoder
 
     def __post_init__(self) -> None:
-        self.uses: dict[str, Array] = {}
-        self._encoded: list[tuple[str, Array]] = []  # threads append, and the reading thread sums
+        self._uses = np.zeros(len(self.encoder.tokens), np.int64)
+        self._encoded: list[Array] = []  # threads append, and the reading thread sums
 
     def key(self) -> Any:
         tokens, split, merges = self.encoder.tokens, self.encoder.split, self.encoder.merges
@@ -37,53 +36,45 @@ class TokenCounter(Accumulator[tuple[str, Array]]):
 
     def add(self, batch: Batch) -> Iterator[Job]:
         self._collect()
-        for name, part in batch.by_group() if batch.groups else [("", batch)]:
-            yield partial(self._encode, name, part.runs.rows)
+        yield partial(self._encode, batch.runs.rows)
 
-    def _encode(self, name: str, rows: Ragged) -> None:
+    def _encode(self, rows: Ragged) -> None:
         ids = self.encoder.encode_batch(rows, 1).values
-        self._encoded.append((name, np.bincount(ids, minlength=len(self.encoder.tokens))))
+        self._encoded.append(np.bincount(ids, minlength=len(self._uses)))
 
-    def partials(self) -> list[tuple[str, Array]]:
+    def partials(self) -> list[Array]:
         self._collect()
-        return sorted(self.uses.items())
+        return [self._uses]
 
-    def merge(self, partials: Iterable[tuple[str, Array]]) -> None:
-        for name, uses in partials:
-            self.uses[name] = self.uses.get(name, 0) + uses
+    def merge(self, partials: Iterable[Array]) -> None:
+        self._uses = sum(partials, self._uses)
 
     def _collect(self) -> None:
         self.merge(self._encoded.pop() for _ in range(len(self._encoded)))
 
 
 @dataclass(eq=False)
-class Replay(Accumulator[tuple[Ragged, list[str]]]):
-    """The counted documents of a corpus that cannot be read twice, on disk, and their groups."""
+class Replay(Accumulator[Ragged]):
+    """The counted documents of a corpus that cannot be read twice, on disk."""
 
-    partial_type = tuple[Ragged, list[str]]
+    partial_type = Ragged
 
     def __post_init__(self) -> None:
-        self._spool, self._groups = Spool("the text of a pipe"), list[str]()
+        self._spool = Spool("the text of a pipe")
 
     def key(self) -> None:
         return None
 
     def add(self, batch: Batch) -> None:
-        self.merge([(batch.texts, batch.groups)])
+        self._spool.add(batch.texts)
 
-    def partials(self) -> Iterator[tuple[Ragged, list[str]]]:
-        done = 0
-        for texts in self._spool:
-            yield texts, self._groups[done : (done := done + len(texts))]
+    def partials(self) -> Iterable[Ragged]:
+        return self._spool
 
-    def merge(self, partials: Iterable[tuple[Ragged, list[str]]]) -> None:
-        for texts, groups in partials:
+    def merge(self, partials: Iterable[Ragged]) -> None:
+        for texts in partials:
             self._spool.add(texts)
-            self._groups += map(sys.intern, groups)
 
-    def batches(self, specials: Sequence[str], by_group: bool) -> Iterator[Batch]:
+    def batches(self, specials: Sequence[str]) -> Iterator[Batch]:
         spellings = SpecialSpellings(specials)
-        for texts, groups in self.partials():
-            batch = Batch(texts, specials=spellings)
-            batch.groups = groups if by_group else []
-            yield batch
+        return (Batch(texts, specials=spellings) for texts in self._spool)
