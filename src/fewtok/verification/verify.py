@@ -172,10 +172,11 @@ def _checked(certificate: Certificate, found: EncodedCorpus, threads: int | None
         raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
     with progress.task("Checking the certificate"):
         check(certificate, found.counts, found.vocabulary, found.tokens, threads)
-    if certificate.prices.slots < found.slots:
+    constraints = certificate.prices.constraints
+    covered = certificate.prices.slots + len((constraints and constraints.required) or ())
+    if covered < found.slots:
         raise CheckFailed(
-            f"The bound is for {certificate.prices.slots:,} learned tokens, "
-            f"but the tokenizer has room for {found.slots:,}."
+            f"The bound is for {covered:,} learned tokens, but the tokenizer has room for {found.slots:,}."
         )
     return described(certificate, found)
 
