@@ -22,7 +22,7 @@ def draw(results: dict[str, dict], corpus: str, path: Path) -> None:
 
     pyplot.rcParams |= {"svg.hashsalt": "race", "font.size": 9.5, "text.color": INK}
     shown = {name: results[name] for name in LABELS if name in results}
-    ours, bpe = results["fewtok"], results["fewtok --method bpe"]["tokens"]
+    ours, bpe = results["fewtok"], results.get("rustbpe", results["fewtok --method bpe"])["tokens"]
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(8.4, 2.7), sharey=True, layout="constrained")
     for row, (name, result) in enumerate(shown.items()):
         colour = OUR_COLOUR if name.startswith("fewtok") else THEIR_COLOUR
@@ -44,7 +44,8 @@ def draw(results: dict[str, dict], corpus: str, path: Path) -> None:
         axes.set_xticks([])
         axes.tick_params(length=0, labelcolor=INK)
         axes.spines[:].set_visible(False)
+    bound = results["fewtok --unconstrained"]["lower_bound"]
     setting = f"{ours['bytes'] / 1e6:.0f} MB of {corpus.title()}, {ours['vocab_size']:,} ids"
-    proof = f"Proved: without phrases, this split needs at least {ours['lower_bound'] / 1e6:.2f}M tokens"
+    proof = f"Proved: without phrases, no vocabulary needs under {bound / 1e6:.2f}M tokens"
     figure.supxlabel(f"{setting}, {thread_count()} cores. {proof}.", fontsize=8.5)
     figure.savefig(path, dpi=120, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)

@@ -55,7 +55,7 @@ def main() -> None:
     files, runs = sorted(arguments.corpus.glob("*.jsonl.zst")), {}
     if len(files) < max(FILES):
         sys.exit(f"{arguments.corpus} is not there. Run python -m benchmarks.large_corpus first.")
-    run([Path(__file__).parents[1] / "LICENSE"], 400, arguments.memory)  # so that no timed run compiles
+    run([Path(__file__).parents[1] / "docs"], 1000, arguments.memory)  # so that no timed run compiles
     by_corpus, by_size = [(n, SIZE) for n in FILES], [(FILES_FOR_SIZES, size) for size in SIZES]
     print("| Text | Ids | Seconds | Peak GB | Gap | Stop |\n|--:|--:|--:|--:|--:|---|")
     for count, size in dict.fromkeys(by_size + by_corpus):

@@ -24,6 +24,7 @@ from benchmarks.race_picture import draw
 OURS = {
     "fewtok": [],
     "fewtok --gap 0.3": ["--gap", "0.3"],
+    "fewtok --unconstrained": ["--unconstrained"],
     "fewtok --phrases": ["--phrases"],
     "fewtok --method bpe": ["--method", "bpe"],
 }
@@ -88,8 +89,13 @@ def gaps() -> None:
     print("|---|---|--:|--:|--:|--:|--:|---|--:|")
     for split in "nanochat", "words":
         for name, size in (case for case in GAP_CASES if split == "nanochat" or case[1] == 32768):
-            found = ours(corpus_path(name), size, [], split)
-            bpe = ours(corpus_path(name), size, ["--method", "bpe", "--max-token-length", "32"], split)
+            found = ours(corpus_path(name), size, ["--unconstrained"], split)
+            bpe = ours(
+                corpus_path(name),
+                size,
+                ["--method", "bpe", "--max-token-length", "32", "--unconstrained"],
+                split,
+            )
             print(
                 f"| {name} | {split} | {size:,} | {found['lower_bound']:,} | {found['tokens']:,} "
                 f"| {found['gap_percent']:.3f}% | {bpe['tokens'] / found['lower_bound'] - 1:.2%} "
@@ -104,11 +110,11 @@ def main() -> None:
     parser.add_argument("--vocab-size", type=int, default=32768)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peers", nargs="*", choices=list(TRAINERS), default=list(TRAINERS))
-    parser.add_argument("--gaps", action="store_true", help="the gaps at default settings instead")
+    parser.add_argument("--gaps", action="store_true", help="the gaps of --unconstrained, beside BPE's")
     parser.add_argument("--plot", type=Path, help="draw the first corpus's results in this SVG or PNG file")
     arguments = parser.parse_args()
     for options in OURS.values():  # so that no timed run compiles
-        ours(Path(__file__).parents[1] / "LICENSE", 400, options)
+        ours(Path(__file__).parents[1] / "docs", 1000, options)
     if arguments.gaps:
         return gaps()
     for name in arguments.corpora:

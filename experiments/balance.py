@@ -26,7 +26,7 @@ Counter = Callable[[list[str]], int]
 
 
 def own(corpus: Path, size: int, **options: object) -> Counter:
-    tokenizer = fewtok.train(corpus, vocab_size=size, special=[], **options)
+    tokenizer = fewtok.train(corpus, vocab_size=size, special=[], unconstrained=True, **options)
     return lambda texts: len(tokenizer.encode_batch(texts).values)
 
 

@@ -138,7 +138,9 @@ def main() -> None:
             row(split, "BPE continued", bpe)
             row(split, "The same tokens, cut by fewest", import_vocabulary(bpe, split).tokenizer)
             started = time.process_time()
-            ours = fewtok.extend(base, texts=train, add=args.add, split=split, threads=args.threads)
+            ours = fewtok.extend(
+                base, texts=train, add=args.add, split=split, threads=args.threads, unconstrained=True
+            )
             seconds, gap = time.process_time() - started, ours.certificate.gap_percent
             print(f"{split}: {seconds:.1f} CPU seconds", file=sys.stderr)
             row(split, f"`extend` (gap {gap:.2f}%)", ours.tokenizer)

@@ -30,7 +30,9 @@ def fewest_under_the_rule(training: Counts, held_out: Counts) -> int:
     """With every token that the rule allows at once, which no vocabulary of any size can beat."""
     room = Constraints(document_rule=True).fitted(training, LONGEST).room
     text, starts = training.pieces.values.tobytes(), np.flatnonzero(room > 1)
-    longest = {text[start:end] for start, end in zip(starts.tolist(), (starts + room[starts]).tolist(), strict=True)}
+    longest = {
+        text[start:end] for start, end in zip(starts.tolist(), (starts + room[starts]).tolist(), strict=True)
+    }
     allowed = {token[:length] for token in longest for length in range(2, len(token) + 1)}
     return TokenTrie(Ragged.of_bytes(allowed)).fewest_tokens(held_out)
 

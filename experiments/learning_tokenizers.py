@@ -42,9 +42,9 @@ def tokenizers(split: Split, size: int, arguments: argparse.Namespace) -> dict[s
     folders = {name: arguments.output / f"{name}-{size}" for name in METHODS}
     for name, folder in folders.items():
         if not folder.exists():
-            fewtok.train([split.train], vocab_size=size, threads=arguments.threads, **METHODS[name]).save(
-                folder
-            )
+            fewtok.train(
+                [split.train], vocab_size=size, threads=arguments.threads, unconstrained=True, **METHODS[name]
+            ).save(folder)
     return folders
 
 

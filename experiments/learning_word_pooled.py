@@ -47,7 +47,9 @@ TASK_BYTES = 1.5e6  # the tasks cost about as much as scoring this much text
 def models(language: str, split: Split, arguments: argparse.Namespace) -> dict[str, Any]:
     folder, size = arguments.output / language / "bpe", arguments.vocab_size
     if not folder.exists():
-        fewtok.train([split.train], vocab_size=size, method="bpe", threads=arguments.threads).save(folder)
+        fewtok.train(
+            [split.train], vocab_size=size, method="bpe", unconstrained=True, threads=arguments.threads
+        ).save(folder)
     return {"Subword": folder, "Word": f"words:{size}"} | BUILT_IN | (PAPER if language == "English" else {})
 
 

@@ -8,6 +8,7 @@ BPE has the nanochat split. For a held-out source, both train on the other sourc
 """
 
 import argparse
+import functools
 import statistics
 import tempfile
 import time
@@ -20,6 +21,8 @@ from fewtok.corpus import Corpus
 
 SOURCES = ["wikipedia-longtail", "eltec-novels", "openstax", "python-doc"]
 
+_train = functools.partial(fewtok.train, unconstrained=True)
+
 
 def tokens(corpus: Path, size: int, sources: list[str]) -> None:
     documents = list(Corpus(corpus).documents())
@@ -28,8 +31,8 @@ def tokens(corpus: Path, size: int, sources: list[str]) -> None:
     for source in [None, *sources]:
         training = [d.text for d in documents if d.fields["source"] != source]
         scored = [d.text for d in documents if source in (None, d.fields["source"])]
-        bpe = fewtok.train(texts=training, vocab_size=size, method="bpe", split="nanochat", special=[])
-        phrases = fewtok.train(texts=training, vocab_size=size, phrases=True, special=[])
+        bpe = _train(texts=training, vocab_size=size, method="bpe", split="nanochat", special=[])
+        phrases = _train(texts=training, vocab_size=size, phrases=True, special=[])
         before, after = (len(each.encode_batch(scored).values) for each in (bpe, phrases))
         slots = " | ".join(f"{phrases.stage_certificates[s].prices.slots:,}" for s in ("words", "phrases"))
         name = f"{source}, held out" if source else "the training text"
@@ -43,7 +46,8 @@ def speed(corpus: Path, size: int, runs: int) -> None:
     ours(Path(__file__).parents[1] / "LICENSE", 400, ["--phrases"])  # so that no timed run compiles
     options = {"plain": [], "--phrases": ["--phrases"]}
     found = [
-        {name: ours(corpus, size, flags, "words") for name, flags in options.items()} for _ in range(runs)
+        {name: ours(corpus, size, [*flags, "--unconstrained"], "words") for name, flags in options.items()}
+        for _ in range(runs)
     ]
     print("| Training | Seconds | Peak GB |\n|---|--:|--:|")
     for name in options:
@@ -54,8 +58,8 @@ def speed(corpus: Path, size: int, runs: int) -> None:
         print(f"| {name} | {seconds:.1f} | {peak:.2f} |", flush=True)
 
     texts = texts_of(corpus)
-    phrases = fewtok.train(texts=texts, vocab_size=size, phrases=True)
-    bpe = fewtok.train(texts=texts, vocab_size=size, method="bpe", split="nanochat")
+    phrases = _train(texts=texts, vocab_size=size, phrases=True)
+    bpe = _train(texts=texts, vocab_size=size, method="bpe", split="nanochat")
     ranks = {token: rank for rank, token in enumerate(bpe.tokens.to_bytes())}
     peer = tiktoken.Encoding("bpe", pat_str=bpe.split.pattern, mergeable_ranks=ranks, special_tokens={})
     print("\n| Encoding | MB/s |\n|---|--:|")
@@ -84,7 +88,7 @@ def learning(corpus: Path, size: int, preset: str) -> None:
         split = Split.of(corpus, Path(folder))
         models = {name: Path(folder, name) for name in ("words", "phrases")}
         for name, path in models.items():
-            fewtok.train(split.train, vocab_size=size, phrases=name == "phrases").save(path)
+            _train(split.train, vocab_size=size, phrases=name == "phrases").save(path)
         settings = ModelSettings.of(preset, seeds=3, test_bytes=300_000)
         result = evaluate(models, split.train, split.test, preset=settings)
     print(f"{table(result, SCORES)}\n\n{method(result)}")

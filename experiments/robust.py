@@ -13,9 +13,9 @@ from benchmarks.peers import DATA, corpus_path, texts_of
 from fewtok.corpus import Corpus, ReadOptions
 
 TRAINERS = {
-    "BPE": {"method": "bpe"},
+    "BPE": {"method": "bpe", "unconstrained": True},
     "default": {},
-    "--min-documents 3": {"min_documents": 3},
+    "--unconstrained": {"unconstrained": True},
     "--robust": {"robust": True},
 }
 

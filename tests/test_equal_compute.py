@@ -36,6 +36,7 @@ def test_the_test_takes_the_best_of_the_search_with_new_seeds():
     assert {job.setting for job in jobs} == {
         "bpe",
         "default",
+        "unconstrained",
         "phrases",
         "robust",
         "phrases-2%",

@@ -14,7 +14,7 @@ from experiments.equal_compute.vocabularies import SETTINGS
 WORD_POOLED = "word-pooled"
 RATES = (5e-4, 1e-3, 2e-3, 4e-3)
 SEARCH_SEEDS, TEST_SEEDS = range(1, 3), range(10, 15)
-ALWAYS_TESTED = (BASELINE, "default", "phrases")
+ALWAYS_TESTED = (BASELINE, "default", "unconstrained", "phrases")
 
 
 def against_baseline(results: Mapping[Job, Any], part: str) -> dict[Job, float]:
@@ -86,4 +86,4 @@ class Plan:
             yield replace(best, size=size, setting=setting, seed=seed, scored=scored)
 
 
-REHEARSAL = Plan(("code",), (1024,), (BASELINE, "default", "phrases"), depth=1, width=64, share=0.005)
+REHEARSAL = Plan(("code",), (1024,), ALWAYS_TESTED, depth=1, width=64, share=0.005)

@@ -44,22 +44,22 @@ def _whole_words(share: float) -> Trainer:
     return train
 
 
-def _phrases(share: float, **flags: Any) -> Trainer:
+def _phrases(share: float) -> Trainer:
     """That share of the ids goes to phrases. Left alone, the slot prices give them about a third."""
 
     def train(corpus: Path, vocab_size: int, **options: Any) -> fewtok.Tokenizer:
         with patch.object(phrases, "_word_slots", lambda *_: int((1 - share) * vocab_size) - 257):
-            return fewtok.train(corpus, vocab_size=vocab_size, phrases=True, **flags, **options)
+            return fewtok.train(corpus, vocab_size=vocab_size, phrases=True, **options)
 
     return train
 
 
 SETTINGS: dict[str, Trainer] = {
-    "bpe": _flags(method="bpe"),
+    "bpe": _flags(method="bpe", unconstrained=True),
     "default": _flags(),
     "length-8": _flags(max_token_length=8),
     "length-12": _flags(max_token_length=12),
-    "documents-3": _flags(min_documents=3, whole_characters=True),
+    "unconstrained": _flags(unconstrained=True),
     "documents-20": _flags(min_documents=20, whole_characters=True),
     "robust": _flags(robust=True),
     "counts-0.5": _counts_to_the_power(0.5),
@@ -71,8 +71,8 @@ SETTINGS: dict[str, Trainer] = {
     "det": _flags(rounding="det"),
     "bias": _flags(rounding="bias"),
     "phrases": _flags(phrases=True),
-    "phrases-2%": _phrases(0.02, min_documents=3),
-    "phrases-10%": _phrases(0.1, min_documents=3),
+    "phrases-2%": _phrases(0.02),
+    "phrases-10%": _phrases(0.1),
 }
 
 

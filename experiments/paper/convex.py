@@ -26,7 +26,9 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.983, 0.2
 
 def default(counts: Counts, sizes: Sequence[int]) -> Iterator[Learned]:
     for size in sizes:
-        tokenizer = train(counts, vocab_size=size, special=(), max_token_length=MAX_LENGTH)
+        tokenizer = train(
+            counts, vocab_size=size, special=(), max_token_length=MAX_LENGTH, unconstrained=True
+        )
         assert tokenizer.certificate
         facts = tokenizer.manifest["solver"] | {"lower_bound": tokenizer.certificate.lower_bound}
         tokens = tokenizer.tokens.to_bytes()[BYTES.size :]

@@ -61,7 +61,15 @@ def trained(pages, size, random):
     def train(records, method, **options):
         if options:
             options |= {"quality_field": "conf", "quality_scale": 100}
-        return fewtok.train(texts=records, vocab_size=size, method=method, special=[], threads=1, **options)
+        return fewtok.train(
+            texts=records,
+            vocab_size=size,
+            method=method,
+            special=[],
+            threads=1,
+            unconstrained=True,
+            **options,
+        )
 
     mixed = shuffled(pages, random)
     yield shared.BASELINE, train(pages, "bpe")

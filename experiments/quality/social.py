@@ -77,7 +77,7 @@ def trained(texts, size, seed):
     }
     tokenizers |= {name: shared.tokenizer_of(merges, alphabet, split) for name, merges in others.items()}
     yield from tokenizers.items()
-    options = {"texts": texts, "vocab_size": size, "no_special": True, "threads": 1}
+    options = {"texts": texts, "vocab_size": size, "no_special": True, "threads": 1, "unconstrained": True}
     yield "Convex", fewtok.train(**options)
     yield f"Convex, α = {alpha}", fewtok.train(**options, alpha=alpha, quality_from="social")
 
