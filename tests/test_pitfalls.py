@@ -355,7 +355,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(name):
 def test_token_text_never_becomes_markup(cli, report):
     hostile = ["<script>alert(1)</script>", "=1+1", "\x1b[2J"]
     corpus = write_records(Path("in.jsonl"), [{"text": text, "source": text} for text in hostile * 3])
-    report("train", corpus, "-o", "tok", "--vocab-size", 270, "--split", r"[\s\S]+", "--report", "train.html")
+    options = "--split", r"[\s\S]+", "--report", "train.html", "--unconstrained"
+    report("train", corpus, "-o", "tok", "--vocab-size", 270, *options)
     assert set(learned_tokens(fewtok.load("tok"))) == {text.encode() for text in hostile}
     shown = cli(
         "compare", corpus, "-t", "tok", "--by", "source", "--report", "compare.html", "--csv", "a.csv"

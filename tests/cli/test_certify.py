@@ -128,9 +128,10 @@ def test_refusals(cli, theirs, corpus, proof, tmp_path):
 
 def test_a_folder_is_solved_again_only_if_its_certificate_does_not_serve(tmp_path, monkeypatch):
     texts = sentences(80)
-    ours = fewtok.train(texts=texts, vocab_size=280)
+    ours = fewtok.train(texts=texts, vocab_size=280, unconstrained=True)
     ours.save(tmp_path / "ours")
-    hurried = fewtok.train(texts=texts, vocab_size=280, time_limit=0)
+    hurried = fewtok.train(texts=texts, vocab_size=280, time_limit=0, unconstrained=True)
+    assert fewtok.certify(fewtok.train(texts=texts, vocab_size=280), texts=texts).stop != "stored"
     bpe = fewtok.train(texts=texts, vocab_size=280, method="bpe")
     assert fewtok.certify(ours, texts=texts[1:]).stop != "stored"
     assert fewtok.certify(ours, texts=texts, gap=0.01).stop != "stored"

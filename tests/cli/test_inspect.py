@@ -80,7 +80,7 @@ def test_lists(cli, folder):
         "longest": [(258, 9000)],
         "search": [(260, 7), (259, 2), (111, 0), (262, None)],
     }
-    assert re.search(r'258 +9,000 +4  " the"', cli("inspect", folder, "--top", 1).stdout)
+    assert re.search(r'258 +9,000 +- +4  " the"', cli("inspect", folder, "--top", 1).stdout)
     assert cli("inspect", folder, "--search", "zebra").stdout == "Found: none\n"
 
 

@@ -111,7 +111,7 @@ def test_a_sound_checksum_is_not_enough(pieces, counts, alphabet_size, message, 
 def test_a_header_that_misdescribes_a_column(column, tmp_path):
     path = tmp_path / "a"
     count(texts=["one two"]).save(path)
-    version, header, frames = array_files.read(path, "counts", 1)
+    version, header, frames = array_files.read(path, "counts", 2)
     header["columns"]["symbols"] = column
     path.write_bytes(array_files.pack("counts", version, header, frames))
     with pytest.raises(InputError, match="a is damaged"):

@@ -72,7 +72,7 @@ def test_a_character_that_the_library_splits_otherwise_goes_to_the_library(confi
     monkeypatch.setattr("fewtok.split.rule.shipped_classes", lambda: older)
     tokenizing, texts = DocumentEncoder(opened(config)), ["ok", "aéa aéa", "世界"]
     assert tokenizing.runner == "fewtok" and same_ids(tokenizing, texts)
-    monkeypatch.setattr(ByteLevelBpe, "_unlike_characters", lambda *_: set())
+    monkeypatch.setattr(ByteLevelBpe, "_differing_characters", lambda *_: set())
     assert not same_ids(tokenizing, texts)
 
 

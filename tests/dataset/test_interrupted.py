@@ -283,7 +283,7 @@ def test_ctrl_c_leaves_only_what_resuming_needs(format, monkeypatch):
 def test_a_run_that_cannot_unwind_is_tidied_too(at_url):
     def texts():
         yield from DOCUMENTS[: 60 if at_url else 8]
-        interrupts._leave(2)  # as the watching thread does
+        interrupts._clean_up_and_exit(2)  # as the watching thread does
 
     def job():
         corpus.BATCH_BYTES = 100

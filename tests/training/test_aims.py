@@ -43,10 +43,13 @@ AIMS = {
 COMBINATIONS = [names for size in range(len(AIMS) + 1) for names in combinations(AIMS, size)]
 
 
-def train(names=(), **options):
+def train(names=(), unconstrained=True, **options):
+    """By default without the document rule, which would hide what --robust does to `REPEATED`."""
     for name in names:
         options = AIMS[name] | options
-    return fewtok.train(texts=RECORDS, vocab_size=SIZE, max_passes=40, threads=1, **options)
+    return fewtok.train(
+        texts=RECORDS, vocab_size=SIZE, max_passes=40, threads=1, unconstrained=unconstrained, **options
+    )
 
 
 def cost_ratio(tokenizer):
@@ -115,7 +118,7 @@ def test_costs_are_levelled_under_other_aims(others, is_parallel, tmp_path):
         {"lang": name, "id": n, "text": sentence(name, 500 + n)} for name in LETTERS for n in range(20)
     ]
     file = write_records(tmp_path / "parallel.jsonl", parallel) if is_parallel else None
-    tokenizer = train(others, balance="lang", parallel=file, min_documents=2)
+    tokenizer = train(others, balance="lang", parallel=file, min_documents=2, unconstrained=False)
     balance = tokenizer.provenance.balance
     costs = [group.cost for group in balance.groups.values()]
     assert max(costs) < 1.15 * min(costs)
@@ -196,8 +199,8 @@ def test_required_tokens_that_merges_cannot_build_are_refused():
 def test_constraints_serve_extend_and_shrink():
     base = fewtok.train(texts=[sentence("sw", n) for n in range(40)], vocab_size=300)
     options = {"texts": RECORDS, "max_passes": 40, "min_documents": 2, "forbid_pattern": "whw"}
-    plain = fewtok.extend(base, texts=RECORDS, add=120, max_passes=40).tokenizer
-    extended = fewtok.extend(base, add=120, require=REQUIRED, **options).tokenizer
+    plain = fewtok.extend(base, texts=RECORDS, add=120, max_passes=40, unconstrained=True).tokenizer
+    extended = fewtok.extend(base, add=120, require=REQUIRED, unconstrained=True, **options).tokenizer
     assert extended.id_to_bytes()[:300] == base.id_to_bytes()
     assert (extended.vocab_size, REQUIRED in extended.spellings) == (420, True)
 

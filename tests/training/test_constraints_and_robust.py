@@ -15,7 +15,7 @@ TEXTS = [*prose(150), "Jane Roe, janeroe, " * 80, "中文字 中文 文字 " * 3
 
 
 def learned(texts=TEXTS, vocab_size=420, **options):
-    tokenizer = fewtok.train(texts=texts, vocab_size=vocab_size, max_passes=52, **options)
+    tokenizer = fewtok.train(texts=texts, vocab_size=vocab_size, max_passes=52, unconstrained=True, **options)
     assert tokenizer.vocab_size == vocab_size
     assert fewtok.verify(tokenizer, texts=texts).tokens == len(tokenizer.encode_batch(texts).values)
     return tokenizer.tokens.to_bytes()[256:]
@@ -43,7 +43,8 @@ def test_least_counts_and_documents():
 
 def test_robust_ignores_what_one_document_repeats_but_certifies_the_true_counts():
     plain, robust = (
-        fewtok.train(texts=TEXTS, vocab_size=420, max_passes=52, robust=on) for on in (False, True)
+        fewtok.train(texts=TEXTS, vocab_size=420, max_passes=52, robust=on, unconstrained=True)
+        for on in (False, True)
     )
     assert b" janeroe" not in learned(robust=True)
     assert robust.certificate.lower_bound == plain.certificate.lower_bound
@@ -68,6 +69,7 @@ def test_the_gap_of_a_robust_vocabulary_is_explained(cli, tmp_path):
 def test_a_constrained_bound_is_not_passed_off_as_a_general_one(cli, tmp_path):
     corpus, folder, page = write_texts(tmp_path / "corpus.jsonl", TEXTS), tmp_path / "t", tmp_path / "r.html"
     options = "--forbid-pattern", "e", "--min-count", 2, "--max-passes", 30, "--report", page
+    options += ("--unconstrained",)
     shown = cli("train", corpus, "-o", folder, "--vocab-size", 300, *options).stdout
     assert "learned tokens each occurring at least 2 times, avoiding" in shown
     assert "gap -" not in shown
@@ -121,7 +123,7 @@ def test_a_forbidden_list_stays_out_of_the_folder(cli, tmp_path):
     )
     checked = json.loads(cli("verify", folder, corpus, "--json").stdout)
     assert checked["lower_bound"] == result["lower_bound"]
-    assert "1 required" in checked["scope"]
+    assert "2 required" in checked["scope"]  # with the common character ö
     assert not [file for file in folder.iterdir() if b"janeroe" in file.read_bytes()]
 
 

@@ -1,6 +1,7 @@
 """By default no token comes from fewer than three documents, and the size is still the one asked for."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from prose import prose
 from small_tokenizers import tiny
 
 import fewtok
+from fewtok.certificate.constraints import Constraints
 
 SECRET = "db password correcthorsebatterystaple key AKIAQWERTYUIOPASDFGH"
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -70,6 +72,15 @@ def test_extend_and_sweep_keep_the_rule(texts, tmp_path):
         assert (tokenizer.vocab_size, fewest_documents(learned(tokenizer), texts) >= 3) == (size, True)
 
 
+@pytest.mark.filterwarnings("ignore::fewtok.FewtokWarning")
+def test_an_export_is_checked_under_the_rule_without_its_folder(texts, tmp_path):
+    tokenizer = fewtok.train(texts=texts, vocab_size=400)
+    tokenizer.export(tmp_path / "hub")
+    tokenizer.certificate.save(proof := tmp_path / "proof")
+    checked = fewtok.verify(tmp_path / "hub", texts=iter(texts), certificate=proof)
+    assert checked.lower_bound == tokenizer.certificate.lower_bound
+
+
 def test_the_bound_states_the_rule_and_lies_above_the_free_one(texts):
     ruled = fewtok.train(texts=texts, vocab_size=400).certificate
     free = fewtok.train(texts=texts, vocab_size=400, unconstrained=True).certificate
@@ -78,10 +89,6 @@ def test_the_bound_states_the_rule_and_lies_above_the_free_one(texts):
 
 
 def test_a_certificate_cannot_claim_the_rule_for_a_vocabulary_that_breaks_it(texts):
-    from dataclasses import replace
-
-    from fewtok.certificate.constraints import Constraints
-
     free = fewtok.train(texts=texts, vocab_size=400, unconstrained=True)
     prices = replace(free.certificate.prices, constraints=Constraints(document_rule=True))
     forged = fewtok.Tokenizer(

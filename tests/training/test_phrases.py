@@ -166,7 +166,7 @@ def test_forgeries_fail(tokenizer, tmp_path):
     tokenizer.save(folder := tmp_path / "t")
     path = folder / "certificate-phrases.safetensors"
     proof = Certificate.load(path)
-    other = Ragged(np.roll(proof.vocabulary.values, 1), proof.vocabulary.offsets)
+    other = proof.vocabulary.take(np.arange(len(proof.vocabulary))[::-1])
     for forged, message in (
         (replace(proof, lower_bound=proof.tokens + 1), "its prices prove"),
         (replace(proof, prices=replace(proof.prices, constraints=Constraints(longest_bytes=2))), "are not"),

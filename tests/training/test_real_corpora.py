@@ -21,9 +21,9 @@ def counted(path, split):
     return fewtok.count(path, split=split)
 
 
-def certificate(data, corpus, split, size, gap):
+def certificate(data, corpus, split, size, gap, **options):
     tokenizer = fewtok.train(
-        counted(data / f"{corpus}.jsonl.zst", split), vocab_size=size, special=(), gap=gap
+        counted(data / f"{corpus}.jsonl.zst", split), vocab_size=size, special=(), gap=gap, **options
     )
     assert tokenizer.vocab_size == size
     return tokenizer.certificate
@@ -31,7 +31,7 @@ def certificate(data, corpus, split, size, gap):
 
 @pytest.mark.parametrize(("corpus", "size", "gap", "bound", "tokens"), KNOWN)
 def test_nanochat_split(data, corpus, size, gap, bound, tokens):
-    found = certificate(data, corpus, "nanochat", size, gap)
+    found = certificate(data, corpus, "nanochat", size, gap, unconstrained=True)
     assert found.gap_percent <= gap
     assert found.lower_bound <= tokens
     assert found.tokens >= bound

@@ -59,7 +59,7 @@ def test_a_true_account(hub, texts, name):
 @pytest.fixture(scope="module")
 def certify_with_1(unavailable):
     """Runs jobs of a tokenizer and texts under `tokenizers` 1.0."""
-    packages = list(Path(__file__).parents[3].glob(".venv-tokenizers1/lib/*/site-packages"))
+    packages = list(Path(__file__).parents[2].glob(".venv-tokenizers1/lib/*/site-packages"))
     if not packages:
         unavailable("the environment of tokenizers 1.0 (.venv-tokenizers1) is absent")
     script = (

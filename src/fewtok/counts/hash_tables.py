@@ -50,7 +50,7 @@ class Tally:
         offsets = pieces.offsets
         while True:
             state = self._table, self._seed, self._heap, self._used, self._keys
-            done = _add(pieces.values, offsets, *documents, *state)
+            done = _add(pieces.values, offsets, documents.ends, documents.hashes, *state)
             offsets = offsets[done:]
             if len(offsets) == 1:
                 return

@@ -12,7 +12,7 @@ from fewtok.certificate import PRICE_SCALE
 from fewtok.certificate.constraints import spelled
 from fewtok.counts.sample import PassageSample
 from fewtok.objective.certificates import PHRASES, WORDS
-from fewtok.objective.objective import Objective
+from fewtok.objective.objective import Objective, token_counts
 from fewtok.objective.phrases import WordRuns, phrase_constraints
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
@@ -37,12 +37,21 @@ def train_phrases(
     solver = solver_of(objective)
     words = solver.solve(_word_slots(objective, solver, second, replace(goal, **_PROBE)), goal)
     del solver  # its working set is the largest thing in memory
+    words = _without_unused(objective, words, workers) if objective.constraints else words
     runs = WordRuns.of(objective, objective.phrases.sample, objective.vocabulary(words.learned), workers)
     min_pair_count, phrases = second.solve(runs, objective.slots - len(words.learned), goal)
 
     word_tokens = runs.words.take(np.arange(objective.alphabet.size, len(runs.words)))
     stages = {WORDS: Stage(replace(objective, phrases=None), word_tokens, words), PHRASES: phrases}
     return Vocabulary(_joined(objective, runs, phrases.tokens), stages=stages, min_pair_count=min_pair_count)
+
+
+def _without_unused(objective: Objective, words: Solution, workers: Workers) -> Solution:
+    """Where constraints leave the words few candidates, the solver fills their slots with idle ones."""
+    tokens = objective.vocabulary(words.learned)
+    uses = token_counts(replace(objective, phrases=None).encoder(tokens), objective.counts, workers.count)
+    is_used = uses[len(tokens) - len(words.learned) :] > 0
+    return replace(words, learned=words.learned.take(np.flatnonzero(is_used)))
 
 
 class _SecondStage:

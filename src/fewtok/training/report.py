@@ -143,7 +143,7 @@ def _remarks(result: Trained) -> list[str]:
 
 def _bound(entries: list[_Entry], certificate: Certificate, solution: Solution) -> Section:
     bound = certificate.lower_bound
-    entries = entries[:1] if constraints_in_words(entries[0].tokenizer) else entries
+    entries = [entry for entry in entries if entry.tokens >= bound]  # BPE, which is free, may lie below
     gaps = [gap_percent(entry.tokens, bound) for entry in entries]
     bars = [
         Bar(f"{entry.label}: {entry.tokens - bound:,} tokens over", gap, f"{gap:.3f}%", entry.colour)

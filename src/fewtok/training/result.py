@@ -84,7 +84,7 @@ class Trained:
         manifest, bpe_tokens = tokenizer.provenance, training_tokens(self.bpe) if self.bpe else None
         proved = tokenizer.certificate.summary() if tokenizer.certificate else {}
         constraints = constraints_in_words(tokenizer)
-        bound = None if constraints else proved.get("lower_bound")
+        bound = proved.get("lower_bound")
         left_out_symbols = counts.left_out.symbols if counts.left_out else 0
         return {
             "domain": tokenizer.alphabet.domain,
@@ -104,7 +104,9 @@ class Trained:
             "balance": msgspec.to_builtins(manifest.balance),
             "rare_tokens": rare_tokens(tokenizer),
             "bpe_tokens": bpe_tokens,
-            "bpe_gap_percent": bpe_tokens and bound and gap_percent(bpe_tokens, bound),
+            "bpe_gap_percent": gap_percent(bpe_tokens, bound)
+            if bpe_tokens and bound and bpe_tokens >= bound
+            else None,
             "vs_bpe_percent": bpe_tokens and change_percent(self.tokens, bpe_tokens),
             "holdout": self.held_out and self.held_out.to_json(),
         }

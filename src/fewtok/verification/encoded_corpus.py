@@ -9,8 +9,10 @@ import numpy as np
 from fewtok.certificate import MAX_TOKEN_LENGTH, Certificate
 from fewtok.corpus import Corpus, Document, ReadOptions, Source
 from fewtok.counts import Counts, MemoryLimit
+from fewtok.counts.accumulator import Batch
+from fewtok.counts.counters import PieceCounter
 from fewtok.counts.hash_tables import Tally
-from fewtok.counts.piece_table import symbol_type
+from fewtok.counts.piece_table import digest_of, symbol_type
 from fewtok.counts.reduce import Runner
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.specials import SpecialSpellings
@@ -80,8 +82,12 @@ def encode_corpus(
     limit: MemoryLimit | None = None,
     specials: Sequence[str] = (),
     checkpoints: Folder | None = None,
+    trained_split: SplitRule | None = None,
 ) -> EncodedCorpus:
-    """The spellings of `specials` are taken out of the text, as training takes them."""
+    """The spellings of `specials` are taken out of the text, as training takes them.
+
+    With `trained_split`, another library's pieces get their holders too, if they are that split's.
+    """
     if isinstance(tokenizer, FewtokTokenizer):
         own = tokenizer.native
         with open_corpus(
@@ -105,11 +111,17 @@ def encode_corpus(
             )
         Runner(checkpoints=checkpoints).warn_of_checkpoints(f"the corpus with {tokenizer.library}")
         corpus = Corpus(sources, texts=options.texts, options=reading)
-        removed = Counter[str]()
-        if specials:
-            corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed))
+        removed, counter = Counter[str](), trained_split and PieceCounter(trained_split, threads=1)
+        if specials or counter:
+            corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed, counter))
         found = _encode_foreign(tokenizer, corpus, options.threads)
         found = replace(found, counts=replace(found.counts, specials=removed))
+        if (
+            counter
+            and digest_of((own_table := counter.result()[0]).pieces, own_table.counts)
+            == found.counts.digest()
+        ):
+            found = replace(found, counts=replace(found.counts, holders=own_table.holders))
     if not found.counts.stats.documents:
         raise no_text()
     if not found.tokens:
@@ -132,10 +144,15 @@ def described(certificate: Certificate, found: EncodedCorpus) -> Certificate:
     return replace(certificate, split=found.split, unit=found.unit, conditions=conditions)
 
 
-def _without(corpus: Corpus, specials: SpecialSpellings, removed: Counter[str]) -> Iterator[bytes]:
-    for runs in map(specials.remove, corpus.batches()):
-        removed.update(runs.found)
-        yield from runs.rows.to_bytes()
+def _without(
+    corpus: Corpus, specials: SpecialSpellings, removed: Counter[str], counter: PieceCounter | None
+) -> Iterator[bytes]:
+    for texts in corpus.batches():
+        batch = Batch(texts, specials=specials)
+        removed.update(batch.runs.found)
+        for job in counter.add(batch) if counter else ():
+            job()
+        yield from batch.runs.rows.to_bytes()
 
 
 def _encode_own(tokenizer: Tokenizer, counts: Counts, threads: int | None) -> EncodedCorpus:

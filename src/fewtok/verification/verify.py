@@ -16,6 +16,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.storage import StrPath, path_or_url
+from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
@@ -106,7 +107,12 @@ def _verify_given(options: VerifyOptions, certificate: Certificate, file: StrPat
         with _naming(file):
             return Verified.of(check_trained(origin, sources, options, reading), origin)
     _check_portable(certificate, opened)
-    found = encode_corpus(opened, sources, options, reading, specials=tuple(certificate.specials))
+    limits = certificate.prices.constraints
+    with _naming(file), _damage_fails():
+        split = SplitRule.of(certificate.split) if limits and limits.document_rule else None
+    found = encode_corpus(
+        opened, sources, options, reading, specials=tuple(certificate.specials), trained_split=split
+    )
     as_trained = _as_trained(found, opened, certificate)
     with _naming(file):
         checked = _checked(certificate, as_trained or found, options.threads)
@@ -170,9 +176,13 @@ def _check_portable(certificate: Certificate, tokenizer: AnyTokenizer) -> None:
 def _checked(certificate: Certificate, found: EncodedCorpus, threads: int | None) -> Certificate:
     if found.obstacle:
         raise CheckFailed(f"No certificate can be checked here. {found.obstacle}")
+    prices, constraints = certificate.prices, certificate.prices.constraints
     with progress.task("Checking the certificate"):
-        check(certificate, found.counts, found.vocabulary, found.tokens, threads)
-    constraints = certificate.prices.constraints
+        if constraints and constraints.document_rule and certificate.counts_sha256 == found.counts.digest():
+            prices = replace(
+                prices, constraints=constraints.fitted(found.counts, prices.max_length, threads=threads)
+            )
+        check(replace(certificate, prices=prices), found.counts, found.vocabulary, found.tokens, threads)
     covered = certificate.prices.slots + len((constraints and constraints.required) or ())
     if covered < found.slots:
         raise CheckFailed(

@@ -64,7 +64,7 @@ def test_the_bounds_hold_against_brute_force_and_the_optimum_is_near(seed):
     base = shuffled(with_tokens(*had))
     for result, best in (
         (
-            fewtok.extend(base, texts=texts, add=2),
+            fewtok.extend(base, texts=texts, add=2, unconstrained=True),
             min(cost([*had, *two]) for two in itertools.combinations(parts, 2)),
         ),
         (fewtok.shrink(base, texts=texts, vocab_size=259), min(map(cost, itertools.combinations(had, 2)))),
