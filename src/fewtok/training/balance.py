@@ -34,7 +34,7 @@ _MEAN = 1024  # of the multipliers over the corpus's pieces, which leaves whole 
 _MAX_ROUNDING = 0.01  # of the ratio between two weights that the user gave
 _MIN_COUNT = 3  # of a token, with parallel text: a large multiplier would have its group memorised
 _MAX_TRIAL_GAP = 5.0  # percent
-_CORRECTIONS, _CORRECTIONS_OF_OTHERS = 2, 4  # more for merges and phrases, which the relaxation only guesses
+_CORRECTIONS, _TRIALS_OF_OTHERS = 2, 5  # more for merges and phrases, which the relaxation only guesses
 _FIRST_ROUNDS, _ROUNDS, _PASSES, _STEP_BALANCE = 2, 14, 10, 0.5
 # A cost falls with about the 0.2th power of its multiplier, and the vocabulary lags a round behind.
 _GAIN, _GAIN_DECAY, _MAX_STEP, _LEVEL = 3.0, 0.95, 0.8, 0.005
@@ -84,12 +84,18 @@ class Balancer:
         if not (is_as_relaxed or self._translations):
             self._solve_alone([*self._groups.values()], trial)
         # A solve of its own ends a little apart from the search, so short ones correct the multipliers.
-        for _ in range(_CORRECTIONS if is_as_relaxed else _CORRECTIONS_OF_OTHERS):
-            costs = self._costs(trial(self._under(objective, search.multipliers, search.drawn)))
+        tried, gain = list[tuple[float, Objective]](), _SETTLED_GAIN
+        for _ in range(_CORRECTIONS if is_as_relaxed else _TRIALS_OF_OTHERS):
+            costs = self._costs(trial(own := self._under(objective, search.multipliers, search.drawn)))
             progress.note(f"Costs from {np.nanmin(costs):,.4g} to {np.nanmax(costs):,.4g}")
-            if not search.correct(costs):
+            if tried and not is_as_relaxed and np.nanmax(costs) > tried[-1][0]:
+                gain /= 2  # it overshot
+            tried.append((np.nanmax(costs), own))
+            if not search.correct(costs, gain):
                 break
-        return self._under(objective, search.multipliers, search.drawn)
+        if is_as_relaxed:
+            return self._under(objective, search.multipliers, search.drawn)
+        return min(tried, key=lambda each: each[0])[1]
 
     def manifest_entry(
         self, objective: Objective, fair: Vocabulary, plain: Vocabulary, lower_bound: int | None
