@@ -107,3 +107,15 @@ def test_no_subsample_of_a_long_run_is_over_its_load(run):
     assert max(loads(part.pieces, 32).sum() for part in parts) <= 1.1 * max_load
     mean = np.mean([part.pieces.lengths @ part.counts for part in parts])
     assert mean == pytest.approx(counts.pieces.lengths @ counts.counts, rel=0.001)
+
+
+@pytest.mark.parametrize("unconstrained", [False, True])
+@pytest.mark.parametrize("run", RUNS)
+def test_a_long_run_is_solved_in_chunks_and_keeps_its_bound(run, unconstrained):
+    rng = random.Random(0)
+    texts = [" ".join("".join(rng.choices("klmnop", k=5)) for _ in range(300)) for _ in range(4)]
+    texts += [run * (600_000 // len(run.encode()))] * 3
+    tokenizer = fewtok.train(texts=texts, vocab_size=300, memory="500MB", unconstrained=unconstrained)
+    assert tokenizer.manifest["options"]["memory"] == 500_000_000  # recorded only if it was needed
+    assert tokenizer.certificate.lower_bound >= 3 * 600_000 / 32
+    assert tokenizer.certificate.gap_percent < 10

@@ -28,7 +28,7 @@ from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.rounding import WHOLE_SHARE, count_tokens, polished, round_by_share
 from fewtok.training.convex.solution import NO_ROUNDING, Goal, Solution, SolverState, Step, Stop
-from fewtok.training.convex.subsampling import Subsamples
+from fewtok.training.convex.subsampling import Subsamples, fits
 from fewtok.training.convex.suffixes import Suffixes
 from fewtok.training.convex.trivial_cases import cut_evenly, trivial_bound, trivial_prices, trivial_solution
 from fewtok.training.merges import train_merges
@@ -72,7 +72,7 @@ class Solver:
             raise InputError("No id is left for a learned token. Ask for a larger vocabulary.")
         if not constraints and (solution := trivial_solution(counts, slots, self._max_length)):
             return solution
-        if len(counts.pieces.values) > goal.max_symbols:
+        if not fits(counts.pieces, self._max_length, goal.max_symbols):
             return self._solve_subsampled(slots, goal)
         with progress.task("Solving") as task:
             if self._checkpoints:
@@ -121,7 +121,7 @@ class Solver:
 
     def _solve_subsampled(self, slots: int, goal: Goal) -> Solution:
         """The first subsample chooses the tokens. The others are only relaxed, for their prices."""
-        subsamples = Subsamples(self._counts, self._constraints, goal.max_symbols)
+        subsamples = Subsamples(self._counts, self._constraints, goal.max_symbols, self._max_length)
         goal = replace(goal, max_symbols=math.inf)
         first: Solution | None = None
         slot_price = 0

@@ -52,7 +52,7 @@ def _worst_load(max_length: int) -> float:
 
 class Subsamples:
     def __init__(
-        self, counts: Counts, constraints: Constraints | None, max_load: float, max_length: int = 32
+        self, counts: Counts, constraints: Constraints | None, max_load: float, max_length: int
     ) -> None:
         self._counts, self._constraints, self._max_length = counts, constraints, max_length
         tokens = max_load / (_MIN_CHUNKS_PER_SUBSAMPLE * max_length * _worst_load(max_length))
