@@ -34,7 +34,7 @@ bench: .venv/bench.ready
 GPU_PYTHON = PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 GPU_RESULTS = build/$(if $(REHEARSE),rehearsal,gpu)
 STUDY = $(GPU_PYTHON) -m experiments.equal_compute --results $(GPU_RESULTS) $(if $(REHEARSE),--rehearse)
-GPU_TESTS = tests/learn/test_gradients.py tests/training/convex/test_devices.py tests/training/convex/test_tensors.py
+GPU_TESTS = tests/learn/test_train_step.py tests/training/convex/test_devices.py tests/training/convex/test_tensors.py
 STUDY_SHAPE = --preset d8 --depth 4 --width 256 --context 1024 --batch-bytes 65536 --pass-bytes 524288
 STUDY_MODELS = $(foreach size,8192 32768,-t build/equal-compute/tokenizers/english-$(size)-bpe) -t word-pooled
 

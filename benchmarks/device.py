@@ -22,7 +22,7 @@ from fewtok import count
 from fewtok.certificate import gap_percent
 from fewtok.certificate.bound import lower_bound
 from fewtok.counts import Counts
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.training.convex import Goal, Solver
 from fewtok.training.convex.relaxation import Relaxation

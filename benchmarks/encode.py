@@ -21,7 +21,7 @@ from huggingface_hub import hf_hub_download
 from benchmarks.peers import corpus_path, texts_of
 from fewtok import Specials, Tokenizer
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.threads import thread_count
 from fewtok.split.patterns import NAMED
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 

@@ -22,18 +22,18 @@ from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
 from fewtok.learn.device import has_bfloat16, pick_device, torch_threads
 from fewtok.learn.experiment import ModelPlan, open_model_specs
-from fewtok.learn.models import gradients
+from fewtok.learn.models import train_step
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.runtime.arrays import Ragged
 
 MODELS = ["bytes", "word-pooled", "word-pooled:paper"]
 WARM_RUNS, TIMED_RUNS = 2, 3
-# What each way takes from `gradients`.
+# What each way takes from `train_step`.
 WAYS = {
     "Uncompiled": {"MAX_GRAPHED_SIZE": 0, "has_bfloat16": lambda _: False},
     "Compiled": {"MAX_GRAPHED_SIZE": 0},
-    "Default": {"MAX_GRAPHED_SIZE": gradients.MAX_GRAPHED_SIZE},
+    "Default": {"MAX_GRAPHED_SIZE": train_step.MAX_GRAPHED_SIZE},
 }
 
 
@@ -87,7 +87,7 @@ def main() -> None:
     for name, spec in open_model_specs(arguments.models or MODELS).items():
         plan, speeds = ModelPlan.of(name, spec, text, settings, device), []
         for changed in ways.values():
-            with torch_threads(arguments.threads), patch.multiple(gradients, **changed):
+            with torch_threads(arguments.threads), patch.multiple(train_step, **changed):
                 trainer = ModelTrainer(seeded(plan.build, 0, device), run)
                 timed = functools.partial(seconds, trainer, batches)
                 times = [timed() for _ in range(WARM_RUNS + TIMED_RUNS)]

@@ -3,7 +3,7 @@
 import statistics
 from pathlib import Path
 
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.threads import thread_count
 
 LABELS = {
     "fewtok": "fewtok",

@@ -26,7 +26,7 @@ from benchmarks.train import measured
 from fewtok.cli.numbers import PARSERS
 from fewtok.corpus import Corpus
 from fewtok.runtime.compression import zstd
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.threads import thread_count
 
 FEWTOK = [sys.executable, "-m", "fewtok"]
 

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 from experiments import curate_planted as planted
 from fewtok.corpus import Corpus, ReadOptions
-from fewtok.curation.batch import Examiner
 from fewtok.curation.config import make_steps
+from fewtok.curation.executor import Examiner
 from fewtok.curation.step import Finding, Page
 from fewtok.curation.steps.redaction import Redactor
 from fewtok.redaction.spans import merged

@@ -27,7 +27,7 @@ from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.training.merges import train_merges
-from fewtok.training.recut import measure_recut
+from fewtok.training.segmentation_drift import measure_recut
 
 BASE = "openai-community/gpt2"
 SPLITS = ("gpt2", "gpt2:marks", "words")

@@ -42,7 +42,7 @@ def test_there_is_no_import_circle():
         module: {name if name in files else name.rpartition(".")[0] for name in imported(file)} & files.keys()
         for module, file in files.items()
     }
-    assert "fewtok.curation.step" in graph["fewtok.curation.batch"]
+    assert "fewtok.curation.step" in graph["fewtok.curation.executor"]
     TopologicalSorter(graph).prepare()
 
 

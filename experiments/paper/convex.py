@@ -8,7 +8,7 @@ from fewtok import train
 from fewtok.certificate import PRICE_SCALE, Prices
 from fewtok.certificate.bound import lower_bound
 from fewtok.counts import Counts
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.relaxation import Relaxation

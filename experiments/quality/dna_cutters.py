@@ -9,7 +9,7 @@ import numpy as np
 from experiments.quality import shared
 from experiments.quality.dna_simulation import DNA
 from fewtok import Tokenizer
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.domains import open_domain
 from fewtok.domains.dna import DnaDomain
 from fewtok.runtime.arrays import Array, Ragged, offsets_of

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from experiments.quality.shared import tokenizer_of
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.domains.market import Bins, MarketDomain, quality
 from fewtok.domains.market.bins import SHAPE, SIZE
 from fewtok.domains.market.domain import HORIZON

@@ -14,7 +14,7 @@ from scipy import stats
 from benchmarks.markdown_table import markdown
 from benchmarks.peers import DATA
 from fewtok import Specials, Tokenizer
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import Alphabet
 from fewtok.training.merges import Merges, Score, train_merges, train_quality_merges

@@ -29,7 +29,7 @@ COMMANDS = {
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr("fewtok.corpus.corpus.BATCH_DOCUMENTS", 50)
-    monkeypatch.setattr("fewtok.curation.batch.BATCH_DOCUMENTS", 50)
+    monkeypatch.setattr("fewtok.curation.executor.BATCH_DOCUMENTS", 50)
     monkeypatch.setattr("fewtok.measure.compare.batches.BATCH_DOCUMENTS", 50)
 
 

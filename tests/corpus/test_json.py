@@ -5,7 +5,7 @@ from corpus_samples import TEXTS, jsonl, opened, read, records, save, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.corpus import ReadStats, limits, reading, streams
+from fewtok.corpus import ReadStats, limits, reader_context, streams
 from fewtok.runtime.errors import FewtokWarning, InputError
 
 CLEAN = jsonl(records())
@@ -45,7 +45,7 @@ def test_records_may_straddle_blocks_anywhere(tmp_path, texts, block, indent, es
     rows = [{"n": -1.5e-10, "text": text, "x": float("-inf")} for text in texts]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK", block)
-        patch.setattr(reading, "BLOCK", block)
+        patch.setattr(reader_context, "BLOCK", block)
         assert read(save(tmp_path / "a.json", json.dumps(rows, indent=indent, ensure_ascii=escaped))) == texts
         assert read(save(tmp_path / "a.jsonl", jsonl(rows))) == texts
 

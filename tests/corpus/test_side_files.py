@@ -6,7 +6,7 @@ import json
 import pytest
 
 from fewtok import FewtokWarning, InputError
-from fewtok.corpus.side_files import read_list
+from fewtok.corpus.config_files import read_list
 from fewtok.tokenizer.chat_template import read_chat_template
 
 TEMPLATE = """{% for m in messages %}{% if not m %}{% continue %}{% endif %}

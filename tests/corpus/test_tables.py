@@ -9,7 +9,7 @@ from corpus_samples import TEXTS, opened, read, records, save, table, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewtok.corpus import limits, reading
+from fewtok.corpus import limits, reader_context
 from fewtok.runtime.errors import FewtokWarning, InputError, MissingExtra
 
 CLEAN = table(records())
@@ -42,7 +42,7 @@ def test_tables_as_people_save_them(tmp_path, way):
 )
 def test_what_the_csv_module_writes_is_read_back(tmp_path, texts, delimiter, block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading, "BLOCK", block)
+        patch.setattr(reader_context, "BLOCK", block)
         assert read(save(tmp_path / "a.csv", table(records(texts), delimiter, "\r\n"))) == texts
 
 

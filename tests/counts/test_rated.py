@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from slow_quality import rated_of
 
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.runtime.errors import InputError
 
 ROWS = [([2, 1], [1, 0.25], 3), ([], [], 1), ([0], [0], 1), ([2, 1], [0.04, 0.04], 2)]

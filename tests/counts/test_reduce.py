@@ -19,9 +19,9 @@ import fewtok
 from fewtok import Counts, InputError
 from fewtok.corpus import Corpus
 from fewtok.counts import MemoryLimit
-from fewtok.counts.frequency import frequency_of
-from fewtok.counts.sample import passages
+from fewtok.counts.document_frequency import frequency_of
 from fewtok.counts.statistics import Needs
+from fewtok.counts.text_samples import passages
 from fewtok.domains import open_corpus, open_domain
 from fewtok.domains.options import CorpusOptions
 from fewtok.runtime import array_records, checkpoints
@@ -42,7 +42,7 @@ class Interrupted(BaseException):
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
     monkeypatch.setattr("fewtok.corpus.corpus.BATCH_DOCUMENTS", 7)
-    monkeypatch.setattr("fewtok.counts.sample.PASSAGE_BYTES", 300)
+    monkeypatch.setattr("fewtok.counts.text_samples.PASSAGE_BYTES", 300)
     monkeypatch.setattr("fewtok.counts.counters.SECTION_BYTES", 1000)
     monkeypatch.setattr("fewtok.counts.reduce.MIN_GROUP_BYTES", 1)
     monkeypatch.setattr(checkpoints, "MIN_SECONDS", 0)

@@ -17,7 +17,7 @@ from fewtok.counts.counters import PieceCounter
 from fewtok.counts.reduce import feed
 from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.training.convex import Goal, Solver
 

@@ -13,7 +13,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import InputError
 from fewtok.corpus import Corpus
-from fewtok.curation import Curation, batch, curate, pipeline, stats, writer
+from fewtok.curation import Curation, curate, executor, pipeline, stats, writer
 from fewtok.runtime.processes import Processes
 
 TESTS = Path(__file__).parents[1]
@@ -103,7 +103,7 @@ def test_a_quotation_never_cuts_through_what_is_redacted(tmp_path):
 def test_workers_give_the_same_bytes(tmp_path, monkeypatch):
     texts = [story(n % 50) + " More." * (n % 3) + f" Ask {EMAIL}" * (n % 7 == 0) for n in range(200)]
     steps = "repair,exact-dedup,near-dedup,synthetic,pii"
-    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 9)
+    monkeypatch.setattr(executor, "BATCH_DOCUMENTS", 9)
     monkeypatch.setattr(writer, "PART_BYTES", 20_000)
     alone = curate(texts=texts, output=tmp_path / "alone", steps=steps, threads=1, compress=True)
     monkeypatch.setattr(pipeline, "Processes", functools.partial(Processes, delegate=True))

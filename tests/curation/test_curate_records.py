@@ -19,7 +19,7 @@ from experiments import curate_planted as planted
 from fewtok import InputError
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.curation import curate
-from fewtok.redaction.quotes import redact
+from fewtok.redaction.excerpts import redact
 
 EMAIL, PASSWORD = "ines@not-example.org", "hunter2pw9"
 KEY = "gh" + "p_" + planted.noise(random.Random(1), 36)

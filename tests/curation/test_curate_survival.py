@@ -8,14 +8,14 @@ import pytest
 from curated import story
 from shard_samples import contents
 
-from fewtok.curation import batch, curate
+from fewtok.curation import curate, executor
 
 TEXTS = [story(n % 150) for n in range(200)]
 STEPS = "exact-dedup,near-dedup"
 
 SCRIPT = f"""
 import functools, os, resource, signal, sys
-from fewtok.curation import curate, batch, pipeline
+from fewtok.curation import curate, executor, pipeline
 from fewtok.runtime.processes import Processes
 
 fault, output = sys.argv[1:]
@@ -41,7 +41,7 @@ curate(texts=texts(), output=output, steps={STEPS!r}, threads=1)
 
 @pytest.mark.parametrize("fault", ["while reading", "before the rename", "full disk"])
 def test_a_broken_run_leaves_nothing_and_a_rerun_gives_the_same_bytes(fault, tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 10)
+    monkeypatch.setattr(executor, "BATCH_DOCUMENTS", 10)
     curate(texts=TEXTS, output=tmp_path / "whole", steps=STEPS, threads=1)
     (script := tmp_path / "script.py").write_text(SCRIPT)
     (place := tmp_path / "place").mkdir()

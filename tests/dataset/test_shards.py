@@ -19,7 +19,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import CheckFailed, InputError, Specials
 from fewtok.corpus.file_selection import SHARD_SUFFIXES
-from fewtok.corpus.manifests import NamedInside
+from fewtok.corpus.output_manifests import NamedInside
 from fewtok.dataset.encode import ShardEncoder
 from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo, megatron_index
 from fewtok.runtime.arrays import Ragged

@@ -7,7 +7,7 @@ in between do, and only once merged: the other class holds their two symbols as 
 
 import numpy as np
 
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.runtime.arrays import Ragged, offsets_of
 
 SLOTS = 12

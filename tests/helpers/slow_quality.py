@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from slow_merges import merge
 
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.runtime.arrays import Ragged, offsets_of
 
 ONE = 2**20

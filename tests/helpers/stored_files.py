@@ -25,7 +25,7 @@ from fewtok.domains import corpus_for
 from fewtok.domains.market.bins import SIZE
 from fewtok.runtime import checkpoints
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer import Alphabet, Tokenizer
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fewtok.learn import WordPooledModel
 from fewtok.learn.models.head import greedy
-from fewtok.learn.models.splitting import cut_passages
+from fewtok.learn.models.text_segmentation import cut_passages
 from fewtok.learn.models.training import ModelTrainer, Run
 
 AWKWARD = [

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_models import rows
 
-from fewtok.learn.models.splitting import cut_characters, cut_passages, cut_words, hash_rows
-from fewtok.learn.models.units import Characters, WholeWords
+from fewtok.learn.models.text_segmentation import cut_characters, cut_passages, cut_words, hash_rows
+from fewtok.learn.models.vocabularies import Characters, WholeWords
 
 PARTS = [b" ", b"\n", b"a", b"bcd", b",", "é".encode(), "猫".encode(), "🦉".encode(), b"\x80", b"\xff", b"\0"]
 TEXTS = st.lists(st.lists(st.sampled_from(PARTS), max_size=40).map(b"".join), min_size=1, max_size=4)

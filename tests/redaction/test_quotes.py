@@ -12,7 +12,7 @@ from small_tokenizers import tiny
 
 import fewtok
 from experiments import curate_planted as planted
-from fewtok.redaction.quotes import Quote, quoted
+from fewtok.redaction.excerpts import Quote, quoted
 
 EMAIL = "ines.qzqz@qzqz-mail.org"
 PRIVATE_KEY = "\n".join([f"-----BEGIN PRIVATE{' '}KEY-----", *["qzqz" * 16] * 200])

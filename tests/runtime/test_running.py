@@ -7,7 +7,7 @@ from itertools import count, islice
 import pytest
 
 from fewtok.runtime import progress
-from fewtok.runtime.work import Workers, _cgroup_limits
+from fewtok.runtime.threads import Workers, _cgroup_limits
 
 
 def test_a_stream_keeps_order_and_reads_only_a_little_ahead():

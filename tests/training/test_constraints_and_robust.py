@@ -9,7 +9,7 @@ import fewtok
 from fewtok import CheckFailed, FewtokWarning, InputError
 from fewtok.certificate.check import issue
 from fewtok.certificate.constraints import Constraints
-from fewtok.corpus.side_files import read_list
+from fewtok.corpus.config_files import read_list
 
 TEXTS = [*prose(150), "Jane Roe, janeroe, " * 80, "中文字 中文 文字 " * 3, "call 5551234567 or 1234567 " * 9]
 
@@ -82,7 +82,7 @@ def test_a_constrained_bound_is_not_passed_off_as_a_general_one(cli, tmp_path):
 
 
 def test_a_pattern_that_backtracks_without_end_is_refused(monkeypatch):
-    monkeypatch.setattr("fewtok.training.named_tokens._SEARCH_SECONDS", 0.02)
+    monkeypatch.setattr("fewtok.training.user_tokens._SEARCH_SECONDS", 0.02)
     with pytest.raises(InputError, match="on a token of"):
         learned(["a" * 64] * 9, forbid_pattern=r"(a|aa)+\d", max_token_length=64)
 

@@ -3,7 +3,7 @@ import random
 import pytest
 from prose import prose
 
-from fewtok.counts.sample import Excerpts
+from fewtok.counts.text_samples import Excerpts
 from fewtok.runtime.arrays import Ragged
 from fewtok.training.messages import held_out_verdict
 from fewtok.training.result import HeldOut

@@ -15,12 +15,12 @@ from fewtok import Certificate, CheckFailed, InputError
 from fewtok.certificate.certificate import Weighting
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts.accumulator import Batch
-from fewtok.counts.sample import PassageSample
 from fewtok.counts.statistics import Statistics
+from fewtok.counts.text_samples import PassageSample
 from fewtok.objective.objective import Objective, Passages
 from fewtok.objective.phrases import WordRuns
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.training.convex import solver
 
@@ -196,8 +196,10 @@ def test_certify_stays_within_memory(tokenizer, monkeypatch):
     texts = [change(text) for change in (str, str.upper, str.title, str.swapcase) for text in DOCUMENTS]
     size = len(fewtok.count(texts=texts, split=tokenizer.split).pieces.values)
     options = {"texts": texts, "memory": "500MB", "time_limit": 0}
-    solved, relax = [], solver.relax
-    monkeypatch.setattr(solver, "relax", lambda c, *a, **k: solved.append(c) or relax(c, *a, **k))
+    solved, build_relaxation = [], solver.build_relaxation
+    monkeypatch.setattr(
+        solver, "build_relaxation", lambda c, *a, **k: solved.append(c) or build_relaxation(c, *a, **k)
+    )
     monkeypatch.setattr("fewtok.training.memory._BYTES_PER_SOLVED", 200_000_000 // size)
     found = fewtok.certify(tokenizer, **options)
     assert max(len(counts.pieces.values) for counts in solved) < 0.9 * size

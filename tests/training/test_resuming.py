@@ -20,7 +20,7 @@ from fewtok.domains import open_corpus
 from fewtok.domains.options import PassOptions
 from fewtok.runtime import array_files, checkpoints, scratch
 from fewtok.runtime.errors import FewtokWarning
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solver, edges
 from fewtok.training.convex.relaxation import Relaxation
 

@@ -14,7 +14,7 @@ from tokenizers import pre_tokenizers as pre
 
 import fewtok
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.training.certify import UNSPELLABLE, fewest_tokens
 

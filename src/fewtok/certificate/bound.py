@@ -24,7 +24,7 @@ from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.errors import CheckFailed
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 MIN_PRICE = -8 * PRICE_SCALE
 _HIGHEST_SLOT_PRICE = 2**61 * PRICE_SCALE

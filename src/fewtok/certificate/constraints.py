@@ -62,7 +62,7 @@ class Constraints:
 
         `documents` lists those that hold each piece, up to `min_documents` of them.
         """
-        from fewtok.certificate.length_limits import supported_lengths, within_bytes  # loads Numba
+        from fewtok.certificate.min_support import supported_lengths, within_bytes  # loads Numba
         from fewtok.counts.holders import MIN_DOCUMENTS, as_lists
 
         max_length, room = min(max(max_length, 1), 0xFFFF), None  # a forged length is the checker's to name

@@ -10,7 +10,7 @@ from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 # One place where a substring may start: its position and piece, and over the substrings that start there,
 # the greatest excess and the greatest length that has any.

@@ -12,7 +12,7 @@ from fewtok.runtime.messages import counted, printable
 from fewtok.runtime.storage import StrPath, path_or_url
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer.export.runtimes import Runtime
+    from fewtok.tokenizer.export.compatibility import Runtime
 
 _MIN_WIDTH = 16  # columns; below this, a wrapped value is harder to read than one that runs on
 _NOUNS = {"text": ("document", "byte"), "dna": ("sequence", "base"), "market": ("document", "symbol")}

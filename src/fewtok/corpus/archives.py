@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from fewtok.corpus import limits
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import BLOCK, Stream, check_expansion, suffix_of
 from fewtok.runtime.errors import InputError
 

@@ -11,7 +11,7 @@ from fewtok.corpus.encodings import replace_surrogates, to_utf8
 from fewtok.corpus.file_selection import is_page
 from fewtok.corpus.messages import NoTextField, warn_left_out
 from fewtok.corpus.options import ReadOptions
-from fewtok.corpus.reading import Item, Reading, Record
+from fewtok.corpus.reader_context import Item, Reading, Record
 from fewtok.corpus.sources import expand, source_of_texts
 from fewtok.corpus.streams import RawFile, suffix_of
 from fewtok.options import Inputs
@@ -19,7 +19,7 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.imports import require
 
 if TYPE_CHECKING:
-    from fewtok.corpus.sequences import Sequences
+    from fewtok.corpus.record_batch import Sequences
     from fewtok.runtime.arrays import Ragged
 
 BATCH_BYTES = 1 << 20

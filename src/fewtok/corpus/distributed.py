@@ -10,7 +10,7 @@ from fewtok.corpus import spans, streams
 from fewtok.corpus.corpus import Corpus, manifest_entry
 from fewtok.corpus.documents import ReadStats, Source
 from fewtok.corpus.options import ReadOptions
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import RawFile
 from fewtok.runtime import progress, storage
 from fewtok.runtime.errors import FewtokError, InputError

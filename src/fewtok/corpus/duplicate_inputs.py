@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from fewtok.corpus.documents import Source
-from fewtok.corpus.manifests import CURATION, KEPT, MIX, listed_inputs
+from fewtok.corpus.output_manifests import CURATION, KEPT, MIX, listed_inputs
 from fewtok.corpus.streams import COMPRESSED_SUFFIXES, RawFile, Stream, decompress
-from fewtok.redaction.quotes import redact
+from fewtok.redaction.excerpts import redact
 from fewtok.runtime import storage
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import path_or_url

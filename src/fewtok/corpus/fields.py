@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from fewtok.corpus.messages import Remedies, quoted_names
-from fewtok.redaction.quotes import redact
+from fewtok.redaction.excerpts import redact
 from fewtok.runtime.imports import is_a
 
 Place = tuple[str | int, ...]  # the keys and list indexes that lead to one value

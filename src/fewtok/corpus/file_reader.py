@@ -15,10 +15,10 @@ from fewtok.corpus.file_selection import (
     is_clutter,
     is_page,
 )
-from fewtok.corpus.formats.sequence_files import SequenceReader
-from fewtok.corpus.manifests import MIX
+from fewtok.corpus.formats.sequence_detection import SequenceReader
 from fewtok.corpus.messages import warn_left_out
-from fewtok.corpus.reading import NO_FIELDS, Item, Reading
+from fewtok.corpus.output_manifests import MIX
+from fewtok.corpus.reader_context import NO_FIELDS, Item, Reading
 from fewtok.corpus.streams import RawFile, decompress
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import unsigned

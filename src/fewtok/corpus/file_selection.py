@@ -8,8 +8,8 @@ from pathlib import PurePath, PurePosixPath
 
 from fewtok.corpus import hub_folders
 from fewtok.corpus.documents import Source
-from fewtok.corpus.manifests import CURATION, KEPT, MIX, REMOVED, REPORT, SHARDS, VALIDATION
 from fewtok.corpus.messages import warn_left_out
+from fewtok.corpus.output_manifests import CURATION, KEPT, MIX, REMOVED, REPORT, SHARDS, VALIDATION
 from fewtok.runtime.errors import InputError
 
 TOKENIZER_MARK = "fewtok.json"

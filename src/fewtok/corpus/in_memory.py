@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fewtok.corpus.encodings import to_utf8
 from fewtok.corpus.fields import SAMPLED_RECORDS
 from fewtok.corpus.formats import arrow_columns
-from fewtok.corpus.reading import NO_FIELDS, Item, Reading
+from fewtok.corpus.reader_context import NO_FIELDS, Item, Reading
 from fewtok.corpus.sources import is_dataset, refuse_mapping
 from fewtok.runtime.imports import is_a
 

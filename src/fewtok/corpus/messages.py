@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fewtok.redaction.quotes import Quote
+from fewtok.redaction.excerpts import Quote
 from fewtok.runtime.errors import InputError, warn
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from fewtok.corpus.documents import Source
 from fewtok.corpus.file_selection import rank_name
-from fewtok.corpus.manifests import read_manifest
 from fewtok.corpus.options import ReadOptions
+from fewtok.corpus.output_manifests import read_manifest
 from fewtok.corpus.sources import listed
 from fewtok.options import Inputs
 from fewtok.runtime.errors import InputError, warn

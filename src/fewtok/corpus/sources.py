@@ -11,8 +11,8 @@ from typing import Any
 from fewtok.corpus.documents import STDIN, Source
 from fewtok.corpus.duplicate_inputs import refuse_duplicates
 from fewtok.corpus.listing import LeftOut, list_files
-from fewtok.corpus.manifests import with_noted_fields
 from fewtok.corpus.messages import warn_left_out
+from fewtok.corpus.output_manifests import with_noted_fields
 from fewtok.options import Inputs
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import is_a

@@ -12,7 +12,7 @@ from fewtok.corpus import formats
 from fewtok.corpus.documents import Source, Span
 from fewtok.corpus.formats import json_records, parquet, plain_text
 from fewtok.corpus.options import ReadOptions
-from fewtok.corpus.reading import Item, Reading
+from fewtok.corpus.reader_context import Item, Reading
 from fewtok.corpus.streams import BLOCK, RawFile, Stream, suffix_of
 from fewtok.runtime.errors import InputError
 

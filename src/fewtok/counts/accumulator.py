@@ -17,7 +17,7 @@ from fewtok.corpus import corpus as reading
 from fewtok.corpus.groups import one_group_of
 from fewtok.counts.specials import NO_SPECIALS, Runs, SpecialSpellings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.work import batched
+from fewtok.runtime.threads import batched
 
 P = TypeVar("P")
 

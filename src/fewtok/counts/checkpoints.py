@@ -26,7 +26,7 @@ from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import convert
 from fewtok.runtime.storage import url_of
-from fewtok.runtime.work import batched
+from fewtok.runtime.threads import batched
 
 _FILE_BYTES = 64 << 20  # partial sums share a file until it holds so much
 

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from fewtok.counts.accumulator import Accumulator, Batch, Job
-from fewtok.counts.frequency import FrequencyCounter
+from fewtok.counts.document_frequency import FrequencyCounter
 from fewtok.counts.hash_tables import PieceIndex, Tally, with_room
 from fewtok.counts.holders import MANY, Documents, with_holder
 from fewtok.counts.piece_table import LeftOut, MemoryLimit, PieceTable, TableSum, sum_tables
-from fewtok.counts.rated import EPSILON
-from fewtok.counts.sample import passages
+from fewtok.counts.quality_scores import EPSILON
+from fewtok.counts.text_samples import passages
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.intrinsics import advance, pointer
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers, thread_count
+from fewtok.runtime.threads import Workers, thread_count
 from fewtok.split import SplitRule
 
 SECTION_BYTES = 1 << 21  # a longer batch is cut a section at a time

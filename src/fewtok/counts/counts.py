@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from fewtok.corpus import ReadStats
-from fewtok.counts.frequency import Frequency
+from fewtok.counts.document_frequency import Frequency
 from fewtok.counts.holders import are_valid
 from fewtok.counts.piece_table import (
     MAX_COUNTED,
@@ -35,7 +35,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import Count, convert, validating
 from fewtok.runtime.outputs import atomic_file
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 
 KIND, VERSION = "counts", 2

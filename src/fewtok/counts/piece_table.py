@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewtok.counts.frequency import Frequency
+from fewtok.counts.document_frequency import Frequency
 from fewtok.counts.holders import merge_holders
 from fewtok.counts.sorting import group_pieces
 from fewtok.counts.spool import ScratchFile
@@ -20,7 +20,7 @@ from fewtok.runtime import array_records, progress
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 MAX_COUNTED = 2**62  # symbols in a corpus; below it, no sum of counts times lengths overflows 64 bits
 PARTS = 256  # of the pieces, by hash

@@ -19,7 +19,7 @@ from fewtok.counts.counts import sorted_inputs
 from fewtok.runtime import progress
 from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import warn
-from fewtok.runtime.work import Workers, thread_count
+from fewtok.runtime.threads import Workers, thread_count
 
 if TYPE_CHECKING:
     from fewtok.runtime.cluster.client import Cluster, StopCheck

@@ -22,7 +22,7 @@ from fewtok.runtime.intrinsics import (
     word_at,
 )
 from fewtok.runtime.kernels import expanded, kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 _STEP = 7
 _SLICE = 1 << 17  # pieces per kernel call

@@ -11,12 +11,12 @@ from fewtok.corpus import ReadStats
 from fewtok.counts.accumulator import Accumulator
 from fewtok.counts.counters import ONE, Columns, GroupCounter, PieceCounter
 from fewtok.counts.counts import Aims, Counts, Extras, sorted_inputs
-from fewtok.counts.frequency import Frequency
+from fewtok.counts.document_frequency import Frequency
 from fewtok.counts.piece_table import MemoryLimit, PieceTable
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.counts.reduce import Summary
-from fewtok.counts.sample import Excerpts, HeldOutText, PassageSample
 from fewtok.counts.spool import Spool
+from fewtok.counts.text_samples import Excerpts, HeldOutText, PassageSample
 from fewtok.runtime.arrays import Array, Ragged
 
 

@@ -7,7 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from fewtok.corpus.settings_file import (
+from fewtok.corpus.toml_settings import (
     FlagText,
     blaming,
     by_known_keys,

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from fewtok.corpus.groups import OTHERS
-from fewtok.corpus.manifests import CURATION, FORMATS, InputFile, OutputFile
+from fewtok.corpus.output_manifests import CURATION, FORMATS, InputFile, OutputFile
 from fewtok.curation.step import Account
 from fewtok.runtime.json_files import Count
 from fewtok.runtime.messages import counted

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from fewtok.corpus import Corpus, ReadOptions, Source, expand, listed
-from fewtok.corpus.manifests import (
+from fewtok.corpus.output_guard import sources_outside
+from fewtok.corpus.output_manifests import (
     CURATION,
     FOLDERS,
     REPORT,
@@ -21,19 +22,18 @@ from fewtok.corpus.manifests import (
     input_files,
     read_manifest,
 )
-from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.ranks import Rank
-from fewtok.curation.batch import Examiner, StepRun, Surveyor, batches, decide
 from fewtok.curation.config import describe, make_steps
+from fewtok.curation.executor import Examiner, StepRun, Surveyor, batches, decide
 from fewtok.curation.manifest import CurationManifest, StepStats
 from fewtok.curation.options import CurateOptions
-from fewtok.curation.records import map_strings
+from fewtok.curation.record_editing import map_strings
 from fewtok.curation.stats import SourceCounter
 from fewtok.curation.step import Step
 from fewtok.curation.steps.redaction import Redactor
 from fewtok.curation.writer import Writer
 from fewtok.options import takes
-from fewtok.redaction.quotes import Labels
+from fewtok.redaction.excerpts import Labels
 from fewtok.runtime import cluster, progress
 from fewtok.runtime.errors import FewtokWarning, InputError, no_text, warn
 from fewtok.runtime.imports import require
@@ -46,7 +46,7 @@ from fewtok.runtime.outputs import (
 )
 from fewtok.runtime.processes import Processes
 from fewtok.runtime.storage import StrPath, url_of
-from fewtok.runtime.work import Mapper, stream_beside
+from fewtok.runtime.threads import Mapper, stream_beside
 from fewtok.version import __version__
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fewtok.corpus.groups import NO_VALUE, OTHERS, group_of, label_of
 from fewtok.corpus.sources import origin_of
-from fewtok.curation.batch import Outcome
+from fewtok.curation.executor import Outcome
 from fewtok.curation.manifest import BYTES_PER_TOKEN, SourceStats
 
 if TYPE_CHECKING:

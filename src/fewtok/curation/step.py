@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Meta
 
-from fewtok.redaction.quotes import redact
+from fewtok.redaction.excerpts import redact
 
 Options = TypeVar("Options")
 

@@ -11,11 +11,11 @@ import orjson
 from msgspec.structs import replace
 
 from fewtok.corpus.documents import WrittenNumber
-from fewtok.corpus.json_lines import LinesFile
-from fewtok.corpus.manifests import KEPT, REMOVED, OutputFile
+from fewtok.corpus.jsonl_writer import LinesFile
+from fewtok.corpus.output_manifests import KEPT, REMOVED, OutputFile
 from fewtok.corpus.sources import origin_of
-from fewtok.curation.batch import Outcome
-from fewtok.curation.records import json_fallback, map_strings, plain_copy
+from fewtok.curation.executor import Outcome
+from fewtok.curation.record_editing import json_fallback, map_strings, plain_copy
 from fewtok.runtime.outputs import Release
 
 PART_BYTES = 256 << 20  # before compression; a part ends with the batch that fills it

@@ -17,12 +17,12 @@ from fewtok.dataset.options import BudgetOptions
 from fewtok.domains import corpus_for
 from fewtok.measure.flops import WIDTH_PER_LAYER, Model
 from fewtok.options import takes
-from fewtok.redaction.quotes import Labels
+from fewtok.redaction.excerpts import Labels
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.messages import suggestion
-from fewtok.runtime.work import Workers, batched, stream_beside
+from fewtok.runtime.threads import Workers, batched, stream_beside
 from fewtok.tokenizer.backends import common_alphabet, open_tokenizers
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 

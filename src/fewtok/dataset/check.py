@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from fewtok.corpus.manifests import CURATION, JOURNAL, MIX, SHARDS, OutputFile, read_manifest
+from fewtok.corpus.output_manifests import CURATION, JOURNAL, MIX, SHARDS, OutputFile, read_manifest
 from fewtok.curation.manifest import CurationManifest
 from fewtok.dataset.manifests import ShardsManifest, read_mix
 from fewtok.dataset.options import CheckOptions
@@ -11,7 +11,7 @@ from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.storage import url_of
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 MAX_LISTED = 10
 

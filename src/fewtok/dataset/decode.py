@@ -12,8 +12,8 @@ import numpy as np
 import orjson
 
 from fewtok.corpus import limits, listed
-from fewtok.corpus.manifests import JOURNAL, REMEDY, SHARDS, OutputFile, read_manifest
 from fewtok.corpus.output_guard import protect_inputs
+from fewtok.corpus.output_manifests import JOURNAL, REMEDY, SHARDS, OutputFile, read_manifest
 from fewtok.dataset.encode import find_end
 from fewtok.dataset.manifests import ShardsManifest
 from fewtok.dataset.options import DecodeOptions

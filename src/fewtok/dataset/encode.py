@@ -12,8 +12,8 @@ import numpy as np
 
 from fewtok.corpus import Corpus, ReadOptions, ReadStats, formats, listed
 from fewtok.corpus.file_selection import TOKENIZER_MARK
-from fewtok.corpus.manifests import CURATION, MIX, SHARDS, input_files
 from fewtok.corpus.messages import Remedies
+from fewtok.corpus.output_manifests import CURATION, MIX, SHARDS, input_files
 from fewtok.corpus.ranks import Rank
 from fewtok.dataset.manifests import (
     ReadSettings,
@@ -33,7 +33,7 @@ from fewtok.runtime import cluster, progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.storage import path_or_url, url_of
-from fewtok.runtime.work import Mapper, Workers, stream_beside
+from fewtok.runtime.threads import Mapper, Workers, stream_beside
 from fewtok.tokenizer.backends import AnyTokenizer, Kind, open_tokenizer
 from fewtok.tokenizer.backends.auto import identity, pretrained_name
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from fewtok.corpus import Source
-from fewtok.corpus.manifests import (
+from fewtok.corpus.output_manifests import (
     FORMATS,
     MIX,
     VALIDATION,

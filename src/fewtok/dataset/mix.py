@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fewtok.corpus.json_lines import LinesFile
-from fewtok.corpus.manifests import FOLDERS, MIX, VALIDATION, OutputFile
+from fewtok.corpus.jsonl_writer import LinesFile
 from fewtok.corpus.output_guard import sources_outside
-from fewtok.corpus.settings_file import blaming
+from fewtok.corpus.output_manifests import FOLDERS, MIX, VALIDATION, OutputFile
+from fewtok.corpus.toml_settings import blaming
 from fewtok.dataset import shuffle
 from fewtok.dataset.manifests import (
     MixManifest,
@@ -42,7 +42,7 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.outputs import atomic_folder, check_folder_output
 from fewtok.runtime.scratch import scratch_folder
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.auto import identity
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder

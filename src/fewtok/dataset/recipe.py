@@ -16,9 +16,9 @@ from msgspec import Meta, Struct
 
 from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.messages import Remedies
-from fewtok.corpus.settings_file import Parser, blaming, known_key, path_from, read_table, read_toml
 from fewtok.corpus.sources import list_sources
-from fewtok.dataset.templates import Condition, Template
+from fewtok.corpus.toml_settings import Parser, blaming, known_key, path_from, read_table, read_toml
+from fewtok.dataset.source_transforms import Condition, Template
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import shown, suggestion
 from fewtok.runtime.storage import StrPath

@@ -16,7 +16,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from fewtok.corpus.manifests import FOLDERS, FORMATS, JOURNAL, REMEDY, SHARDS, OutputFile, read_manifest
+from fewtok.corpus.output_manifests import (
+    FOLDERS,
+    FORMATS,
+    JOURNAL,
+    REMEDY,
+    SHARDS,
+    OutputFile,
+    read_manifest,
+)
 from fewtok.dataset.manifests import (
     ShardEntry,
     ShardSettings,

@@ -12,7 +12,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
-from fewtok.corpus.manifests import OutputFile
+from fewtok.corpus.output_manifests import OutputFile
 from fewtok.dataset.shard_folder import AFRESH, JournalEntry, ShardFolder
 from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo
 from fewtok.runtime import interrupts

@@ -13,16 +13,16 @@ import orjson
 
 from fewtok.corpus import Corpus, Document, ReadStats, to_utf8
 from fewtok.corpus.groups import NO_VALUE, group_of
-from fewtok.corpus.manifests import InputFile, input_files
 from fewtok.corpus.messages import NoTextField, quoted_names
+from fewtok.corpus.output_manifests import InputFile, input_files
 from fewtok.curation.duplicates import NearIndex, Sketch
 from fewtok.dataset.recipe import SourceRecipe
-from fewtok.dataset.templates import TemplatedCorpus
+from fewtok.dataset.source_transforms import TemplatedCorpus
 from fewtok.domains import corpus_for
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import Workers, batched, stream_beside
+from fewtok.runtime.threads import Workers, batched, stream_beside
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 MAX_GROUPS = 10_000

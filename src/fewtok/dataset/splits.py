@@ -14,8 +14,8 @@ from typing import Self
 import numpy as np
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions, ReadStats, Source, listed
-from fewtok.corpus.manifests import MIX, VALIDATION
 from fewtok.corpus.output_guard import sources_outside
+from fewtok.corpus.output_manifests import MIX, VALIDATION
 from fewtok.corpus.ranks import Rank
 from fewtok.counts.spool import Spool
 from fewtok.dataset.manifests import MixFolder

@@ -7,11 +7,11 @@ from fewtok.runtime.imports import lazy_exports
 
 if TYPE_CHECKING:
     from fewtok.domains.base import Domain
-    from fewtok.domains.opening import corpus_for, open_corpus, open_domain
+    from fewtok.domains.factory import corpus_for, open_corpus, open_domain
 else:
     __getattr__ = lazy_exports(
         __name__,
-        {"Domain": "base", "corpus_for": "opening", "open_corpus": "opening", "open_domain": "opening"},
+        {"Domain": "base", "corpus_for": "factory", "open_corpus": "factory", "open_domain": "factory"},
     )
 
 __all__ = ["DOMAINS", "Domain", "DomainOptions", "corpus_for", "open_corpus", "open_domain"]

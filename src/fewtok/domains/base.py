@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from fewtok.corpus import ReadOptions, Source
 from fewtok.counts import Counts
-from fewtok.counts.inputs import CountsInputs
-from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.precomputed import CountsInputs
+from fewtok.counts.quality_scores import Affinity, Rated
 from fewtok.counts.reduce import Runner
 from fewtok.counts.statistics import Needs, Statistics, StatisticsBuilder
 from fewtok.domains.options import DomainOptions

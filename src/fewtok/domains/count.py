@@ -11,7 +11,7 @@ from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs
 from fewtok.domains.base import check_sides
 from fewtok.domains.detection import find_domain
-from fewtok.domains.opening import open_corpus
+from fewtok.domains.factory import open_corpus
 from fewtok.domains.options import CountOptions
 from fewtok.options import takes
 from fewtok.runtime import progress

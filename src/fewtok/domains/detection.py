@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from fewtok.corpus import ReadOptions, Source, formats
-from fewtok.corpus.formats.sequence_files import SequenceReader
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.formats.sequence_detection import SequenceReader
+from fewtok.corpus.reader_context import Reading
 from fewtok.counts import Counts
 from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import machine_memory, thread_count
+from fewtok.runtime.threads import machine_memory, thread_count
 
 BYTES_PER_WEIGHT = 16  # itself, its gradient and AdamW's two moments, in float32
 

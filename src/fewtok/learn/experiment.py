@@ -12,7 +12,7 @@ import torch
 from fewtok.learn.device import check_fits
 from fewtok.learn.models.model import LanguageModel, TokenModel
 from fewtok.learn.models.training import Diverged, ModelTrainer, Run, checkpoint_name, seeded
-from fewtok.learn.models.units import Bytes, Characters, Tokens, Units, WholeWords
+from fewtok.learn.models.vocabularies import Bytes, Characters, Tokens, Units, WholeWords
 from fewtok.learn.models.word_pooled import WordPooledModel
 from fewtok.learn.passages import TrainingText
 from fewtok.learn.settings import ModelSettings, Pooling

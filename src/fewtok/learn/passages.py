@@ -12,7 +12,7 @@ import numpy as np
 from fewtok.corpus import Corpus, ReadOptions, listed
 from fewtok.dataset.manifests import MixFolder
 from fewtok.domains import corpus_for
-from fewtok.learn.models.splitting import cut_passages, hash_rows
+from fewtok.learn.models.text_segmentation import cut_passages, hash_rows
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of

@@ -19,7 +19,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Alphabet, Tokenizer, load
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
-from fewtok.tokenizer.export.runtimes import runtimes_json
+from fewtok.tokenizer.export.compatibility import runtimes_json
 
 MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10

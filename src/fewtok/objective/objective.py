@@ -15,11 +15,11 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts, Frequency
 from fewtok.counts.counts import MIN_PASSAGES
-from fewtok.counts.frequency import rows_among
+from fewtok.counts.document_frequency import rows_among
 from fewtok.counts.holders import document_counts, holders_by_row
-from fewtok.counts.rated import EPSILON, Rated
-from fewtok.counts.sample import PassageSample
+from fewtok.counts.quality_scores import EPSILON, Rated
 from fewtok.counts.statistics import Statistics
+from fewtok.counts.text_samples import PassageSample
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import Encoder

@@ -8,18 +8,18 @@ import numpy as np
 from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.counts.counts import MIN_PASSAGES
-from fewtok.counts.frequency import Frequency, frequency_of
+from fewtok.counts.document_frequency import Frequency, frequency_of
 from fewtok.counts.hash_tables import Tally
 from fewtok.counts.holders import PASSAGE_BYTES, Documents, hashes_of, merge_holders, summed_hashes
 from fewtok.counts.piece_table import symbol_type
-from fewtok.counts.sample import PassageSample
 from fewtok.counts.sorting import Grouping, group_pieces, sum_sorted
+from fewtok.counts.text_samples import PassageSample
 from fewtok.domains import Domain
 from fewtok.domains.text import TextDomain
 from fewtok.objective.objective import Objective, Passages, constrained, robust
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.encoder import Encoder
 

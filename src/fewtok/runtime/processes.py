@@ -22,7 +22,7 @@ from itertools import chain, islice
 from typing import Any, Self, TypeVar
 
 from fewtok.runtime.errors import FewtokError, InputError
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.threads import thread_count
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from fewtok.corpus.side_files import read_text, unfenced
+from fewtok.corpus.config_files import read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.specials import ROLES, special_pattern

@@ -15,7 +15,7 @@ from fewtok.tokenizer import export, folder, serialization
 from fewtok.tokenizer.batch import Batch, encode_with_specials, insert_id
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.definition import TokenizerDefinition
-from fewtok.tokenizer.export.runtimes import Runtime, runtimes
+from fewtok.tokenizer.export.compatibility import Runtime, runtimes
 from fewtok.tokenizer.folder import WHOLE, LazyCertificate
 from fewtok.tokenizer.manifest import Manifest
 from fewtok.tokenizer.specials import special_pattern

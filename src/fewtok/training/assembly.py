@@ -11,13 +11,13 @@ from fewtok.certificate import Certificate
 from fewtok.certificate.certificate import Weighting
 from fewtok.certificate.check import issue
 from fewtok.counts import Counts
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.objective.certificates import PHRASES, WORDS, stage_counts, worded, worded_phrases, worded_stage
 from fewtok.objective.objective import Objective, Usage, token_usage
 from fewtok.objective.phrases import corpus_token_counts
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer import manifest as entries
@@ -29,7 +29,7 @@ from fewtok.training.result import Trained, Vocabulary
 from fewtok.version import __version__
 
 
-def by_use(trainer: Trainer, objective: Objective, chosen: Vocabulary) -> tuple[Ragged, Usage]:
+def sorted_by_use(trainer: Trainer, objective: Objective, chosen: Vocabulary) -> tuple[Ragged, Usage]:
     """The tokens in the order of their ids, and how often the corpus uses each.
 
     The alphabet comes first, and then the others by falling use, or by rank if they are merges.

@@ -14,15 +14,15 @@ from msgspec import UNSET
 
 from fewtok.certificate.certificate import MAX_SYMBOLS
 from fewtok.corpus.messages import quoted_names
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.objective.objective import Objective, balanced, requiring, with_min_count
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.tokenizer.manifest import BalanceEntry, GroupEntry, input_files
-from fewtok.training.convex import Relaxation, polished, relax, round_by_share
+from fewtok.training.convex import Relaxation, build_relaxation, polished, round_by_share
 from fewtok.training.merges import train_merges
 from fewtok.training.methods import Trainer
 from fewtok.training.parallel_text import ParallelText, same_language
@@ -166,7 +166,7 @@ class Balancer:
                     self._alone[row] = group.cost(trial(group), self._trainer.workers.count)
 
     def _trial(self, objective: Objective) -> Encoder:
-        chosen = self._trainer.choose(objective, self._trial_goal)
+        chosen = self._trainer.fit(objective, self._trial_goal)
         return objective.encoder(chosen.tokens, chosen.merges)
 
     def _convex_trial(self, objective: Objective) -> Encoder:
@@ -226,7 +226,7 @@ class _Search:
         min_price = _MIN_PRICE_WITH_RESERVE if self._reserve else _MIN_PRICE
         min_price *= Rated.SCALE if objective.alpha else 1
         with progress.task("Balancing", _ROUNDS) as task:
-            relaxation = relax(counts, *limits, workers, owners, trainer.goal.device)
+            relaxation = build_relaxation(counts, *limits, workers, owners, trainer.goal.device)
             for _ in range(_FIRST_ROUNDS):
                 relaxation.advance(np.full(_PASSES, _STEP_BALANCE))
             for done in range(1, _ROUNDS + 1):

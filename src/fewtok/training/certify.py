@@ -18,7 +18,7 @@ from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.outputs import check_file_output
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
@@ -29,7 +29,7 @@ from fewtok.training.memory import Budget
 from fewtok.training.methods import goal_of
 from fewtok.training.options import CertifyOptions
 from fewtok.verification.conditions import Condition
-from fewtok.verification.encoded_corpus import EncodedCorpus, described, encode_corpus
+from fewtok.verification.tokenizer_counts import EncodedCorpus, described, encode_corpus
 
 STORED = "stored"  # in place of a reason to stop
 FEW_TOKENS = 10  # a slot that saves fewer than this is filled by noise

@@ -12,9 +12,9 @@ from fewtok.corpus import Inputs, Source, expand
 from fewtok.corpus.output_guard import protect_inputs
 from fewtok.counts import Counts
 from fewtok.counts.accumulator import document_keys
-from fewtok.counts.sample import Excerpts
 from fewtok.counts.spool import Spool
 from fewtok.counts.statistics import Statistics
+from fewtok.counts.text_samples import Excerpts
 from fewtok.domains import corpus_for
 from fewtok.measure.bootstrap import BUCKETS, Resampler, buckets_of, interval
 from fewtok.measure.report import check_report_output

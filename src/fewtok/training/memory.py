@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fewtok.counts import Counts, MemoryLimit
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.threads import machine_memory
 from fewtok.runtime.validation import size_in_bytes
-from fewtok.runtime.work import machine_memory
 from fewtok.training.convex.subsampling import loads
 
 # Peak memory: the libraries with the buffers of reading; then by slot, and by symbol of the distinct pieces:

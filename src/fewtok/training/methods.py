@@ -15,8 +15,8 @@ from fewtok.domains import Domain
 from fewtok.objective.objective import Objective
 from fewtok.runtime.arrays import Ragged, offsets_of
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.threads import Workers
 from fewtok.runtime.validation import check_integer
-from fewtok.runtime.work import Workers
 from fewtok.tokenizer import Specials
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
 from fewtok.training.convex import Goal, Solver
@@ -59,7 +59,7 @@ class Trainer:
     def keeps_document_rule(self) -> bool:
         return self.domain.alphabet.is_bytes and self.slots > 0 and not self.options.unconstrained
 
-    def choose(self, objective: Objective, goal: Goal | None = None) -> Vocabulary:
+    def fit(self, objective: Objective, goal: Goal | None = None) -> Vocabulary:
         return METHODS[self.options.method](self, objective, goal or self.goal)
 
     def solver(self, objective: Objective) -> Solver:

@@ -234,7 +234,7 @@ class ConstraintOptions(MinDocumentsOptions):
 
 def _tokens(name: str, given: Tokens, file: StrPath | None) -> tuple[bytes, ...]:
     from fewtok.corpus import to_utf8
-    from fewtok.corpus.side_files import read_list
+    from fewtok.corpus.config_files import read_list
 
     tokens = [given] if isinstance(given, str | bytes) else [*given]
     tokens += read_list(Path(file)) if file else []

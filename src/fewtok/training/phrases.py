@@ -10,13 +10,13 @@ import numpy as np
 
 from fewtok.certificate import PRICE_SCALE
 from fewtok.certificate.constraints import spelled
-from fewtok.counts.sample import PassageSample
+from fewtok.counts.text_samples import PassageSample
 from fewtok.objective.certificates import PHRASES, WORDS
 from fewtok.objective.objective import Objective, token_counts
 from fewtok.objective.phrases import WordRuns, phrase_constraints
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solution, Solver
 from fewtok.training.result import Stage, Vocabulary
 

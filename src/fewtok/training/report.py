@@ -29,7 +29,7 @@ from fewtok.measure.report import (
 )
 from fewtok.objective.certificates import PHRASES, WORDS
 from fewtok.objective.objective import Objective
-from fewtok.redaction.quotes import redact
+from fewtok.redaction.excerpts import redact
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.messages import amount, percent, signed
 from fewtok.runtime.storage import StrPath

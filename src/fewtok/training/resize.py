@@ -37,14 +37,13 @@ from fewtok.tokenizer.backends.auto import public_name
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.definition import checked_tokens
-from fewtok.tokenizer.export.runtimes import runtimes_json
+from fewtok.tokenizer.export.compatibility import runtimes_json
 from fewtok.tokenizer.folder import ID_MAP
 from fewtok.tokenizer.manifest import ResizeEntry
 from fewtok.training.assembly import certified_tokenizer, record
 from fewtok.training.convex import Solution, Stop
 from fewtok.training.document_rule import with_document_rule
 from fewtok.training.methods import Trainer
-from fewtok.training.named_tokens import check_required, constraints_of, shown_token
 from fewtok.training.options import (
     ExtendOptions,
     ObjectiveOptions,
@@ -52,8 +51,9 @@ from fewtok.training.options import (
     ShrinkOptions,
     TrainOptions,
 )
-from fewtok.training.recut import SAMPLE, Recut, measure_recut, sample_text
+from fewtok.training.segmentation_drift import SAMPLE, Recut, measure_recut, sample_text
 from fewtok.training.train import check_text_only, open_trainer, read_corpus
+from fewtok.training.user_tokens import check_required, constraints_of, shown_token
 
 FORMAT, VERSION = "fewtok-id-map", 1
 

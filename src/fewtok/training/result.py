@@ -14,7 +14,7 @@ from fewtok.objective.certificates import stage_figures
 from fewtok.objective.objective import Objective
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer import Tokenizer
-from fewtok.tokenizer.export.runtimes import runtimes_json
+from fewtok.tokenizer.export.compatibility import runtimes_json
 from fewtok.training.convex import Solution
 
 if TYPE_CHECKING:

@@ -14,15 +14,15 @@ from fewtok.tokenizer import check_output
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.encoder import LARGEST_VOCABULARY
 from fewtok.tokenizer.manifest import SweepEntry
-from fewtok.training.assembly import by_use, certified_tokenizer, record
+from fewtok.training.assembly import certified_tokenizer, record, sorted_by_use
 from fewtok.training.holdout import Holdout
 from fewtok.training.messages import warn_if_smaller
 from fewtok.training.methods import Trainer
-from fewtok.training.named_tokens import special_tokens
 from fewtok.training.options import SweepOptions, TrainOptions
 from fewtok.training.result import SweepFigures, Vocabulary
 from fewtok.training.sweep_report import sweep_page
 from fewtok.training.train import check_aims, open_trainer, plain_objective, read_corpus
+from fewtok.training.user_tokens import special_tokens
 
 
 class Sweep(SweepFigures):
@@ -77,7 +77,7 @@ def sweep(options: SweepOptions) -> Sweep:
             solution = (solver if trainer.slots else trainer.solver(own)).solve(
                 trainer.slots - required, trainer.goal
             )
-            tokens, uses = by_use(trainer, own, Vocabulary(own.vocabulary(solution.learned)))
+            tokens, uses = sorted_by_use(trainer, own, Vocabulary(own.vocabulary(solution.learned)))
             trained = certified_tokenizer(trainer, own, tokens, uses, solution)
             warn_if_smaller(trained.tokenizer, trainer.options)
             # Each solve starts from the last, so the sizes before it belong to what replays it.

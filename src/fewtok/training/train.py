@@ -18,18 +18,24 @@ from fewtok.objective.objective import Objective, Phrases, constrained, requirin
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError, no_text, only_for_text
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer import Specials, check_output
 from fewtok.tokenizer import manifest as entries
-from fewtok.training.assembly import by_use, certified_tokenizer, certify_phrases, record, stage_certificate
+from fewtok.training.assembly import (
+    certified_tokenizer,
+    certify_phrases,
+    record,
+    sorted_by_use,
+    stage_certificate,
+)
 from fewtok.training.convex import Solution
 from fewtok.training.document_rule import obeying_merges, with_common_characters, with_document_rule
 from fewtok.training.merges import objective as quality_objective
 from fewtok.training.messages import warn_if_memorised, warn_if_smaller, warn_of_idle_flags
 from fewtok.training.methods import Trainer
-from fewtok.training.named_tokens import check_required, constraints_of, special_tokens
 from fewtok.training.options import DEFAULT_TOKEN_LENGTH, TrainOptions
 from fewtok.training.result import Trained, TrainedTokenizer, Vocabulary
+from fewtok.training.user_tokens import check_required, constraints_of, special_tokens
 
 if TYPE_CHECKING:
     from fewtok.training.parallel_text import ParallelText
@@ -53,13 +59,13 @@ def train(options: TrainOptions) -> TrainedTokenizer:
         warn_of_idle_flags(trainer.domain.options, options)
         parallel = _parallel_text(trainer)
         if options.holdout is None and not options.report:
-            trained = train_on(trainer, read_corpus(trainer), parallel)
+            trained = train_from_statistics(trainer, read_corpus(trainer), parallel)
         else:
             from fewtok.training.holdout import Holdout  # loads `measure`
 
             holdout = Holdout(trainer)
             statistics = holdout.after_reading(read_corpus(trainer, excerpts=holdout.excerpts_wanted))
-            trained = holdout.beside_bpe(train_on(trainer, statistics, parallel), trainer.slots)
+            trained = holdout.beside_bpe(train_from_statistics(trainer, statistics, parallel), trainer.slots)
         if options.output is not None:
             trained.tokenizer.save(options.output, overwrite=options.overwrite)
         if options.report:
@@ -178,7 +184,7 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
     return objective
 
 
-def train_on(
+def train_from_statistics(
     trainer: Trainer,
     statistics: Statistics,
     parallel: "ParallelText | None" = None,
@@ -194,17 +200,17 @@ def train_on(
 
         balancer = Balancer(trainer, objective, parallel)
         objective = balancer.objective()
-    chosen = obeying_merges(plain, chosen) if chosen else trainer.choose(objective)
+    chosen = obeying_merges(plain, chosen) if chosen else trainer.fit(objective)
 
     # Under --robust and --balance the tokenizer's bound, and what they cost, come from a solve without them.
     baseline, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))
     if options.balance or (options.robust and chosen.solution):
-        baseline = trainer.choose(plain, goal)
+        baseline = trainer.fit(plain, goal)
     solution = baseline.solution
     if options.certify and options.method != "convex":
         solution = _bound_for(trainer, plain, chosen)
 
-    tokens, uses = by_use(trainer, plain, chosen)
+    tokens, uses = sorted_by_use(trainer, plain, chosen)
     trained = certified_tokenizer(trainer, plain, tokens, uses, solution, merges=chosen.merges, gap=goal.gap)
     tokenizer, recorded = trained.tokenizer, dict[str, Any]()
     if plain.phrases:

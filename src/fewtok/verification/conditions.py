@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fewtok.verification.foreign_pieces import Spelling
+from fewtok.verification.foreign_pre_tokenizers import Spelling
 
 NO_TOKENS = "The tokenizer makes no tokens of this corpus: it drops all of the text."
 TOO_LONG = (

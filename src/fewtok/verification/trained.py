@@ -15,7 +15,7 @@ from fewtok.certificate.token_trie import TokenTrie
 from fewtok.corpus import ReadOptions, Source
 from fewtok.counts import Counts, Cutoff, MemoryLimit
 from fewtok.counts.piece_table import symbols_in
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.counts.statistics import Needs, Statistics
 from fewtok.domains import Domain, DomainOptions, open_corpus
 from fewtok.domains.options import MAX_MIN_DOCUMENTS
@@ -34,7 +34,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.messages import reason_of, some_of
-from fewtok.runtime.work import Workers, machine_memory
+from fewtok.runtime.threads import Workers, machine_memory
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES

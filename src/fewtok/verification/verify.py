@@ -25,9 +25,9 @@ from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
 from fewtok.tokenizer.definition import checked_tokens
 from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.transformers_files import files_in
-from fewtok.verification.encoded_corpus import EncodedCorpus, described, encode_corpus
 from fewtok.verification.export_files import check_export, rebuilt
 from fewtok.verification.options import VerifyOptions
+from fewtok.verification.tokenizer_counts import EncodedCorpus, described, encode_corpus
 from fewtok.verification.trained import check_trained
 
 _BALANCE_FIGURES = "the groups' costs, the bound on the worst of them, and the price of balance"

@@ -8,7 +8,7 @@ import pytest
 import fewtok
 from fewtok.corpus import ReadOptions
 from fewtok.counts.accumulator import Batch
-from fewtok.counts.rated import EPSILON, Rated
+from fewtok.counts.quality_scores import EPSILON, Rated
 from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_domain
 from fewtok.domains.text.rating import LabelledSample

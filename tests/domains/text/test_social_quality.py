@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import fewtok
 from benchmarks import loopback
 from fewtok.corpus import ReadOptions
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.counts.statistics import Needs
 from fewtok.domains import DomainOptions, open_corpus, open_domain
 from fewtok.domains.options import EMBEDDING_MODEL, CorpusOptions
@@ -23,7 +23,7 @@ from fewtok.domains.text.social import trigram_scores
 from fewtok.domains.text.spelling import common_words, read_dictionary, spelling_scores
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokWarning, InputError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.training.merges import Score, train_quality_merges
 

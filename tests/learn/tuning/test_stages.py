@@ -13,10 +13,10 @@ from slow_quality import rated_of
 
 from fewtok.learn.tuning import MergeEnv, MergeProblem
 from fewtok.learn.tuning.environment import Episode, RewardNormalizer, Rewards, sample_of
+from fewtok.learn.tuning.merge_score import _CandidateScores, examples_of
 from fewtok.learn.tuning.options import Plan
 from fewtok.learn.tuning.policy import RewardBaseline, random_policy, rollout
 from fewtok.learn.tuning.run import learn
-from fewtok.learn.tuning.score import _CandidateScores, examples_of
 from fewtok.training.merges import Score, train_quality_merges
 
 corpus = cache(planted)

@@ -13,11 +13,11 @@ from fewtok.certificate import PRICE_SCALE, Certificate, Prices
 from fewtok.certificate.bound import lower_bound
 from fewtok.certificate.check import check, issue
 from fewtok.certificate.constraints import Constraints, are_whole
-from fewtok.certificate.length_limits import supported_lengths, within_bytes
+from fewtok.certificate.min_support import supported_lengths, within_bytes
 from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged, offsets_of
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solver
 
 LENGTH = 3

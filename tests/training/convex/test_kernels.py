@@ -7,14 +7,14 @@ import pytest
 from convex_twins import excesses, fewest_tokens, occurrences, random_counts, rows
 
 from fewtok.runtime.simd import WIDTH
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import passes
 from fewtok.training.convex.edges import Stripe
-from fewtok.training.convex.fragments import FULL_FRAGMENT
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.polish import Polish
 from fewtok.training.convex.pricing import MIN_PRICE, price, price_unit
 from fewtok.training.convex.rounding import count_tokens
+from fewtok.training.convex.subproblems import FULL_FRAGMENT
 from fewtok.training.convex.suffixes import Suffixes
 
 CASES = {
@@ -177,7 +177,7 @@ def test_a_pass_follows_the_formulas(case):
     mean, forces = np.zeros_like(case.prices), np.zeros(2 * len(shares), np.int64)
     pace = passes.StepSizes(10.0, 0.7, 0.25, price_unit(layout.max_length), True)
     state, scratch = (shares, case.prices, mean, steps), (stripe.position_scratch, stripe.edge_scratch)
-    passes.sweep(layout.blocks, layout.block_counts, edges, *state, pace, forces, *scratch)
+    passes.primal_dual_pass(layout.blocks, layout.block_counts, edges, *state, pace, forces, *scratch)
     assert case.prices[:-WIDTH] == pytest.approx(prices, abs=1e-4)
     assert mean[:-WIDTH] == pytest.approx(stepped / 4, abs=1e-4)
     assert edges.flow[used] == pytest.approx(list(flow.values()), abs=1e-5)

@@ -10,7 +10,7 @@ from prose import PROSE
 from fewtok import count
 from fewtok.certificate.bound import lower_bound
 from fewtok.counts import Counts
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solver, Stop
 
 

@@ -17,10 +17,10 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import FewtokError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solver, tensors
 from fewtok.training.convex.relaxation import Relaxation
-from fewtok.training.convex.solver import relax
+from fewtok.training.convex.solver import build_relaxation
 from fewtok.training.convex.tensors import run_round
 
 # Each has a CUDA kernel that does not make the host wait, and a result that the order of work cannot change.
@@ -53,7 +53,7 @@ def under_way(counts, device, slots=300, max_length=32, threads=1):
     """A relaxation with two required tokens, ready for the passes of its second round."""
     required = Ragged.of_bytes([bytes(piece[:3]) for piece in rows(counts.pieces) if len(piece) > 2][::2000])
     constraints = Constraints(required=required)
-    relaxation = relax(counts, slots, max_length, constraints, Workers(threads), device=device)
+    relaxation = build_relaxation(counts, slots, max_length, constraints, Workers(threads), device=device)
     relaxation.advance(np.full(6, 0.8))
     relaxation._refresh()
     return relaxation
@@ -98,7 +98,7 @@ def test_sums_keep_their_digits_far_into_a_chunk(device, monkeypatch):
     chunk_size(monkeypatch, 10**9)
     copies, piece = 40_000, b"abracadabra, a cadaver"
     counts = Counts(Ragged.of_bytes([piece] * copies), np.ones(copies, np.int64), 256)
-    relaxation = relax(counts, 3, 7, None, Workers(1), np.zeros(copies, np.int64), device)
+    relaxation = build_relaxation(counts, 3, 7, None, Workers(1), np.zeros(copies, np.int64), device)
     first = relaxation.mean_prices[: len(piece)].copy()
     relaxation.advance(np.full(6, 0.8))
     prices = relaxation.mean_prices[: copies * len(piece)].reshape(copies, -1)
@@ -145,7 +145,7 @@ def test_resizing_reweighing_and_diving_follow_the_default(device):
     counts = random_counts(2, pieces=400, letters=5, longest=9)
 
     def course(device):
-        relaxation, bounds = relax(counts, 30, 32, None, Workers(1), device=device), []
+        relaxation, bounds = build_relaxation(counts, 30, 32, None, Workers(1), device=device), []
         for change in (
             lambda: None,
             lambda: relaxation.resize(60),

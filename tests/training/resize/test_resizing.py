@@ -17,7 +17,7 @@ import fewtok
 from fewtok.corpus import Corpus
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import open_tokenizer
-from fewtok.training.recut import measure_recut
+from fewtok.training.segmentation_drift import measure_recut
 
 ROOT = Path(__file__).resolve().parents[3]
 

@@ -61,7 +61,7 @@ def curate(assignments: Annotated[Sequence[str], _SET] = (), json: Json = False,
     Example: fewtok curate corpus.jsonl -o curated --languages en,de
     """
     started = time.monotonic()
-    from fewtok.corpus.manifests import REPORT
+    from fewtok.corpus.output_manifests import REPORT
     from fewtok.curation.config import parse_assignment
     from fewtok.curation.steps.profanity import import_classifier
 

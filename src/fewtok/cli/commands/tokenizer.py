@@ -209,7 +209,7 @@ def export(json: Json = False, **keywords: Any) -> None:
 
     Example: fewtok export my-tokenizer -o for-hub
     """
-    from fewtok.tokenizer.export.runtimes import runtimes_json
+    from fewtok.tokenizer.export.compatibility import runtimes_json
 
     options = ExportOptions(**keywords)
     tokenizer = fewtok.load(options.folder)

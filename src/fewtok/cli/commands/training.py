@@ -30,9 +30,9 @@ from fewtok.training.options import ExtendOptions, ShrinkOptions, SweepOptions, 
 
 if TYPE_CHECKING:
     from fewtok.tokenizer import Tokenizer
-    from fewtok.training.recut import Recut
     from fewtok.training.resize import Resized
     from fewtok.training.result import SweepFigures
+    from fewtok.training.segmentation_drift import Recut
 
 _DEMO_SKIPS = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fewtok.corpus import archives
+from fewtok.corpus.config_files import unfenced
 from fewtok.corpus.encodings import as_utf8, looks_binary, unsupported_type
 from fewtok.corpus.formats import (
     arrow_ipc,
@@ -15,12 +16,16 @@ from fewtok.corpus.formats import (
     warc,
     web_pages,
 )
-from fewtok.corpus.formats.sequence_files import SequenceReader, refuse_alignments, sniff_fasta, sniff_fastq
+from fewtok.corpus.formats.sequence_detection import (
+    SequenceReader,
+    refuse_alignments,
+    sniff_fasta,
+    sniff_fastq,
+)
 from fewtok.corpus.options import ReadOptions
-from fewtok.corpus.reading import Item, Reading
-from fewtok.corpus.side_files import unfenced
+from fewtok.corpus.reader_context import Item, Reading
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
-from fewtok.redaction.quotes import Quote
+from fewtok.redaction.excerpts import Quote
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import check_not_pointer
 

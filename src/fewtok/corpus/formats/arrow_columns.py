@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from fewtok.corpus import fields
 from fewtok.corpus.documents import Record
 from fewtok.corpus.messages import NoTextField
-from fewtok.corpus.reading import Item, Reading
+from fewtok.corpus.reader_context import Item, Reading
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import reason_of
 
 if TYPE_CHECKING:
-    from fewtok.corpus.sequences import Sequences
+    from fewtok.corpus.record_batch import Sequences
 
 _MAX_ROWS = 1 << 14
 _STRINGS = ("string", "large_string", "string_view")
@@ -99,7 +99,7 @@ def _rebatched(batches: Iterable[Any]) -> Iterator[Any]:
 def _texts(reading: Reading, cells: Any, before: int) -> "Sequences":
     import numpy as np
 
-    from fewtok.corpus.sequences import Sequences
+    from fewtok.corpus.record_batch import Sequences
     from fewtok.runtime.arrays import Ragged
 
     cells.validate(full=True)  # Parquet's reader does not check that strings are UTF-8

@@ -9,12 +9,12 @@ from typing import Any, BinaryIO
 
 from fewtok.corpus import limits
 from fewtok.corpus.formats import arrow_columns
-from fewtok.corpus.reading import Item, Reading
+from fewtok.corpus.reader_context import Item, Reading
 from fewtok.corpus.streams import check_expansion
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
 from fewtok.runtime.messages import short_bytes
-from fewtok.runtime.work import machine_memory
+from fewtok.runtime.threads import machine_memory
 
 INDEXED = b"ARROW1"
 

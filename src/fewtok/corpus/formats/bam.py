@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtok.corpus import limits
-from fewtok.corpus.reading import Reading
-from fewtok.corpus.sequences import NO_QUALITY, Sequences
+from fewtok.corpus.reader_context import Reading
+from fewtok.corpus.record_batch import NO_QUALITY, Sequences
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError

@@ -15,7 +15,7 @@ from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import without_ctrl_z
 from fewtok.corpus.fields import SEPARATOR
 from fewtok.corpus.messages import NoTextField
-from fewtok.corpus.reading import NO_FIELDS, Reading
+from fewtok.corpus.reader_context import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK, Stream, suffix_of
 
 DELIMITERS = ",\t;|"

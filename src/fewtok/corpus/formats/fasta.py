@@ -5,9 +5,9 @@ import string
 from collections.abc import Iterator
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats.sequence_files import with_line_feeds
-from fewtok.corpus.reading import Reading
-from fewtok.corpus.sequences import Sequences, in_blocks, record_label
+from fewtok.corpus.formats.sequence_detection import with_line_feeds
+from fewtok.corpus.reader_context import Reading
+from fewtok.corpus.record_batch import Sequences, in_blocks, record_label
 from fewtok.corpus.streams import BLOCK
 
 WHOLE_BASES = 8 * BLOCK

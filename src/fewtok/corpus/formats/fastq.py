@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtok.corpus import limits
-from fewtok.corpus.formats.sequence_files import with_line_feeds
-from fewtok.corpus.reading import Reading
-from fewtok.corpus.sequences import Sequences, record_label
+from fewtok.corpus.formats.sequence_detection import with_line_feeds
+from fewtok.corpus.reader_context import Reading
+from fewtok.corpus.record_batch import Sequences, record_label
 from fewtok.corpus.streams import BLOCK
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.kernels import inline, kernel

@@ -15,7 +15,7 @@ from fewtok.corpus import fields, limits
 from fewtok.corpus.documents import Record, WrittenNumber
 from fewtok.corpus.fields import texts_at
 from fewtok.corpus.messages import quoted_names
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import BLOCK
 
 _OPENS_INDENTED = re.compile(r"[^\n]*[{\[,][ \t\r]*\n[\r\n]*[ \t\"]")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from fewtok.corpus import limits
 from fewtok.corpus.documents import Record
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 
 SPACE, LINE, PARAGRAPH = " ", "\n", "\n\n"  # what stands before a word
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fewtok.corpus.documents import Source
 from fewtok.corpus.formats import arrow_columns
-from fewtok.corpus.reading import Item, Reading
+from fewtok.corpus.reader_context import Item, Reading
 from fewtok.corpus.streams import BLOCK, RawFile, check_expansion
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require

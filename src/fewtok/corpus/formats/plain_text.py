@@ -7,7 +7,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from fewtok.corpus.documents import Record
-from fewtok.corpus.reading import NO_FIELDS, Reading
+from fewtok.corpus.reader_context import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK
 
 WHOLE_BYTES = 8 * BLOCK

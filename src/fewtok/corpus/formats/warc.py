@@ -11,7 +11,7 @@ from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import CONTROLS
 from fewtok.corpus.formats import web_pages
 from fewtok.corpus.formats.web_pages import BadPage, starts_as_markup
-from fewtok.corpus.reading import NO_FIELDS, Reading
+from fewtok.corpus.reader_context import NO_FIELDS, Reading
 from fewtok.corpus.streams import BLOCK, Stream
 from fewtok.runtime.compression import zstd
 from fewtok.runtime.errors import InputError

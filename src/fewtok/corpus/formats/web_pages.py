@@ -9,7 +9,7 @@ from typing import Any
 from fewtok.corpus import limits
 from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import as_utf8, guess_encoding, looks_binary, marked_encoding
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.imports import require
 

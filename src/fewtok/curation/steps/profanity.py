@@ -15,7 +15,7 @@ import regex
 from msgspec import Meta
 
 from fewtok.corpus import expand
-from fewtok.corpus.side_files import read_entries
+from fewtok.corpus.config_files import read_entries
 from fewtok.curation.step import Account, Finding, Judge, Page, PositiveShare, Removal, Step
 from fewtok.curation.text import UNSPACED_PATTERN
 from fewtok.runtime.errors import InputError

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any, ClassVar
 
 from fewtok.corpus.fields import SEPARATOR
-from fewtok.curation.records import EditablePage, SerializedFields
+from fewtok.curation.record_editing import EditablePage, SerializedFields
 from fewtok.curation.step import Account, Finding, Judge, Listing, Options, Step
 from fewtok.redaction.pii import REGIONS, find_pii
 from fewtok.redaction.secrets import find_secrets

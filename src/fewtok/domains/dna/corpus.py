@@ -9,8 +9,8 @@ import numpy as np
 
 from fewtok.corpus import Corpus, Source, fields, to_utf8
 from fewtok.corpus.groups import class_of
-from fewtok.corpus.reading import Reading, Record
-from fewtok.corpus.sequences import Sequences, in_blocks, title_fields
+from fewtok.corpus.reader_context import Reading, Record
+from fewtok.corpus.record_batch import Sequences, in_blocks, title_fields
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.tokenizer.alphabet import GAP_MARKS, Alphabet

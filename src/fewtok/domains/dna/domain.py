@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import ReadStats
-from fewtok.corpus.sequences import NO_QUALITY
+from fewtok.corpus.record_batch import NO_QUALITY
 from fewtok.counts import Counts
 from fewtok.counts.accumulator import Pass
-from fewtok.counts.rated import Rated
+from fewtok.counts.quality_scores import Rated
 from fewtok.counts.reduce import Summary, reduce
-from fewtok.counts.sample import HeldOutText
 from fewtok.counts.sorting import sum_sorted
 from fewtok.counts.spool import Spool
 from fewtok.counts.statistics import Needs, StatisticsBuilder
+from fewtok.counts.text_samples import HeldOutText
 from fewtok.domains.base import Domain
 from fewtok.domains.dna import quality
 from fewtok.domains.dna.corpus import FILE_LABEL, DnaCorpus
-from fewtok.domains.dna.reads import Reads, ReadSample, read_sequences
+from fewtok.domains.dna.read_sample import Reads, ReadSample, read_sequences
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError, warn
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.alphabet import UNKNOWN_BASE, Alphabet
 
 

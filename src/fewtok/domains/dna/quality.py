@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewtok.corpus.sequences import NO_QUALITY
+from fewtok.corpus.record_batch import NO_QUALITY
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.domains.market.columns import AMOUNTS, BARS, BOOK, PRICES
 from fewtok.domains.market.parsing import NO_TIME, decimal_mark, read_numbers, read_times
 from fewtok.domains.market.steps import CANCEL, LIMIT, TRADE, UNKNOWN, Series

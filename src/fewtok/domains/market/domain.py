@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import Corpus, Inputs, ReadOptions, ReadStats
-from fewtok.corpus.reading import NO_FIELDS, Record
-from fewtok.counts.rated import Rated
+from fewtok.corpus.reader_context import NO_FIELDS, Record
+from fewtok.counts.quality_scores import Rated
 from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.market import quality

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fewtok.corpus import Inputs, ReadOptions, Source, expand
 from fewtok.corpus.corpus import manifest_entry
 from fewtok.corpus.messages import warn_left_out
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import COMPRESSED_SUFFIXES
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BOOK, PRICES, TAPE

@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtok.corpus import ReadOptions, Source, fields, formats
 from fewtok.corpus.formats import csv_tables, parquet, plain_text
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.domains.market import columns
 from fewtok.domains.market.columns import BARS, BOOK, PRICES
 from fewtok.runtime.errors import InputError, MissingExtra

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewtok.corpus.formats import parquet
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.domains.market.layouts import Layout, MarketFile
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import machine_memory
+from fewtok.runtime.threads import machine_memory
 
 BLOCK = 2 << 20
 MAX_ROW_BYTES = 1 << 20

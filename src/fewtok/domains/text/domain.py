@@ -11,13 +11,13 @@ import numpy as np
 from fewtok.corpus import Corpus
 from fewtok.counts import Counts
 from fewtok.counts.accumulator import Accumulator, Pass, read_documents, read_texts
-from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.quality_scores import Affinity, Rated
 from fewtok.counts.reduce import Runner, Summary, feed, reduce
 from fewtok.counts.statistics import Needs, StatisticsBuilder
 from fewtok.domains.base import Domain
 from fewtok.domains.text.field_quality import GivenQuality
 from fewtok.domains.text.rating import LabelledSample, Rater
-from fewtok.domains.text.second_pass import Replay, TokenCounter
+from fewtok.domains.text.token_counts import Replay, TokenCounter
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError

@@ -15,7 +15,7 @@ from fewtok.counts.accumulator import Batch
 from fewtok.domains.options import DomainOptions
 from fewtok.domains.text.field_values import as_number, parsed
 from fewtok.domains.text.rating import Rater
-from fewtok.redaction.quotes import quoted
+from fewtok.redaction.excerpts import quoted
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import warn
 

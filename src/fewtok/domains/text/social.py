@@ -22,12 +22,12 @@ from fewtok.domains.text.embeddings import Embeddings, context_cosines
 from fewtok.domains.text.field_values import as_seconds
 from fewtok.domains.text.rating import Rater, bad_record
 from fewtok.domains.text.spelling import common_words, read_dictionary, spelling_scores, word_of
-from fewtok.redaction.quotes import quoted
+from fewtok.redaction.excerpts import quoted
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.intrinsics import signed
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 
 DAILY_DECAY = 0.01

@@ -13,7 +13,7 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.intrinsics import Pointer, Word, advance, count_ones, pointer
 from fewtok.runtime.kernels import expanded, kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 
 DECAY = 0.5

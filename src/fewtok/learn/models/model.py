@@ -17,9 +17,9 @@ from fewtok.corpus.encodings import utf8_rows
 from fewtok.learn.device import mixed_precision
 from fewtok.learn.models.attention import KVCache, causal_attention, indices
 from fewtok.learn.models.head import Head, Sampler, sampler
-from fewtok.learn.models.splitting import cut_passages
+from fewtok.learn.models.text_segmentation import cut_passages
 from fewtok.learn.models.transformer import Transformer
-from fewtok.learn.models.units import Units
+from fewtok.learn.models.vocabularies import Units
 from fewtok.learn.passages import micro_batches
 from fewtok.learn.settings import ModelSettings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of

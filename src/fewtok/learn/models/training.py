@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from fewtok.learn.models.gradients import backward_for
 from fewtok.learn.models.model import History, LanguageModel, tensors_like
+from fewtok.learn.models.train_step import backward_for
 from fewtok.learn.passages import TrainingText, micro_batches
 from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged

@@ -26,9 +26,9 @@ from fewtok.learn.models.attention import (
 )
 from fewtok.learn.models.head import Head, Sampler, greedy
 from fewtok.learn.models.model import History, LanguageModel, Predictions, tensors_like
-from fewtok.learn.models.splitting import cut_words
+from fewtok.learn.models.text_segmentation import cut_words
 from fewtok.learn.models.transformer import Transformer, linear, normalise
-from fewtok.learn.models.units import Bytes, Characters, Units
+from fewtok.learn.models.vocabularies import Bytes, Characters, Units
 from fewtok.learn.settings import MAX_CHARACTER_BYTES, MAX_WORD_BYTES, ModelSettings, Pooling
 from fewtok.runtime import array_files
 from fewtok.runtime.arrays import Array, Ragged, offsets_of

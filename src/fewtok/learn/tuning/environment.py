@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fewtok.counts.rated import Affinity, Rated
+from fewtok.counts.quality_scores import Affinity, Rated
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.training.merges import Candidates, Merger, Score
 

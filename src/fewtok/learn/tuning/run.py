@@ -13,26 +13,26 @@ import torch
 from fewtok.corpus import expand
 from fewtok.learn.device import torch_threads
 from fewtok.learn.tuning.environment import MergeProblem, Rewards, sample_of
+from fewtok.learn.tuning.merge_score import DRAWS, ScoreLearner
 from fewtok.learn.tuning.options import Plan, TuneOptions, check_alpha
 from fewtok.learn.tuning.policy import PolicyLearner, RewardBaseline, random_policy, rollout
 from fewtok.learn.tuning.report import tuning_page
 from fewtok.learn.tuning.result import Learned, Round
-from fewtok.learn.tuning.score import DRAWS, ScoreLearner
 from fewtok.measure.report import report_or_warn
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.tokenizer import Tokenizer, check_output
-from fewtok.tokenizer.export.runtimes import runtimes_json
+from fewtok.tokenizer.export.compatibility import runtimes_json
 from fewtok.tokenizer.manifest import TuningEntry
 from fewtok.training.assembly import record
 from fewtok.training.holdout import check_report
 from fewtok.training.methods import Trainer
-from fewtok.training.named_tokens import special_tokens
 from fewtok.training.options import TrainOptions
 from fewtok.training.result import Trained, Vocabulary
-from fewtok.training.train import check_aims, open_trainer, read_corpus, train_on
+from fewtok.training.train import check_aims, open_trainer, read_corpus, train_from_statistics
+from fewtok.training.user_tokens import special_tokens
 
 _SYMBOLS_PER_MERGE = 16  # with fewer, an episode ends among pairs that occur once
 
@@ -119,7 +119,7 @@ def _learn_and_build(trainer: Trainer, options: TuneOptions, learned: Learned | 
         with torch_threads(1), progress.task("Merging by the policy", problem.slots) as shown:
             merges = learned.policy.build(replace(problem, score=learned.score), shown=shown).result()
         chosen = Vocabulary(merges.tokens, merges.pairs)
-    trained = train_on(trainer, statistics, chosen=chosen)
+    trained = train_from_statistics(trainer, statistics, chosen=chosen)
     record(trained.tokenizer, tuning=TuningEntry(build=options.build, **learned.plan.to_json()))
     return Tuned(trained, learned, options.build)
 

@@ -18,7 +18,7 @@ from fewtok.measure.compare.stats import TextStats, TokenizerStats
 from fewtok.measure.inspection import shown_tokens
 from fewtok.measure.metric import Record
 from fewtok.measure.options import CompareOptions
-from fewtok.redaction.quotes import Labels, redact
+from fewtok.redaction.excerpts import Labels, redact
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer.alphabet import Alphabet

@@ -22,7 +22,7 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.cluster import connect
 from fewtok.runtime.errors import InputError, no_text, warn
 from fewtok.runtime.outputs import check_file_output
-from fewtok.runtime.work import Mapper, Workers, stream_beside, thread_count
+from fewtok.runtime.threads import Mapper, Workers, stream_beside, thread_count
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import AnyTokenizer, common_alphabet, open_tokenizers
 from fewtok.tokenizer.backends.base import TokenizerFailed

@@ -11,7 +11,7 @@ import regex
 from fewtok.measure.bootstrap import ratio
 from fewtok.measure.compare.batches import MAX_GROUPS, Batch
 from fewtok.measure.compare.stats import TokenizerStats
-from fewtok.redaction.quotes import Quote, redact
+from fewtok.redaction.excerpts import Quote, redact
 from fewtok.runtime.arrays import Array, offsets_of, splitmix64
 from fewtok.tokenizer.alphabet import Alphabet
 from fewtok.tokenizer.backends import AnyTokenizer

@@ -10,7 +10,7 @@ import numpy as np
 from fewtok.measure.bootstrap import BUCKETS, GroupTable, buckets_of
 from fewtok.measure.compare.batches import Batch
 from fewtok.measure.compare.kernels import CUT_CODES, TOKEN_USES, GroupCounts, IdScanner, count_text
-from fewtok.redaction.quotes import Quote, redact
+from fewtok.redaction.excerpts import Quote, redact
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.tokenizer.backends import AnyTokenizer, is_failure
 from fewtok.tokenizer.backends.base import TokenizerFailed

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtok.redaction.quotes import quoted
+from fewtok.redaction.excerpts import quoted
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import reason_of

@@ -6,7 +6,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
 from fewtok.runtime.messages import shown
-from fewtok.runtime.work import thread_count
+from fewtok.runtime.threads import thread_count
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
 from fewtok.tokenizer.transformers_files import Files, added_tokens, no_files
 

@@ -15,7 +15,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.imports import require
 from fewtok.runtime.json_files import Count, convert, read_json, validating
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary, join_ids
 from fewtok.tokenizer.export.tiktoken import ARGUMENTS, RANKS

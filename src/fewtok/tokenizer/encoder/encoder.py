@@ -10,7 +10,7 @@ from fewtok.corpus import to_utf8
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.piece_keys import new_seed
-from fewtok.runtime.work import Workers, thread_count
+from fewtok.runtime.threads import Workers, thread_count
 from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import fewest, ranks

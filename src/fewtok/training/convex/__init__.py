@@ -6,6 +6,16 @@
 from fewtok.training.convex.relaxation import Relaxation
 from fewtok.training.convex.rounding import polished, round_by_share
 from fewtok.training.convex.solution import Goal, Solution, Step, Stop
-from fewtok.training.convex.solver import Solver, relax
+from fewtok.training.convex.solver import Solver, build_relaxation
 
-__all__ = ["Goal", "Relaxation", "Solution", "Solver", "Step", "Stop", "polished", "relax", "round_by_share"]
+__all__ = [
+    "Goal",
+    "Relaxation",
+    "Solution",
+    "Solver",
+    "Step",
+    "Stop",
+    "build_relaxation",
+    "polished",
+    "round_by_share",
+]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
 
 

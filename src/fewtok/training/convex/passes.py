@@ -32,7 +32,7 @@ class StepSizes(NamedTuple):
 
 
 @kernel
-def sweep(
+def primal_dual_pass(
     blocks: Array,
     block_counts: Array,
     edges: Edges,

@@ -5,9 +5,9 @@ import numpy as np
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer, prefetch
 from fewtok.runtime.kernels import kernel, subroutine
-from fewtok.runtime.work import Workers
-from fewtok.training.convex.fragments import OFF, ON, Fragments, Scratch, cut_fragments, weigh
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
+from fewtok.training.convex.subproblems import OFF, ON, Fragments, Scratch, cut_fragments, weigh
 from fewtok.training.convex.suffixes import Matches
 
 _MAX_CHAIN = 8

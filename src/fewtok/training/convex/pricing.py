@@ -9,7 +9,7 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer, prefetch, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes

@@ -12,11 +12,11 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.simd import WIDTH
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask, among, looked_up, merged
 from fewtok.training.convex.edges import Stripe
 from fewtok.training.convex.layout import Layout
-from fewtok.training.convex.passes import StepSizes, move_shares, sweep
+from fewtok.training.convex.passes import StepSizes, move_shares, primal_dual_pass
 from fewtok.training.convex.pricing import price, price_unit
 from fewtok.training.convex.suffixes import Suffixes
 
@@ -148,7 +148,7 @@ class Relaxation:
         pace = StepSizes(
             self._scale, float(balances[0]), 0.0, price_unit(self.suffixes.layout.max_length), False
         )
-        self._sweep(pace, forces)
+        self._pass(pace, forces)
         for done, (balance, bias) in enumerate(zip(balances.tolist(), biases.tolist(), strict=True)):
             taken = move_shares(forces, self.slot_price / pace.scale, bias, shares)
             filled = (taken - shares[fixed].sum(dtype=np.float64)) / self.slots
@@ -156,20 +156,22 @@ class Relaxation:
             self.slot_price *= min(max(filled, 0.5), 2) ** gain
             self.slot_price = max(self.slot_price, self._lowest_count / 100)
             pace = pace._replace(scale=self._scale, balance=balance, averaging=2 / (done + 2), moving=True)
-            self._sweep(pace, forces)
+            self._pass(pace, forces)
 
     @property
     def _scale(self) -> float:
         return float(max(self.slot_price, self._lowest_count))
 
-    def _sweep(self, pace: StepSizes, forces: Array) -> None:
+    def _pass(self, pace: StepSizes, forces: Array) -> None:
         layout = self.suffixes.layout
         state = self.candidates.shares, self.prices, self.mean_prices, self._steps
 
         def run(index: int) -> None:
             stripe = self.stripes[index]
             scratch = stripe.position_scratch, stripe.edge_scratch
-            sweep(layout.blocks, layout.block_counts, stripe.edges, *state, pace, forces[index], *scratch)
+            primal_dual_pass(
+                layout.blocks, layout.block_counts, stripe.edges, *state, pace, forces[index], *scratch
+            )
 
         self._workers.map(run, range(len(self.stripes)))
         self.edges_swept += sum(int(stripe.edges.first[-1]) for stripe in self.stripes)

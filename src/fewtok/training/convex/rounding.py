@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import among, merged
 from fewtok.training.convex.polish import Polish
 from fewtok.training.convex.relaxation import Relaxation

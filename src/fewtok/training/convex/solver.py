@@ -20,7 +20,7 @@ from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask, merged
 from fewtok.training.convex.checkpoints import SavedSolve
 from fewtok.training.convex.devices import DEFAULT_DEVICE, check_device
@@ -84,10 +84,10 @@ class Solver:
             self._relaxation.resize(slots)
         else:
             self._relaxation = self._new_relaxation(slots, goal)
-        return Run(self._counts, self._relaxation, goal, self._workers, task, saved).finish()
+        return Run(self._counts, self._relaxation, goal, self._workers, task, saved).solve()
 
     def _new_relaxation(self, slots: int, goal: Goal) -> Relaxation:
-        return relax(
+        return build_relaxation(
             self._counts, slots, self._max_length, self._constraints, self._workers, device=goal.device
         )
 
@@ -117,7 +117,7 @@ class Solver:
             return None
         progress.note(f"Resuming the solver at pass {state.passes:,}")
         self._relaxation = relaxation
-        return Run(self._counts, relaxation, goal, self._workers, task, saved, state).finish()
+        return Run(self._counts, relaxation, goal, self._workers, task, saved, state).solve()
 
     def _solve_subsampled(self, slots: int, goal: Goal) -> Solution:
         """The first subsample chooses the tokens. The others are only relaxed, for their prices."""
@@ -143,7 +143,7 @@ class Solver:
         return replace(first, tokens=tokens, prices=prices, subsampled=True)
 
 
-def relax(
+def build_relaxation(
     counts: Counts,
     slots: int,
     max_length: int,
@@ -195,7 +195,7 @@ class Run:
         if not state:
             self._update_bound()
 
-    def finish(self) -> Solution:
+    def solve(self) -> Solution:
         stop = self._work()
         if stop == Stop.TIME_LIMIT and self._saved and self._resumable:
             self._saved.offer(self._resumable, self.relaxation, is_last=True)

@@ -12,7 +12,7 @@ import numpy as np
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.intrinsics import pointer, prefetch
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
 
 LENGTH_BITS = 11

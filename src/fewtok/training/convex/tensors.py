@@ -17,7 +17,7 @@ from torch import Tensor
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import FewtokError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask, among
 from fewtok.training.convex.devices import TENSORS_ON_CPU
 from fewtok.training.convex.edges import Edges
@@ -132,13 +132,13 @@ def run_round(
     forces = slots.shares.new_zeros((2, len(slots.shares)), dtype=torch.int64)
     scale = slots.price.clamp(min=slots.lowest_count)
     for chunk in chunks:
-        _sweep(chunk, slots.shares, scale, balances[0], None, forces)
+        _pass(chunk, slots.shares, scale, balances[0], None, forces)
     for done, (balance, bias) in enumerate(zip(balances, biases, strict=True)):
         filled = _move_shares(forces, slots, scale, bias)
         slots.price.mul_(filled.clamp_(0.5, 2).pow_(gain)).clamp_(min=slots.lowest_count / 100)
         scale = slots.price.clamp(min=slots.lowest_count)
         for chunk in chunks:
-            _sweep(chunk, slots.shares, scale, balance, 2 / (done + 2), forces)
+            _pass(chunk, slots.shares, scale, balance, 2 / (done + 2), forces)
 
 
 def _move_shares(forces: Tensor, slots: Slots, scale: Tensor, bias: float) -> Tensor:
@@ -154,7 +154,7 @@ def _move_shares(forces: Tensor, slots: Slots, scale: Tensor, bias: float) -> Te
     return taken.double() / (_UNIT * slots.number)
 
 
-def _sweep(
+def _pass(
     chunk: Chunk, shares: Tensor, scale: Tensor, balance: float, averaging: float | None, forces: Tensor
 ) -> None:
     """Move the flows, then the prices, then add up the forces. Without `averaging`, only the last."""

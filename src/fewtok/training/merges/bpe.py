@@ -14,7 +14,7 @@ from fewtok.training.merges.kernels import NONE, State
 
 if TYPE_CHECKING:
     from fewtok.counts import Counts
-    from fewtok.counts.rated import Rated
+    from fewtok.counts.quality_scores import Rated
 
 # Sites and pairs are numbered in 32 bits, and a site starts at most three pairs in its life.
 MAX_SITES = (2**31 - 1) // 3

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewtok.counts.counts import symbols_in
-from fewtok.counts.rated import EPSILON, Affinity, Rated
+from fewtok.counts.quality_scores import EPSILON, Affinity, Rated
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewtok.counts.rated import EPSILON, Rated
+from fewtok.counts.quality_scores import EPSILON, Rated
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewtok.counts.rated import EPSILON
+from fewtok.counts.quality_scores import EPSILON
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer, prefetch, signed
 from fewtok.runtime.kernels import expanded, kernel, subroutine

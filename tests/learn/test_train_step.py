@@ -8,8 +8,8 @@ from small_models import SMALL, fresh, rows, scrambled, sentences, training_text
 from torch.nn.functional import scaled_dot_product_attention
 
 import fewtok
-from fewtok.learn.models import attention, gradients, training
-from fewtok.learn.models.gradients import GraphedBackward, backward_for, padded_batch, padded_loss
+from fewtok.learn.models import attention, train_step, training
+from fewtok.learn.models.train_step import GraphedBackward, backward_for, padded_batch, padded_loss
 from fewtok.learn.models.training import ModelTrainer, Run
 
 RUN = Run(40, 5e-3, 0)
@@ -71,7 +71,7 @@ def test_batches_of_like_size_have_few_shapes_and_little_padding():
 @pytest.mark.cuda
 @pytest.mark.parametrize(("kind", "graphed"), [("tokens", True), ("tokens", False), ("word-pooled", False)])
 def test_a_gpu_has_the_cpus_loss_and_gradients(kind, graphed, monkeypatch):
-    monkeypatch.setattr(gradients, "MAX_GRAPHED_SIZE", graphed << 29)
+    monkeypatch.setattr(train_step, "MAX_GRAPHED_SIZE", graphed << 29)
     models = scrambled(kind, size=0.15), scrambled(kind, size=0.15).cuda()
     on_cpu, on_gpu = map(backward_for, models)
     assert isinstance(on_gpu, GraphedBackward) == graphed

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from fewtok.learn.models.splitting import Cut, cut_characters, cut_words, hash_rows
+from fewtok.learn.models.text_segmentation import Cut, cut_characters, cut_words, hash_rows
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.tokenizer.backends import AnyTokenizer
 

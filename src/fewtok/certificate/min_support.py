@@ -10,7 +10,7 @@ import numpy as np
 from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.kernels import kernel
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 
 _POSITIONS_PER_CALL = 1 << 18
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from fewtok.corpus import Document
 from fewtok.curation.manifest import Example
-from fewtok.curation.records import EditablePage
+from fewtok.curation.record_editing import EditablePage
 from fewtok.curation.step import Finding, Page, Removal, Step
 from fewtok.curation.steps.redaction import Redactor, redact
-from fewtok.runtime.work import batched
+from fewtok.runtime.threads import batched
 
 BATCH_CHARACTERS = 1 << 20
 BATCH_DOCUMENTS = 2048

@@ -20,7 +20,7 @@ from fewtok.tokenizer.alphabet import BYTES, Alphabet
 
 if TYPE_CHECKING:
     from fewtok.counts import Counts
-    from fewtok.counts.inputs import CountsInputs
+    from fewtok.counts.precomputed import CountsInputs
     from fewtok.counts.reduce import Runner
     from fewtok.domains.base import Domain
 
@@ -95,7 +95,7 @@ def open_domain(
     without the spellings of `specials`. A `runner` takes the place of `threads`.
     """
     from fewtok.counts import Counts
-    from fewtok.counts.inputs import CountsInputs
+    from fewtok.counts.precomputed import CountsInputs
     from fewtok.counts.reduce import Runner
     from fewtok.domains.detection import find_domain
 

@@ -21,7 +21,7 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import url_of
 
 if TYPE_CHECKING:
-    from fewtok.corpus.sequences import Sequences
+    from fewtok.corpus.record_batch import Sequences
 
 Item: TypeAlias = "Record | Sequences"  # one record, or many in flat arrays
 

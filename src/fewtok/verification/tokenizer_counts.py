@@ -24,7 +24,7 @@ from fewtok.runtime import array_files, progress
 from fewtok.runtime.arrays import Ragged, gather, padded
 from fewtok.runtime.checkpoints import Folder
 from fewtok.runtime.errors import InputError, no_text
-from fewtok.runtime.work import Workers, batched
+from fewtok.runtime.threads import Workers, batched
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends import AnyTokenizer
@@ -34,7 +34,7 @@ from fewtok.tokenizer.backends.pre_tokenizer import splitting_stages
 from fewtok.tokenizer.backends.tiktoken import TiktokenTokenizer
 from fewtok.verification import conditions
 from fewtok.verification.conditions import Condition
-from fewtok.verification.foreign_pieces import (
+from fewtok.verification.foreign_pre_tokenizers import (
     FIRST,
     LAST,
     OWN_SPLIT,

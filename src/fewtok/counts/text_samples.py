@@ -15,7 +15,7 @@ from isal.isal_zlib import crc32
 from fewtok.counts.accumulator import Accumulator, Batch, document_keys
 from fewtok.counts.holders import PASSAGE_BYTES
 from fewtok.counts.spool import Spool
-from fewtok.redaction.quotes import REACH, Quote
+from fewtok.redaction.excerpts import REACH, Quote
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, splitmix64
 from fewtok.split import SplitRule
 

@@ -16,8 +16,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import msgspec
 
+from fewtok.corpus.config_files import place_of, read_text, unfenced
 from fewtok.corpus.encodings import SURROGATE
-from fewtok.corpus.side_files import place_of, read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import Number
 from fewtok.runtime.messages import shown, suggestion

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import without_ctrl_z
-from fewtok.corpus.reading import Reading
+from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from fewtok.corpus.sequences import Sequences
+    from fewtok.corpus.record_batch import Sequences
 
 _HEAD = 1 << 16
 _BASES = rb"[ACGTUNRYSWKMBDHVacgtunryswkmbdhv.\s]"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewtok.corpus import Corpus
-from fewtok.corpus.sequences import NO_QUALITY, Sequences
+from fewtok.corpus.record_batch import NO_QUALITY, Sequences
 from fewtok.counts.accumulator import Accumulator, Batch
 from fewtok.domains.dna.corpus import DnaCorpus
 from fewtok.runtime.arrays import Array, Ragged

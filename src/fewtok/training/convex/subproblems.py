@@ -8,7 +8,7 @@ from fewtok.certificate import MAX_TOKEN_LENGTH
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.runtime.intrinsics import advance, pointer, trailing_zeros
 from fewtok.runtime.kernels import inline, kernel, subroutine
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import Matches
 

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from fewtok.corpus.manifests import OutputFile
+from fewtok.corpus.output_manifests import OutputFile
 from fewtok.runtime.compression import zstd
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from fewtok.corpus import Corpus, Document, ReadOptions, Source
 from fewtok.corpus.fields import MISSING, look_up
 from fewtok.corpus.messages import quoted_names
-from fewtok.corpus.reading import Reading, Record
-from fewtok.redaction.quotes import quoted
+from fewtok.corpus.reader_context import Reading, Record
+from fewtok.redaction.excerpts import quoted
 from fewtok.runtime.errors import InputError
 
 DEFAULT_TURN = "{role}: {content}\n"

@@ -11,7 +11,7 @@ from fewtok.counts.counts import MAX_COUNTED, Counts, symbol_type, symbols_in
 from fewtok.counts.sorting import sum_sorted
 from fewtok.runtime.arrays import Array, Ragged, gather
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.work import Workers
+from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 
 EPSILON = 1e-8  # added to a quality before it is raised to a power

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewtok.counts.rated import EPSILON, MIN_LEVEL, Rated
+from fewtok.counts.quality_scores import EPSILON, MIN_LEVEL, Rated
 from fewtok.learn.tuning.environment import MergeProblem, Rewards, standardised
 from fewtok.learn.tuning.options import MAX_ALPHA
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
