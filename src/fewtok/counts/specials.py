@@ -11,7 +11,7 @@ import numpy as np
 from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import warn
-from fewtok.runtime.kernels import kernel
+from fewtok.runtime.kernels import kernel, subroutine
 from fewtok.runtime.messages import counted, some_of
 from fewtok.split import SplitRule
 
@@ -140,7 +140,7 @@ def _find(
     return total
 
 
-@kernel
+@subroutine
 def _holds_any(block: Array, symbols: Array) -> bool:
     holds = False
     for symbol in symbols:
@@ -149,10 +149,10 @@ def _holds_any(block: Array, symbols: Array) -> bool:
     return holds
 
 
-@kernel
+@subroutine
 def _longest(text: Array, symbols: Array, offsets: Array) -> int:
     """The longest of the sorted rows that `text` starts with, or -1."""
-    best, low, high = -1, 0, len(offsets) - 1
+    best, low, high = -1, np.int64(0), len(offsets) - 1
     for depth in range(len(text)):
         low = _first_from(np.int64(text[depth]), depth, low, high, symbols, offsets)
         high = _first_from(np.int64(text[depth]) + 1, depth, low, high, symbols, offsets)
@@ -163,7 +163,7 @@ def _longest(text: Array, symbols: Array, offsets: Array) -> int:
     return best
 
 
-@kernel
+@subroutine
 def _first_from(symbol: np.int64, depth: int, low: int, high: int, symbols: Array, offsets: Array) -> int:
     """Of rows that agree before `depth`, the first that has `symbol` or a higher one there."""
     while low < high:

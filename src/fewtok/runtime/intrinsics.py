@@ -83,12 +83,21 @@ def _pointer_to(_: Any, address: Any, element: Any) -> Any:
 
 
 @intrinsic
+def _pointer_as(_: Any, base: Any, element: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(element.instance_type)(base, element), generate
+
+
+@intrinsic
 def _advance(_: Any, base: Any, count: Any) -> Any:
     return base(base, types.int64), lambda _, builder, __, values: builder.gep(values[0], [values[1]])
 
 
 pointer: Callable[[Any], Pointer] = _pointer  # to the first element of a contiguous array
 pointer_to: Callable[[int, Any], Pointer] = _pointer_to  # from an address and a NumPy integer type
+pointer_as: Callable[[Pointer, Any], Pointer] = _pointer_as  # the same place, as another NumPy type
 advance: Callable[[Pointer, int], Pointer] = _advance
 
 

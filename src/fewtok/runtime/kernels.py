@@ -13,9 +13,11 @@ from numba.core import caching, event
 from numba.core.runtime import rtsys
 
 from fewtok.runtime import progress
+from fewtok.runtime.compiler import Pipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
 _CONFIG_LOCK = threading.Lock()
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -33,7 +35,7 @@ def kernel_with_gil(function: F) -> F:
 
 
 def _cached(function: F, nogil: bool) -> F:
-    compiled = numba.njit(function, nogil=nogil, error_model="numpy")
+    compiled = numba.njit(function, nogil=nogil, **_OPTIONS)
     if numba.config.DISABLE_JIT:
         return cast(F, compiled)
     with _CONFIG_LOCK:  # the setting is the whole process's, and is read only here
@@ -94,8 +96,8 @@ class _LoadingContext:
 
 @functools.cache
 def _fingerprint(path: Path) -> str:
-    """A hash of a file, of what it imports from fewtok, and so on through files with compiled code."""
-    sources, waiting = {}, [path]
+    """A hash of a file, of the pipeline, of what the file imports from fewtok, and so on through kernels."""
+    sources, waiting = {}, [path, Path(__file__).with_name("compiler.py")]
     while waiting:
         if (file := waiting.pop()) not in sources and file.is_file():
             sources[file] = source = file.read_text("utf-8")
@@ -122,9 +124,7 @@ def expanded(function: F) -> F:
 
 
 def _inner(function: Any, **options: bool) -> Any:
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", **options)(
-        function
-    )
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options)
 
 
 class _CompileNotice(event.Listener):

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_cast, models, overload, register_model
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from fewtok.runtime.intrinsics import I1, I32, call_llvm, in_every_lane, place, typed_operation
 
@@ -63,14 +63,22 @@ def _less(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _define(symbol: Any, emit: Callable[..., Any], typing: Callable[..., tuple[Any, ...]] = _alike) -> None:
-    function = typed_operation(typing)(emit)
+    """An operator between lanes, or between lanes and a number."""
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        if isinstance(left, _LanesType) or isinstance(right, _LanesType):
-            return lambda left, right: function(left, right)
-        return None
+    @type_callable(symbol)
+    def _(_: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            has_lanes = isinstance(left, _LanesType) or isinstance(right, _LanesType)
+            return typing(left, right)[0] if has_lanes else None
 
-    overload(symbol, jit_options={"no_cpython_wrapper": True, "no_cfunc_wrapper": True})(choose)
+        return result
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        arguments = zip(given, signature.args, typing(*signature.args)[1:], strict=True)
+        return emit(builder, *(context.cast(builder, *argument) for argument in arguments))
+
+    for kinds in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
+        lower_builtin(symbol, *kinds)(generate)
 
 
 def _compared(*given: Any) -> tuple[Any, ...]:

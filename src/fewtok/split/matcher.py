@@ -57,10 +57,10 @@ def contraction(style: int, text: Pointer, at: int, end: int) -> int:
         return 0
     fold = 0 if style == GPT2 else 0x20
     first, second = text[at + 1] | fold, text[at + 2] | fold
-    if first in (_S, _D, _M, _T):
+    if (first == _S) | (first == _D) | (first == _M) | (first == _T):
         return 2
     long_s = style != GPT2 and text[at + 1] == 0xC5 and text[at + 2] == 0xBF  # U+017F folds to s
-    pair = (first == _L and second == _L) or (first in (_V, _R) and second == _E)
+    pair = (first == _L and second == _L) or (((first == _V) | (first == _R)) and second == _E)
     return 3 if at + 3 <= end and (pair or long_s) else 0
 
 

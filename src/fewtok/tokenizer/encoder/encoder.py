@@ -15,7 +15,7 @@ from fewtok.split import SplitRule
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import fewest, ranks
 from fewtok.tokenizer.encoder.cache import FULL, MAX_SLOTS, PieceCache
-from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut
+from fewtok.tokenizer.encoder.kernels import encode_texts, encode_uncut_by_ranks, encode_uncut_into_fewest
 from fewtok.tokenizer.encoder.utf8 import (
     ADDRESS,
     LENGTH,
@@ -109,7 +109,8 @@ class Encoder:
     def encode_pieces(self, pieces: Ragged, threads: int | None = None) -> Ragged:
         """The ids of each row of symbols, which is taken as one piece and not split."""
         held = self.alphabet.spell_rows(_checked(pieces, self.alphabet))
-        return self._run(encode_uncut, rows_of_bytes(held), threads)
+        kernel = encode_uncut_into_fewest if self.merges is None else encode_uncut_by_ranks
+        return self._run(kernel, rows_of_bytes(held), threads)
 
     def _take(self, idle: list[Workspace]) -> Workspace:
         """A workspace for this thread alone, with a cache that has room."""

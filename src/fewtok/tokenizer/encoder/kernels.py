@@ -9,7 +9,7 @@ import numpy as np
 
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import Pointer, advance, pointer_to, signed
-from fewtok.runtime.kernels import expanded, kernel, subroutine
+from fewtok.runtime.kernels import expanded, inline, kernel, subroutine
 from fewtok.runtime.piece_keys import BLOCK, make_keys
 from fewtok.split.scanner import WINDOW, find_ends
 from fewtok.tokenizer.encoder import fewest, ranks
@@ -42,7 +42,12 @@ def _segment(plan: Any, piece: Pointer, length: int, ids: Pointer) -> int:
         count = ranks.segment(model, piece, length, scratch, ids)
     else:
         count = fewest.segment(model, piece, length, scratch, ids)
-    if plan.numbering:  # before the cache takes the ids, so that a known piece costs no more
+    return _renumber(plan, ids, count)  # before the cache takes the ids, so that a known piece costs no more
+
+
+@expanded
+def _renumber(plan: Any, ids: Pointer, count: int) -> int:
+    if plan.numbering:
         numbering = pointer_to(plan.numbering, np.uint32)
         for at in range(count):
             ids[at] = numbering[signed(ids[at])]
@@ -134,15 +139,27 @@ def encode_texts(plans: Array) -> int:
 
 
 @kernel
-def encode_uncut(plans: Array) -> int:
+def encode_uncut_by_ranks(plans: Array) -> int:
+    return _encode_uncut(plans[0], ranks.segment)
+
+
+@kernel
+def encode_uncut_into_fewest(plans: Array) -> int:
+    """A kernel of its own, so that training compiles only the segmentation that it uses."""
+    return _encode_uncut(plans[0], fewest.segment)
+
+
+@inline
+def _encode_uncut(plan: Any, segment: Any) -> int:
     """Encode each row of bytes as one piece. No cache: such pieces are mostly distinct."""
-    plan = plans[0]
+    model, scratch = pointer_to(plan.model, np.int32), pointer_to(plan.scratch, np.int32)
     rows, ends = pointer_to(plan.rows, np.int64), pointer_to(plan.ends, np.int64)
     ids, written = pointer_to(plan.ids, np.uint32), 0
     for row in range(plan.row_count):
         piece, length = pointer_to(rows[3 * row + ADDRESS], np.uint8), rows[3 * row + LENGTH]
         if length > plan.longest_piece:
             return -length
-        written += _segment(plan, piece, length, advance(ids, written))
+        target = advance(ids, written)
+        written += _renumber(plan, target, segment(model, piece, length, scratch, target))
         ends[row] = written
     return written

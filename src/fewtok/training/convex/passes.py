@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.intrinsics import advance, pointer, trailing_zeros
+from fewtok.runtime.intrinsics import advance, pointer, pointer_as, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import Edges
@@ -50,9 +50,12 @@ def primal_dual_pass(
     Forces are in `pace.scale` times FORCE_UNIT. The scratch arrays are float32, with two and three rows.
     """
     shares, forces, unit = pointer(shares_), pointer(forces_), np.float32(pace.unit)
-    change, sums = pointer(position_scratch[0]), pointer(position_scratch[1].view(np.int32))
+    change, sums = pointer(position_scratch[0]), pointer_as(pointer(position_scratch[1]), np.int32)
     caps, pushed = pointer(edge_scratch[0]), pointer(edge_scratch[1])
-    pulls, slopes = pointer(edge_scratch[1].view(np.int32)), pointer(edge_scratch[2].view(np.int32))
+    pulls, slopes = (
+        pointer_as(pointer(edge_scratch[1]), np.int32),
+        pointer_as(pointer(edge_scratch[2]), np.int32),
+    )
     zero = simd.as_floats(simd.lane_numbers()) * 0
     for index in range(len(edges.blocks)):
         block, first = edges.blocks[index], edges.first[index]

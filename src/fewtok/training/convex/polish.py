@@ -43,11 +43,11 @@ class Polish:
 
         Stops after weighing about `effort` edges. Returns the number of slots tried.
         """
-        done = 0
+        done, chain = 0, np.empty(_MAX_CHAIN, np.int64)
         while done < len(slots) and effort > 0:
             step = min(effort, _EDGES_PER_CALL)
             done, spent = _explore(
-                self.graph, self._scratch, slots, done, slot_price, only_if_profitable, step
+                self.graph, self._scratch, chain, slots, done, slot_price, only_if_profitable, step
             )
             effort -= spent
         return done
@@ -99,16 +99,16 @@ class Polish:
 def _flip(graph: Fragments, scratch: Scratch, slot: int) -> tuple[int, int]:
     """Add or drop a candidate. Returns the change in the corpus's tokens, and the edges weighed."""
     graph.cost[slot] = ON + OFF - graph.cost[slot]
-    change, spent, previous = 0, 0, -1
+    change, spent, previous = 0, 0, np.int64(-1)
     last = graph.home_first[slot + 1] - 1
     for home in range(graph.home_first[slot], last + 1):
-        prefetch(pointer(graph.fragments.view(np.int64)), 3 * graph.homes[min(home + 4, last)])
+        prefetch(pointer(graph.fragments), graph.homes[min(home + 4, last)])
         soon = graph.fragments[graph.homes[min(home + 1, last)]].first
         for line in range(3):
             prefetch(pointer(graph.edges), soon + 8 * line)
         prefetch(pointer(graph.credit), soon)
         if graph.homes[home] != previous:
-            previous = graph.homes[home]
+            previous = np.int64(graph.homes[home])
             change += weigh(graph, scratch, previous)
             spent += graph.fragments[previous].edges
     graph.worth[slot] = abs(change)
@@ -124,14 +124,14 @@ def _flip_one(graph: Fragments, scratch: Scratch, slot: int) -> int:
 def _explore(
     graph: Fragments,
     scratch: Scratch,
+    chain: Array,
     slots: Array,
     done: int,
     slot_price: float,
     only_if_profitable: bool,
     effort: int,
 ) -> tuple[int, int]:
-    chain, touched = np.empty(_MAX_CHAIN, np.int64), scratch.touched
-    spent = 0
+    touched, spent = scratch.touched, 0
     while done < len(slots) and spent < effort:
         slot = slots[done]
         done += 1
@@ -151,7 +151,7 @@ def _explore(
                 best_length, best_total = length, total
             slot, most = -1, 0.0
             for i in range(touched[0] if length < _MAX_CHAIN else 0):
-                profit = _profit(graph, touched[i + 1], slot_price)
+                profit = _profit(graph, np.int64(touched[i + 1]), slot_price)
                 for earlier in range(length):
                     profit *= chain[earlier] != touched[i + 1]
                 if profit > most:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, gather
-from fewtok.runtime.intrinsics import pointer, prefetch
+from fewtok.runtime.intrinsics import advance, pointer, prefetch
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
@@ -46,7 +46,20 @@ class Suffixes:
         shared = np.zeros(len(order) + 1, np.uint16)
 
         def group(runs: Array, depth: int, last_depth: int) -> None:
-            _group(layout.symbols, layout.room, layout.alphabet_size, order, shared, runs, depth, last_depth)
+            largest, alphabet = int(np.diff(runs).max(initial=0)), layout.alphabet_size
+            scratch = np.empty(4 * largest + 2 * alphabet + 8, np.uint32)
+            _group(
+                layout.symbols,
+                layout.room,
+                alphabet,
+                order,
+                shared,
+                runs,
+                depth,
+                last_depth,
+                largest,
+                scratch,
+            )
 
         def runs_in(span: tuple[int, int], depth: int) -> Array:
             return np.append(np.flatnonzero(shared[slice(*span)] < depth) + span[0], span[1])
@@ -151,19 +164,17 @@ def _group(
     runs: Array,
     first: int,
     last: int,
+    largest: int,
+    scratch: Array,
 ) -> None:
     """Split each run by the symbol at depth `first`, then its parts by the next one, down to `last`.
 
     The parts come in order of appearance, so a split costs the size of its run whatever the alphabet.
     """
-    largest = 0
-    for run in range(len(runs) - 1):
-        largest = max(largest, runs[run + 1] - runs[run])
-    scratch = np.empty(4 * largest + 2 * alphabet + 8, np.uint32)
     symbols, room, order, shared = pointer(symbols_), pointer(room_), pointer(order_), pointer(shared_)
-    tally, seen = pointer(scratch), pointer(scratch[alphabet + 1 :])
-    next_symbol, moved = pointer(scratch[2 * alphabet + 3 :]), pointer(scratch[2 * alphabet + 3 + largest :])
-    stack = pointer(scratch[2 * alphabet + 3 + 2 * largest :])
+    tally = pointer(scratch)
+    seen, next_symbol = advance(tally, alphabet + 1), advance(tally, 2 * alphabet + 3)
+    moved, stack = advance(next_symbol, largest), advance(next_symbol, 2 * largest)
     for symbol in range(alphabet + 1):
         tally[symbol] = 0
     for run in range(len(runs) - 1):
@@ -205,7 +216,6 @@ def _group(
                 tally[next_symbol[i]] += 1
             for kind in range(kinds):
                 tally[seen[kind]] = 0
-    scratch[0] = 0  # the pointers above do not keep it alive
 
 
 @kernel
