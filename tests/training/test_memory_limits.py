@@ -60,13 +60,13 @@ def test_memory_limits_a_column_of_strings_and_the_values_of_a_record(tmp_path):
 @pytest.mark.parametrize("method", ["convex", "bpe", "quality"])
 def test_every_method_refuses_a_piece_past_the_limit(tmp_path, method):
     (path := tmp_path / "a.jsonl").write_text(json.dumps({"text": "a" * 1_250_001, "quality": 1}))
-    with pytest.raises(InputError, match=r"line 1: the text has a piece of 1,250,001 bytes"):
+    with pytest.raises(InputError, match=r"line 1: .*1/400 of --memory"):
         fewtok.train(path, vocab_size=300, method=method, memory="500MB")
 
 
 def test_a_rated_record_has_a_lower_limit():
-    with pytest.raises(InputError, match="larger than 2,500,000 bytes, 1/200 of --memory"):
-        fewtok.train(texts=["word " * 500_001], vocab_size=300, method="quality", memory="500MB")
+    with pytest.raises(InputError, match="larger than 1,250,000 bytes, 1/400 of --memory"):
+        fewtok.train(texts=["word " * 250_001], vocab_size=300, method="quality", memory="500MB")
 
 
 def test_a_large_batch_is_finished_before_the_next_is_read():

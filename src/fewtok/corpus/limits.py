@@ -4,7 +4,7 @@ RECORD_BYTES = 256 << 20
 RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes
 # Under --memory: the bytes of it that each byte of a record, each value and each byte of a piece must have.
 MEMORY_PER_RECORD_BYTE, MEMORY_PER_VALUE, MEMORY_PER_PIECE_BYTE = 40, 500, 400
-MEMORY_PER_RATED_BYTE = 200  # of a record whose bytes get qualities
+MEMORY_PER_RATED_BYTE = 400  # of a record whose bytes get qualities
 VERBATIM_DEPTH = 300  # of a record that is written again; a deeper one could overflow the stack on its way
 COMPRESSION_LAYERS = 3
 # An archive may expand freely up to EXPANSION_FREE_BYTES, and past that by at most EXPANSION_RATIO.
