@@ -23,7 +23,7 @@ TRAINERS = {
     "`--method bpe`": {"method": "bpe"},
     "`--unconstrained`": {"unconstrained": True},
 }
-LONGEST = 32
+LONGEST = 1024  # bytes, as for BPE
 
 
 def fewest_under_the_rule(training: Counts, held_out: Counts) -> int:

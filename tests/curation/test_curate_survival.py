@@ -19,7 +19,7 @@ from fewtok.curation import curate, executor, pipeline
 from fewtok.runtime.processes import Processes
 
 fault, output = sys.argv[1:]
-batch.BATCH_DOCUMENTS = 10
+executor.BATCH_DOCUMENTS = 10
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
