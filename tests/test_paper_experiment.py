@@ -22,5 +22,5 @@ def test_a_small_run_fills_every_table_and_is_resumed(tmp_path):
     assert all("GreedTok" in line for line in first.stdout.splitlines() if "–" in line)
     rows = [line.strip("| ").split(" | ") for line in first.stdout.split("\n\n")[1].splitlines()[3:]]
     gaps = {label: float(gap) for label, gap in rows if gap != "–"}
-    assert 0 <= gaps["fewtok's default"] < gaps["BPE"]
+    assert 0 <= gaps["fewtok"] < gaps["BPE"]
     assert 0 <= gaps["`det`"] <= gaps["`int`"]

@@ -18,7 +18,7 @@ LABELS = {
     "det": "`det`",
     "bias": "`bias`",
     "int": "`int`",
-    "default": "fewtok's default",
+    "default": "fewtok",
 }
 _MISSING = "–"
 
@@ -62,7 +62,7 @@ def tables(
             row("Integral variables, %", "det", lambda r, _: f"{100 * r['whole_share']:.1f}"),
             row("Ids that `int` fills, %", "int", lambda r, size: f"{100 * r['ids'] / size:.1f}"),
             row("Ids that Unigram fills, %", "unigram", lambda r, size: f"{100 * r['ids'] / size:.1f}"),
-            row("Passes of the default", "default", lambda r, _: f"{r['passes']:,}"),
+            row("Passes of fewtok", "default", lambda r, _: f"{r['passes']:,}"),
         ],
         "Held-out tokens against BPE, %": [
             row("BPE, bytes per token", "bpe", lambda r, _: f"{held_out_bytes / r['held_out_tokens']:.3f}"),

@@ -1,6 +1,8 @@
 """Which distinct documents hold each piece, against sets of the documents' texts."""
 
 from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,3 +76,19 @@ def test_sections_of_a_long_document_keep_their_passages(monkeypatch):
 def test_every_byte_changes_a_hash():
     texts = [b"a" * at + b"b" + b"a" * (size - at - 1) for size in range(1, 50) for at in range(size)]
     assert len(set(hashes_of(Ragged.of_bytes(texts)).tolist())) == len(texts)
+
+
+STORED = Path(__file__).parents[1] / "fixtures" / "v2-holders.counts"
+
+
+def test_stored_counts_know_a_copy_of_their_documents():
+    texts = ["to be or not to be, that is the question", "to be", "to see"]
+    assert holders_of(Counts.merge([Counts.load(STORED), fewtok.count(texts=texts)])) == slow_holders(texts)
+
+
+@pytest.mark.parametrize("holders", [0, 5 << 31 | 5, 1 << 62])
+def test_forged_holders_are_refused(holders, tmp_path):
+    counts = Counts.load(STORED)
+    replace(counts, holders=np.full(len(counts), holders)).save(tmp_path / "a")
+    with pytest.raises(fewtok.InputError, match="its holders do not match"):
+        Counts.load(tmp_path / "a")
