@@ -9,10 +9,12 @@ import numpy as np
 
 from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.intrinsics import pointer, prefetch
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 
 _POSITIONS_PER_CALL = 1 << 18
+_AHEAD = 16  # occurrences whose next symbol is fetched before it is needed
 
 # `left` is the symbols from `position` to the end of the piece, or to the length cap.
 _OCCURRENCE = np.dtype([("position", "u4"), ("piece", "u4"), ("left", "u4"), ("next", "u4")])
@@ -122,6 +124,9 @@ def _divide(
                 continue
             kinds = 0
             for i in range(members):
+                soon = np.int64(occurrences[first + min(i + _AHEAD, members - 1)].position)
+                prefetch(pointer(symbols), soon + length)
+                prefetch(pointer(room), soon)
                 copies[i] = occurrences[first + i]
                 at = np.int64(copies[i].position)
                 symbol = np.int64(symbols[at + length]) if length < copies[i].left else ended
