@@ -53,6 +53,13 @@ def test_a_cached_kernel_is_renewed_when_a_file_it_imports_changes(package, plac
     ]
 
 
+def test_an_index_from_before_an_update_is_not_read(package):
+    run_sample(package, 1, NUMBA_CACHE_DIR="")
+    (index,) = package.rglob("*.nbi")
+    index.write_bytes(index.read_bytes().replace(b"numba.core.types", b"moved.core.types"))
+    assert int(run_sample(package, 2, NUMBA_CACHE_DIR="").stdout) == 2
+
+
 def test_kernels_run_where_no_cache_can_be_written(package):
     blocked = package / "__pycache__"
     blocked.touch()  # a file in the way stops root too

@@ -13,11 +13,10 @@ from numba.core import caching, event
 from numba.core.runtime import rtsys
 
 from fewtok.runtime import progress
-from fewtok.runtime.compiler import Pipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CONFIG_LOCK = threading.Lock()
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -61,6 +60,11 @@ class _StampedByImports:
     def get_source_stamp(self) -> str:
         return _fingerprint(self.file)
 
+    def get_disambiguator(self) -> str:
+        """A part of the cache's file names. Numba unpickles an index before it looks at the stamp, which
+        fails on one from before an update if it names a class that has moved."""
+        return f"{super().get_disambiguator()}-{_fingerprint(self.file)[:12]}"  # type: ignore[misc]
+
 
 class InCacheDir(_StampedByImports, caching.UserProvidedCacheLocator):
     pass
@@ -96,8 +100,8 @@ class _LoadingContext:
 
 @functools.cache
 def _fingerprint(path: Path) -> str:
-    """A hash of a file, of the pipeline, of what the file imports from fewtok, and so on through kernels."""
-    sources, waiting = {}, [path, Path(__file__).with_name("compiler.py")]
+    """A hash of a file, of what it imports from fewtok, and so on through files with compiled code."""
+    sources, waiting = {}, [path]
     while waiting:
         if (file := waiting.pop()) not in sources and file.is_file():
             sources[file] = source = file.read_text("utf-8")
