@@ -139,7 +139,7 @@ class Corpus:
             for record in self.records(reading):
                 if not isinstance(record, tuple):
                     block = record.keep(record.bases.lengths > 0)
-                    for row in (block.bases.lengths > unchecked).nonzero()[0]:
+                    for row in (block.bases.lengths > unchecked).nonzero()[0].tolist():
                         reading.check_memory(int(block.lines[row]), block.bases[row].tobytes())
                     stats.empty += len(record) - len(block)
                     stats.documents += len(block)

@@ -152,7 +152,7 @@ def _holds_any(block: Array, symbols: Array) -> bool:
 @subroutine
 def _longest(text: Array, symbols: Array, offsets: Array) -> int:
     """The longest of the sorted rows that `text` starts with, or -1."""
-    best, low, high = -1, np.int64(0), len(offsets) - 1
+    best, low, high = -1, 0, len(offsets) - 1
     for depth in range(len(text)):
         low = _first_from(np.int64(text[depth]), depth, low, high, symbols, offsets)
         high = _first_from(np.int64(text[depth]) + 1, depth, low, high, symbols, offsets)

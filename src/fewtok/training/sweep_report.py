@@ -78,7 +78,7 @@ _RATIO, _GAP = "{:.3f}".format, "{:.3f}%".format
 _SWEEP_COLUMNS = (
     Metric("vocab_size", "Ids", meaning="Bytes, learned tokens and specials"),
     Metric("tokens", "Tokens", meaning="In the training text"),
-    Metric("lower_bound", "Lower bound", meaning="No vocabulary of this size needs fewer tokens"),
+    Metric("lower_bound", "Lower bound", meaning="No allowed vocabulary of this size needs fewer"),
     Metric("gap_percent", "Gap", _GAP, meaning="How far the tokens lie above the bound"),
     Metric("bpe_gap_percent", "BPE's gap", _GAP, meaning="The same for BPE of this size"),
     Metric("bytes_per_token", "Bytes per token", _RATIO, meaning="In the training text"),
@@ -164,7 +164,10 @@ def _compression(result: SweepFigures) -> Section:
         ("BPE", BPE, column("bpe_gap_percent")),
         ("fewtok", OURS, column("gap_percent")),
     )
-    text = "No vocabulary of a given size can go below the bound. Where fewtok is close, the lines overlap."
+    text = (
+        "No vocabulary that obeys fewtok's constraints can go below the bound; BPE obeys none. "
+        "Where fewtok is close, the lines overlap."
+    )
     return Section("Tokens by size", text, [Row([tokens, gaps])])
 
 

@@ -111,7 +111,7 @@ def encode_corpus(
             )
         Runner(checkpoints=checkpoints).warn_of_checkpoints(f"the corpus with {tokenizer.library}")
         corpus = Corpus(sources, texts=options.texts, options=reading)
-        removed, counter = Counter[str](), trained_split and PieceCounter(trained_split, threads=1)
+        removed, counter = Counter[str](), PieceCounter(trained_split, threads=1) if trained_split else None
         if specials or counter:
             corpus = Corpus(texts=_without(corpus, SpecialSpellings(specials), removed, counter))
         found = _encode_foreign(tokenizer, corpus, options.threads)

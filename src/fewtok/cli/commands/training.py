@@ -1,5 +1,6 @@
 """`fewtok train`, `sweep`, `extend`, `shrink` and `demo`: the commands that train a vocabulary."""
 
+import functools
 import re
 import sysconfig
 import time
@@ -225,10 +226,14 @@ def demo(json: Json = False, **keywords: Any) -> None:
     with progress.shown():
         started = time.monotonic()
         counts = fewtok.count(texts=(file.read_bytes() for file in files if file.is_file()), threads=threads)
-        ours = fewtok.train(counts, vocab_size=vocab_size, threads=threads).certificate
+        # Without the document rule, so that BPE is the usual one and the bound covers every vocabulary.
+        train = functools.partial(
+            fewtok.train, counts, vocab_size=vocab_size, threads=threads, unconstrained=True
+        )
+        ours = train().certificate
         seconds = time.monotonic() - started
         # The bound speaks of tokens up to one length, so BPE gets the same cap.
-        bpe = fewtok.train(counts, vocab_size=vocab_size, method="bpe", max_token_length=32, threads=threads)
+        bpe = train(method="bpe", max_token_length=32)
 
     assert ours
     bound, theirs = ours.lower_bound, bpe.to_json()["tokens"]

@@ -99,7 +99,7 @@ class Polish:
 def _flip(graph: Fragments, scratch: Scratch, slot: int) -> tuple[int, int]:
     """Add or drop a candidate. Returns the change in the corpus's tokens, and the edges weighed."""
     graph.cost[slot] = ON + OFF - graph.cost[slot]
-    change, spent, previous = 0, 0, np.int64(-1)
+    change, spent, previous = 0, 0, -1
     last = graph.home_first[slot + 1] - 1
     for home in range(graph.home_first[slot], last + 1):
         prefetch(pointer(graph.fragments), graph.homes[min(home + 4, last)])
@@ -108,7 +108,7 @@ def _flip(graph: Fragments, scratch: Scratch, slot: int) -> tuple[int, int]:
             prefetch(pointer(graph.edges), soon + 8 * line)
         prefetch(pointer(graph.credit), soon)
         if graph.homes[home] != previous:
-            previous = np.int64(graph.homes[home])
+            previous = graph.homes[home]
             change += weigh(graph, scratch, previous)
             spent += graph.fragments[previous].edges
     graph.worth[slot] = abs(change)
@@ -151,7 +151,7 @@ def _explore(
                 best_length, best_total = length, total
             slot, most = -1, 0.0
             for i in range(touched[0] if length < _MAX_CHAIN else 0):
-                profit = _profit(graph, np.int64(touched[i + 1]), slot_price)
+                profit = _profit(graph, touched[i + 1], slot_price)
                 for earlier in range(length):
                     profit *= chain[earlier] != touched[i + 1]
                 if profit > most:
