@@ -47,7 +47,7 @@ def test_spans_of_plain_text_give_the_documents_of_the_whole(tmp_path_factory, w
     (source,), options = expand(file), ReadOptions(on_error="skip")
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.simplefilter("ignore", fewtok.FewtokWarning)
-        for module in ("reading", "spans", "formats.plain_text"):
+        for module in ("reader_context", "spans", "formats.plain_text"):
             patch.setattr(f"fewtok.corpus.{module}.BLOCK", 16)
         patch.setattr("fewtok.corpus.formats.plain_text.WHOLE_BYTES", 64)
         spans = divide(source, options, 20)

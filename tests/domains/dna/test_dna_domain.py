@@ -13,8 +13,7 @@ from fewtok.corpus import ReadOptions, expand
 from fewtok.corpus.formats import fastq as fastq_format
 from fewtok.domains import DomainOptions, corpus_for, open_domain
 from fewtok.domains.detection import find_domain
-from fewtok.domains.dna import quality
-from fewtok.domains.dna import reads as reads_module
+from fewtok.domains.dna import quality, read_sample
 from fewtok.domains.dna.corpus import DnaCorpus
 from fewtok.tokenizer.alphabet import Alphabet
 
@@ -189,7 +188,7 @@ def test_a_sample_spans_the_input_and_ignores_how_it_is_read(tmp_path, monkeypat
     assert (whole.stats.documents, whole.stats.bytes) == (50, 1000)
     places = [[bases for _, bases, _ in reads].index(bases) for bases in spelled(whole.pieces)]
     assert {place // 100 for place in places} == {0, 1, 2, 3}
-    monkeypatch.setattr(reads_module, "MAX_BASES", 3000)
+    monkeypatch.setattr(read_sample, "MAX_BASES", 3000)
     assert opened(tmp_path / "a.fq", sample_bases=990).counts().total == 50
     with pytest.raises(InputError, match="Give --sample-bases"):
         opened(tmp_path / "a.fq").counts()
