@@ -131,6 +131,10 @@ def _remarks(result: Trained) -> list[str]:
         said.append(f"On held-out text it needs {held_out_verdict(result.held_out.to_json())}.")
     else:
         said.append("Every figure here is from the training text. Add --holdout to test on unseen text.")
+    if result.bpe and constraints_in_words(tokenizer) and result.to_json()["vs_bpe_percent"] > 0:
+        said.append(
+            "BPE obeys no constraint, so on the training text it gains from tokens that are barred here."
+        )
     if tokenizer.certificate is None and not tokenizer.stage_certificates:
         said.append("No lower bound was computed. Add --certify to see how much is left to gain.")
     if rare := rare_tokens(tokenizer):

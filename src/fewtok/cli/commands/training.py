@@ -139,7 +139,8 @@ def summary_fields(tokenizer: "Tokenizer", result: dict[str, Any]) -> list[tuple
         fields.append(("Balance", balance_verdict(manifest.balance)))
     if result["bpe_tokens"]:
         gap = "" if result["bpe_gap_percent"] is None else ", gap {bpe_gap_percent:.3f}%".format(**result)
-        fields.append(("BPE", f"{result['bpe_tokens']:,} tokens{gap}"))
+        free = ", without those constraints" * bool(result["constraints"] and not gap)
+        fields.append(("BPE", f"{result['bpe_tokens']:,} tokens{gap}{free}"))
     if held_out := result["holdout"]:
         fields.append(("Held out", amount_read(held_out, result["domain"])))
         fields.append(("", held_out_verdict(held_out, tokenizer.alphabet.unit)))
