@@ -74,10 +74,6 @@ class PassageSample(Accumulator[tuple[float, list[SampleBatch]]]):
     def __iter__(self) -> Iterator[Ragged]:
         return (batch.parts for batch in self.batches)
 
-    def first_parts(self) -> list[Array]:
-        """For each batch, the rows at which a document starts, and then its end."""
-        return [np.flatnonzero(np.diff(batch.documents, prepend=-1, append=-1)) for batch in self.batches]
-
     def within(self, max_bytes: int) -> "PassageSample":
         """A sample of this one, of about that size."""
         smaller = PassageSample(self.split, share=self.share * min(1, max_bytes / max(self.bytes, 1)))

@@ -293,19 +293,18 @@ class Usage(NamedTuple):
 
 
 def token_usage(encoder: Encoder, counts: Counts, threads: int | None = None) -> Usage:
-    if counts.holders is None or counts.left_out:
-        return Usage(token_counts(encoder, counts, threads))
-    ids, uses = encoder.encode_pieces(counts.pieces, threads), np.zeros(len(encoder.tokens), np.int64)
-    np.add.at(uses, ids.values, np.repeat(counts.counts, ids.lengths))
-    holders = holders_by_row(np.repeat(counts.holders, ids.lengths), ids.values, len(uses))
-    return Usage(uses, document_counts(holders))
-
-
-def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -> Array:
-    """How often each id occurs when the counted corpus is encoded."""
-    uses = np.zeros(len(encoder.tokens), np.int64)
+    uses, documents = np.zeros(len(encoder.tokens), np.int64), None
     left_out = counts.left_out.tables() if counts.left_out else ()
     for pieces, numbers in chain([(counts.pieces, counts.counts)], left_out):
         ids = encoder.encode_pieces(pieces, threads)
         np.add.at(uses, ids.values, np.repeat(numbers, ids.lengths))
-    return uses
+    if counts.holders is not None and not counts.left_out:
+        documents = document_counts(
+            holders_by_row(np.repeat(counts.holders, ids.lengths), ids.values, len(uses))
+        )
+    return Usage(uses, documents)
+
+
+def token_counts(encoder: Encoder, counts: Counts, threads: int | None = None) -> Array:
+    """How often each id occurs when the counted corpus is encoded."""
+    return token_usage(encoder, replace(counts, holders=None), threads).counts

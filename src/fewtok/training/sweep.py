@@ -71,12 +71,11 @@ def sweep(options: SweepOptions) -> Sweep:
         for done, size in enumerate(sizes):
             progress.note(f"Size {done + 1} of {len(sizes)}: {size:,} ids")
             trainer = Trainer(replace(training, vocab_size=size), specials, largest.domain, largest.workers)
-            own = (
-                objective if trainer.slots else plain_objective(trainer, statistics)
-            )  # no rule for no tokens
-            solution = (solver if trainer.slots else trainer.solver(own)).solve(
-                trainer.slots - required, trainer.goal
-            )
+            if trainer.slots:
+                own, solution = objective, solver.solve(trainer.slots - required, trainer.goal)
+            else:  # the bytes alone, to which the document rule does not apply
+                own = plain_objective(trainer, statistics)
+                solution = trainer.solver(own).solve(0, trainer.goal)
             tokens, uses = sorted_by_use(trainer, own, Vocabulary(own.vocabulary(solution.learned)))
             trained = certified_tokenizer(trainer, own, tokens, uses, solution)
             warn_if_smaller(trained.tokenizer, trainer.options)
