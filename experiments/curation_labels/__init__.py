@@ -1,0 +1,1 @@
+"""Curation measured as a classifier, on model-labelled documents."""
