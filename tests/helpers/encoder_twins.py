@@ -28,6 +28,20 @@ def slow_ranks(made, piece):
     return ids
 
 
+def slow_tiktoken(ids, piece):
+    """The whole piece if it is a token; else join the leftmost neighbours that spell the lowest id."""
+    parts = [piece] if piece in ids else [bytes([byte]) for byte in piece]
+    while offers := [(ids[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ids]:
+        at = min(offers)[1]
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return [ids[part] for part in parts]
+
+
+def reranked(tokens, seed=0):
+    """The bytes, then nine in ten of the other tokens in a random order."""
+    return BYTES + random.Random(seed).sample(tokens[256:], len(tokens[256:]) * 9 // 10)
+
+
 def random_merges(alphabet, count, seed):
     generator = random.Random(seed)
     tokens, merges, usable = list(BYTES), [], list(alphabet)

@@ -261,6 +261,7 @@ SAMPLES = {
         f"tokenizer-2-{name}": Sample(fixture(f"tokenizer-v2/{name}.json", *_JSON), encodes, _JSON)
         for name in ("any-order", "dna", "market")
     },
+    "tokenizer-3": Sample(fixture("tokenizer-v3/ranks.json", *_JSON), encodes, _JSON),
     "bins": Sample(make_market, reads_events, _JSON),
     "plain": Sample(trained(), verifies, (*_MANIFEST, "tokenizer.json")),
     "constrained": Sample(trained(**_LIMITS), verifies, (FILE_NAME,)),

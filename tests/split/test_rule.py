@@ -65,6 +65,11 @@ def test_json_and_pickle(name):
         assert hash(copy) == hash(rule)
 
 
+def test_a_saved_custom_rule_stays_custom_when_its_pattern_gets_a_name():
+    saved = {"name": None, "pattern": SplitRule.of("llama3").pattern, "classes": {}}
+    assert SplitRule.from_json(saved).to_json() == saved
+
+
 def test_saved_classes_outrank_the_shipped_ones():
     saved = SplitRule.of("gpt2").to_json()
     saved["classes"]["L"] = "41-5A 61-7A"

@@ -113,7 +113,7 @@ def test_a_market_says_that_it_has_no_export(cli, tmp_path):
         (lambda: Tokenizer(None, ragged([[0], [1], [2], [3], [5]]), alphabet=DNA), "not bases"),
         (lambda: Tokenizer("words", ragged([[0], [1], [2], [3], [4]]), alphabet=DNA), "no split rule"),
         (lambda: of_symbols(DNA, [0, 1]).encode_symbols(ragged([[0, 5]])), "from 0 to 4"),
-        (lambda: Tokenizer("words", Ragged.of_bytes(BYTES[::-1]), merges=[]), "must be the bytes"),
+        (lambda: Tokenizer(None, ragged([[4], [3], [2], [1], [0]]), alphabet=DNA, merges=[]), "must be the"),
         (lambda: Tokenizer("words", Ragged.of_bytes([b"", *BYTES]), retired={0: "no"}), "retired id 0"),
     ],
 )
@@ -134,12 +134,12 @@ def test_ids_in_any_order_cut_as_the_usual_order_does(tmp_path):
     assert tok.token_lengths[ids].sum() == len("the ok thethen 🦉 the".encode())
 
 
-def test_version_1_is_saved_again_as_version_2_and_nothing_else_changes(tmp_path):
+def test_version_1_is_saved_again_as_version_3_and_nothing_else_changes(tmp_path):
     load(FIXTURES / "tokenizer-v1").save(tmp_path / "plain")
     old = (FIXTURES / "tokenizer-v1/fewtok.json").read_bytes()
-    assert (tmp_path / "plain/fewtok.json").read_bytes() == old.replace(b'"version": 1', b'"version": 2')
+    assert (tmp_path / "plain/fewtok.json").read_bytes() == old.replace(b'"version": 1', b'"version": 3')
     shuffled(tiny()).save(tmp_path / "other")
-    assert json.loads((tmp_path / "other/fewtok.json").read_bytes())["version"] == 2
+    assert json.loads((tmp_path / "other/fewtok.json").read_bytes())["version"] == 3
 
 
 def test_the_fixtures_of_version_2_open():
@@ -151,6 +151,22 @@ def test_the_fixtures_of_version_2_open():
     assert market.alphabet.settings == {"edges": [0.5]}
     assert mixed.encode("<s>ok  ", allowed_special="all") == [0, 259, 258]
     assert (mixed.decode([1, 2]), mixed.vocab_size) == ("  \x00", 260)
+
+
+def test_the_fixture_of_version_3_opens():
+    tok = load(FIXTURES / "tokenizer-v3/ranks.json")
+    assert tok.looks_up and tok.encode("then the owl owls") == [
+        256,
+        110,
+        32,
+        256,
+        258,
+        32,
+        111,
+        119,
+        108,
+        115,
+    ]
 
 
 def test_stage_certificates_are_saved_read_on_first_use_and_replaced(tmp_path):

@@ -185,7 +185,7 @@ def test_a_wrong_entry_of_the_manifest_is_named(folder):
     ("place", "value", "message"),
     [
         (["format"], "other", 'lacks "format"'),
-        (["version"], 3, "reads up to 2. Upgrade fewtok"),
+        (["version"], 4, "reads up to 3. Upgrade fewtok"),
         (["alphabet", "type"], "protein", "alphabet 'protein'. Upgrade fewtok"),
         (["segmentation"], "greedy", "segmentation 'greedy'. Upgrade fewtok"),
         (["vocab_size"], 300, "269 tokens and specials"),

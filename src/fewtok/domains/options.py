@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fewtok.split import SplitRule
 
 DOMAINS = ("text", "dna", "market")
-SPLITS = ("words", "nanochat", "gpt2", "gpt4", "o200k")
+SPLITS = ("words", "nanochat", "gpt2", "gpt4", "o200k", "llama3")
 PHRED = ("33", "64", "solexa")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_ROWS_PER_SYMBOL = 1_000_000

@@ -62,6 +62,14 @@ NAMED = {
         _PLAIN | _CASED,  # the cased classes come later, and so refine L
         3,
     ),
+    # Other runtimes know this pattern by its spelling, and with single digits it is Qwen2's.
+    "llama3": Named(
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+        NANOCHAT,
+        _PLAIN,
+        3,
+    ),
 }
 DEFAULT = "words"
 

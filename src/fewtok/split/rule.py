@@ -79,6 +79,8 @@ class SplitRule:
             name, pattern = stored.name, stored.pattern
             classes = {key: parse_ranges(ranges) for key, ranges in stored.classes.items()}
             current = cls.of(pattern)
+            if name is None and not classes:  # it stays custom, though the pattern may since have got a name
+                return cls(None, pattern, {})
             if (name, pattern, classes.keys()) != (current.name, current.pattern, current.classes.keys()):
                 raise ValueError("its name, pattern and classes do not belong together")
             if name:  # the scanner has ASCII built in

@@ -19,8 +19,10 @@ class TokenizerDefinition:
     """A pre-tokenizer (`split`), a vocabulary, specials, and a model: fewest tokens, or BPE's `merges`.
 
     Id i is `tokens[i]`, a row of the alphabet's symbols. The specials take the empty rows, and then the ids
-    after the last row. Training puts the alphabet first and the specials last, and only a fewest-token
-    tokenizer may do otherwise. `retired` gives the text of ids that only decode, as another id has it too.
+    after the last row. Training puts the alphabet first and the specials last.
+    `merges` holds the two parts of each learned token, in the order of the ids, which are also the ranks.
+    A token with (-1, -1) is made by no merge, and turns the whole-piece look-up on.
+    `retired` gives the text of ids that only decode, as another id has it too.
     `token_counts` says how often the training corpus uses each token, and `token_documents` in how many
     distinct documents, up to 3.
     """
@@ -78,6 +80,11 @@ class TokenizerDefinition:
     @property
     def segmentation(self) -> str:
         return "fewest" if self.merges is None else "merges"
+
+    @property
+    def looks_up(self) -> bool:
+        """Whether a piece that is itself a token gets that id before any merge, as in tiktoken."""
+        return self.merges is not None and bool((self.merges < 0).any())
 
     @property
     def bos_id(self) -> int | None:
@@ -172,24 +179,24 @@ def _check_vocabulary(tokens: Ragged, spelled: list[bytes], specials: Specials, 
 
 
 def _checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabet: Alphabet) -> Array:
-    """`merges` as int32 pairs, if merge r joins two earlier tokens into the rth token after the alphabet."""
-    first, learned = alphabet.size, len(tokens) - alphabet.size
-    if not _in_usual_order(tokens, alphabet):
+    """`merges` as int32 pairs, if merge r joins two tokens into the rth learned token, or is (-1, -1)."""
+    if not alphabet.is_bytes and not _in_usual_order(tokens, alphabet):
         raise InputError(
-            f"With merges, the first {first} tokens must be the {alphabet.unit}s, and the specials last."
+            f"With merges, the first {alphabet.size} tokens must be the {alphabet.unit}s, "
+            "and the specials last."
         )
-    merges = np.asarray(merges)
-    if merges.size == learned == 0:
+    merges, made = np.asarray(merges), np.flatnonzero(tokens.lengths > 1)
+    if merges.size == len(made) == 0:
         return np.empty((0, 2), np.int32)
-    if merges.shape != (learned, 2) or merges.dtype.kind not in "iu":
-        raise InputError(f"The merges must be {learned:,} pairs of ids, one for each learned token.")
-    wrong = ((merges < 0) | (merges >= np.arange(first, len(tokens))[:, None])).any(axis=1)
-    if not wrong.any():
-        table = np.array(spelled, object)
-        wrong = table[merges[:, 0]] + table[merges[:, 1]] != table[first:]
+    if merges.shape != (len(made), 2) or merges.dtype.kind not in "iu":
+        raise InputError(f"The merges must be {len(made):,} pairs of ids, one for each learned token.")
+    parts, table = np.clip(merges, 0, len(tokens) - 1), np.array(spelled, object)
+    wrong = ((parts != merges) | (tokens.lengths[parts] == 0)).any(axis=1)
+    wrong |= table[parts[:, 0]] + table[parts[:, 1]] != table[made]
+    wrong &= (merges != -1).any(axis=1)
     if wrong.any():
         rank = int(wrong.argmax())
-        raise InputError(f"Merge {rank} does not join two earlier tokens into token {first + rank}.")
+        raise InputError(f"Merge {rank} does not join two tokens into token {made[rank]}.")
     return np.ascontiguousarray(merges, np.int32)
 
 

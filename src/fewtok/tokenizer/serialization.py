@@ -19,9 +19,10 @@ from fewtok.tokenizer.specials import ROLES, Specials
 
 T = TypeVar("T")
 
-# Version 1 is the same, but has only the byte alphabet, with the bytes first and the specials last.
+# Up to version 2, every learned token has a merge, of two earlier ones. Version 1 also has only the byte
+# alphabet, with the bytes first and the specials last.
 FORMAT = JsonFormat(
-    "format", "fewtok-tokenizer", 2, "Correct the file, or restore it from a copy.", orjson.loads
+    "format", "fewtok-tokenizer", 3, "Correct the file, or restore it from a copy.", orjson.loads
 )
 
 _SEGMENTATIONS = ("fewest", "merges")

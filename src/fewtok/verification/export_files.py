@@ -74,7 +74,10 @@ def rebuilt(export: HuggingFaceTokenizer, tokens: Ragged, split: str) -> Tokeniz
     named = {key: token["content"] for key, token in hf.named_tokens(settings)}
     try:
         pairs = (each.split(" ") if isinstance(each, str) else each for each in model.get("merges", ()))
-        merges = np.array([[model["vocab"][side] for side in pair] for pair in pairs], np.int64)
+        vocab, merges = model["vocab"], np.full((len(tokens), 2), -1)
+        for left, right in pairs:
+            merges[vocab[left + right]] = vocab[left], vocab[right]
+        merges = merges[tokens.lengths > 1]
         specials = Specials(
             tuple(export.vocabulary.specials),
             **{role: named.get(f"{role}_token") for role in ROLES},

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 import tokenizers
-from encoder_twins import BYTES, encoder_and_twin, random_merges, rows
+from encoder_twins import BYTES, encoder_and_twin, random_merges, reranked, rows, slow_tiktoken
 
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.tokenizer.encoder import Encoder
+from fewtok.tokenizer.encoder import Encoder, merges_by_rank
 
 each_method = pytest.mark.parametrize("method", ["fewest", "ranks"])
 
@@ -63,6 +63,22 @@ def test_long_pieces_merge_in_rank_order():
         assert encoder.encode(piece).tolist() == twin(piece)
 
 
+@pytest.mark.parametrize("alphabet", [b"a", b"ab", b"a\0\xff"])
+def test_ranks_in_any_order_give_the_ids_of_tiktokens_algorithm(alphabet):
+    looked_up = 0
+    for seed in range(12):
+        tokens = reranked(random_merges(alphabet, 8 + 3 * seed * (len(alphabet) > 1), seed)[0], seed)
+        if seed % 3 == 0:  # the bytes among the other tokens, and an id that no text gets
+            tokens = random.Random(seed).sample([*tokens, b""], len(tokens) + 1)
+        ids, learned = {token: id for id, token in enumerate(tokens) if token}, [t for t in tokens if t[1:]]
+        merges = merges_by_rank(Ragged.of_bytes(tokens))
+        looked_up += np.count_nonzero(merges < 0)
+        pieces = [*learned, *random_pieces(BYTES + learned, alphabet, seed)[55:], bytes(alphabet[:1]) * 99]
+        found = Encoder("words", Ragged.of_bytes(tokens), merges).encode_pieces(Ragged.of_bytes(pieces))
+        assert rows(found) == [slow_tiktoken(ids, piece) for piece in pieces]
+    assert looked_up
+
+
 def test_the_longest_last_token_wins_a_tie():
     encoder = Encoder("words", Ragged.of_bytes([*BYTES, b"ab", b"bc"]))
     assert encoder.encode(b"abc").tolist() == [ord("a"), 257]
@@ -90,14 +106,14 @@ def test_two_million_spaces(method):
 @pytest.mark.parametrize(
     ("tokens", "merges", "message"),
     [
-        ([*BYTES[::-1], b"ab"], [[97, 98]], "in order"),
         (BYTES[:9], None, "256 bytes"),
-        ([*BYTES, b""], [[97, 98]], "empty"),
+        ([*BYTES, b""], [[97, 98]], "0 pairs"),
         ([*BYTES, b"ab", b"ab"], None, "257 repeats"),
         ([*BYTES, b"a"], None, "256 bytes once"),
         ([*BYTES, b"ab"], [[97, 98], [97, 99]], "merged pairs"),
-        ([*BYTES, b"ab"], [[97, 256]], "earlier tokens"),
-        ([*BYTES, b"abc"], [[97, 98]], "earlier tokens"),
+        ([*BYTES, b"ab"], [[97, 256]], "two tokens"),
+        ([*BYTES, b"ab"], [[97, -1]], "two tokens"),
+        ([*BYTES, b"abc"], [[97, 98]], "two tokens"),
         ([*BYTES, b"ab", b"ab"], [[97, 98], [97, 98]], "twice"),
     ],
 )

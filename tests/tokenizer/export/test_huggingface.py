@@ -7,15 +7,15 @@ from fewtok.tokenizer import Specials, Tokenizer
 
 SPLITS = ["words", "nanochat", "gpt2", "gpt4", "o200k", "gpt2:marks"]
 SEGMENTATIONS = ["fewest", "merges"]
-LLAMA = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+CUSTOM = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,4}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 WITH_GAPS = r"\p{Han}|\d{1,2}+|[a-z]+"
 WITH_LOOKBEHIND = r"(?<=a)[a-z]+|[ -~]"
 
 
-@pytest.fixture(scope="module", params=[*SPLITS, LLAMA, WITH_GAPS], ids=[*SPLITS, "llama", "gaps"])
+@pytest.fixture(scope="module", params=[*SPLITS, CUSTOM, WITH_GAPS], ids=[*SPLITS, "custom", "gaps"])
 def split(request):
     return request.param
 

@@ -33,8 +33,8 @@ LARGEST_VOCABULARY = ranks.MAX_IDS + 1 - 1024  # in any alphabet: `_byte_vocabul
 class Encoder:
     """Id i is `tokens[i]`, and an empty row is an id that no text gets. Safe across threads and forks.
 
-    With `merges`, merge r makes the rth id after the alphabet and they apply by rank; without, a piece gets
-    the fewest tokens. Only bytes have a split rule; in other alphabets a text is one piece.
+    `merges` are those of `TokenizerDefinition`, and apply by rank; without them, a piece gets the fewest
+    tokens. Only bytes have a split rule; in other alphabets a text is one piece.
     """
 
     def __init__(
@@ -170,6 +170,25 @@ class Encoder:
         return Ragged(ids, offsets)
 
 
+def merges_by_rank(tokens: Ragged) -> Array:
+    """The merges with which a vocabulary of bytes, ranked by its ids, gives the ids of tiktoken's algorithm.
+
+    That algorithm joins any two neighbours that spell a token. But wherever it makes a token, it does so as
+    it would in that token alone, so one merge for each is enough: the last. A token that it never makes gets
+    (-1, -1), and is left to the whole-piece look-up.
+    """
+    lengths, split = tokens.lengths, SplitRule.of(None)
+    merges, is_made = np.full((len(tokens), 2), -1, np.int32), lengths == 1
+    for length in np.unique(lengths[lengths > 1]):
+        shorter, rows = np.flatnonzero(is_made), np.flatnonzero(lengths == length)
+        known = (np.cumsum(is_made) - 1)[merges[is_made & (lengths > 1)]]
+        parts = Encoder(split, tokens.take(shorter), known).encode_pieces(tokens.take(rows), threads=1)
+        pairs = np.flatnonzero(parts.lengths == 2)
+        merges[rows[pairs]] = shorter[parts.take(pairs).values].reshape(-1, 2)
+        is_made[rows[pairs]] = True
+    return merges[lengths > 1]
+
+
 def _utf8(index: int, text: Any) -> bytes:
     if type(text) is bytes:
         return text
@@ -210,7 +229,7 @@ def _byte_vocabulary(tokens: Ragged, merges: Array | None, alphabet: Alphabet) -
     if in_order and alphabet.is_bytes:
         return _ByteVocabulary(tokens, merges, None)
     if merges is not None:
-        _check_merges(merges, len(tokens) - alphabet.size, alphabet.size, bool(in_order))
+        _check_merges(merges, tokens, bool(in_order or alphabet.is_bytes))
 
     spelled = alphabet.spell_rows(tokens)
     parts, part_merges = _spelling_merges(spelled.values, alphabet) if merges is not None else ([], [])
@@ -224,16 +243,16 @@ def _byte_vocabulary(tokens: Ragged, merges: Array | None, alphabet: Alphabet) -
     ids, used = np.zeros(len(joined), np.uint32), np.flatnonzero(tokens.lengths)
     ids[rows[used]] = used
     if merges is not None:
-        merges = np.concatenate([np.array(part_merges, np.int64).reshape(-1, 2), rows[merges]])
+        renumbered = np.where(merges < 0, merges, rows[merges])
+        merges = np.concatenate([np.array(part_merges, np.int64).reshape(-1, 2), renumbered])
     return _ByteVocabulary(joined, merges, ids)
 
 
-def _check_merges(merges: Array, learned: int, first: int, in_order: bool) -> None:
-    if not in_order:
-        raise InputError(
-            "A vocabulary with merges starts with its alphabet in order, and has no empty token."
-        )
-    if merges.shape != (learned, 2) or ((merges < 0) | (merges >= first + learned)).any():
+def _check_merges(merges: Array, tokens: Ragged, in_usable_order: bool) -> None:
+    if not in_usable_order:
+        raise InputError("Merges of symbols need the alphabet first and in order, and no empty token.")
+    learned = np.count_nonzero(tokens.lengths > 1)
+    if merges.shape != (learned, 2) or ((merges < -1) | (merges >= len(tokens))).any():
         raise InputError(f"The merges must be {learned:,} pairs of ids, one for each learned token.")
 
 

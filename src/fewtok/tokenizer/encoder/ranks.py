@@ -1,6 +1,7 @@
 """Segmenting a piece by merge ranks: again and again, join the leftmost pair of the lowest rank.
 
-Merge r makes id 256 + r, so the id that a pair would become is also its priority.
+Merge r makes id 256 + r, so the id that a pair would become is also its priority. A token may outrank its
+parts. If some token has no merge, a piece is first looked up whole.
 """
 
 import numpy as np
@@ -17,14 +18,16 @@ from fewtok.runtime.intrinsics import (
     word_at,
 )
 from fewtok.runtime.kernels import expanded, kernel, subroutine
+from fewtok.tokenizer.encoder import lookup
 
 _ID_BITS = 21
 MAX_IDS = _NO_MERGE = (1 << _ID_BITS) - 1
 _NEVER = _NO_MERGE + 1  # of two bytes that are adjacent in no token: a piece can be parted between them
 
-# The table is int32: the shift that turns a hash into a slot; the number of ids; what each pair of bytes
-# becomes; then a cuckoo table, whose 64-bit entries hold a left id, a right id and the id that they make.
-_SHIFT, _ID_COUNT = 0, 1
+# The table is int32: the shift that turns a hash into a slot; the number of ids; where the look-up's table
+# starts; what each pair of bytes becomes; a cuckoo table, whose 64-bit entries hold a left id, a right id and
+# the id that they make; then the look-up's table.
+_SHIFT, _ID_COUNT, _LOOKUP = range(3)
 _BYTE_PAIRS = 4
 _PAIRS = _BYTE_PAIRS + 256 * 256
 _FIRST_HASH, _SECOND_HASH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -41,12 +44,14 @@ def build_table(tokens: Ragged, merges: Array) -> Array:
         raise InputError(
             f"There are {len(tokens):,} tokens, so there must be {len(tokens) - 256:,} merged pairs."
         )
-    left, right = merges.astype(np.int64).T
-    made, lengths = np.arange(256, len(tokens)), tokens.lengths
-    if ((merges < 0) | (merges >= made[:, None])).any() or (
+    ranks = np.flatnonzero((merges != -1).any(axis=1))
+    whole = lookup.NOTHING if len(ranks) == len(merges) else lookup.build_table(tokens)
+    merges, made, lengths = merges[ranks].astype(np.int64), 256 + ranks, tokens.lengths
+    left, right = merges.T
+    if ((merges < 0) | (merges >= len(tokens))).any() or (
         lengths[left] + lengths[right] != lengths[made]
     ).any():
-        raise InputError("Each merge must join two earlier tokens into the next token.")
+        raise InputError("Each merge must join two tokens into the token of its rank.")
     pairs = left << _ID_BITS | right
     if not np.diff(np.sort(pairs)).all():
         raise InputError("A pair of tokens is merged twice. Merges must be distinct.")
@@ -59,8 +64,8 @@ def build_table(tokens: Ragged, merges: Array) -> Array:
     bits = (len(entries) * 9 // 4 + 1).bit_length()
     while not _place(entries, slots := np.full(1 << bits, _EMPTY), 64 - bits):
         bits += 1
-    header = np.array([64 - bits, len(tokens), 0, 0], np.int32)
-    return np.concatenate([header, byte_pairs.ravel(), slots.view(np.int32)])
+    header = np.array([64 - bits, len(tokens), _PAIRS + 2 * len(slots), 0], np.int32)
+    return np.concatenate([header, byte_pairs.ravel(), slots.view(np.int32), whole])
 
 
 @expanded
@@ -151,8 +156,9 @@ def _enqueue(queues: Pointer, waiting: Pointer, links: Pointer, used: int, token
 def _merge_long(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
     """Linear time, with a linked list of tokens and a queue of positions for each merge.
 
-    A merge only ever offers later ones, so one pass over the ranks is enough. All of a queue is added while
-    the later of its two tokens is being made, from left to right, so it needs no sorting.
+    One pass over the ranks is enough: an earlier merge that a new token offers is the lowest of all, and is
+    made on the spot. All of a queue is added while the later of its two tokens is being made, from left to
+    right, so it needs no sorting.
     """
     groups = table[_ID_COUNT] // 16 + 1
     waiting, queues = scratch, advance(scratch, groups)  # a bit for each id; its first and last link
@@ -174,15 +180,20 @@ def _merge_long(table: Pointer, piece: Pointer, length: int, scratch: Pointer, i
                 at, link = signed(links[2 * link]), signed(links[2 * link + 1])
                 if offers[at] != token:
                     continue
-                gone, before = afters[at], signed(befores[at])
-                after = afters[at] = afters[gone]
-                ids[at], offers[at], offers[gone] = token, _NO_MERGE, _NO_MERGE
+                before = at
+                while offers[at] <= token:
+                    made, gone, before = signed(offers[at]), afters[at], signed(befores[at])
+                    after = afters[at] = afters[gone]
+                    ids[at], offers[at], offers[gone] = made, _NO_MERGE, _NO_MERGE
+                    if after < length:
+                        befores[after], offers[at] = at, _merged(table, made, signed(ids[after]))
+                    if before >= 0:
+                        offers[before] = _merged(table, signed(ids[before]), made)
+                        if offers[before] <= min(offers[at], token):
+                            at = before
                 if before >= 0:
-                    offers[before] = _merged(table, signed(ids[before]), token)
                     used = _enqueue(queues, waiting, links, used, signed(offers[before]), before)
-                if after < length:
-                    befores[after], offers[at] = at, _merged(table, token, signed(ids[after]))
-                    used = _enqueue(queues, waiting, links, used, signed(offers[at]), at)
+                used = _enqueue(queues, waiting, links, used, signed(offers[at]), at)
     count = at = 0
     while at < length:
         ids[count] = ids[at]
@@ -194,6 +205,10 @@ def _merge_long(table: Pointer, piece: Pointer, length: int, scratch: Pointer, i
 @subroutine
 def segment(table: Pointer, piece: Pointer, length: int, scratch: Pointer, ids: Pointer) -> int:
     """Write the ids, and return their number. `ids` has room for one per byte."""
+    whole = lookup.find(advance(table, table[_LOOKUP]), piece, length)
+    if whole >= 0:
+        ids[0] = whole
+        return 1
     count = start = 0
     while start < length:
         end = length

@@ -87,7 +87,7 @@ def _normalizer_and_pre_tokenizer(
             # `tokenizers` 1.0 refuses a ByteLevel pre-tokenizer before a Unigram model. So the bytes are
             # mapped first, by the normalizer, and the pattern has to match them in that form.
             return {"type": "ByteLevel"}, _split(pattern.translate(tokenizer.split, pattern.as_bytes))
-        expression = pattern.translate(tokenizer.split, pattern.as_characters)
+        expression = pattern.for_bpe(tokenizer.split)
     except pattern.Untranslatable:
         expression = tokenizer.split.pattern
     return None, {"type": "Sequence", "pretokenizers": [_split(expression), _BYTE_LEVEL]}
@@ -99,17 +99,15 @@ def _split(expression: str) -> dict[str, Any]:
 
 def _model(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     spelled = to_byte_characters(tokenizer.alphabet.spell_rows(tokenizer.tokens))
+    specials = {id: text for text, id in tokenizer.special_ids.items()} | tokenizer.retired
+    # A special among the tokens must hold its place in the model, or the ids after it would move.
+    inner = {id: text for id, text in specials.items() if id < len(spelled)}
     if tokenizer.merges is None:
         # With equal scores, the likeliest segmentation is the one with the fewest tokens.
         vocab = [(token, -1.0) for token in spelled]
-        # A special among the tokens must hold its place here, or the ids after it would move up.
-        for id, text in (
-            {id: text for text, id in tokenizer.special_ids.items()} | tokenizer.retired
-        ).items():
-            if id < len(vocab):
-                vocab[id] = (text, _NEVER_CHOSEN)
+        for id, text in inner.items():
+            vocab[id] = (text, _NEVER_CHOSEN)
         return {"type": "Unigram", "unk_id": None, "byte_fallback": False, "vocab": vocab}
-    lefts, rights = (map(spelled.__getitem__, side) for side in tokenizer.merges.T.tolist())
     return {
         "type": "BPE",
         "dropout": None,
@@ -118,9 +116,9 @@ def _model(tokenizer: TokenizerDefinition) -> dict[str, Any]:
         "end_of_word_suffix": None,
         "fuse_unk": False,
         "byte_fallback": False,
-        "ignore_merges": False,
-        "vocab": {token: id for id, token in enumerate(spelled)},
-        "merges": list(zip(lefts, rights, strict=True)),
+        "ignore_merges": tokenizer.looks_up,
+        "vocab": {inner.get(id, token): id for id, token in enumerate(spelled)},
+        "merges": [(spelled[left], spelled[right]) for left, right in tokenizer.merges.tolist() if left >= 0],
     }
 
 

@@ -17,6 +17,8 @@ from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 # Inclusive ranges of code points: sorted, apart from each other, and free of surrogates.
 Charset = tuple[tuple[int, int], ...]
 
+KNOWN_BY_SPELLING = ("llama3", "llama3:digits=1")
+
 _LAST = 0x10FFFF
 _SURROGATES = (0xD800, 0xDFFF)
 # Of each length in UTF-8: the first and last code point, and the marker bits of the first byte.
@@ -110,6 +112,11 @@ _NEWLINE = ((10, 10),)
 
 class Untranslatable(Exception):
     """The pattern holds something, named in the message, that has no form known to work everywhere."""
+
+
+def for_bpe(rule: SplitRule) -> str:
+    """As it is written if runtimes know it by that spelling, and then by their own Unicode tables."""
+    return rule.pattern if rule.name in KNOWN_BY_SPELLING else translate(rule, as_characters)
 
 
 def translate(split: SplitRule, write: Callable[[Charset], str]) -> str:

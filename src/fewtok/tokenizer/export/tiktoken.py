@@ -34,14 +34,16 @@ def files(tokenizer: TokenizerDefinition) -> dict[str, bytes]:
         "special_tokens": tokenizer.special_ids,
         "pat_str": expression,
     }
-    lines = (b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.spellings))
+    lines = (
+        b"%b %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokenizer.spellings) if token
+    )
     return {RANKS: b"".join(lines), ARGUMENTS: orjson.dumps(arguments, option=orjson.OPT_INDENT_2) + b"\n"}
 
 
 def _pattern(split: SplitRule) -> str:
     """tiktoken drops what its pattern skips, so a last alternative matches up to the next match."""
     try:
-        expression = pattern.translate(split, pattern.as_characters)
+        expression = pattern.for_bpe(split)
     except pattern.Untranslatable as error:
         raise InputError(
             f"The split pattern holds {error}, so tiktoken might drop text or cut it otherwise. "
