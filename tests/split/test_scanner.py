@@ -1,6 +1,7 @@
 from itertools import accumulate, islice, pairwise, product
 
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 from split_twins import NAMES, awkward_documents, installed_rule, slow_pieces
@@ -88,6 +89,22 @@ def test_digit_groupings_and_phrases(name):
     numbers = [f"a{'7' * before}٣{'1' * after} b".encode() for before in range(40) for after in (0, 1, 2, 70)]
     numbers += [f"{'x ' * 29}{'5' * length}".encode() for length in range(80)]
     assert_equals_regex(name, [*awkward_documents(1200, seed=1), *numbers])
+
+
+@pytest.mark.parametrize("name", ["smollm2", "sentencepiece", "smollm2:letter-marks", "llama3:letter-marks"])
+def test_the_rules_of_pretrained_families(name):
+    mixes = ["".join(mix) for mix in product("s中\u0301' \n1!", repeat=4)]
+    assert_equals_regex(name, (f"{mix}{ending}".encode() for mix in mixes for ending in ("", "x y")))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "smollm2", "llama3", "llama3:digits=1", "gpt4"])
+def test_keeping_marks_changes_only_text_with_a_mark_after_a_letter(name):
+    rule, marks = SplitRule.of(name), SplitRule.of(name).with_marks()
+    assert marks.pieces(" किताबें".encode()) == [" किताबें".encode()]
+    assert SplitRule.from_json(marks.to_json()) == marks == marks.with_marks()
+    for document in [*awkward_documents(300), "I ❤️ 1️⃣  2025".encode()]:
+        if not regex.search(r"\p{L}\p{M}", document.decode(errors="replace")):
+            assert marks.pieces(document) == rule.pieces(document)
 
 
 def test_numbers_are_grouped_as_asked():

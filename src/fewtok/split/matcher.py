@@ -12,11 +12,13 @@ from fewtok.split.patterns import (
     GPT4,
     LETTER,
     LOWER,
+    MARK,
     NEWLINE,
     NUMBER,
     O200K,
     OTHER,
     PHRASES,
+    SENTENCEPIECE,
     SPACE,
     UPPER,
 )
@@ -77,11 +79,13 @@ def _skip(kinds: Pointer, text: Pointer, at: int, end: int, wanted: int, most: i
 
 
 @subroutine
-def _whitespace_end(kinds: Pointer, style: int, text: Pointer, start: int, end: int) -> int:
+def _whitespace_end(kinds: Pointer, style: int, digits: int, text: Pointer, start: int, end: int) -> int:
     at = last = after_newline = start
     while at < end:
         kind, size = character(kinds, text, at, end)
         if not kind & SPACE:
+            if kind & NUMBER and digits and style == GPT2:
+                return at
             break
         last = at
         at += size
@@ -133,7 +137,7 @@ def _phrase_end(kinds: Pointer, text: Pointer, at: int, end: int) -> int:
             if kind & NUMBER:
                 return at
             if kind & NEWLINE:
-                return _whitespace_end(kinds, signed(PHRASES), text, at, end)
+                return _whitespace_end(kinds, signed(PHRASES), signed(0), text, at, end)
             at += size
             if size == 1:
                 break
@@ -144,10 +148,13 @@ def _phrase_end(kinds: Pointer, text: Pointer, at: int, end: int) -> int:
 def piece_end(kinds: Pointer, style: int, digits: int, text: Pointer, at: int, end: int) -> int:
     """The end of the piece that starts at `at`, in a document that stops at `end`."""
     kind, size = character(kinds, text, at, end)
-    if kind & NUMBER and style != GPT2:
+    if kind & NUMBER and digits:
         return _group_end(kinds, digits, text, at, end)
     if style == PHRASES:
         return _phrase_end(kinds, text, at, end)
+    if style == SENTENCEPIECE:
+        at = _skip(kinds, text, at, end, signed(SPACE), end - at)
+        return _skip(kinds, text, at, end, character(kinds, text, at, end)[0] & (LETTER | OTHER), end - at)
     second = at + size
     following = character(kinds, text, second, end)[0] if second < end else 0
     prefixed = kind & (OTHER | SPACE) != 0 and not kind & NEWLINE and following & LETTER != 0
@@ -164,14 +171,14 @@ def piece_end(kinds: Pointer, style: int, digits: int, text: Pointer, at: int, e
         if length:
             return at + length
 
-    takes_blank = OTHER | LETTER | NUMBER if style == GPT2 else OTHER
+    takes_blank = OTHER | (LETTER if style == GPT2 else 0) | (0 if digits else NUMBER)
     if (text[at] == BLANK and following & takes_blank) or (prefixed and style != GPT2):
         kind = following
     if kind & SPACE:
-        return _whitespace_end(kinds, style, text, at, end)
+        return _whitespace_end(kinds, style, digits, text, at, end)
 
-    stop = _skip(kinds, text, second, end, kind, end - second)
-    if kind == OTHER and style != GPT2:
+    stop = _skip(kinds, text, second, end, kind | (MARK if kind & LETTER else 0), end - second)
+    if kind & OTHER and style != GPT2:
         while stop < end and (
             text[stop] == LF or text[stop] == CR or (style == O200K and text[stop] == SLASH)
         ):

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 # The scanner's styles. `words` and `nanochat` differ only in what counts as a letter.
-GPT2, NANOCHAT, GPT4, O200K, PHRASES = range(5)
+# From PHRASES on, a style is matched a character at a time.
+GPT2, NANOCHAT, GPT4, O200K, PHRASES, SENTENCEPIECE = range(6)
 STYLE_BITS = 3  # kernels get the style and, above it, the digits in a group
 
 # Threes from the right, as numbers are read. Looking no further than the last digits keeps the time linear.
 FROM_RIGHT, ALIGNED_DIGITS = 4, 33
 
 # The kind of a character is a set of these bits. A letter whose case does not matter has both case bits.
-UPPER, LOWER, NUMBER, SPACE, NEWLINE, OTHER = 1, 2, 4, 8, 16, 32
+# A MARK is OTHER too, but it continues a run of letters.
+UPPER, LOWER, NUMBER, SPACE, NEWLINE, OTHER, MARK = 1, 2, 4, 8, 16, 32, 64
 LETTER = UPPER | LOWER
 
 
@@ -101,12 +103,31 @@ def _regrouped(named: Named, digits: int) -> Named:
     )
 
 
-# For extending a vocabulary that has GPT-2's split: the same, but a mark stays with its letter.
+# GPT-2's split, with every mark taken for a letter.
 _MARKS = Named(
     NAMED["gpt2"].pattern.replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}").replace(r"?\p{L}+", r"?[\p{L}\p{M}]+"),
     GPT2,
     _PLAIN | {"M": LETTER},
 )
+
+# SmolLM2 cuts digits out, and then runs GPT-2's pattern. To that, the place before a digit is an end.
+_SMOLLM2 = Named(
+    r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+", GPT2, _PLAIN, 1
+)
+# SentencePiece encodes without a split, but its trainer keeps letters, digits and punctuation apart. Whether
+# this rule cuts between two characters depends on those two alone.
+_SENTENCEPIECE = Named(
+    r" *[\p{L}\p{M}]+| *[^ \p{L}\p{M}\p{N}]+| +|\p{N}",
+    SENTENCEPIECE,
+    {"L": LETTER, "M": LETTER, "N": NUMBER},
+    1,
+)
+
+
+def keeping_marks(pattern: str) -> str:
+    """The pattern, with a run of letters going on through marks. Those of emoji are cut as before."""
+    return pattern.replace(r"\p{L}+", r"\p{L}[\p{L}\p{M}]*")
+
 
 RULES = NAMED | {PHRASE_RULE: _LINES, "gpt2:marks": _MARKS}
 RULES |= {
@@ -114,4 +135,13 @@ RULES |= {
     for name, named in RULES.items()
     for grouping, digits in GROUPINGS.items()
     if named.digits not in (0, digits)
+}
+GROUPING_RULES = frozenset(name for name, named in RULES.items() if named.digits)  # that --digits can change
+RULES |= {"smollm2": _SMOLLM2, "sentencepiece": _SENTENCEPIECE}
+RULES |= {
+    f"{name}:letter-marks": replace(
+        named, pattern=keeping_marks(named.pattern), kinds=named.kinds | {"M": OTHER | MARK}
+    )
+    for name, named in RULES.items()
+    if "L" in named.kinds and "M" not in named.kinds
 }

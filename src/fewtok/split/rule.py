@@ -15,7 +15,18 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import convert
 from fewtok.runtime.messages import nearest
-from fewtok.split.patterns import DEFAULT, GROUPINGS, NAMED, PHRASE_RULE, PHRASES, RULES, STYLE_BITS, grouped
+from fewtok.split.patterns import (
+    DEFAULT,
+    GROUPING_RULES,
+    GROUPINGS,
+    NAMED,
+    PHRASE_RULE,
+    PHRASES,
+    RULES,
+    STYLE_BITS,
+    grouped,
+    keeping_marks,
+)
 from fewtok.split.unicode import Ranges, format_ranges, kind_table, parse_ranges, shipped_classes
 
 _LOOKS_LIKE_A_NAME = re.compile(r"\s*[A-Za-z0-9][\w. -]*(:digits=.*)?\s*|")
@@ -110,6 +121,18 @@ class SplitRule:
         name = grouped(self._grouping_name("--digits"), str(grouping))
         return SplitRule(name, RULES[name].pattern, self.classes)
 
+    def with_marks(self) -> "SplitRule":
+        """The same rule, but for keeping combining marks with the letters before them."""
+        if r"\p{M}" in self.pattern:
+            return self
+        if (pattern := keeping_marks(self.pattern)) == self.pattern:
+            raise InputError(
+                rf"The split {self!s:.80} has no \p{{L}}+, so there is no telling where marks belong. "
+                "Give --split a whole pattern."
+            )
+        rule = SplitRule.of(pattern)
+        return SplitRule(rule.name, pattern, {**rule.classes, **self.classes})
+
     def for_phrases(self) -> "SplitRule":
         """The rule that groups digits as this one does, and otherwise cuts only after line breaks."""
         digits = RULES[self._grouping_name("--phrases")].digits
@@ -117,7 +140,7 @@ class SplitRule:
         return SplitRule(name, RULES[name].pattern, {key: self.classes[key] for key in RULES[name].kinds})
 
     def _grouping_name(self, flag: str) -> str:
-        if self.name is None or not RULES[self.name].digits:
+        if self.name is None or self.name not in GROUPING_RULES:
             usable = ", ".join(name for name, named in NAMED.items() if named.digits)
             raise InputError(f"{flag} cannot build on the split {self}. Give --split one of {usable}.")
         return self.name

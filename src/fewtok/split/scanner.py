@@ -24,6 +24,7 @@ from fewtok.split.patterns import (
     FROM_RIGHT,
     GPT2,
     LOWER,
+    MARK,
     NUMBER,
     O200K,
     OTHER,
@@ -97,7 +98,7 @@ def _window_starts(kinds: Pointer, style: int, digits: int, text: Pointer, at: i
         index = trailing_zeros(wide)
         kind, size = character(kinds, text, at + index, end)
         span = ((_ONE << size) - _ONE) << index
-        if kind & (NUMBER | SPACE):
+        if kind & (NUMBER | SPACE | MARK):
             rare |= span
             break
         wide &= ~span
@@ -115,8 +116,9 @@ def _window_starts(kinds: Pointer, style: int, digits: int, text: Pointer, at: i
     apostrophes = bytes_between(text, at, APOSTROPHE, APOSTROPHE) & other_starts
 
     if style == GPT2:
-        starts = ((word_starts | (digit & ~(digit << 1))) & ~(blank << 1)) | other_starts
-        starts |= space & (~(space << 1) | before_text)
+        alone = digit if digits else _NONE
+        starts = ((word_starts | (digit & ~(digit << 1))) & ~(blank << 1)) | other_starts | alone
+        starts |= space & (~(space << 1) | (before_text & ~(alone >> 1)))
     else:
         newline = bytes_between(text, at, LF, LF) | bytes_between(text, at, CR, CR)
         gap = space & ~newline
@@ -145,7 +147,7 @@ def find_ends(kinds: Pointer, rule: int, text: Pointer, at: int, end: int, ends:
     """Write the ends of pieces from `at` on, until `end` or until there are enough; return how many."""
     found, style, digits = 0, rule & ((1 << STYLE_BITS) - 1), rule >> STYLE_BITS
     while at < end and found < enough:
-        starts = _NONE if style == PHRASES else _window_starts(kinds, style, digits, text, at, end)
+        starts = _NONE if style >= PHRASES else _window_starts(kinds, style, digits, text, at, end)
         if not starts:
             at = ends[found] = piece_end(kinds, style, digits, text, at, end)
             found += 1

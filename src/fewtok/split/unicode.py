@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from fewtok.runtime.arrays import Array
-from fewtok.split.patterns import NEWLINE, OTHER
+from fewtok.split.patterns import NEWLINE, OTHER, SPACE
 
 Ranges = tuple[tuple[int, int], ...]  # first and last code point, ascending
 
@@ -67,4 +67,5 @@ def kind_table(classes: Mapping[str, Ranges], kinds: Mapping[str, int], size: in
                 break
             table[first : last + 1] = kind
     table[[ord("\r"), ord("\n")]] |= NEWLINE
+    table[ord(" ")] = SPACE
     return table
