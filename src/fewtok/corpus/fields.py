@@ -15,6 +15,8 @@ from fewtok.runtime.imports import is_a
 Place = tuple[str | int, ...]  # the keys and list indexes that lead to one value
 
 SEPARATOR = "\n\n"  # between the texts of one document
+MESSAGES = "messages"
+CHAT_FIELDS = (MESSAGES, "tools", "chat_template_kwargs")  # what a chat template is given of a record
 
 # Where a chat's turn, or a part of one, has its text for OpenAI, Anthropic, Gemini and ShareGPT.
 _TURN_TEXT = ("thinking", "text", "content", "value", "parts", "refusal")
@@ -188,6 +190,13 @@ def usual_fields(record: Mapping[str, Any]) -> list[str]:
     """The fields that could hold a record's text, by their names."""
     strings = [name for name, value in record.items() if value is None or isinstance(value, str)]
     return matching(strings, None) or matching(record, None)
+
+
+def is_chat(record: Mapping[str, Any]) -> bool:
+    """Whether its `messages` have roles, or nothing else in it could be the text."""
+    first = messages[0] if _is_list(messages := record[MESSAGES]) and len(messages) else None
+    has_roles = type(first) is dict and "role" in first
+    return has_roles or not any(record[name] for name in usual_fields(record))
 
 
 def outranks(name: str, other: str) -> bool:

@@ -11,6 +11,10 @@ class NoTextField(InputError):
     """A record or a table in which no one field holds the text."""
 
 
+class BadChat(Exception):
+    """A record of messages that cannot be rendered. The message ends with the remedy."""
+
+
 @dataclass(frozen=True)
 class Remedies:
     """How error messages name the reading options: as flags by default, or as a recipe's keys."""

@@ -1,7 +1,7 @@
 """`ReadOptions`: how a `Corpus` reads its inputs."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from dataclasses import fields as dataclass_fields
 from typing import Any
@@ -28,6 +28,8 @@ class ReadOptions(InputOptions):
     memory_per_byte: int = field(default=limits.MEMORY_PER_RECORD_BYTE, compare=False, repr=False)
     # The length of a document's first piece that has more than so many bytes, or 0. Only --memory needs it.
     long_piece: Callable[[bytes, int], int] | None = field(default=None, compare=False, repr=False)
+    # Gives the document of a record of `messages`, or raises `BadChat`. Without it they are no special case.
+    chats: Callable[[Mapping[str, Any]], str | bytes] | None = field(default=None, compare=False, repr=False)
     text_fields: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
 
     def check(self) -> None:

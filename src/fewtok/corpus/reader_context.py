@@ -14,7 +14,7 @@ from fewtok.corpus import fields, limits, messages
 from fewtok.corpus.documents import Record, Source
 from fewtok.corpus.encodings import SURROGATE, guess_encoding
 from fewtok.corpus.fields import folded, texts_at
-from fewtok.corpus.messages import NoTextField, Remedies
+from fewtok.corpus.messages import BadChat, NoTextField, Remedies
 from fewtok.corpus.options import ReadOptions
 from fewtok.corpus.streams import BLOCK, RawFile, Stream, decompress
 from fewtok.runtime.errors import InputError
@@ -62,7 +62,11 @@ class Reading:
 
     def __post_init__(self) -> None:
         if self.source.text_fields and not self.options.text_fields:
-            self.options = replace(self.options, text_field=self.source.text_fields)
+            noted = self.source.text_fields  # if `curate` read other fields, it has not seen the messages
+            are_chats = all(path.partition(".")[0] == fields.MESSAGES for path in noted)
+            self.options = replace(
+                self.options, text_field=noted, chats=self.options.chats if are_chats else None
+            )
 
     def open(self, *, check_expansion_first: bool = True) -> RawFile:
         """Start on the source's bytes, under any compression. Returns `raw`.
@@ -186,6 +190,12 @@ class Reading:
     def record(self, line: int, value: Any) -> Record | None:
         """The record for a parsed value, or None if it was rejected."""
         if type(value) is dict:
+            if (render := self.options.chats) and fields.MESSAGES in value and fields.is_chat(value):
+                try:
+                    return line, render(value), value
+                except BadChat as problem:
+                    self.reject(line, str(problem))
+                    return None
             text = value.get(self._fixed_key)
             if type(text) is str:
                 return line, text, value

@@ -25,6 +25,10 @@ def text_columns(reading: Reading, names: list[str]) -> list[str]:
     """The columns that the text could be in."""
     wanted = reading.options.text_fields
     found = fields.holding(names, wanted)
+    if reading.options.chats and fields.MESSAGES in names:
+        found = [*dict.fromkeys([*found, *(name for name in fields.CHAT_FIELDS if name in names)])]
+        reading.wants_texts = False
+        reading.check_text_field()  # so that no column is sampled as the text
     if not found and (wanted or len(names) != 1):
         raise NoTextField(f"{reading.source}: {fields.no_text_field(names, wanted, reading.remedies)}.")
     if twice := [name for name in found if names.count(name) > 1]:
