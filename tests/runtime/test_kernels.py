@@ -32,7 +32,9 @@ def run_sample(package, step, after="", **environment):
     (package / "settings.py").write_text(f"STEP = {step}")
     code = (
         "from fewtok.runtime import progress\nfrom fewtok.sample import stepped\n"
-        f"with progress.shown(): print(stepped(0))\n{after}"
+        "import sys\nfrom fewtok.runtime.kernels import on_cache_miss\n"
+        "with progress.shown(), on_cache_miss(stepped, lambda: print('Missed', file=sys.stderr)):\n"
+        f"    print(stepped(0))\n{after}"
     )
     command, environment = [sys.executable, "-c", code], os.environ | environment
     return subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True)
@@ -51,6 +53,7 @@ def test_a_cached_kernel_is_renewed_when_a_file_it_imports_changes(package, plac
         (1, False),
         (22, True),
     ]
+    assert ["Missed" in run.stderr for run in runs] == [True, False, True]
 
 
 def test_an_index_from_before_an_update_is_not_read(package):
@@ -66,6 +69,7 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     run = run_sample(package, 3, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), NUMBA_CACHE_DIR="")
     assert int(run.stdout) == 3
     assert "Set NUMBA_CACHE_DIR" in run.stderr
+    assert "Missed" not in run.stderr
 
 
 def test_loading_a_cached_kernel_leaves_the_compiler_and_other_caches_alone(package):

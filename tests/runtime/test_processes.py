@@ -1,10 +1,11 @@
 import os
 import time
+from functools import partial
 
 import pytest
 
 from fewtok.runtime.errors import FewtokError, InputError
-from fewtok.runtime.processes import ITEMS_PER_WORKER, Processes
+from fewtok.runtime.processes import ITEMS_PER_WORKER, Background, Processes
 
 
 def test_results_come_in_order_from_workers_that_end_with_the_block():
@@ -29,6 +30,19 @@ def test_the_caller_works_until_a_worker_is_ready():
         results = processes.stream(lambda n: (time.sleep(0.01), n, os.getpid())[1:], range(6000))
         assert next(results) == (0, caller)
         assert any(n == expected and pid != caller for expected, (n, pid) in enumerate(results, 1))
+
+
+@pytest.mark.parametrize("then", ["", "1 / 0", "time.sleep(60)"])
+def test_a_background_process_ends_with_its_job_or_the_block(tmp_path, capfd, then):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    job = f"import os, time; os.write(os.open({str(pipe)!r}, os.O_WRONLY), b'%9d' % os.getpid()); {then}"
+    with Background(partial(exec, job)) as background:
+        background.start()
+        with pipe.open("rb") as reader:  # it reaches the end when the process has gone
+            process = int(reader.read(9 if "sleep" in then else -1))
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
+    assert not capfd.readouterr().err
 
 
 def test_failures_reach_the_caller():

@@ -11,6 +11,7 @@ import numpy as np
 from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import warn
+from fewtok.runtime.intrinsics import signed
 from fewtok.runtime.kernels import kernel, subroutine
 from fewtok.runtime.messages import counted, some_of
 from fewtok.split import SplitRule
@@ -152,7 +153,7 @@ def _holds_any(block: Array, symbols: Array) -> bool:
 @subroutine
 def _longest(text: Array, symbols: Array, offsets: Array) -> int:
     """The longest of the sorted rows that `text` starts with, or -1."""
-    best, low, high = -1, 0, len(offsets) - 1
+    best, low, high = -1, signed(0), len(offsets) - 1
     for depth in range(len(text)):
         low = _first_from(np.int64(text[depth]), depth, low, high, symbols, offsets)
         high = _first_from(np.int64(text[depth]) + 1, depth, low, high, symbols, offsets)

@@ -4,7 +4,8 @@ import functools
 import hashlib
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,7 +17,8 @@ from fewtok.runtime import progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without `_nrt` no reference is counted, which was a tenth of the compiling. So no kernel can make an array.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _CONFIG_LOCK = threading.Lock()
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fewtok[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -147,3 +149,19 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
+
+
+@contextmanager
+def on_cache_miss(kernel: Any, act: Callable[[], object]) -> Iterator[None]:
+    """Call `act` if `kernel` is about to be compiled in this block, unless no cache would keep the result."""
+
+    class Listener(event.Listener):
+        def on_start(self, started: event.Event) -> None:
+            if started.data["dispatcher"] is kernel and kernel.stats.cache_path:
+                act()
+
+        def on_end(self, ended: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -18,7 +18,9 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain, islice
+from operator import call
 from typing import Any, Self, TypeVar
 
 from fewtok.runtime.errors import FewtokError, InputError
@@ -88,6 +90,27 @@ class Processes:
         return result
 
 
+class Background:
+    """A process for a job that nothing waits for, and that may fail. It ends with the job or the block."""
+
+    def __init__(self, job: Callable[[], object]) -> None:
+        self._job = job
+        self._worker: _Worker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._worker:
+            self._worker.stop()
+
+    def start(self) -> None:
+        if os.name == "posix" and sys.executable and not self._worker:
+            with suppress(OSError):  # no more processes are allowed
+                self._worker = worker = _Worker()
+                worker.submit(self._job, pickle.dumps(call)).add_done_callback(lambda _: worker.kill())
+
+
 class _Worker:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
@@ -122,9 +145,12 @@ class _Worker:
         self._waiting.append(self._receiver.submit(self._result))
         return self._waiting[-1]
 
-    def stop(self) -> None:
+    def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+
+    def stop(self) -> None:
+        self.kill()
         for threads in (self._sender, self._receiver):
             threads.shutdown(cancel_futures=True)
         self._socket.close()

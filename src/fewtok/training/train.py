@@ -34,6 +34,7 @@ from fewtok.training.merges import objective as quality_objective
 from fewtok.training.messages import warn_if_memorised, warn_if_smaller, warn_of_idle_flags
 from fewtok.training.methods import Trainer
 from fewtok.training.options import DEFAULT_TOKEN_LENGTH, TrainOptions
+from fewtok.training.precompile import precompiling
 from fewtok.training.result import Trained, TrainedTokenizer, Vocabulary
 from fewtok.training.user_tokens import check_required, constraints_of, special_tokens
 
@@ -54,7 +55,11 @@ def train(options: TrainOptions) -> TrainedTokenizer:
     """
     if options.output is not None:
         check_output(options.output, options.overwrite)
-    with progress.shown(options.progress), open_trainer(options, special_tokens(options)) as trainer:
+    with (
+        progress.shown(options.progress),
+        precompiling(options),
+        open_trainer(options, special_tokens(options)) as trainer,
+    ):
         check_aims(trainer)
         warn_of_idle_flags(trainer.domain.options, options)
         parallel = _parallel_text(trainer)

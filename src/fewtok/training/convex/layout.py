@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
+from fewtok.runtime.intrinsics import advance, copy_bytes, pointer
 from fewtok.runtime.kernels import kernel
 
 # A block's scratch arrays fit the first-level cache.
@@ -76,11 +77,19 @@ class Layout:
         return offsets_of(lengths)[self.source]
 
 
-@kernel
 def _copy_rows(source: Array, source_starts: Array, target: Array, starts: Array, lengths: Array) -> None:
+    """As bytes, so that one compiled kernel serves every type."""
+    source_bytes, target_bytes = np.ascontiguousarray(source).view(np.uint8), target.view(np.uint8)
+    _copy_bytes(source_bytes, source_starts, target_bytes, starts, lengths, source.itemsize)
+
+
+@kernel
+def _copy_bytes(
+    source: Array, sources: Array, target: Array, starts: Array, lengths: Array, width: int
+) -> None:
     for row in range(len(lengths)):
-        for i in range(lengths[row]):
-            target[starts[row] + i] = source[source_starts[row] + i]
+        to, at = advance(pointer(target), width * starts[row]), advance(pointer(source), width * sources[row])
+        copy_bytes(to, at, width * lengths[row])
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.intrinsics import pointer, prefetch
+from fewtok.runtime.intrinsics import pointer, prefetch, signed
 from fewtok.runtime.kernels import kernel, subroutine
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
@@ -108,7 +108,7 @@ def _flip(graph: Fragments, scratch: Scratch, slot: int) -> tuple[int, int]:
             prefetch(pointer(graph.edges), soon + 8 * line)
         prefetch(pointer(graph.credit), soon)
         if graph.homes[home] != previous:
-            previous = graph.homes[home]
+            previous = signed(graph.homes[home])
             change += weigh(graph, scratch, previous)
             spent += graph.fragments[previous].edges
     graph.worth[slot] = abs(change)
@@ -151,7 +151,7 @@ def _explore(
                 best_length, best_total = length, total
             slot, most = -1, 0.0
             for i in range(touched[0] if length < _MAX_CHAIN else 0):
-                profit = _profit(graph, touched[i + 1], slot_price)
+                profit = _profit(graph, signed(touched[i + 1]), slot_price)
                 for earlier in range(length):
                     profit *= chain[earlier] != touched[i + 1]
                 if profit > most:
