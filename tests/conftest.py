@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,15 @@ def hub(unavailable):
         hf_hub_download("openai-community/gpt2", "tokenizer.json")
     except OSError:
         unavailable("the Hugging Face Hub cannot be reached")
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(unavailable):
+    """The folder of llama.cpp's programs: where `make llama-cpp` installs them, or else on the PATH."""
+    own = Path(__file__).resolve().parents[1] / ".llama-cpp" / "bin"
+    if not (found := shutil.which("llama-tokenize", path=own) or shutil.which("llama-tokenize")):
+        unavailable("llama.cpp is absent; `make llama-cpp` installs it with micromamba")
+    return Path(found).parent
 
 
 def pytest_runtest_setup(item):

@@ -33,6 +33,7 @@ EXTRAS = PROJECT["optional-dependencies"]
 
 CORE = [
     "train corpus.jsonl -o own --vocab-size 300",
+    "train corpus.jsonl -o merges --vocab-size 300 --method bpe --split llama3",
     "compare corpus.jsonl -t own",
     "curate corpus.jsonl --dry-run --steps secrets,pii",
     "encode own corpus.jsonl -o shards --format nanogpt",
@@ -45,6 +46,7 @@ FEATURES = {
         "compare corpus.jsonl -t pieces.model",
         "compare corpus.jsonl -t bytes.tiktoken#gpt2",
     ],
+    "export": ["export merges --format gguf -o merges.gguf"],
     "report": [
         "compare corpus.jsonl -t own --report compared.html",
         "train corpus.jsonl -o reported --vocab-size 300 --report trained.html",

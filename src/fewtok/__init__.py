@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fewtok.measure.compare.run import compare
     from fewtok.measure.inspection import inspect
     from fewtok.tokenizer import Specials, Tokenizer, load
+    from fewtok.tokenizer.export.command import export
     from fewtok.training.certify import certify
     from fewtok.training.resize import extend, shrink
     from fewtok.training.sweep import sweep
@@ -43,6 +44,7 @@ _HOMES = {
     "decode": "dataset.decode",
     "encode": "dataset.encode",
     "evaluate": "learn",
+    "export": "tokenizer.export.command",
     "extend": "training.resize",
     "inspect": "measure.inspection",
     "load": "tokenizer",
@@ -77,6 +79,7 @@ __all__ = [
     "decode",
     "encode",
     "evaluate",
+    "export",
     "extend",
     "inspect",
     "load",

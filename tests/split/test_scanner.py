@@ -107,6 +107,14 @@ def test_keeping_marks_changes_only_text_with_a_mark_after_a_letter(name):
             assert marks.pieces(document) == rule.pieces(document)
 
 
+def test_superbpe_looks_only_so_far_and_parts_at_its_seams():
+    assert_equals_regex("superbpe", [f"a٣{'1' * length}٣".encode() for length in (998, 999, 1000, 1004)])
+    rule, text = SplitRule.of("superbpe"), b"one line. \n\n  two 34567\nthree 8 four " * 5
+    parts = [text[start:end] for start, end in pairwise([0, *rule.seams(text, 3), len(text)])]
+    assert len(parts) > 5
+    assert [piece for part in parts for piece in rule.pieces(part)] == rule.pieces(text)
+
+
 def test_numbers_are_grouped_as_asked():
     rule = SplitRule.of("words")
     groups = {way: b" ".join(rule.with_digits(way).pieces(b"1234567")) for way in (1, 2, 3, "3-right")}

@@ -129,10 +129,12 @@ class Pass:
     group_field: str | None = None  # needs `read_documents`
     numbered: bool = False  # whether an accumulator needs each document's place in the whole corpus
     status: Callable[[ReadStats], str] = _text_read
+    normalize: Callable[[Ragged], Ragged] | None = None
 
     def batches(self, corpus: Corpus, first: int = 0) -> Iterator[Batch]:
         specials, name = SpecialSpellings(self.specials), self.group_field
         for texts, records in self.read(corpus):
+            texts = self.normalize(texts) if self.normalize else texts
             yield Batch(
                 texts, records, first=first, holdout=self.holdout, specials=specials, group_field=name
             )

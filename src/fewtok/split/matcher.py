@@ -20,6 +20,7 @@ from fewtok.split.patterns import (
     PHRASES,
     SENTENCEPIECE,
     SPACE,
+    SUPERBPE_GROUPS,
     UPPER,
 )
 
@@ -145,8 +146,30 @@ def _phrase_end(kinds: Pointer, text: Pointer, at: int, end: int) -> int:
 
 
 @subroutine
+def _superbpe_end(kinds: Pointer, text: Pointer, start: int, end: int) -> int:
+    kind, size = character(kinds, text, start, end)
+    if not kind & NUMBER:
+        return _skip(kinds, text, start, end, signed(OTHER | SPACE), end - start)
+    at = start
+    while at < end:
+        run = at
+        while at < end and 0x30 <= text[at] <= 0x39:
+            at += 1
+        groups = min((at - max(run, start + 1)) // 3, SUPERBPE_GROUPS)
+        if groups > 0:
+            return at - 3 * groups
+        kind, size = character(kinds, text, at, end)
+        if at == end or not kind & NUMBER:
+            break
+        at += size
+    return at
+
+
+@subroutine
 def piece_end(kinds: Pointer, style: int, digits: int, text: Pointer, at: int, end: int) -> int:
     """The end of the piece that starts at `at`, in a document that stops at `end`."""
+    if style == PHRASES and not digits:
+        return _superbpe_end(kinds, text, at, end)
     kind, size = character(kinds, text, at, end)
     if kind & NUMBER and digits:
         return _group_end(kinds, digits, text, at, end)

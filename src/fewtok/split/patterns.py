@@ -21,7 +21,8 @@ class Named:
     pattern: str
     style: int
     kinds: dict[str, int]  # by class; a character in no class is OTHER
-    digits: int = 0  # in a group; 0 where a number is one piece
+    digits: int = 0  # in a group; 0 where a number is one piece, or is cut in a way of the rule's own
+    nfc: bool = False  # whether text is put in Unicode's normal form C before it is cut
 
 
 _PLAIN = {"L": LETTER, "N": NUMBER, "whitespace": SPACE}
@@ -138,6 +139,24 @@ RULES |= {
 }
 GROUPING_RULES = frozenset(name for name, named in RULES.items() if named.digits)  # that --digits can change
 RULES |= {"smollm2": _SMOLLM2, "sentencepiece": _SENTENCEPIECE}
+
+# Those of other runtimes. SuperBPE's cuts only around numbers, and before the threes
+# that end a run of ASCII digits. Looking no further than so many of those keeps the time linear.
+SUPERBPE, SUPERBPE_GROUPS = "superbpe", 333
+RULES["qwen2"] = replace(RULES["llama3:digits=1"], nfc=True)
+RULES["qwen35"] = Named(
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    NANOCHAT,
+    _PLAIN | {"M": LETTER},
+    1,
+    nfc=True,
+)
+RULES["gpt2:bytelevel"] = NAMED["gpt2"]  # exported as Hugging Face's ByteLevel, with its Unicode tables
+RULES[SUPERBPE] = Named(
+    rf"\P{{N}}+|\p{{N}}(?:(?!(?:[0-9]{{3}}){{1,{SUPERBPE_GROUPS}}}(?![0-9]))\p{{N}})*", PHRASES, {"N": NUMBER}
+)
+
 RULES |= {
     f"{name}:letter-marks": replace(
         named, pattern=keeping_marks(named.pattern), kinds=named.kinds | {"M": OTHER | MARK}

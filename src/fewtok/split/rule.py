@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
@@ -24,6 +25,7 @@ from fewtok.split.patterns import (
     PHRASES,
     RULES,
     STYLE_BITS,
+    SUPERBPE,
     grouped,
     keeping_marks,
 )
@@ -31,8 +33,8 @@ from fewtok.split.unicode import Ranges, format_ranges, kind_table, parse_ranges
 
 _LOOKS_LIKE_A_NAME = re.compile(r"\s*[A-Za-z0-9][\w. -]*(:digits=.*)?\s*|")
 # In every rule for words, a space after a visible character starts a piece and leaves those before it alone.
-# Among phrases, a visible character after a line break does.
-_SEAM, _LINE_SEAM = "[!-~] ", "\n[!-~]"
+# Among phrases, a visible character after a line break does; under SuperBPE's rule, the start of a number.
+_SEAM, _LINE_SEAM, _NUMBER_SEAM = "[!-~] ", "\n[!-~]", "[ -/:-~][0-9]"
 
 
 class _StoredRule(msgspec.Struct):
@@ -61,7 +63,7 @@ class SplitRule:
         if not isinstance(rule, str):
             raise InputError(f"The split rule is {rule!r}. Give a name or a regular expression, as a string.")
         for name, named in RULES.items():
-            if rule in (name, named.pattern):
+            if rule == name or (rule == named.pattern and not named.nfc):
                 return cls(name, named.pattern, {key: shipped_classes()[key] for key in named.kinds})
         if _LOOKS_LIKE_A_NAME.fullmatch(rule):
             close = nearest(rule, NAMED)
@@ -89,7 +91,7 @@ class SplitRule:
             stored = convert(saved, _StoredRule, "split")
             name, pattern = stored.name, stored.pattern
             classes = {key: parse_ranges(ranges) for key, ranges in stored.classes.items()}
-            current = cls.of(pattern)
+            current = cls.of(name if name in RULES else pattern)
             if name is None and not classes:  # it stays custom, though the pattern may since have got a name
                 return cls(None, pattern, {})
             if (name, pattern, classes.keys()) != (current.name, current.pattern, current.classes.keys()):
@@ -113,6 +115,19 @@ class SplitRule:
     @property
     def spans_words(self) -> bool:
         return self.name is not None and RULES[self.name].style == PHRASES
+
+    @property
+    def normalizes(self) -> bool:
+        return self.name is not None and RULES[self.name].nfc
+
+    def normalized(self, documents: Ragged) -> Ragged:
+        """The text that this rule is to cut. Bytes that are not UTF-8 stay as they are."""
+        if not self.normalizes or documents.values.max(initial=0) < 0xCC:  # U+0300 is the first to change
+            return documents
+        texts = (row.decode(errors="surrogateescape") for row in documents.to_bytes())
+        return Ragged.of_bytes(
+            unicodedata.normalize("NFC", text).encode(errors="surrogateescape") for text in texts
+        )
 
     def with_digits(self, grouping: str | int) -> "SplitRule":
         """The same rule, with numbers cut into groups of 1, 2 or 3 digits, or `3-right`."""
@@ -167,7 +182,7 @@ class SplitRule:
 
     def seams(self, document: str | bytes | memoryview, spacing: int) -> list[int]:
         """Places, at least `spacing` apart, where a document can be parted without changing its pieces."""
-        written = _LINE_SEAM if self.spans_words else _SEAM
+        written = _NUMBER_SEAM if self.name == SUPERBPE else _LINE_SEAM if self.spans_words else _SEAM
         seam: re.Pattern[Any] = re.compile(written if isinstance(document, str) else written.encode())
         places = [0]
         while self.name and (found := seam.search(document, places[-1] + spacing)):

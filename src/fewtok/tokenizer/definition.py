@@ -179,7 +179,7 @@ def _check_vocabulary(tokens: Ragged, spelled: list[bytes], specials: Specials, 
 
 
 def _checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabet: Alphabet) -> Array:
-    """`merges` as int32 pairs, if merge r joins two tokens into the rth learned token, or is (-1, -1)."""
+    """`merges` as int32 pairs, if merge r is (-1, -1) or makes the rth learned token of two made ones."""
     if not alphabet.is_bytes and not _in_usual_order(tokens, alphabet):
         raise InputError(
             f"With merges, the first {alphabet.size} tokens must be the {alphabet.unit}s, "
@@ -191,9 +191,11 @@ def _checked_merges(merges: Array, tokens: Ragged, spelled: list[bytes], alphabe
     if merges.shape != (len(made), 2) or merges.dtype.kind not in "iu":
         raise InputError(f"The merges must be {len(made):,} pairs of ids, one for each learned token.")
     parts, table = np.clip(merges, 0, len(tokens) - 1), np.array(spelled, object)
-    wrong = ((parts != merges) | (tokens.lengths[parts] == 0)).any(axis=1)
+    is_made = tokens.lengths == 1
+    is_made[made] = (merges != -1).any(axis=1)
+    wrong = ((parts != merges) | ~is_made[parts]).any(axis=1)
     wrong |= table[parts[:, 0]] + table[parts[:, 1]] != table[made]
-    wrong &= (merges != -1).any(axis=1)
+    wrong &= is_made[made]
     if wrong.any():
         rank = int(wrong.argmax())
         raise InputError(f"Merge {rank} does not join two tokens into token {made[rank]}.")

@@ -144,8 +144,8 @@ def write(
     beside: Mapping[str, bytes],
     *,
     overwrite: bool,
-) -> None:
-    """Write the folder, and tell each certificate where it now lies."""
+) -> list[Path]:
+    """Write the folder, tell each certificate where it now lies, and name the files."""
     check_output(path, overwrite)
     files = {
         **beside,
@@ -164,6 +164,7 @@ def write(
     for stage, file in _certificate_files(Path(path)).items():
         if stage in certificates:
             certificates[stage].saved_as(file)
+    return [Path(path) / name for name in files]
 
 
 def fetch(url: str) -> Path:

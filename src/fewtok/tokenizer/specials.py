@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from fewtok.split import SplitRule
 
 END_OF_TEXT = "<|endoftext|>"
+NANOCHAT_SPECIALS = (
+    "<|bos|>",
+    *(
+        f"<|{part}_{edge}|>"
+        for part in ("user", "assistant", "python", "output")
+        for edge in ("start", "end")
+    ),
+)
 ROLES = ("bos", "eos", "pad")
 MAX_SPECIALS = 1 << 16
 

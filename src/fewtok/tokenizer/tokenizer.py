@@ -182,15 +182,22 @@ class Tokenizer(TokenizerDefinition):
 
     def save(
         self, path: StrPath, overwrite: bool = False, *, beside: Mapping[str, bytes] | None = None
-    ) -> None:
-        """Write a folder that both `fewtok.load` and `AutoTokenizer.from_pretrained` open.
+    ) -> list[Path]:
+        """Write a folder that both `fewtok.load` and `AutoTokenizer.from_pretrained` open; name its files.
 
         `beside` names further files, which appear with the folder or not at all.
         """
-        folder.write(path, self, self.provenance, self._certificates, beside or {}, overwrite=overwrite)
+        return folder.write(
+            path, self, self.provenance, self._certificates, beside or {}, overwrite=overwrite
+        )
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
-        """Write a folder with only the files that `huggingface` or `tiktoken` needs, and name them."""
+        """Write the files of `huggingface`, `hub`, `gguf`, `tiktoken` or `nanochat`, and name them."""
+        if format == "hub":
+            from fewtok.tokenizer.export import model_card
+
+            proofs = [each.get() for each in self._certificates.values()]
+            return self.save(path, overwrite, beside=model_card.files(self, self.provenance, proofs))
         if (Path(path) / folder.DEFINITION).exists():
             raise InputError(f"{path} holds a fewtok tokenizer. Export to another folder.")
         return export.write(self, path, format, overwrite=overwrite)

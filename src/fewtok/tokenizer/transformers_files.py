@@ -30,6 +30,12 @@ Files = Callable[[str], Path | None]  # from a name in a folder or repository to
 Token = dict[str, Any]  # an entry of `added_tokens`
 
 
+class AddedToken(msgspec.Struct):
+    id: Count
+    content: str
+    special: bool
+
+
 class _HasContent(msgspec.Struct):
     content: str
 

@@ -15,6 +15,8 @@ from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import CheckFailed, InputError, warn
 from fewtok.runtime.json_files import read_json
 from fewtok.runtime.messages import shown
+from fewtok.split import SplitRule
+from fewtok.split.patterns import RULES
 from fewtok.tokenizer import Specials, Tokenizer
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
@@ -65,7 +67,7 @@ def check_export(tokenizer: Tokenizer, files: hf.Files) -> None:
     config = hf.read_object(files, hf.CONFIG)
     _check_settings(tokenizer, files, config)
     _check_templates(tokenizer, files, config)
-    _check_model(files)
+    _check_model(tokenizer, files)
 
 
 def rebuilt(export: HuggingFaceTokenizer, tokens: Ragged, split: str) -> Tokenizer:
@@ -83,7 +85,8 @@ def rebuilt(export: HuggingFaceTokenizer, tokens: Ragged, split: str) -> Tokeniz
             **{role: named.get(f"{role}_token") for role in ROLES},
             chat_template=hf.read_chat_template(export.files),
         )
-        return Tokenizer(split, tokens, merges=merges if "merges" in model else None, specials=specials)
+        rule = split if split in RULES else SplitRule(None, split, {})  # it may since have got a name
+        return Tokenizer(rule, tokens, merges=merges if "merges" in model else None, specials=specials)
     except InputError as error:
         raise CheckFailed(f"It is not as fewtok wrote it. {error}") from None
 
@@ -160,7 +163,8 @@ def _check_settings(tokenizer: Tokenizer, files: hf.Files, config: dict[str, Any
 
 
 def _setting_faults(tokenizer: Tokenizer, settings: Mapping[str, Any]) -> Iterator[str]:
-    if settings.get("tokenizer_class") not in _GENERIC_CLASSES:
+    own = huggingface.own_class(tokenizer).tokenizer_class
+    if settings.get("tokenizer_class") not in (*_GENERIC_CLASSES, *([own, f"{own}Fast"] if own else [])):
         yield f'has another "tokenizer_class" than {_GENERIC_CLASSES[0]}'
     remote_code = settings.get("auto_map", {})
     if not isinstance(remote_code, dict) or remote_code.get("AutoTokenizer") is not None:
@@ -209,12 +213,12 @@ def _as_jinja_reads(template: Any) -> Any:
     return re.sub(r"\r\n?", "\n", template).removesuffix("\n") if isinstance(template, str) else template
 
 
-def _check_model(files: hf.Files) -> None:
+def _check_model(tokenizer: Tokenizer, files: hf.Files) -> None:
     if files(hf.TEKKEN):
         raise CheckFailed(f"{hf.TEKKEN} takes the place of {hf.TOKENIZER} for Mistral's models. {_REMOVE}")
     model = hf.read_object(files, hf.MODEL_CONFIG)
     for key, names in ("model_type", OVERRULING_TYPES), ("model_name", OVERRULING_NAMES):
-        if str(model.get(key)) in names:
+        if str(model.get(key)) in names - {*huggingface.own_class(tokenizer).model_types}:
             raise CheckFailed(
                 f'{hf.MODEL_CONFIG} has the "{key}" {model[key]}, beside which AutoTokenizer takes that '
                 "model's own class, and that cannot run this tokenizer. Keep the tokenizer in its own folder."

@@ -52,7 +52,7 @@ def test_text_that_a_custom_pattern_skips_is_kept(split, texts, merges, exported
     ids = tok.encode_batch(texts).tolist()
     assert [theirs.encode_ordinary(text) for text in texts] == ids
     assert open_tokenizer(tmp_path).encode_batch(texts).tolist() == ids
-    assert tok.runtimes()[-1][:2] == ("tiktoken", True)
+    assert tok.runtimes()[3][:2] == ("tiktoken", True)
 
 
 @pytest.mark.parametrize("split", [r"\w*", r"(?<=a)[a-z]+", r"(.)\1+"])
@@ -60,4 +60,4 @@ def test_a_pattern_that_cannot_be_rewritten_is_refused(split, tmp_path):
     tok = tiny("merges", split=split)
     with pytest.raises(InputError, match="might drop text"):
         tok.export(tmp_path / "out", format="tiktoken")
-    assert tok.runtimes()[-1][:2] == ("tiktoken", False)
+    assert tok.runtimes()[3][:2] == ("tiktoken", False)

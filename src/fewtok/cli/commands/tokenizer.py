@@ -205,18 +205,13 @@ def _print_tokens(title: str, rows: Sequence[Mapping[str, Any]], unit: str = "by
 
 @flags_of(ExportOptions)
 def export(json: Json = False, **keywords: Any) -> None:
-    """Write a tokenizer in Hugging Face's or tiktoken's format.
+    """Write a tokenizer for Hugging Face, llama.cpp, tiktoken or nanochat.
 
-    Example: fewtok export my-tokenizer -o for-hub
+    Example: fewtok export my-model --format gguf -o my-model.gguf
     """
-    from fewtok.tokenizer.export.compatibility import runtimes_json
-
-    options = ExportOptions(**keywords)
-    tokenizer = fewtok.load(options.folder)
-    paths = tokenizer.export(options.output, format=options.format, overwrite=options.overwrite)
-    files = [path_or_url(path) for path in paths]
+    result = fewtok.export(**keywords, progress=True)
     if json:
-        result = {"format": options.format, "files": files, "runtimes": runtimes_json(tokenizer)}
-        print_json(result | written(output=options.output))
+        print_json(result.to_json() | written(output=keywords["output"]))
     else:
-        print_fields([*(("Saved to", file) for file in files), *runtime_fields(tokenizer.runtimes())])
+        files = [("Saved to", path_or_url(file)) for file in result.files]
+        print_fields(files + runtime_fields(result.runtimes))

@@ -136,7 +136,8 @@ class TextDomain(Domain):
 
     def _pass(self, title: str, needs: Needs) -> Pass:
         read = read_documents if needs.has_qualities or needs.balance is not None else read_texts
-        return Pass(title, read, needs.holdout, tuple(self.specials), needs.balance)
+        normalize = self.split.normalized if self.split else None
+        return Pass(title, read, needs.holdout, tuple(self.specials), needs.balance, normalize=normalize)
 
     def _rated_pass(
         self, rater: Rater, accumulators: Sequence[Accumulator], needs: Needs, runner: Runner

@@ -59,7 +59,7 @@ class Encoder:
             "seed": new_seed(),
         }
         scanner = self.split and self.split.scanner
-        self._scans = bool(scanner)
+        self._scans, self._normalizes = bool(scanner), bool(self.split and self.split.normalizes)
         if scanner:
             self._settings["kinds"], self._settings["style"] = scanner
         self._cache = PieceCache()
@@ -73,7 +73,12 @@ class Encoder:
 
     def encode(self, data: bytes) -> Array:
         """The ids of one text, as uint32."""
-        if type(data) is not bytes or len(data) > SMALL or not self._scans:
+        if (
+            type(data) is not bytes
+            or len(data) > SMALL
+            or not self._scans
+            or (self._normalizes and not data.isascii())
+        ):
             return self.encode_batch([data], threads=1).values
         space = self._take(self._idle)
         ids = space.encode_small(data)
@@ -86,8 +91,10 @@ class Encoder:
             held: Ragged | Sequence[Any] = _checked(texts)
         else:
             held = tuple(texts)  # kernels read these in place, whatever happens to the caller's list
-            if not self._scans or set(map(type, held)) != {str}:
+            if not self._scans or self._normalizes or set(map(type, held)) != {str}:
                 held = Ragged.of_bytes(_utf8(index, text) for index, text in enumerate(held))
+        if isinstance(held, Ragged) and self.split:
+            held = self.split.normalized(held)
         if isinstance(held, Ragged) and not self._scans:
             if self.split is None:
                 return self.encode_pieces(self.alphabet.symbol_rows(held), threads)
@@ -168,25 +175,6 @@ class Encoder:
         self._idle.extend([space for space in idle if space.is_small][:1])
         ids.resize(written, refcheck=False)
         return Ragged(ids, offsets)
-
-
-def merges_by_rank(tokens: Ragged) -> Array:
-    """The merges with which a vocabulary of bytes, ranked by its ids, gives the ids of tiktoken's algorithm.
-
-    That algorithm joins any two neighbours that spell a token. But wherever it makes a token, it does so as
-    it would in that token alone, so one merge for each is enough: the last. A token that it never makes gets
-    (-1, -1), and is left to the whole-piece look-up.
-    """
-    lengths, split = tokens.lengths, SplitRule.of(None)
-    merges, is_made = np.full((len(tokens), 2), -1, np.int32), lengths == 1
-    for length in np.unique(lengths[lengths > 1]):
-        shorter, rows = np.flatnonzero(is_made), np.flatnonzero(lengths == length)
-        known = (np.cumsum(is_made) - 1)[merges[is_made & (lengths > 1)]]
-        parts = Encoder(split, tokens.take(shorter), known).encode_pieces(tokens.take(rows), threads=1)
-        pairs = np.flatnonzero(parts.lengths == 2)
-        merges[rows[pairs]] = shorter[parts.take(pairs).values].reshape(-1, 2)
-        is_made[rows[pairs]] = True
-    return merges[lengths > 1]
 
 
 def _utf8(index: int, text: Any) -> bytes:

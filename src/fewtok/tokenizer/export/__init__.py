@@ -1,7 +1,7 @@
 """A tokenizer in other programs' formats.
 
-A format is a name in `EXPORT_FORMATS` and the module of that name here. Its `files(tokenizer)` gives the
-contents by file name, and its `FOLDER` says which files `--overwrite` may replace.
+A format is a name in `EXPORT_FORMATS`. Most have a module of that name here, whose `files(tokenizer)` gives
+the contents by file name, and whose `FOLDER` says which files `--overwrite` may replace.
 """
 
 import importlib
@@ -24,6 +24,8 @@ def write(tokenizer: TokenizerDefinition, path: StrPath, format: str, *, overwri
             "its bins. Open it with `fewtok.load`, or write its ids with `fewtok encode`."
         )
     exporter = importlib.import_module(f"{__name__}.{format}")
+    if format == "gguf":  # a single file, which is written as a stream
+        return [exporter.write_vocabulary(tokenizer, path, overwrite)]
     files = exporter.files(tokenizer)
     with atomic_folder(path, exporter.FOLDER, overwrite=overwrite) as folder:
         for name, content in files.items():

@@ -4,8 +4,12 @@ from typing import Any, NamedTuple
 
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import pattern
+from fewtok.tokenizer.export.known_splits import known
 
 _HUGGING_FACE = ("transformers", "tokenizers 0.23", "tokenizers 1.0")
+_FEWEST = "it merges by rank, and this one takes the fewest tokens; train with --portable or --method bpe"
+_UNKNOWN_SPLIT = "it does not know this split rule; train with --split llama3"
+_OTHER_MERGES = "it would also join tokens that these merges leave apart; train with --portable"
 
 
 class Runtime(NamedTuple):
@@ -26,24 +30,49 @@ def runtimes(tokenizer: TokenizerDefinition) -> list[Runtime]:
         return []
     if tokenizer.split is None:
         return [Runtime(name, True) for name in _HUGGING_FACE]
-    fewest = tokenizer.merges is None
     obstacle = None if tokenizer.split.name else pattern.obstacle(tokenizer.split)
-    works = None if obstacle else True
     doubt = f"the split pattern is passed on as written, since it holds {obstacle}" if obstacle else ""
-    found = [Runtime(name, works, doubt) for name in _HUGGING_FACE]
-    if not fewest:
-        if obstacle:
-            return [*found, Runtime("tiktoken", False, f"no export: the split pattern holds {obstacle}")]
-        found.append(Runtime("tiktoken", True, "after `fewtok export --format tiktoken`"))
-        refusal = Runtime("gigatoken", False, "refuses a split pattern that it does not know by its spelling")
-        return [*found, refusal] if tokenizer.split.name else found
-    if obstacle:
+    found = [Runtime(name, None if obstacle else True, doubt) for name in _HUGGING_FACE]
+    if obstacle and tokenizer.merges is None:
         found[-1] = Runtime("tokenizers 1.0", False, f"refuses the file: {doubt}")
-    return [
-        *found,
-        Runtime("tiktoken", False, "merges by rank, which gives far more tokens"),
-        Runtime("gigatoken", False, "refuses the file"),
-        Runtime("fastokens", False, "refuses the file"),
-        Runtime("tokie", False, "loads the file but gives wrong ids"),
-        Runtime("llama.cpp", False, "its source has no such tokenizer"),
-    ]
+    only_nfc = ", for text in normal form C" if tokenizer.split.normalizes else ""
+    for name, reason, note in (
+        ("tiktoken", tiktoken_obstacle(tokenizer), f"after `fewtok export --format tiktoken`{only_nfc}"),
+        ("gigatoken", _gigatoken_obstacle(tokenizer), ""),
+        ("llama.cpp", llama_cpp_obstacle(tokenizer), f"after `fewtok export --format gguf`{only_nfc}"),
+    ):
+        found.append(Runtime(name, not reason, reason or note))
+    if tokenizer.merges is None:
+        found.append(Runtime("fastokens", False, "refuses the file"))
+        found.append(Runtime("tokie", False, "loads the file but gives wrong ids"))
+    return found
+
+
+def tiktoken_obstacle(tokenizer: TokenizerDefinition) -> str | None:
+    """Why tiktoken would give other ids, and the remedy; None if it gives ours."""
+    if tokenizer.split is None:
+        return "it cannot fold lower case and IUPAC codes into bases; export to huggingface"
+    if tokenizer.merges is None:
+        return _FEWEST
+    if obstacle := None if tokenizer.split.name else pattern.obstacle(tokenizer.split):
+        return f"it might drop text, since the split pattern holds {obstacle}; train with one that does not"
+    from fewtok.tokenizer.encoder import follows_ranks  # loads Numba
+
+    return None if follows_ranks(tokenizer.tokens, tokenizer.merges) else _OTHER_MERGES
+
+
+def llama_cpp_obstacle(tokenizer: TokenizerDefinition) -> str | None:
+    names = known(tokenizer.split)
+    if tokenizer.merges is None:
+        return _FEWEST
+    if not names.llama_cpp:
+        return _UNKNOWN_SPLIT
+    if tokenizer.looks_up and not names.llama_cpp_with_lookup:
+        return "it has no whole-piece look-up under this split rule; train with --plain-merges"
+    return None
+
+
+def _gigatoken_obstacle(tokenizer: TokenizerDefinition) -> str | None:
+    if tokenizer.merges is None:
+        return _FEWEST
+    return None if known(tokenizer.split).gigatoken else _UNKNOWN_SPLIT

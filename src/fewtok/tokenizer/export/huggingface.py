@@ -11,10 +11,13 @@ import orjson
 
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.outputs import FolderKind
+from fewtok.split import SplitRule
+from fewtok.split.patterns import NAMED
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.alphabet import to_byte_characters
 from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import pattern
+from fewtok.tokenizer.export.known_splits import Known, known
 
 # What transformers reads beside our files, and lets change their template, roles or ids.
 OVERRIDING_FILES = (
@@ -27,6 +30,13 @@ OVERRIDING_FILES = (
 )
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+_GPT2 = _BYTE_LEVEL | {"use_regex": True}
+# The rules that `tokenizers` has built in.
+_BUILT_IN = {
+    "gpt2:bytelevel": _GPT2,
+    "smollm2": {"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": True}, _GPT2]},
+}
+_NFC = {"type": "NFC"}
 _ADDED = {**hf.NO_FLAGS, "special": True}
 # Beside some models' config.json, AutoTokenizer takes that model's class, which rebuilds the tokenizer around
 # its own pattern. Such a class has a callable `model`, and so refuses a setting of that name. The generic
@@ -61,6 +71,49 @@ def files(tokenizer: TokenizerDefinition) -> dict[str, bytes]:
     }
 
 
+def own_class(tokenizer: TokenizerDefinition) -> Known:
+    """The family whose class in `transformers` gives this tokenizer's ids; an empty one if there is none."""
+    return Known() if tokenizer.merges is None or tokenizer.looks_up else known(tokenizer.split)
+
+
+def patterns_for(split: SplitRule) -> list[str] | None:
+    """What `patterns_of` finds in the file of a BPE with this rule."""
+    return patterns_of({"pre_tokenizer": _bpe_pre_tokenizer(split)})
+
+
+def patterns_of(definition: dict[str, Any]) -> list[str] | None:
+    """The patterns by which a byte-level `tokenizer.json` cuts, in turn; None if it does more than that.
+
+    It may normalize to form C.
+    """
+    match definition.get("normalizer"):
+        case None | {"type": "NFC"} | {"normalizers": [] | [{"type": "NFC"}]}:
+            pass
+        case _:
+            return None
+    top = definition.get("pre_tokenizer")
+    *cutting, last = (top.get("pretokenizers") if isinstance(top, dict) else None) or [top]
+    patterns = []
+    for stage in cutting:
+        match stage:
+            case {"type": "Digits", "individual_digits": True}:
+                patterns.append(r"\p{N}")
+            case {"pattern": {"Regex": str(found)}, "behavior": "Isolated", "invert": False}:
+                patterns.append(found)
+            case {
+                "pattern": {"Regex": str(found)},
+                "behavior": "Removed",
+                "invert": True,
+            }:  # keeps the matches
+                patterns.append(found)
+            case _:
+                return None
+    match last:
+        case {"type": "ByteLevel", "add_prefix_space": False}:
+            return [*patterns, NAMED["gpt2"].pattern] if last.get("use_regex", True) else patterns
+    return None
+
+
 def _tokenizer_json(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     normalizer, pre_tokenizer = _normalizer_and_pre_tokenizer(tokenizer)
     return {
@@ -82,15 +135,24 @@ def _normalizer_and_pre_tokenizer(
     if tokenizer.split is None:
         steps = [{"type": "Replace", "pattern": {"Regex": old}, "content": new} for old, new in _BASES]
         return {"type": "Sequence", "normalizers": steps}, None
-    try:
+    split, normalizer = tokenizer.split, _NFC if tokenizer.split.normalizes else None
+    with suppress(pattern.Untranslatable):
         if tokenizer.merges is None:
             # `tokenizers` 1.0 refuses a ByteLevel pre-tokenizer before a Unigram model. So the bytes are
             # mapped first, by the normalizer, and the pattern has to match them in that form.
-            return {"type": "ByteLevel"}, _split(pattern.translate(tokenizer.split, pattern.as_bytes))
-        expression = pattern.for_bpe(tokenizer.split)
-    except pattern.Untranslatable:
-        expression = tokenizer.split.pattern
-    return None, {"type": "Sequence", "pretokenizers": [_split(expression), _BYTE_LEVEL]}
+            mapping: dict[str, Any] = {"type": "ByteLevel"}
+            mapping = {"type": "Sequence", "normalizers": [normalizer, mapping]} if normalizer else mapping
+            return mapping, _split(pattern.translate(split, pattern.as_bytes))
+        return normalizer, _bpe_pre_tokenizer(split)
+    return None, _then_bytes(split.pattern)
+
+
+def _bpe_pre_tokenizer(split: SplitRule) -> dict[str, Any]:
+    return _BUILT_IN.get(split.name or "") or _then_bytes(pattern.for_bpe(split))
+
+
+def _then_bytes(expression: str) -> dict[str, Any]:
+    return {"type": "Sequence", "pretokenizers": [_split(expression), _BYTE_LEVEL]}
 
 
 def _split(expression: str) -> dict[str, Any]:
@@ -126,7 +188,7 @@ def _config(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     specials = tokenizer.specials
     config: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **_ONLY_GENERIC,
+        **({} if own_class(tokenizer).tokenizer_class else _ONLY_GENERIC),
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **{f"{role}_token": text for role, text in specials.roles.items()},

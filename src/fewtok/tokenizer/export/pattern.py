@@ -13,11 +13,10 @@ import regex
 from fewtok.split import SplitRule
 from fewtok.split.unicode import installed_ranges
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
+from fewtok.tokenizer.export.known_splits import known
 
 # Inclusive ranges of code points: sorted, apart from each other, and free of surrogates.
 Charset = tuple[tuple[int, int], ...]
-
-KNOWN_BY_SPELLING = ("llama3", "llama3:digits=1")
 
 _LAST = 0x10FFFF
 _SURROGATES = (0xD800, 0xDFFF)
@@ -116,7 +115,7 @@ class Untranslatable(Exception):
 
 def for_bpe(rule: SplitRule) -> str:
     """As it is written if runtimes know it by that spelling, and then by their own Unicode tables."""
-    return rule.pattern if rule.name in KNOWN_BY_SPELLING else translate(rule, as_characters)
+    return rule.pattern if known(rule).is_spelled else translate(rule, as_characters)
 
 
 def translate(split: SplitRule, write: Callable[[Charset], str]) -> str:
