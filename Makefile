@@ -1,13 +1,16 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
+.PHONY: demo test llama-cpp lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
 
 demo: .venv/core.ready
 	.venv/bin/fewtok demo
 
 test: .venv/dev.ready .venv-tokenizers1/ready
 	OMP_NUM_THREADS=1 .venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Without it, the tests that run llama.cpp are skipped.
+llama-cpp: .llama-cpp/ready
 
 lint: .venv/dev.ready
 	.venv/bin/ruff check .
@@ -78,6 +81,10 @@ gpu-study:
 .venv-tokenizers1/ready:
 	$(PYTHON) -m venv .venv-tokenizers1
 	.venv-tokenizers1/bin/python $(PIP) 'tokenizers>=1,<2'
+	@touch $@
+
+.llama-cpp/ready:
+	micromamba create --yes --quiet --prefix '$(CURDIR)/.llama-cpp' --override-channels -c conda-forge 'llama.cpp=9222=cpu*'
 	@touch $@
 
 .venv-build/ready:
