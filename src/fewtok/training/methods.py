@@ -109,9 +109,7 @@ def convex(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
 
 def bpe(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
     constraints = objective.constraints or Constraints()
-    allows = token_filter(
-        objective.counts.pieces, replace(constraints, room=None), trainer.options.whole_characters
-    )
+    allows = token_filter(objective.counts.pieces, constraints.forbids, trainer.options.whole_characters)
     slots = objective.slots + len(objective.required or ())
     return _merged(
         objective,
@@ -126,11 +124,11 @@ def bpe(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
 
 
 def quality(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
-    rated, constraints = objective.rated, objective.constraints
+    rated, constraints = objective.rated, objective.constraints or Constraints()
     assert rated is not None
     if objective.is_weighted:  # only text has such aims, and its rated pieces are the rows of its counts
         rated = replace(rated, counts=objective.weights)
-    if constraints and not objective.alphabet.is_bytes:
+    if objective.constraints and not objective.alphabet.is_bytes:
         constraints = constraints.fitted(
             Counts(rated.pieces, rated.counts, rated.alphabet_size), objective.max_length
         )
@@ -140,7 +138,8 @@ def quality(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
         trainer.score,
         max_length=objective.max_length,
         affinity=trainer.domain.affinity,
-        allows=token_filter(rated.pieces, constraints, trainer.options.whole_characters),
+        longest=constraints.room,
+        allows=token_filter(rated.pieces, constraints.forbids, trainer.options.whole_characters),
     )
     return _merged(objective, merges)
 

@@ -99,6 +99,16 @@ def test_a_market_sized_alphabet_and_pauses_change_nothing(monkeypatch):
     assert pairs_of(train_quality_merges(rated, 60, Score(2))) == SlowMerger(rated, Score(2)).train(60)
 
 
+@settings(max_examples=30)
+@given(seeds, scores)
+def test_a_cap_at_each_position_equals_a_filter(seed, score):
+    rated = random_rated(seed)
+    longest = (2 + rated.pieces.values % 3).astype(np.uint16)  # by a token's first symbol
+    capped = train_quality_merges(rated, 25, score, longest=longest)
+    filtered = train_quality_merges(rated, 25, score, allows=lambda at, length: length <= longest[at])
+    assert pairs_of(capped) == pairs_of(filtered)
+
+
 @settings(max_examples=60)
 @given(seeds)
 def test_alpha_zero_is_bpe(seed):

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewtok.certificate.constraints import Constraints, are_whole
+from fewtok.certificate.constraints import are_whole
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.training.merges.bpe import Merges, TokenFilter
@@ -14,18 +14,15 @@ _BYTES = 256
 
 
 def token_filter(
-    pieces: Ragged, constraints: Constraints | None, whole_characters: bool
+    pieces: Ragged, forbids: Callable[[bytes], bool] | None, whole_characters: bool
 ) -> TokenFilter | None:
-    """`constraints` are fitted to `pieces`. Merges build a long character from its first bytes, so with
-    `whole_characters` the start of one character may be a token, but nothing else that cuts one.
+    """Merges build a long character from its first bytes, so with `whole_characters` the start of one
+    character may be a token, but nothing else that cuts one.
     """
-    room, forbids = (constraints.room, constraints.forbids) if constraints else (None, None)
-    if room is None and not forbids and not whole_characters:
+    if not forbids and not whole_characters:
         return None
 
     def allows(position: int, length: int) -> bool:
-        if room is not None and room[position] < length:
-            return False
         token = pieces.values[position : position + length].tobytes()
         return (not whole_characters or _keeps_characters(token)) and not (forbids and forbids(token))
 

@@ -179,23 +179,31 @@ def join(state: State, pair: int, token: int) -> int:
     return merged
 
 
+@inline
+def bar_if_too_long(state: State, pair: int, longest: Array) -> bool:
+    """`longest`, unless it is empty, is the most symbols of a token at each position of the pieces."""
+    entry = state.pairs[pair]
+    site = state.lists[entry.start]
+    length = state.tokens[entry.left].length + state.tokens[entry.right].length
+    is_too_long = len(longest) > 0 and longest[site - state.sites[site].piece - 1] < length
+    if is_too_long:
+        entry.count = 0  # counts only fall, so it is never merged
+    return is_too_long
+
+
 @kernel
 def merge_some(state: State, alphabet_size: int, effort: int, longest: Array) -> int:
     """Merge until about `effort` sites are visited, or the next merge might overflow an array.
 
     Returns how many new pairs and list entries the next merge can make at most; NONE if none is to come.
-    `longest`, unless it is empty, is the most symbols that a token may have at each position of the pieces.
     """
-    sites, _, tokens, merges, pairs, lists, heap, tally = state
+    _, _, _, merges, pairs, lists, heap, tally = state
     used = tally[0]
     while used.merges < len(merges):
         pair = _best_pair(pairs, heap, tally)
         if pair == NONE:
             break
-        site = lists[pairs[pair].start]
-        length = tokens[pairs[pair].left].length + tokens[pairs[pair].right].length
-        if len(longest) and longest[site - sites[site].piece - 1] < length:
-            pairs[pair].count = 0  # counts only fall, so it is never merged
+        if bar_if_too_long(state, pair, longest):
             continue
         room = 2 * pairs[pair].size
         if effort <= 0 or used.listed + room > len(lists) or used.pairs + room > len(pairs):

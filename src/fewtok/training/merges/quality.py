@@ -66,14 +66,17 @@ def train_quality_merges(
     *,
     max_length: int | None = None,
     affinity: Affinity | None = None,
+    longest: Array | None = None,
     allows: TokenFilter | None = None,
 ) -> Merges:
     """Merge the pair of the highest score `slots` times, or until no pair is left.
 
-    Ties and overlaps are as in `train_merges`, which this equals if alpha is 0 and there is no affinity.
+    Ties, overlaps and limits are as in `train_merges`, which this equals with alpha 0 and no affinity.
     """
     with progress.task("Merging pairs", slots) as task:
-        merger = Merger(rated, slots, score or Score(), max_length=max_length, affinity=affinity)
+        merger = Merger(
+            rated, slots, score or Score(), max_length=max_length, affinity=affinity, longest=longest
+        )
         if allows:
             merger.merge_best_allowed(allows, task)
         else:
@@ -103,6 +106,7 @@ class Merger:
         *,
         max_length: int | None = None,
         affinity: Affinity | None = None,
+        longest: Array | None = None,
     ) -> None:
         if symbols_in(rated.pieces, rated.counts) > MAX_SYMBOLS:
             raise InputError(
@@ -136,6 +140,7 @@ class Merger:
             queue=np.empty(0, ranking.ENTRY),
             vectors=np.empty((len(ratings), 0), np.float32),
             rules=rules,
+            longest=np.zeros(0, np.uint16) if longest is None else longest,
         )
         for first in range(0, len(state.sites), _SITES_PER_CALL):
             last = min(first + _SITES_PER_CALL, len(state.sites))
@@ -235,7 +240,7 @@ class Merger:
     def _supply(self, wanted: int) -> None:
         """Give the kernels what they stopped for: room for a merge, a longer queue, or vectors."""
         if wanted == WANTS_ROOM:
-            _, _, ranks, queue, _, rules = self._ranking
+            _, _, ranks, queue, _, rules, _ = self._ranking
             needed = self._state.tally["pairs"][0]
             self._ranking = self._ranking._replace(
                 ranks=grown(ranks, rules["ranked"][0], needed), queue=grown(queue, rules["queued"][0], needed)

@@ -17,7 +17,7 @@ from fewtok.counts.quality_scores import EPSILON
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import pointer, prefetch, signed
 from fewtok.runtime.kernels import expanded, kernel, subroutine
-from fewtok.training.merges.kernels import AHEAD, NONE, State, join, outranks
+from fewtok.training.merges.kernels import AHEAD, NONE, State, bar_if_too_long, join, outranks
 
 ONE = 1 << 20  # a quality of 1, a level of 1, or a cosine of 1
 COUNT, PMI, RATIO = range(3)
@@ -45,6 +45,7 @@ class Ranking(NamedTuple):
     queue: Array
     vectors: Array  # float32 [tokens, dimensions], of unit length or zero
     rules: Array  # one record
+    longest: Array  # see `bar_if_too_long`
 
 
 @expanded
@@ -121,7 +122,7 @@ def _drop_top(queue: Array, ranks: Array, rules: Any) -> None:
 
 @expanded
 def _wake(ranking: Ranking, pair: int, left: int, right: int) -> None:
-    _, ratings, ranks, _, vectors, rules = ranking
+    _, ratings, ranks, _, vectors, rules, _ = ranking
     cosine = 0.0
     for axis in range(vectors.shape[1]):
         cosine += np.float64(vectors[left, axis]) * vectors[right, axis]
@@ -155,6 +156,8 @@ def _best_pair(state: State, ranking: Ranking) -> int:
             _settle(queue, ranks, rules.queued, signed(0), score, queue[0].order, pair)
         elif ranks[pair].affinity:
             return pair
+        elif bar_if_too_long(state, pair, ranking.longest):
+            continue
         elif max(pairs[pair].left, pairs[pair].right) >= rules.embedded:
             return WANTS_VECTORS
         else:
