@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,6 +42,15 @@ def tight(monkeypatch):
 
 def test_spilling_changes_no_count():
     assert counted(MemoryLimit(memory=1), threads=3).digest() == counted(None).digest()
+
+
+def test_a_limit_with_a_refusal_keeps_every_piece_or_none():
+    whole = counted(None)
+    fitting = MemoryLimit(whole.table.peak_bytes, len(whole.pieces.values), refusal="Too many")
+    assert counted(fitting, threads=3).digest() == whole.digest()
+    for limit in fitting._replace(memory=fitting.memory - 1), fitting._replace(symbols=fitting.symbols - 1):
+        with pytest.raises(InputError, match="Too many"):
+            counted(limit, threads=3)
 
 
 def test_the_commonest_pieces_are_kept_and_the_rest_are_still_counted():
@@ -108,6 +118,18 @@ def test_what_cannot_leave_pieces_out_is_refused(tight):
         fewtok.train(texts=records, vocab_size=400, memory="500MB", balance="group")
     with pytest.raises(InputError, match="Not even the commonest"):
         fewtok.train(texts=["x" * 9000], vocab_size=400, memory="500MB")
+
+
+@pytest.mark.parametrize("aim", [{"balance": "group"}, {"alpha": 1}, {"method": "quality"}, None])
+def test_too_many_pieces_are_refused_before_the_end_of_the_pass(monkeypatch, aim):
+    for module in "training.memory", "domains.count":
+        monkeypatch.setattr(f"fewtok.{module}.BASE_MEMORY", 499_000_000)
+    rng = random.Random(0)
+    records = ({"text": rng.randbytes(20_000).hex(), "group": 1, "quality": 1} for _ in range(1000))
+    run = fewtok.count if aim is None else partial(fewtok.train, vocab_size=400, **aim)
+    with pytest.raises(InputError, match="do not fit in --memory"):
+        run(texts=records, memory="500MB", threads=2)
+    assert next(records)
 
 
 def test_solving_in_subsamples_gives_true_tokens_and_a_near_bound():

@@ -2,6 +2,8 @@
 
 RECORD_BYTES = 256 << 20
 RECORD_VALUES = 5_000_000  # at any depth; each becomes a Python object of up to about 100 bytes
+MIN_MEMORY = 500_000_000
+BASE_MEMORY = 350_000_000  # of the libraries, with the buffers of reading
 # Under --memory: the bytes of it that each byte of a record, each value and each byte of a piece must have.
 MEMORY_PER_RECORD_BYTE, MEMORY_PER_VALUE, MEMORY_PER_PIECE_BYTE = 40, 500, 400
 MEMORY_PER_RATED_BYTE = 400  # of a record whose bytes get qualities

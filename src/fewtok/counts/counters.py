@@ -161,9 +161,8 @@ class _ThreadTable:
     @property
     def size(self) -> int:
         """In bytes. The table doubles as it grows, and so stands for the arrays that grow with it too."""
-        return self._table.size * (1 + len(self._frequencies)) + sum(
-            f.size for f in self._frequencies.values()
-        )
+        columns = sum(f.size for f in self._frequencies.values()) + sum(sums.nbytes for sums in self._terms)
+        return self._table.size * (1 + len(self._frequencies)) + columns
 
     def add(
         self,

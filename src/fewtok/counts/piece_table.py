@@ -70,6 +70,7 @@ class PieceTable:
     @property
     def peak_bytes(self) -> int:
         columns = sum(each.counts.nbytes + each.ids.nbytes for each in self.frequencies.values())
+        columns += 0 if self.terms is None else self.terms.nbytes
         return _PEAK_PER_PIECE * len(self) + _PEAK_PER_BYTE * (self.pieces.values.nbytes + columns)
 
     def take(self, rows: Array) -> "PieceTable":
@@ -129,6 +130,7 @@ class MemoryLimit(NamedTuple):
     memory: int  # bytes for the tables that count; what does not fit waits on disk
     symbols: float = np.inf  # in the distinct pieces that are kept
     cutoff: Cutoff | None = None  # repeats an earlier choice, whatever `symbols` is
+    refusal: str = ""  # where every piece is needed in memory: the error as soon as they pass either limit
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,7 @@ class TableSum:
         self._held: list[PieceTable] = []
         self._spilled = _SpilledTables()
         self._symbols = 0.0
+        self._lock = threading.Lock()
 
     @property
     def has_spilled(self) -> bool:
@@ -173,14 +176,22 @@ class TableSum:
         self._symbols += symbols_in(table.pieces, table.counts)
         check_size(self._symbols)
         self._held.append(table)
-        if self._limit and (self.has_spilled or sum(t.peak_bytes for t in self._held) > self._limit.memory):
+        if self._limit and self._limit.refusal and self._is_over(self._limit):
+            self._sum_held()
+            if self._is_over(self._limit):
+                raise InputError(self._limit.refusal)
+        elif self._limit and (self.has_spilled or self._peak_bytes > self._limit.memory):
             self._spill_held()
         elif sum(map(len, self._held[1:])) > len(self._held[0]):
             self._sum_held()
 
     def spill(self, table: PieceTable) -> None:
-        """A table in any order, straight to disk. Threads may call this at once."""
-        self._spilled.add(table)
+        """A table in any order, to disk unless every piece is needed. Threads may call this at once."""
+        if self._limit and self._limit.refusal:
+            with self._lock:
+                self.add(sum_tables([table], Workers(1)))
+        else:
+            self._spilled.add(table)
 
     def exact_tables(self) -> Iterator[PieceTable]:
         """The whole sum, in sorted tables that each fit in memory and share no piece."""
@@ -219,6 +230,14 @@ class TableSum:
         left_out = _left_out(cutoff, lambda: ((table.pieces, table.counts) for table in side(False)))
         with Workers(self._threads) as workers:
             return sum_tables([*side(True)], workers), left_out if left_out.distinct else None
+
+    @property
+    def _peak_bytes(self) -> int:
+        return sum(table.peak_bytes for table in self._held)
+
+    def _is_over(self, limit: MemoryLimit) -> bool:
+        symbols = sum(len(table.pieces.values) for table in self._held)
+        return self._peak_bytes > limit.memory or symbols > limit.symbols
 
     def _sum_held(self) -> list[PieceTable]:
         if len(self._held) > 1:

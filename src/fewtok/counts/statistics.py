@@ -24,7 +24,9 @@ from fewtok.runtime.arrays import Array, Ragged
 class Needs(Aims):
     """What to gather, in any combination."""
 
-    limit: MemoryLimit | None = None  # unused with `balance`, `alpha` or `rated`, which need every piece
+    limit: MemoryLimit | None = (
+        None  # with a `refusal` for `balance`, `alpha` and `rated`: they need every piece
+    )
     alpha: float | None = None  # the exponent on quality, for `Statistics.weighted`
     rated: bool = False
     sample_bytes: float | None = None  # for --phrases: a sample of at most this size,
@@ -80,8 +82,7 @@ class StatisticsBuilder:
         self._needs, self._like, self._terms = needs, like, (term_names, term_weights)
         self._summaries: list[Summary] = []
         columns = Columns(needs.caps, needs.alpha, term_weights, needs.rated)
-        limit = None if needs.balance is not None or needs.has_qualities else needs.limit
-        self._pieces = PieceCounter(like.split, columns, limit, threads=threads)
+        self._pieces = PieceCounter(like.split, columns, needs.limit, threads=threads)
         self._groups = self._sample = None
         if needs.balance is not None:
             columns = Columns(needs.group_caps, needs.alpha, term_weights)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from fewtok.corpus import ReadOptions, listed
+from fewtok.corpus import listed
+from fewtok.corpus.limits import BASE_MEMORY
 from fewtok.corpus.output_guard import find_sources, protect_inputs
 from fewtok.corpus.ranks import Rank
-from fewtok.counts import Counts
+from fewtok.counts import Counts, MemoryLimit
 from fewtok.counts.counts import Aims
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs
@@ -19,6 +20,11 @@ from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.outputs import check_file_output
 from fewtok.tokenizer import Specials
+
+_TOO_MANY_PIECES = (
+    "A counts file holds every distinct piece, and those of this corpus do not fit in --memory. "
+    "Raise it, or count the corpus in parts, as with --rank, and train on all of them."
+)
 
 
 @takes(CountOptions)
@@ -39,20 +45,27 @@ def count(options: CountOptions) -> Counts:
     sources = find_sources(inputs, besides=output)
     if output is not None and not is_array_file(output):  # a counts file may grow in place
         protect_inputs([output], sources)
-    name, listing = options.domain, None
+    name, listing, reading = options.domain, None, options.reading
     if rank:
-        reading = options.part(ReadOptions)
         if (name := name or find_domain(sources, reading)) == "market":
             raise InputError("A market's bins are fitted on all of its files. Count them without --rank.")
         listing, sources = Rank.listing(sources), rank.share(sources, reading, options.texts)
     with (
         progress.shown(options.progress),
         open_corpus(
-            options, sources, options.texts, specials.texts, outputs=[*inputs, output], domain=name
+            options,
+            sources,
+            options.texts,
+            specials.texts,
+            outputs=[*inputs, output],
+            domain=name,
+            reading=reading,
         ) as domain,
     ):
         asked = options.part(Aims, holdout=options.holdout or 0)
-        needs = Needs(**vars(domain.stored.merged_aims(asked) if domain.stored else asked))
+        aims, memory = domain.stored.merged_aims(asked) if domain.stored else asked, reading.memory_bytes
+        limit = None if memory is None else MemoryLimit(memory - BASE_MEMORY, refusal=_TOO_MANY_PIECES)
+        needs = Needs(**vars(aims), limit=limit)
         counts = replace(domain.counts_for_file(needs), listing=listing)
     if needs.holdout and not rank:
         check_sides(counts.stats.documents, len(counts.extras.held_out))

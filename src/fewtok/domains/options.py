@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
+from fewtok.corpus.limits import MIN_MEMORY
+from fewtok.corpus.options import ReadOptions
 from fewtok.options import (
     INPUTS,
     QUALITY,
+    RUNNING,
     SPECIALS,
     Checkpoints,
     ClusterOptions,
@@ -24,7 +27,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import check_integer
+from fewtok.runtime.validation import check_integer, size_in_bytes
 
 if TYPE_CHECKING:
     from fewtok.split import SplitRule
@@ -237,6 +240,24 @@ class CorpusOptions(QualityOptions, CountingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MemoryOptions(Options):
+    memory: Annotated[
+        int | str | None,
+        Flag("SIZE", "The memory to stay within, such as 16GB.", RUNNING, "half the machine's"),
+    ] = None
+
+    def check(self) -> None:
+        if self.memory is not None and (size_in_bytes(self.memory) or 0) < MIN_MEMORY:
+            raise InputError(f"--memory is {self.memory!r}; give a size of at least 500MB, such as 16GB.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        """For a record with input options too. Its limits on a record and a piece follow `memory`."""
+        memory = None if self.memory is None else size_in_bytes(self.memory)
+        return self.part(InputOptions).part(ReadOptions, memory_bytes=memory)
+
+
+@dataclass(frozen=True, kw_only=True)
 class MinDocumentsOptions(Options):
     min_documents: Annotated[
         int, Flag("N", "Learn only text that this many documents hold.", CONSTRAINTS)
@@ -258,7 +279,7 @@ class AimOptions(MinDocumentsOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountOptions(AimOptions, CountingOptions, ClusterOptions):
+class CountOptions(AimOptions, CountingOptions, ClusterOptions, MemoryOptions):
     inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
     texts: Iterable[str | bytes] | None = None
     output: Annotated[StrPath | None, output_flag("FILE", "The counts file to write.")] = None
@@ -274,6 +295,9 @@ class CountOptions(AimOptions, CountingOptions, ClusterOptions):
         Flag(
             "SHARE", "Do not count this share of the documents, such as 5%; keep their text for train.", AIMS
         ),
+    ] = None
+    memory: Annotated[
+        int | str | None, Flag("SIZE", "The memory to stay within, such as 16GB.", RUNNING, "no limit")
     ] = None
     overwrite: Overwrite = False
 

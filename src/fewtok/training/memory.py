@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
+from fewtok.corpus.limits import BASE_MEMORY
 from fewtok.counts import Counts, MemoryLimit
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.threads import machine_memory
 from fewtok.runtime.validation import size_in_bytes
 from fewtok.training.convex.subsampling import loads
 
-# Peak memory: the libraries with the buffers of reading; then by slot, and by symbol of the distinct pieces:
-# in the checker, in the solver, and beside the solver for those that wait their turn.
-_BASE_BYTES, _BYTES_PER_SLOT = 350_000_000, 1500
+# Peak memory by slot, and by symbol of the distinct pieces: in the checker, in the solver, and beside the
+# solver for those that wait their turn.
+_BYTES_PER_SLOT = 1500
 _BYTES_PER_CHECKED, _BYTES_PER_SOLVED, _BYTES_PER_WAITING = 65, 170, 10
 _BYTES_PER_SAMPLED, _MAX_SAMPLE = 40, 256_000_000
 
@@ -27,7 +28,18 @@ class Budget:
     @property
     def limit(self) -> MemoryLimit:
         """What is left for counting, and for the distinct pieces that get prices."""
-        return MemoryLimit(self.bytes - _BASE_BYTES, self._room // _BYTES_PER_CHECKED)
+        return MemoryLimit(self.bytes - BASE_MEMORY, self._room // _BYTES_PER_CHECKED)
+
+    @property
+    def limit_for_every_piece(self) -> MemoryLimit | None:
+        """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples."""
+        if self.given is None:
+            return None
+        refusal = (
+            "Qualities and --balance need every piece, and the distinct pieces of this corpus do not fit in "
+            "--memory. Raise it, or train on a sample."
+        )
+        return MemoryLimit(self.bytes - BASE_MEMORY, self._room // _BYTES_PER_SOLVED, refusal=refusal)
 
     @property
     def max_solved(self) -> float:
@@ -40,20 +52,17 @@ class Budget:
         return min(self.bytes // _BYTES_PER_SAMPLED, _MAX_SAMPLE)
 
     def check_fits(self, counts: Counts, max_length: int | None) -> None:
-        """For the aims that weigh pieces, and so can neither leave any out nor take them in subsamples.
+        """`limit_for_every_piece` after the pass, with what pieces that repeat themselves cost the solver.
 
         `max_length` is the solver's, or None for merges.
         """
-        if self.given is None:
+        if not (limit := self.limit_for_every_piece):
             return
         load = len(counts.pieces.values) if max_length is None else loads(counts.pieces, max_length).sum()
-        if (needed := self.bytes - self._room + load * _BYTES_PER_SOLVED) > self.bytes:
-            raise InputError(
-                f"Qualities and --balance need every piece, which takes about {needed / 1e9:.1f} GB here. "
-                "Raise --memory, or train on a sample."
-            )
+        if load > limit.symbols:
+            raise InputError(limit.refusal)
 
     @property
     def _room(self) -> int:
-        room = self.bytes - _BASE_BYTES
+        room = self.bytes - BASE_MEMORY
         return max(room - _BYTES_PER_SLOT * self.slots, room // 4)

@@ -134,9 +134,10 @@ def _parallel_text(trainer: Trainer) -> "ParallelText | None":
 def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
     """The one pass that serves all aims. `changes` replace fields of its `Needs`."""
     options, alphabet = trainer.options, trainer.domain.alphabet
+    needs_every_piece = options.uses_quality or options.balance is not None
     needs = options.part(
         Needs,
-        limit=trainer.budget.limit,
+        limit=trainer.budget.limit_for_every_piece if needs_every_piece else trainer.budget.limit,
         holdout=options.holdout_share or 0,
         alpha=options.alpha if options.alpha and options.method == "convex" else None,
         rated=options.method == "quality",
@@ -158,7 +159,7 @@ def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
             f"--robust learns only text that {MIN_PASSAGES} passages hold, and no piece of this "
             "corpus is in so many. Give more documents, or leave --robust out."
         )
-    if options.uses_quality or options.balance:
+    if needs_every_piece:
         trainer.budget.check_fits(counts, options.max_length if options.method == "convex" else None)
     return statistics
 
