@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import tokenizers
+from fewtok.training.segmentation_drift import measure_recut
 
 import fewtok
 from fewtok.corpus import Corpus
@@ -27,7 +28,6 @@ from fewtok.tokenizer.backends import AnyTokenizer, open_tokenizer
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
 from fewtok.tokenizer.encoder import Encoder
 from fewtok.training.merges import train_merges
-from fewtok.training.segmentation_drift import measure_recut
 
 BASE = "openai-community/gpt2"
 SPLITS = ("gpt2", "gpt2:marks", "words")

@@ -17,7 +17,7 @@ from fewtok import FewtokWarning, InputError
 from fewtok.corpus import Corpus
 from fewtok.dataset.encode import find_end
 from fewtok.tokenizer.backends import open_tokenizer
-from fewtok.tokenizer.backends.document_encoder import ByteLevelBpe, DocumentEncoder
+from fewtok.tokenizer.backends.document_encoder import CompiledBpe, DocumentEncoder
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 
 
@@ -66,20 +66,19 @@ def test_gpt2_gives_the_librarys_ids_on_real_text(hub, data):
 def test_a_character_that_the_library_splits_otherwise_goes_to_the_library(config, monkeypatch):
     from fewtok.split.unicode import shipped_classes
 
-    older = shipped_classes() | {
-        "L": tuple(r for r in shipped_classes()["L"] if not r[0] <= ord("é") <= r[1])
-    }
+    letters = {*shipped_classes()["L"], (0xD8, ord("é") - 1), (ord("é") + 1, 0xF6)} - {(0xD8, 0xF6)}
+    older = shipped_classes() | {"L": tuple(sorted(letters))}
     monkeypatch.setattr("fewtok.split.rule.shipped_classes", lambda: older)
     tokenizing, texts = DocumentEncoder(opened(config)), ["ok", "aéa aéa", "世界"]
     assert tokenizing.runner == "fewtok" and same_ids(tokenizing, texts)
-    monkeypatch.setattr(ByteLevelBpe, "_differing_characters", lambda *_: set())
+    monkeypatch.setattr(CompiledBpe, "_differing_characters", lambda *_: set())
     assert not same_ids(tokenizing, texts)
 
 
 @pytest.mark.parametrize(
     "change", ["normalizer", "prefix space", "added word", "merge order", "ignore merges"]
 )
-def test_anything_unusual_falls_back(config, change):
+def test_anything_unusual_gives_the_librarys_ids(config, change):
     model, word = (
         config["model"],
         config["added_tokens"][0] | {"id": 330, "content": "he o", "special": False},
@@ -92,7 +91,8 @@ def test_anything_unusual_falls_back(config, change):
         "ignore merges": {"model": model | {"ignore_merges": True}},
     }
     tokenizing = DocumentEncoder(opened(config, **changes[change]))
-    assert tokenizing.runner == "tokenizers" and same_ids(tokenizing, DOCUMENTS)
+    assert tokenizing.runner == ("tokenizers" if change == "normalizer" else "fewtok")
+    assert same_ids(tokenizing, DOCUMENTS)
 
 
 def test_a_special_that_is_also_a_piece_stays_text(tmp_path):

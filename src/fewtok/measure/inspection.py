@@ -17,9 +17,9 @@ from fewtok.options import takes
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.tokenizer import Alphabet, Tokenizer, load
+from fewtok.tokenizer import Alphabet, Tokenizer
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
-from fewtok.tokenizer.export.compatibility import runtimes_json
+from fewtok.tokenizer.backends.pretrained import as_tokenizer
 
 MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10
@@ -76,7 +76,7 @@ class Inspection:
 @takes(InspectOptions)
 def inspect(options: InspectOptions) -> Inspection:
     """Tokenize a text or a file, and list tokens with their counts in the training corpus."""
-    tokenizer = options.tokenizer if isinstance(options.tokenizer, Tokenizer) else load(options.tokenizer)
+    tokenizer = as_tokenizer(options.tokenizer)
     alphabet, lists = tokenizer.alphabet, _choose_lists(tokenizer, options)
     segmentation, overview = None, None
     if options.text is not None:
@@ -184,7 +184,7 @@ def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
         "split": tokenizer.split and str(tokenizer.split),
         "specials": tokenizer.special_ids,
         "roles": tokenizer.specials.roles,
-        "runtimes": runtimes_json(tokenizer),
+        "runtimes": [runtime._asdict() for runtime in tokenizer.runtimes()],
     }
 
 

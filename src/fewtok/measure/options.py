@@ -23,11 +23,10 @@ from fewtok.options import (
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import check_integer
-from fewtok.tokenizer.options import ANY_TOKENIZER, FOLDER
+from fewtok.tokenizer.options import ANY_TOKENIZER
 
 if TYPE_CHECKING:
-    from fewtok.tokenizer import Tokenizer
-    from fewtok.tokenizer.backends import TokenizerSpecs
+    from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs
 
 GROUPS, _LISTS = "Groups", "Listing tokens"  # headings of --help
 
@@ -72,7 +71,9 @@ class CompareOptions(SchedulerOptions, RunOptions, InputOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(Options):
-    tokenizer: Annotated["Tokenizer | StrPath", FOLDER] = field(kw_only=False)
+    tokenizer: Annotated["TokenizerSpec", Flag("TOKENIZER", ANY_TOKENIZER, positional=True)] = field(
+        kw_only=False
+    )
     text: Annotated[
         str | bytes | None,
         Flag("TEXT", "A text to tokenize; or pipe one in, or give --file.", positional=True),

@@ -20,11 +20,9 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.json_files import JsonFormat
 from fewtok.runtime.outputs import FolderKind, atomic_folder, check_folder_output
 from fewtok.runtime.storage import StrPath, url_of
-from fewtok.tokenizer import serialization
-from fewtok.tokenizer.definition import TokenizerDefinition
 from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.manifest import Manifest
-from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER
+from fewtok.tokenizer.transformers_files import CONFIG, TOKENIZER, files_in
 
 DEFINITION = "fewtok.json"
 MANIFEST = "manifest.json"
@@ -129,37 +127,47 @@ def _owned_files(folder: Path) -> list[str]:
 _FOLDER = FolderKind(
     DEFINITION, _owned_files, (*_OWNED, certificate_name("*"), *huggingface.OVERRIDING_FILES)
 )
+# What `extend` and `shrink` make of another library's files has no definition of ours.
+_RESIZED = FolderKind(
+    ID_MAP, _owned_files, (*_FOLDER.misleading, "vocab.json", "merges.txt", "tokenizer.model")
+)
+
+
+def is_resized(path: StrPath) -> bool:
+    files = files_in(path)
+    return not files(DEFINITION) and bool(files(ID_MAP))
+
+
+def _kind(path: StrPath, overwrite: bool) -> FolderKind:
+    """Of the folder that is there. A URL is asked only if it may be replaced."""
+    return _RESIZED if (overwrite or not url_of(path)) and is_resized(path) else _FOLDER
 
 
 def check_output(path: StrPath, overwrite: bool = False) -> None:
     """Refuse a folder that `Tokenizer.save` would refuse, before training is spent on it."""
-    check_folder_output(path, _FOLDER, overwrite=overwrite)
+    check_folder_output(path, _kind(path, overwrite), overwrite=overwrite)
 
 
-def write(
-    path: StrPath,
-    tokenizer: TokenizerDefinition,
-    manifest: Manifest,
-    certificates: Mapping[str, LazyCertificate],
-    beside: Mapping[str, bytes],
-    *,
-    overwrite: bool,
-) -> list[Path]:
-    """Write the folder, tell each certificate where it now lies, and name the files."""
-    check_output(path, overwrite)
-    files = {
-        **beside,
-        DEFINITION: serialization.to_bytes(tokenizer),
-        **huggingface.files(tokenizer),
-    }
+def contents(
+    files: Mapping[str, bytes], manifest: Manifest, certificates: Mapping[str, LazyCertificate]
+) -> dict[str, bytes]:
+    """The whole folder by name: `files`, the certificates, and the manifest that lists them all."""
+    files = dict(files)
     for stage, certificate in certificates.items():
         try:
             files[certificate_name(stage)] = certificate.to_bytes()
         except InputError as error:
-            warn(f"Saving {path} without a certificate. {error}")
-    files[MANIFEST] = _manifest_bytes({**manifest.to_json(), _FILES: sorted({*files, MANIFEST})})
-    with atomic_folder(path, _FOLDER, overwrite=overwrite) as folder:
+            warn(f"Saving without a certificate. {error}")
+    return files | {MANIFEST: _manifest_bytes({**manifest.to_json(), _FILES: sorted({*files, MANIFEST})})}
+
+
+def write(
+    path: StrPath, files: Mapping[str, bytes], certificates: Mapping[str, LazyCertificate], *, overwrite: bool
+) -> list[Path]:
+    """Write the folder, tell each certificate where it now lies, and name the files."""
+    with atomic_folder(path, _kind(path, overwrite), overwrite=overwrite) as folder:
         for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
     for stage, file in _certificate_files(Path(path)).items():
         if stage in certificates:

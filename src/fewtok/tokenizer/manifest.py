@@ -122,6 +122,7 @@ class ResizeEntry(_Entry, frozen=True):
     base: str
     base_size: Count
     notes: list[str]
+    sha256: str | None = None  # of a result in the base's own files: its tokens and rules
 
 
 class SweepEntry(_Entry, frozen=True):

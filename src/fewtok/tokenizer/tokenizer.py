@@ -15,6 +15,7 @@ from fewtok.tokenizer import export, folder, serialization
 from fewtok.tokenizer.batch import Batch, encode_with_specials, insert_id
 from fewtok.tokenizer.decoder import Decoder, DecodeStream, Ids
 from fewtok.tokenizer.definition import TokenizerDefinition
+from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.export.compatibility import Runtime, runtimes
 from fewtok.tokenizer.folder import WHOLE, LazyCertificate
 from fewtok.tokenizer.manifest import Manifest
@@ -187,9 +188,16 @@ class Tokenizer(TokenizerDefinition):
 
         `beside` names further files, which appear with the folder or not at all.
         """
-        return folder.write(
-            path, self, self.provenance, self._certificates, beside or {}, overwrite=overwrite
+        return folder.write(path, self.files(beside), self._certificates, overwrite=overwrite)
+
+    def files(self, beside: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
+        """What `save` writes, by name."""
+        return folder.contents(
+            {**(beside or {}), **self._defining_files()}, self.provenance, self._certificates
         )
+
+    def _defining_files(self) -> dict[str, bytes]:
+        return {folder.DEFINITION: serialization.to_bytes(self), **huggingface.files(self)}
 
     def export(self, path: StrPath, *, format: str = "huggingface", overwrite: bool = False) -> list[Path]:
         """Write the files of `huggingface`, `hub`, `gguf`, `tiktoken` or `nanochat`, and name them."""

@@ -23,7 +23,7 @@ TEKKEN = "tekken.json"  # takes the place of `TOKENIZER` beside a Mistral model
 ROLE_KEYS = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 NO_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
 
-_EXTRA, _ADDITIONAL = "extra_special_tokens", "additional_special_tokens"
+EXTRA, ADDITIONAL = "extra_special_tokens", "additional_special_tokens"
 _REMEDY = "Correct or remove it."
 
 Files = Callable[[str], Path | None]  # from a name in a folder or repository to that file, if it exists
@@ -89,14 +89,14 @@ def templates_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 def read_settings(files: Files) -> dict[str, Any]:
     """The config, with what overrides it in the map of special tokens."""
     settings = read_object(files, CONFIG)
-    if _ADDITIONAL in settings and not settings.get(_EXTRA):
-        settings[_EXTRA] = settings.pop(_ADDITIONAL)
+    if ADDITIONAL in settings and not settings.get(EXTRA):
+        settings[EXTRA] = settings.pop(ADDITIONAL)
     for key, value in ({} if DECODER in settings else read_object(files, SPECIALS_MAP)).items():
-        is_joined = key == _EXTRA and isinstance(value, list) and isinstance(settings.get(key), list)
+        is_joined = key == EXTRA and isinstance(value, list) and isinstance(settings.get(key), list)
         settings[key] = settings[key] + value if is_joined else value
-    additional = settings.pop(_ADDITIONAL, None)
-    if not isinstance(settings.get(_EXTRA), list) and not settings.get(_EXTRA):
-        settings[_EXTRA] = additional
+    additional = settings.pop(ADDITIONAL, None)
+    if not isinstance(settings.get(EXTRA), list) and not settings.get(EXTRA):
+        settings[EXTRA] = additional
     return settings
 
 
@@ -104,7 +104,7 @@ def named_tokens(settings: Mapping[str, Any]) -> Iterator[tuple[str, Token]]:
     """Each token that a setting makes special, with that setting's key, in the order of their ids."""
     others = (key for key in settings if key.endswith("_token") and key not in ROLE_KEYS)
     given = [(key, settings.get(key)) for key in (*ROLE_KEYS, *others)]
-    for key in "model_specific_special_tokens", _EXTRA, _ADDITIONAL:
+    for key in "model_specific_special_tokens", EXTRA, ADDITIONAL:
         several = settings.get(key)
         if isinstance(several, dict):
             given += several.items()

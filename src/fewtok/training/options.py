@@ -55,6 +55,8 @@ if TYPE_CHECKING:
     from fewtok.tokenizer.backends import TokenizerSpec
 
 METHODS = ("convex", "bpe", "quality")
+EXTEND_METHODS = ("search", "bpe")
+MARKS = ("marks", "gpt2:marks")  # as the --split of a base: its own, but keeping marks with their letters
 ROUNDINGS = ("dive", "det", "bias", "int")
 ASSOCIATIONS = ("count", "pmi", "ratio")
 
@@ -447,7 +449,7 @@ class ResizeOptions(ConstraintOptions, TimedSolverOptions, SplitOptions, PassOpt
         "TokenizerSpec",
         Flag(
             "BASE",
-            "A fewtok folder, or a byte-level Hugging Face or tiktoken tokenizer, by name or path.",
+            "A fewtok folder, or a BPE of Hugging Face, SentencePiece or tiktoken, by name or path.",
             positional=True,
         ),
     ] = field(kw_only=False)
@@ -458,32 +460,54 @@ class ResizeOptions(ConstraintOptions, TimedSolverOptions, SplitOptions, PassOpt
         "SplitRule | str | None",
         Flag(
             "NAME",
-            "Another split rule, by name or as a regular expression.",
+            "marks keeps combining marks with their letters. Or a whole rule, by name or as a pattern.",
             default="the base's",
-            choices=(*SPLITS, "gpt2:marks"),
+            choices=(MARKS[0], *SPLITS),
         ),
     ] = None
     ordinary: Annotated[
         Inputs | None,
         Flag(
             "INPUT",
-            "Text like the model's own, to measure how much is now cut differently.",
+            "Text like the model's own, which should be cut as before.",
             default="Python's help texts",
             repeats=True,
         ),
     ] = None
+    recut: Annotated[
+        bool, Flag(None, "Drop the base's merges and settings, and cut all text into the fewest tokens.")
+    ] = False
     overwrite: Overwrite = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExtendOptions(ResizeOptions, DocumentRuleOptions):
     add: Annotated[int, Flag("N", "How many ids to add. 2k is 2,048.")]
+    special: Annotated[
+        Iterable[str] | str | None, Flag("TEXT", "A special token to add, as one of those ids.", repeats=True)
+    ] = None
+    method: Annotated[
+        str, Flag("|".join(EXTEND_METHODS), "The rank search, or plain continued BPE to set beside it.")
+    ] = EXTEND_METHODS[0]
+    max_recut: Annotated[
+        float, Flag("PERCENT", "The most of the ordinary text that the search's tokens may recut.")
+    ] = 0.05
     max_token_length: Annotated[
         int | None, Flag("N", "The most bytes, or symbols, in a new token.", SOLVING, "32")
     ] = None
 
     def check(self) -> None:
         _set(self, "add", check_integer("--add", self.add, 1, MAX_ADDED))
+        if self.method not in EXTEND_METHODS:
+            raise InputError(
+                f"There is no --method {self.method!r}. Choose from {', '.join(EXTEND_METHODS)}."
+            )
+        if self.recut and self.method != EXTEND_METHODS[0]:
+            raise InputError("--recut leaves no merges for --method to choose. Leave one of them out.")
+        if not 0 <= self.max_recut <= 100:
+            raise InputError(
+                f"--max-recut is {self.max_recut}; give a percentage from 0 to 100, such as 0.05."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

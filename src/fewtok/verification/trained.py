@@ -99,11 +99,7 @@ def _needs(
     is_grouped = bool(manifest.balance or BALANCE in stages)
     if is_grouped and not (manifest.balance and isinstance(field, str)):
         raise _damaged(BALANCE)
-    limits = filter(None, (each.prices.constraints for each in (first, *stages.values())))
-    if (min_documents := max((1, *(each.min_documents for each in limits)))) > MAX_MIN_DOCUMENTS:
-        raise CheckFailed(
-            f"The certificate speaks of {min_documents:,} documents, which no training can ask for."
-        )
+    min_documents = min_documents_of([first, *stages.values()])
     if share := (manifest.holdout and manifest.holdout.share) or 0:
         progress.note(f"The bound does not cover the {100 * share:g}% of documents that training held out.")
     cutoff = first.left_out and Cutoff(first.left_out["times"], first.left_out["parts"])
@@ -116,6 +112,15 @@ def _needs(
         alpha=alpha,
         sample_share=manifest.phrases.sample_share if manifest.phrases and not whole else None,
     )
+
+
+def min_documents_of(certificates: list[Certificate]) -> int:
+    limits = filter(None, (each.prices.constraints for each in certificates))
+    if (min_documents := max((1, *(each.min_documents for each in limits)))) > MAX_MIN_DOCUMENTS:
+        raise CheckFailed(
+            f"The certificate speaks of {min_documents:,} documents, which no training can ask for."
+        )
+    return min_documents
 
 
 class _Checker:

@@ -17,16 +17,18 @@ from fewtok.runtime.arrays import gather
 from fewtok.runtime.errors import CheckFailed, DamagedFile, InputError
 from fewtok.runtime.storage import StrPath, path_or_url
 from fewtok.split import SplitRule
-from fewtok.tokenizer import Tokenizer, load
+from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
 from fewtok.tokenizer.backends import AnyTokenizer, TokenizerSpec, open_tokenizer
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer, TokensAdded
+from fewtok.tokenizer.backends.pretrained import PretrainedTokenizer, load
 from fewtok.tokenizer.definition import checked_tokens
-from fewtok.tokenizer.folder import DEFINITION
+from fewtok.tokenizer.folder import DEFINITION, is_resized
 from fewtok.tokenizer.transformers_files import files_in
 from fewtok.verification.export_files import check_export, rebuilt
 from fewtok.verification.options import VerifyOptions
+from fewtok.verification.pretrained import check_pretrained
 from fewtok.verification.tokenizer_counts import EncodedCorpus, described, encode_corpus
 from fewtok.verification.trained import check_trained
 
@@ -85,6 +87,8 @@ def verify(options: VerifyOptions) -> Verified:
             reading = _reading_for(own.certificate or own.stage_certificates[PHRASES], options)
             with _naming(name):
                 sources = find_sources(options.inputs, None, screen=reading.screen)
+                if isinstance(own, PretrainedTokenizer):
+                    return Verified.of(check_pretrained(own, sources, options, reading), own)
                 return Verified.of(check_trained(own, sources, options, reading), own)
         if isinstance(options.certificate, Certificate):
             return _verify_given(options, options.certificate, None)
@@ -209,6 +213,8 @@ def _ours(given: TokenizerSpec) -> tuple[Tokenizer, str | None]:
 def _loaded(given: StrPath) -> Tokenizer:
     """From a folder or its description, here or at a URL. The export in that folder is checked."""
     place = Path(given).parent if Path(given).name == DEFINITION else given
+    if is_resized(place):
+        return load(place)
     if not (files := files_in(place))(DEFINITION):
         raise _not_ours(path_or_url(given))
     own = load(place)

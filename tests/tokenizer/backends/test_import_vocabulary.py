@@ -56,7 +56,7 @@ def test_every_id_keeps_its_text(written):
     settings = {"eos_token": {"content": "</s>"}, "bos_token": None, "chat_template": "{{ eos_token }}"}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     theirs = open_tokenizer(folder)
-    result = fewtok.extend(theirs, texts=["a\0\0 owl"] * 3 + ["\0\0"], add=3)
+    result = fewtok.extend(theirs, texts=["a\0\0 owl"] * 3 + ["\0\0"], add=3, recut=True)
     ours = result.tokenizer
     for id in {*range(262)} - {258}:
         assert ours.decode([id]) == theirs.native.decode([id], skip_special_tokens=False)
@@ -68,9 +68,9 @@ def test_every_id_keeps_its_text(written):
     assert mapped == {b"\0": "", b"\0\0": "", b" owl": " owl"}
     assert all(any(part in note for note in result.notes) for part in ("<think>", "unused", "1 of the 256"))
     with pytest.raises(fewtok.InputError, match="the bytes that the base lacks take 1"):
-        fewtok.extend(theirs, texts=["owl"], add=1)
+        fewtok.extend(theirs, texts=["owl"], add=1, recut=True)
 
-    less = fewtok.shrink(theirs, texts=["ok"], vocab_size=261)
+    less = fewtok.shrink(theirs, texts=["ok"], vocab_size=261, recut=True)
     assert (less.tokenizer.vocab_size, less.old_ids[260].tolist(), less.tokenizer.eos_id) == (261, [], 259)
 
 
@@ -125,7 +125,7 @@ def test_what_is_left_out_is_noted_and_measured(written, tmp_path):
     (tmp_path / "ordinary.jsonl").write_text(
         '{"text": "ok owl"}\n{"text": "e\\u0301 e\\u0301"}\n{"text": "ok"}\n'
     )
-    result = fewtok.extend(folder, texts=["a owl"], add=2, ordinary=tmp_path / "ordinary.jsonl")
+    result = fewtok.extend(folder, texts=["a owl"], add=2, recut=True, ordinary=tmp_path / "ordinary.jsonl")
     assert ["NFC" in result.notes[0], "space before" in result.notes[1]] == [True, True]
     assert (result.recut.left_out, result.recut.bytes, result.recut.recut_bytes) == (1, 8, 4)
 

@@ -17,7 +17,7 @@ import fewtok
 from fewtok.corpus import Corpus
 from fewtok.tokenizer import Alphabet
 from fewtok.tokenizer.backends import open_tokenizer
-from fewtok.training.segmentation_drift import measure_recut
+from fewtok.training.resize.drift import measure_recut
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -39,7 +39,9 @@ def test_adding_200_telugu_tokens_leaves_every_old_id_its_bytes(english, tmp_pat
     assert (more.specials, more.special_ids) == (english.specials, english.special_ids)
     assert more.decode(english.encode(texts[0], add_eos=True)) == texts[0] + "</s>"
     assert 4 * len(more.encode(texts[0])) < len(english.encode(texts[0]))
-    assert (np.diff(more.token_counts[400:]) <= 0).all()
+    assert (more.segmentation, more.encode_batch(prose(5))) == ("merges", english.encode_batch(prose(5)))
+    recut = fewtok.extend(english, texts=texts, add=200, recut=True).tokenizer
+    assert (recut.segmentation, (np.diff(recut.token_counts[400:]) <= 0).all()) == ("fewest", True)
 
     saved = json.loads((tmp_path / "more/id_map.json").read_bytes())
     assert saved["old_ids"][:400] == [[id] for id in range(400)]
@@ -119,7 +121,7 @@ def test_digits_regroup_the_rule_of_the_base():
 
 def test_a_split_that_cuts_marks_off_is_pointed_out():
     base, texts = with_tokens("ab", split="gpt2"), telugu(20)
-    with pytest.warns(fewtok.FewtokWarning, match="--split gpt2:marks"):
+    with pytest.warns(fewtok.FewtokWarning, match="--split marks"):
         cut = fewtok.extend(base, texts=texts, add=150)
     whole = fewtok.extend(base, texts=texts, add=150, split="gpt2:marks")
     assert whole.certificate.tokens < cut.certificate.lower_bound

@@ -32,8 +32,8 @@ from fewtok.training.options import ExtendOptions, ShrinkOptions, SweepOptions, 
 if TYPE_CHECKING:
     from fewtok.tokenizer import Tokenizer
     from fewtok.training.resize import Resized
+    from fewtok.training.resize.drift import Recut
     from fewtok.training.result import SweepFigures
-    from fewtok.training.segmentation_drift import Recut
 
 _DEMO_SKIPS = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 
@@ -86,7 +86,7 @@ def print_sweep(result: "SweepFigures") -> None:
 
 @flags_of(ExtendOptions)
 def extend(json: Json = False, **keywords: Any) -> None:
-    """Add the tokens that shorten a corpus most, and keep every old id.
+    """Append the tokens that shorten a corpus most, and change nothing else.
 
     Example: fewtok extend openai-community/gpt2 hindi.jsonl --add 2000 -o gpt2-hindi
     """
@@ -173,6 +173,7 @@ def _print_resized(result: "Resized", output: Path, json: bool) -> None:
     if json:
         print_json(result.to_json() | written(output=output))
         return
+    for_bound = " in the run for the bound" * (tokenizer.segmentation == "merges")
     change = 100 * (certificate.tokens / result.tokens_before - 1)
     print_fields(
         [
@@ -180,11 +181,8 @@ def _print_resized(result: "Resized", output: Path, json: bool) -> None:
             ("Corpus", amount_read(result.to_json(), tokenizer.alphabet.domain)),
             ("Vocabulary", f"{tokenizer.vocab_size:,} ids ({tokenizer.vocab_size - result.base_size:+,})"),
             *gap_fields(certificate.tokens, certificate.lower_bound, certificate.gap_percent),
-            (
-                "Change",
-                f"{change:+.2f}%, from the {result.tokens_before:,} that the base's tokens need at best",
-            ),
-            ("Stopped", f"because {result.stop.reason}"),
+            ("Change", f"{change:+.2f}%, from {result.tokens_before:,} with the base's tokens"),
+            ("Stopped", f"because {result.stop.reason}{for_bound}"),
             *(_recut_fields(result.recut) if result.recut else ()),
             *(("Mind", note) for note in result.notes),
             ("Saved to", f"{path_or_url(output)}, with {ID_MAP}"),

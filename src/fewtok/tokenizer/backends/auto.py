@@ -16,7 +16,7 @@ from fewtok.runtime.messages import reason_of, unsigned
 from fewtok.runtime.storage import StrPath, path_or_url, url_of
 from fewtok.tokenizer import Tokenizer, load
 from fewtok.tokenizer.backends import hub
-from fewtok.tokenizer.backends.base import AnyTokenizer, Vocabulary, is_failure
+from fewtok.tokenizer.backends.base import AnyTokenizer, Vocabulary, Wrapper, is_failure
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer, check_nothing_added
 from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
@@ -44,6 +44,8 @@ def open_tokenizer(spec: TokenizerSpec) -> AnyTokenizer:
     """
     if isinstance(spec, AnyTokenizer):
         return spec
+    if isinstance(spec, Wrapper):
+        return spec.backend
     if isinstance(spec, Tokenizer):
         return FewtokTokenizer("fewtok", spec)
     name = os.fspath(spec)
@@ -108,7 +110,9 @@ def _existing(text: str) -> Path | None:
 
 def _open_on_hub(name: str, repository: str, split: str | None = None) -> AnyTokenizer:
     file, files = hub.file_on_hub(repository), cache(partial(hub.hub_file, repository))
-    return _with_files(_open_file(name, file, split, files), files)
+    tokenizer = _with_files(_open_file(name, file, split, files), files)
+    tokenizer.repository = repository
+    return tokenizer
 
 
 def _open_path(name: str, path: Path, split: str | None = None, url: str | None = None) -> AnyTokenizer:

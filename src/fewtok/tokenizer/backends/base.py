@@ -15,6 +15,7 @@ from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import reason_of
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
+from fewtok.tokenizer.backends import hub
 from fewtok.tokenizer.transformers_files import Files, no_files, read_settings
 
 # Tables are indexed by id, so one stray huge id in a file must not size them.
@@ -79,6 +80,7 @@ class AnyTokenizer(ABC):
     vocabulary: Vocabulary
     alphabet: Alphabet = BYTES
     files: Files = staticmethod(no_files)  # of its folder or repository
+    repository: str | None = None  # on the Hub
 
     @abstractmethod
     def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> Ragged:
@@ -119,6 +121,14 @@ class AnyTokenizer(ABC):
         """The normalizer, pre-tokenizer and merges, serialized. Their hash is stored, so keep this form."""
         return b""
 
+    def model_type(self) -> str:
+        """In lower case: bpe, unigram, wordpiece and so on."""
+        return "bpe"
+
+    def remote_names(self, folder: str) -> list[str]:
+        """The files in a folder of its repository on the Hub, which `files` fetches one at a time."""
+        return hub.names_in(self.repository, folder) if self.repository else []
+
     def end_id(self) -> int | None:
         """The token that ends a document, if it has one."""
         specials = self.vocabulary.specials
@@ -135,6 +145,12 @@ class AnyTokenizer(ABC):
         if not self.alphabet.is_bytes:
             return False
         return self.vocabulary.tokens.take(self.encode_batch(["a"], 1).values).values[:1].tobytes() == b" "
+
+
+class Wrapper:
+    """A `Tokenizer` that stands for another library's."""
+
+    backend: AnyTokenizer
 
 
 class TokenizerFailed(InputError):

@@ -1,19 +1,22 @@
-"""Encoding documents for shards with any tokenizer. A plain byte-level BPE runs on fewtok's encoder."""
+"""Encoding documents with any tokenizer. Another library's BPE runs on fewtok's encoder where it can."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from fewtok.corpus import to_utf8
+from fewtok.counts.specials import SpecialSpellings
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.errors import InputError
-from fewtok.split import SplitRule
-from fewtok.split.patterns import NAMED
-from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
-from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, join_ids
+from fewtok.runtime.errors import InputError, MissingExtra
+from fewtok.tokenizer.backends.base import AnyTokenizer, Kind
+from fewtok.tokenizer.backends.bpe_model import BpeModel, read_bpe
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
 from fewtok.tokenizer.backends.native import FewtokTokenizer
 from fewtok.tokenizer.backends.pre_tokenizer import CHARACTER_PROBE, PreTokenizerCheck
-from fewtok.tokenizer.encoder import Encoder
+from fewtok.tokenizer.backends.sentencepiece import SentencePieceTokenizer
+from fewtok.tokenizer.batch import encode_with_specials
+from fewtok.tokenizer.specials import special_pattern
 
 
 class DocumentEncoder:
@@ -25,9 +28,7 @@ class DocumentEncoder:
         if end is not None:
             self._reserved[end] = True
         self._respelled: dict[int, list[int]] = {}
-        self._fast = None
-        if isinstance(tokenizer, HuggingFaceTokenizer):
-            self._fast = ByteLevelBpe.of(tokenizer)
+        self._fast = CompiledBpe.of(tokenizer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tokenizer, self.end)
@@ -38,9 +39,13 @@ class DocumentEncoder:
         return "fewtok" if self._fast else self.tokenizer.library
 
     def __call__(self, texts: Ragged) -> Ragged:
+        return self.encode_batch(texts, threads=1)
+
+    def encode_batch(self, texts: Ragged | Iterable[str | bytes], threads: int | None = None) -> Ragged:
         if isinstance(self.tokenizer, FewtokTokenizer):
-            return self.tokenizer.native.encode_batch(texts, threads=1)
-        rows = self._fast.encode(texts) if self._fast else self.tokenizer.encode_checked(texts, 1)
+            return self.tokenizer.native.encode_batch(texts, threads=threads)
+        texts = texts if isinstance(texts, Ragged) else Ragged.of_bytes(map(to_utf8, texts))
+        rows = (self._fast.encode if self._fast else self.tokenizer.encode_checked)(texts, threads)
         places = np.flatnonzero(self._reserved.take(rows.values))
         return self._as_text(rows, places) if len(places) else rows
 
@@ -68,84 +73,109 @@ class DocumentEncoder:
         return parts
 
 
-_PROBE = "It's  THEY'RE we'll\t1234567 aaaaaaa x.\r\n\r\n/y \n  z \n "
+_PROBES = [
+    *(CHARACTER_PROBE.format(chr(point)) for point in range(0x80)),
+    *(f"{' ' * length}x{' ' * length}" for length in range(1, 70)),
+    "It's  THEY'RE we'll\t1234567 aaaaaaa x.\r\n\r\n/y \n  z \n ",
+    "naïve किताबें 中文。 🦉",
+]
 
 
-class ByteLevelBpe:
-    """A Hugging Face BPE, such as GPT-2's, on fewtok's encoder.
+class CompiledBpe:
+    """Another library's BPE on fewtok's scanner and encoder.
 
-    A document with a character that the two pre-tokenize differently goes to the library.
+    A document goes to the library if it holds anything on which the two might differ: a character that they
+    class differently, text that the normalizer changes, a byte without a token, a token that crosses the
+    split, or an added token that is not simply cut out.
     """
 
-    def __init__(
-        self, tokenizer: HuggingFaceTokenizer, encoder: Encoder, their_ids: Array, check: PreTokenizerCheck
-    ) -> None:
-        self._tokenizer, self._encoder, self._their_ids, self._check = tokenizer, encoder, their_ids, check
+    def __init__(self, tokenizer: HuggingFaceTokenizer | SentencePieceTokenizer, model: BpeModel) -> None:
+        self._tokenizer, self._model = tokenizer, model
+        plain, self._check = dict[str, int](), None
+        if isinstance(tokenizer, HuggingFaceTokenizer):
+            added = tokenizer.native.get_added_tokens_decoder().items()
+            plain = {
+                token.content: id for id, token in added if _is_plain(token) and model.rewrite("a") == "a"
+            }
+            self._check = None if model.by_character else PreTokenizerCheck(tokenizer, model.split)
+        # A special stays text, but it hides an added token that it overlaps.
+        specials = () if plain else tokenizer.vocabulary.specials
+        self._doubtful = SpecialSpellings({*model.added, *_crossing(model)}.difference(plain, specials))
+        self._added_pattern = special_pattern((*plain,)) if plain else None
+        self._added_rows = {text: row for row, text in enumerate(plain, len(model.ids))}
+        ids = np.array([*plain.values()], np.uint32)
+        self._ids = np.concatenate([model.ids, ids]).astype(np.int32)
+        self._written = Ragged.joined([model.written, Ragged(ids, np.arange(len(ids) + 1))])
 
     @classmethod
-    def of(cls, tokenizer: HuggingFaceTokenizer) -> "ByteLevelBpe | None":
-        """None for a tokenizer that does anything beyond a named split rule and plain merges."""
-        rule = _split_rule(tokenizer.config)
-        if rule is None or not _is_plain(tokenizer.config) or not hasattr(tokenizer.native, "no_padding"):
+    def of(cls, tokenizer: AnyTokenizer) -> "CompiledBpe | None":
+        """None for one that is no BPE under a named split rule. `tokenizers` 1.0 does not tell its pieces."""
+        is_known = isinstance(tokenizer, HuggingFaceTokenizer) and hasattr(tokenizer.native, "no_padding")
+        if not (is_known or isinstance(tokenizer, SentencePieceTokenizer)):
             return None
-        model = tokenizer.config["model"]
-        pairs = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
-        spellings = [*BYTE_CHARACTERS, *map("".join, pairs)]
-        our_ids = {spelling: number for number, spelling in enumerate(spellings)}
-        if len(our_ids) < len(spellings):  # two merges make one token
-            return None
+        assert isinstance(tokenizer, HuggingFaceTokenizer | SentencePieceTokenizer)
         try:
-            their_ids = np.array([model["vocab"][spelling] for spelling in spellings], np.uint32)
-            merges = np.array([our_ids[side] for pair in pairs for side in pair], np.int64).reshape(-1, 2)
-            encoder = Encoder(rule, tokenizer.vocabulary.tokens.take(their_ids), merges)
-        except (KeyError, InputError):  # a byte is missing, or a merge uses a later one's token
+            model = read_bpe(tokenizer)
+            if model.split.name is None:
+                return None
+            compiled = cls(tokenizer, model)
+            ours = compiled.encode(Ragged.of_bytes(map(str.encode, _PROBES)), 1)
+        except (InputError, MissingExtra):
             return None
-        check = PreTokenizerCheck(tokenizer, rule)
-        probe = "".join(map(CHARACTER_PROBE.format, map(chr, range(0x80)))) + _PROBE
-        ours = their_ids[encoder.encode(probe.encode())]
-        agrees = check.agrees_on(probe) and np.array_equal(ours, tokenizer.encode_batch([probe]).values)
-        return cls(tokenizer, encoder, their_ids, check) if agrees else None
+        if compiled._check and not compiled._check.agrees_on("".join(filter(str.isascii, _PROBES))):
+            return None
+        return compiled if ours.tolist() == tokenizer.encode_batch(_PROBES, 1).tolist() else None
 
-    def encode(self, texts: Ragged) -> Ragged:
-        rows = self._encoder.encode_batch(texts, threads=1)
-        rows = Ragged(self._their_ids.take(rows.values), rows.offsets)
-        if not (differing := self._differing_characters(texts.values)):
-            return rows
-        decoded = (text.decode(errors="replace") for text in texts.to_bytes())
-        return join_ids(
-            [
-                rows[number] if differing.isdisjoint(text) else self._by_library(text)
-                for number, text in enumerate(decoded)
+    def encode(self, texts: Ragged, threads: int | None) -> Ragged:
+        spelled, is_doubtful = self._rewritten(texts)
+        is_doubtful |= np.diff(self._doubtful.remove(spelled).documents) != spelled.lengths
+        if differing := self._differing_characters(texts.values):
+            is_doubtful |= [
+                not differing.isdisjoint(text.decode(errors="replace")) for text in texts.to_bytes()
             ]
+        if self._added_pattern:
+            parts = map(self._added_pattern.split, spelled.to_bytes())
+            rows = encode_with_specials(parts, self._added_rows, self._model.encoder, threads)
+        else:
+            rows = self._model.encoder.encode_batch(spelled, threads)
+        ids = self._ids.take(rows.values)
+        if ids.min(initial=0) >= 0:
+            result = Ragged(ids.view(np.uint32), rows.offsets)
+        else:
+            written = self._written.take(rows.values)
+            is_doubtful |= np.diff(offsets_of(written.lengths == 0)[rows.offsets]) > 0
+            result = Ragged(written.values, written.offsets[rows.offsets])
+        if not len(doubtful := np.flatnonzero(is_doubtful)):
+            return result
+        order = np.arange(len(texts))
+        order[doubtful] = np.arange(len(doubtful)) + len(texts)
+        return Ragged.joined([result, self._tokenizer.encode_checked(texts.take(doubtful), threads)]).take(
+            order
         )
 
-    def _by_library(self, text: str) -> Array:
-        with self._tokenizer.locating_failure([text]):
-            return self._tokenizer.encode_batch([text]).values
+    def _rewritten(self, texts: Ragged) -> tuple[Ragged, Array]:
+        """The texts that the tokens spell, and which have changed by more than a space before them."""
+        if not self._model.rewrites:
+            return texts, np.zeros(len(texts), np.bool_)
+        given = [text.decode(errors="replace") for text in texts.to_bytes()]
+        spelled = [*map(self._model.rewrite, given)]
+        changed = [new != old and new != " " + old for old, new in zip(given, spelled, strict=True)]
+        return Ragged.of_bytes(map(str.encode, spelled)), np.array(changed, np.bool_)
 
     def _differing_characters(self, data: Array) -> set[str]:
+        if self._check is None:
+            return set()
         return self._check.differing_characters(data[data >= 0x80].tobytes().decode(errors="ignore"))
 
 
-def _is_plain(config: dict[str, Any]) -> bool:
-    model = config["model"]
-    return (
-        model.get("type", "BPE") == "BPE"
-        and "merges" in model
-        and not any(map(model.get, ("continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")))
-        and not config.get("normalizer")
-        and all(token["special"] for token in config.get("added_tokens") or ())
-    )
+def _is_plain(token: Any) -> bool:
+    return not (token.special or token.normalized or token.lstrip or token.rstrip or token.single_word)
 
 
-def _split_rule(config: dict[str, Any]) -> SplitRule | None:
-    top = config.get("pre_tokenizer") or {}
-    match top.get("pretokenizers", [top]):
-        case [{"type": "ByteLevel", "add_prefix_space": False} as stage] if stage.get("use_regex", True):
-            return SplitRule.of("gpt2")
-        case [
-            {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
-            {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False},
-        ] if any(pattern == named.pattern for named in NAMED.values()):
-            return SplitRule.of(pattern)
-    return None
+def _crossing(model: BpeModel) -> list[str]:
+    """SentencePiece has no split when it encodes, so a few of its tokens can cross ours."""
+    if not model.by_character:
+        return []
+    rows = np.flatnonzero((model.ids >= 0) & (model.rows.lengths > 1))
+    _, first_pieces = model.split.cut(model.rows.take(rows))
+    return [model.tokens[row].decode() for row in rows[np.diff(first_pieces) > 1]]

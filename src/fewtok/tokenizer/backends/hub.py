@@ -90,6 +90,15 @@ def hub_file(spec: str, *names: str, extra: str = "compare") -> Path | None:
     return found
 
 
+def names_in(spec: str, folder: str) -> list[str]:
+    """The files in a folder of a repository; none if the Hub does not list them, as in transformers."""
+    hub = require("huggingface_hub", extra="compare", purpose="A Hub name")
+    repository, _, revision = spec.partition("@")
+    with suppress(Exception):
+        return [file.path for file in hub.list_repo_tree(repository, folder, revision=revision or None)]
+    return []
+
+
 @dataclass(frozen=True)
 class _HubCache:
     """The Hub client's local cache, at the commit that it last fetched from."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, count
 from typing import Any
 
@@ -32,7 +32,8 @@ class HuggingFaceTokenizer(AnyTokenizer):
         self.name, self.config = name, orjson.loads(text)
         if not isinstance(self.config, dict) or not isinstance(self.config.get("model"), dict):
             raise InputError("it has no 'model', so it is not a tokenizer.json")
-        if self.config["model"].get("dropout"):  # random merges are for training, and would blur the counts
+        self.dropout = self.config["model"].get("dropout")
+        if self.dropout:  # random merges are for training, and would blur the counts
             self.config["model"]["dropout"] = None
             text = json.dumps(self.config)
         if _add_tokens(self.config, files):
@@ -68,9 +69,20 @@ class HuggingFaceTokenizer(AnyTokenizer):
     def rules(self) -> bytes:
         return orjson.dumps(self.config)
 
+    def model_type(self) -> str:
+        model = self.config["model"]  # older files do not name it
+        guess = "BPE" if "merges" in model else "Unigram" if isinstance(model["vocab"], list) else "WordPiece"
+        return str(model.get("type", guess)).lower()
+
+    def reading(self, specials: Collection[str]) -> "HuggingFaceTokenizer":
+        """A copy that takes the spellings of these special tokens for them."""
+        added = self.config.get("added_tokens") or ()
+        added = [token | {"special": False} if token["content"] in specials else token for token in added]
+        return type(self)(self.name, json.dumps(self.config | {"added_tokens": added}))
+
     def _read_vocabulary(self) -> Vocabulary:
         ids = self.native.get_vocab(with_added_tokens=False)
-        spell = _speller(self.config)
+        spell = speller(self.config)
         spellings = {i: spell(token) for token, i in ids.items()}
         other_kinds = {}
         for i, token in self.native.get_added_tokens_decoder().items():
@@ -101,6 +113,11 @@ def _add_tokens(config: dict[str, Any], files: Files) -> bool:
     return True
 
 
+def merge_pairs(model: dict[str, Any]) -> list[Sequence[str]]:
+    """Older files write a merge as one string."""
+    return [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
+
+
 def stages(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Every normaliser, pre-tokenizer and decoder of a `tokenizer.json`, with sequences opened up."""
 
@@ -114,7 +131,7 @@ def stages(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     return walk([config.get(key) for key in ("normalizer", "pre_tokenizer", "piece_normalizer", "decoder")])
 
 
-def _speller(config: dict[str, Any]) -> Callable[[str], bytes]:
+def speller(config: dict[str, Any]) -> Callable[[str], bytes]:
     """How a token of this file becomes the bytes that it covers in running text."""
     model, parts = config["model"], list(stages(config))
     byte_level = any(part["type"] == "ByteLevel" for part in parts)

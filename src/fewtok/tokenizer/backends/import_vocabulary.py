@@ -1,4 +1,4 @@
-"""Importing another tokenizer's vocabulary, with its ids, as the base of `extend` or `shrink`."""
+"""Importing another tokenizer's vocabulary, with its ids, as one that encodes by fewest tokens: `--recut`."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -91,7 +91,8 @@ def _from_other_library(original: AnyTokenizer, rule: SplitRule | None) -> Impor
         rows[id] = b""
     if missing := sorted({bytes([byte]) for byte in range(256)} - set(rows)):
         notes.append(f"The base has no token for {len(missing)} of the 256 bytes, so each is given an id.")
-    specials = _specials(texts, original.files if isinstance(original, HuggingFaceTokenizer) else no_files)
+    files = original.files if isinstance(original, HuggingFaceTokenizer) else no_files
+    specials = Specials(texts, **special_roles(texts, files), chat_template=read_chat_template(files))
     tokenizer = Tokenizer(rule, Ragged.of_bytes(rows + missing), specials=specials, retired=retired)
     return ImportedVocabulary(original, tokenizer, len(rows), tuple(notes))
 
@@ -131,11 +132,11 @@ def _added_across_pieces(config: dict[str, Any], rule: SplitRule) -> list[int]:
     return [token["id"] for token in plain if len(rule.pieces(token["content"].encode())) > 1]
 
 
-def _specials(texts: tuple[str, ...], files: Files) -> Specials:
+def special_roles(texts: tuple[str, ...], files: Files) -> dict[str, Any]:
     roles, settings = {}, read_settings(files)
     for role in ROLES:
         named = settings.get(f"{role}_token")
         named = named.get("content") if isinstance(named, dict) else named
         wanted = (named,) if f"{role}_token" in settings else _USUAL_ROLES[role]
         roles[role] = next((text for text in wanted if text in texts), None)
-    return Specials(texts, **roles, chat_template=read_chat_template(files))
+    return roles

@@ -10,8 +10,6 @@ from fewtok.split import SplitRule
 from fewtok.split.unicode import CODE_POINTS
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
 
-# GPT-2's pattern, run between digits that were cut out first. To it, the place before a digit is an end.
-_AFTER_DIGITS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|%s| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
 # What regex engines read differently: counted repeats before `+`, anchors at lines, and case folding.
 _PROBE_TEXT = " It's  1234567 o'Clock,I'LL go.\r\n\n\tx_y   9 \nnaïve किताबें 中文。 ½ --/\n  \nend  "
 # Between them, these tell apart every class that a named rule uses, and both readings of `{1,3}+`.
@@ -91,7 +89,9 @@ def rule_of(tokenizer: HuggingFaceTokenizer) -> SplitRule:
     if not parts:
         raise InputError("it has no split rule, so its pieces are whole documents")
     if kinds == ["Digits", "ByteLevel"]:
-        rule: SplitRule | None = SplitRule.of(_AFTER_DIGITS % rule_of_stage(parts[0]))
+        rule: SplitRule | None = SplitRule.of(
+            SplitRule.of("smollm2").pattern.replace(r"|\p{N}|", f"|{rule_of_stage(parts[0])}|")
+        )
     else:
         rule = rule_of_stage(parts[0]) if len(parts) == 1 else None
     if rule is None:

@@ -1,6 +1,7 @@
 """A SentencePiece model, run by `sentencepiece`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
@@ -43,5 +44,20 @@ class SentencePieceTokenizer(AnyTokenizer):
     def rules(self) -> bytes:
         return self.native.serialized_model_proto()
 
+    def proto(self) -> Any:
+        return parse_proto(self.rules())
+
+    def model_type(self) -> str:
+        trained = self.proto().trainer_spec
+        return trained.ModelType.Name(trained.model_type).lower()
+
     def end_id(self) -> int | None:
         return self.native.eos_id() if self.native.eos_id() >= 0 else super().end_id()
+
+
+def parse_proto(model: bytes) -> Any:
+    """The library's `ModelProto`."""
+    purpose = "Reading a SentencePiece model's settings"
+    require("google.protobuf", extra="compare", purpose=purpose)
+    schema = require("sentencepiece.sentencepiece_model_pb2", extra="compare", purpose=purpose)
+    return schema.ModelProto.FromString(model)

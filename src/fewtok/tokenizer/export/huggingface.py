@@ -41,7 +41,7 @@ _ADDED = {**hf.NO_FLAGS, "special": True}
 # Beside some models' config.json, AutoTokenizer takes that model's class, which rebuilds the tokenizer around
 # its own pattern. Such a class has a callable `model`, and so refuses a setting of that name. The generic
 # class has none, and keeps the setting through `save_pretrained`.
-_ONLY_GENERIC = {"model": "Load with PreTrainedTokenizerFast. A model's own class would give wrong ids."}
+ONLY_GENERIC = {"model": "Load with PreTrainedTokenizerFast. A model's own class would give wrong ids."}
 _NEVER_CHOSEN = -1e6
 # In this order. Where fewtok refuses a character, Hugging Face reads N: its models cannot refuse.
 _BASES = (("a", "A"), ("c", "C"), ("g", "G"), ("[tuU]", "T"), ("[^ACGTN]", "N"))
@@ -188,7 +188,7 @@ def _config(tokenizer: TokenizerDefinition) -> dict[str, Any]:
     specials = tokenizer.specials
     config: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **({} if own_class(tokenizer).tokenizer_class else _ONLY_GENERIC),
+        **({} if own_class(tokenizer).tokenizer_class else ONLY_GENERIC),
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **{f"{role}_token": text for role, text in specials.roles.items()},

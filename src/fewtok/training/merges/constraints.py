@@ -24,12 +24,12 @@ def token_filter(
 
     def allows(position: int, length: int) -> bool:
         token = pieces.values[position : position + length].tobytes()
-        return (not whole_characters or _keeps_characters(token)) and not (forbids and forbids(token))
+        return (not whole_characters or keeps_characters(token)) and not (forbids and forbids(token))
 
     return allows
 
 
-def _keeps_characters(token: bytes) -> bool:
+def keeps_characters(token: bytes) -> bool:
     starts_character = token[0] >= 0xE0 and len(token) < 4 and all(byte & 0xC0 == 0x80 for byte in token[1:])
     return starts_character or bool(are_whole(Ragged.of_bytes([token]))[0])
 
@@ -47,7 +47,7 @@ def with_required(
         tokens = trained[: _BYTES + kept]
         ranks = dict(zip(pairs[:kept], range(_BYTES, len(tokens)), strict=True))
         for token in required:
-            _build(token, tokens, ranks, forbids)
+            build_token(token, tokens, ranks, forbids)
         if (excess := len(ranks) - slots) <= 0:
             parts = sorted(set(tokens[_BYTES + kept :]).difference(required))
             return (
@@ -61,7 +61,7 @@ def with_required(
     )
 
 
-def _build(
+def build_token(
     token: bytes,
     tokens: list[bytes],
     ranks: dict[tuple[int, int], int],

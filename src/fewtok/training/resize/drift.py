@@ -9,6 +9,7 @@ from fewtok.corpus import Corpus
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.tokenizer.backends import AnyTokenizer
+from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 SAMPLE = "Python's help texts"
 
@@ -19,7 +20,7 @@ class Recut:
 
     text: str  # what was measured
     documents: int = 0
-    left_out: int = 0  # further documents, which the base's tokens do not spell
+    left_out: int = 0  # further documents, which the two do not spell alike
     bytes: int = 0
     recut_bytes: int = 0
     bytes_in_new_tokens: int = 0  # all of which are recut
@@ -38,16 +39,16 @@ class Recut:
         return asdict(self) | {"percent": self.percent, "new_tokens_percent": self.new_tokens_percent}
 
 
-def sample_text() -> Corpus | None:
+def sample_text() -> list[bytes]:
     """Half a megabyte of English that nearly every installation of Python has."""
     try:
         from pydoc_data.topics import topics
     except ImportError:
-        return None
+        return []
     paragraphs = (paragraph for text in topics.values() for paragraph in text.split("\n\n"))
     # The prose alone, unwrapped: code and tables are indented, and headings underlined.
     prose = (" ".join(part.split()) for part in paragraphs if part[:1].isalpha() and part.endswith("."))
-    return Corpus(texts=list(dict.fromkeys(prose)))
+    return [*dict.fromkeys(map(str.encode, prose))]
 
 
 def measure_recut(
@@ -59,20 +60,20 @@ def measure_recut(
     threads: int | None,
 ) -> Recut:
     """The ids from `first_new` on are new."""
-    result = Recut(name)
+    result, encoders = Recut(name), (DocumentEncoder(base), DocumentEncoder(tokenizer))
     old_lengths, new_lengths = base.vocabulary.tokens.lengths, tokenizer.vocabulary.tokens.lengths
     with progress.task("Cutting ordinary text both ways", corpus.size) as task:
         for batch in corpus.batches():
-            old = base.encode_checked(batch, threads)
-            extra = np.diff(offsets_of(old_lengths[old.values])[old.offsets]) - batch.lengths
+            old, new = (encoder.encode_batch(batch, threads) for encoder in encoders)
+            spelled = np.diff(offsets_of(new_lengths[new.values])[new.offsets])
+            extra = np.diff(offsets_of(old_lengths[old.values])[old.offsets]) - spelled
             rows = np.flatnonzero((extra >= 0) & (extra <= base.adds_space))
             result.left_out += len(batch) - len(rows)
-            old, batch = old.take(rows), batch.take(rows)
-            new = tokenizer.encode_checked(batch, threads)
+            old, new = old.take(rows), new.take(rows)
             before, after = old_lengths[old.values], new_lengths[new.values]
             old_ends = np.cumsum(before) - np.repeat(np.cumsum(extra[rows]), old.lengths)
-            result.documents += len(batch)
-            result.bytes += len(batch.values)
+            result.documents += len(rows)
+            result.bytes += int(after.sum())
             result.recut_bytes += int(after[~_alike(old_ends, before, after)].sum())
             result.bytes_in_new_tokens += int(after[new.values >= first_new].sum())
             result.base_tokens += len(before)

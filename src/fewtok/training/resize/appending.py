@@ -1,0 +1,187 @@
+"""Choosing the merges to append to a BPE.
+
+They rank after all of the base's, so the base cuts each piece first, and its tokens are then the alphabet.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fewtok.certificate.constraints import spelled
+from fewtok.counts import Counts
+from fewtok.counts.piece_table import symbol_type
+from fewtok.objective.objective import Objective
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.errors import InputError
+from fewtok.tokenizer.backends.bpe_model import BYTE_ROWS, BpeModel, character_merges
+from fewtok.training.merges import Merges, train_merges
+from fewtok.training.merges.constraints import build_token
+from fewtok.training.methods import Trainer
+from fewtok.training.options import ExtendOptions
+from fewtok.training.resize.base import Base
+from fewtok.training.user_tokens import shown_token
+
+Charges = Callable[[list[bytes]], Array]  # what each token must save beyond the others; inf forbids it
+
+
+class _Symbols(NamedTuple):
+    """A corpus whose symbols are the tokens of a BPE."""
+
+    counts: Counts
+    room: Array  # for each position, the most symbols of a new token that starts there
+    rows: Array  # of each symbol
+    spelling: Ragged
+
+
+class Appender:
+    def __init__(
+        self, base: Base, model: BpeModel, objective: Objective, trainer: Trainer, options: ExtendOptions
+    ) -> None:
+        self._base, self._model, self._objective = base, model, objective
+        self._trainer, self._options = trainer, options
+        self._taken = base.taken_spellings()
+        self._forbids = (objective.constraints and objective.constraints.forbids) or (lambda token: False)
+
+    def added(self, model: BpeModel) -> int:
+        return int(np.count_nonzero(model.ids >= self._base.size))
+
+    def with_required(self, required: list[bytes]) -> BpeModel:
+        """The base, with the merges that build these tokens."""
+        model = self._model
+        if not required:
+            return model
+        if model.by_character:
+            characters = {each.encode() for token in required for each in token.decode(errors="ignore")}
+            model = self._with_characters(model, sorted(characters))
+        for token in required:
+            if (model.ids[[*token]] < 0).any() and not model.by_character:
+                raise InputError(f"The base drops a byte of {shown_token(token)}. Leave it out of --require.")
+        tokens, wanted = [*model.tokens], set(required)
+        ranks = {(left, right): row for row, (left, right) in enumerate(model.merges.tolist(), BYTE_ROWS)}
+        ranks.pop((-1, -1), None)
+        known = len(ranks)
+        for token in required:
+            build_token(token, tokens, ranks, lambda part: part not in wanted and self._is_barred(part))
+        return self._with(model, tokens[len(model.tokens) :], [*ranks][known:])
+
+    def grown(self, start: BpeModel, slots: int) -> BpeModel:
+        """`start` with up to `slots` more ids."""
+        return self._filled(start, slots, lambda tokens: np.zeros(len(tokens)))
+
+    def _filled(self, model: BpeModel, slots: int, charges: Charges) -> BpeModel:
+        wanted = self.added(model) + slots
+        if model.by_character:
+            model = self._with_characters(model, self._best_characters(model, slots, charges))
+        grown = self._merged(model, wanted - self.added(model), charges)
+        while model.by_character and (
+            letters := self._best_letters(grown, wanted - self.added(grown), charges)
+        ):
+            model = self._with_characters(model, letters)
+            grown = self._merged(model, wanted - self.added(model), charges)
+        return grown
+
+    def _merged(self, model: BpeModel, slots: int, charges: Charges) -> BpeModel:
+        symbols = self._symbols(model)
+        size = len(symbols.rows)
+        merges = self._continued(symbols, slots)
+        tokens, pairs = merges.tokens, merges.pairs
+        learned = spelled(tokens.take(np.arange(size, len(tokens))), symbols.spelling).to_bytes()
+        rows = np.concatenate([symbols.rows, len(model.tokens) + np.arange(len(learned)), [-1]])
+        return self._with(model, learned, rows[pairs])
+
+    def _continued(self, symbols: _Symbols, slots: int) -> Merges:
+        """BPE, going on from where the base stopped."""
+        spelling, values = symbols.spelling.to_bytes(), symbols.counts.pieces.values
+
+        def allows(position: int, length: int) -> bool:
+            return not self._is_barred(
+                b"".join(spelling[each] for each in values[position : position + length])
+            )
+
+        return train_merges(symbols.counts, slots, longest=symbols.room, allows=allows)
+
+    def _is_barred(self, token: bytes) -> bool:
+        return token in self._taken or not self._base.keeps_characters(token) or self._forbids(token)
+
+    def _with(self, model: BpeModel, tokens: list[bytes], merges: Iterable[Iterable[int]]) -> BpeModel:
+        return model.appended(tokens, merges, self._base.size + self.added(model))
+
+    def _symbols(self, model: BpeModel) -> _Symbols:
+        counts, constraints = self._objective.counts, self._objective.constraints
+        cut = model.encoder.encode_pieces(counts.pieces, self._options.threads)
+        lengths, places = model.rows.lengths[cut.values], np.arange(len(cut.values))
+        ends = np.cumsum(lengths)
+        longest = np.full(len(ends), self._objective.max_length)
+        if constraints and constraints.room is not None:
+            longest = np.minimum(longest, constraints.room[ends - lengths])
+
+        can_lead = can_follow = model.ids >= 0
+        if model.by_character:  # as in SentencePiece's own tokens, a space comes first or not at all
+            can_lead = can_lead & [b" " not in token[1:] for token in model.tokens]
+            can_follow = can_follow & [b" " not in token for token in model.tokens]
+        is_wall = np.append(~can_follow[cut.values], True)
+        is_wall[1:] |= ~can_lead[cut.values]
+        is_wall[cut.offsets] = True
+        walls = np.flatnonzero(is_wall)
+        stops = np.minimum(
+            walls[np.searchsorted(walls, places, "right")],
+            np.searchsorted(ends, ends - lengths + longest, "right"),
+        )
+
+        rows, values = np.unique(cut.values, return_inverse=True)
+        pieces = Ragged(values.astype(symbol_type(len(rows))), cut.offsets)
+        room = np.maximum(stops - places, 1).astype(np.uint16)
+        return _Symbols(
+            Counts(pieces, counts.counts, len(rows)), room, rows.astype(np.int64), model.rows.take(rows)
+        )
+
+    def _with_characters(self, model: BpeModel, characters: list[bytes]) -> BpeModel:
+        """SentencePiece starts from characters, so one that is to be part of a token must be one itself."""
+        rows, ids = {token: row for row, token in enumerate(model.tokens)}, model.ids.copy()
+        letters = [rows[each] for each in characters if len(each) == 1 and ids[rows[each]] < 0]
+        ids[letters] = self._base.size + self.added(model) + np.arange(len(letters))
+        parts = {token: pair for token, pair in character_merges(characters).items() if token not in rows}
+        rows |= {token: row for row, token in enumerate(parts, len(rows))}
+        merges = [(rows[left], rows[right]) for left, right in parts.values()]
+        return self._with(replace(model, ids=ids), [*parts], merges)
+
+    def _best_characters(self, model: BpeModel, slots: int, charges: Charges) -> list[bytes]:
+        """Of those that fall back on several bytes, the ones that save as much as the last merge would."""
+        counts, uses = self._objective.counts, Counter[bytes]()
+        known = {token.decode(errors="ignore") for token in model.tokens if len(token) <= 4}
+        for piece, count in zip(counts.pieces.to_bytes(), counts.counts.tolist(), strict=True):
+            text = "" if piece.isascii() else piece.decode(errors="ignore")
+            for each in (each for each in text if each not in known and not each.isascii()):
+                uses[each.encode()] += count
+        found = [each for each in sorted(uses) if len(each) <= self._objective.max_length]
+        is_allowed = self._objective.allows(Ragged.of_bytes(found)) if found else ()
+        found = [each for each, ok in zip(found, is_allowed, strict=True) if ok and not self._is_barred(each)]
+        savings = np.array([uses[each] * (len(each) - 1) for each in found]) - charges(found)
+        merges = self._continued(self._symbols(self._with_characters(model, found)), slots)
+        best = np.argsort(np.concatenate([-savings, np.diff(merges.corpus_tokens)]), kind="stable")[:slots]
+        return [found[place] for place in best.tolist() if place < len(found) and savings[place] > 0]
+
+    def _best_letters(self, model: BpeModel, slots: int, charges: Charges) -> list[bytes]:
+        """For ids that are left over: the ASCII letters that the commonest pair lacks, if all of it fits.
+
+        Such a letter saves nothing itself, and only a base that has not seen the Latin script lacks one.
+        """
+        if slots < 2:
+            return []
+        counts, pairs = self._objective.counts, Counter[tuple[int, int]]()
+        lacking = {row for row in range(BYTE_ROWS) if model.ids[row] < 0 and model.tokens[row].isalpha()}
+        cut = model.encoder.encode_pieces(counts.pieces).tolist() if lacking else []
+        for rows, count in zip(cut, counts.counts.tolist(), strict=False):
+            for pair in pairwise(rows):
+                if lacking.intersection(pair) and all(row in lacking or model.ids[row] >= 0 for row in pair):
+                    pairs[pair] += count
+        for pair, count in pairs.most_common():
+            token, letters = b"".join(model.tokens[row] for row in pair), lacking.intersection(pair)
+            is_wanted = len(letters) < slots and count > charges([token])[0] and not self._is_barred(token)
+            if is_wanted and self._objective.allows(Ragged.of_bytes([token]))[0]:
+                return [model.tokens[row] for row in sorted(letters)]
+        return []
