@@ -39,12 +39,16 @@ def main() -> None:
 
     learned = whole.learned_ids
     uses = np.bincount(whole.encode_batch(train, threads=args.threads).values, minlength=whole.vocab_size)
-    ours = fewtok.shrink(base, texts=train, vocab_size=args.vocab_size, threads=args.threads)
+    ours, recut = (
+        fewtok.shrink(base, texts=train, vocab_size=args.vocab_size, threads=args.threads, recut=flag)
+        for flag in (False, True)
+    )
     print("| Kept | Ids | Training tokens | Held-out tokens |\n|---|--:|--:|--:|")
     for name, tokenizer in {
         "All": whole,
         "The first merges": keeping_first(learned),
         "The most used": keeping_first(learned[np.argsort(-uses[learned], kind="stable")]),
+        f"`shrink --recut` (gap {recut.certificate.gap_percent:.2f}%)": recut.tokenizer,
         f"`shrink` (gap {ours.certificate.gap_percent:.2f}%)": ours.tokenizer,
     }.items():
         tokens = (len(tokenizer.encode_batch(texts, threads=args.threads).values) for texts in (train, held))
