@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from fewtok.learn.tuning import tune
     from fewtok.measure.compare.run import compare
     from fewtok.measure.inspection import inspect
-    from fewtok.tokenizer import Specials, Tokenizer, load
+    from fewtok.tokenizer import Specials, Tokenizer
+    from fewtok.tokenizer.backends.pretrained import load
     from fewtok.tokenizer.export.command import export
     from fewtok.training.certify import certify
     from fewtok.training.resize import extend, shrink
@@ -47,7 +48,7 @@ _HOMES = {
     "export": "tokenizer.export.command",
     "extend": "training.resize",
     "inspect": "measure.inspection",
-    "load": "tokenizer",
+    "load": "tokenizer.backends.pretrained",
     "mix": "dataset.mix",
     "score_corpus": "learn",
     "shrink": "training.resize",

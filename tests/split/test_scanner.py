@@ -97,10 +97,11 @@ def test_the_rules_of_pretrained_families(name):
     assert_equals_regex(name, (f"{mix}{ending}".encode() for mix in mixes for ending in ("", "x y")))
 
 
-@pytest.mark.parametrize("name", ["gpt2", "smollm2", "llama3", "llama3:digits=1", "gpt4"])
+@pytest.mark.parametrize("name", ["gpt2", "smollm2", "llama3", "qwen2", "gpt4"])
 def test_keeping_marks_changes_only_text_with_a_mark_after_a_letter(name):
     rule, marks = SplitRule.of(name), SplitRule.of(name).with_marks()
     assert marks.pieces(" किताबें".encode()) == [" किताबें".encode()]
+    assert marks.normalizes == rule.normalizes
     assert SplitRule.from_json(marks.to_json()) == marks == marks.with_marks()
     for document in [*awkward_documents(300), "I ❤️ 1️⃣  2025".encode()]:
         if not regex.search(r"\p{L}\p{M}", document.decode(errors="replace")):

@@ -145,7 +145,7 @@ class SplitRule:
                 rf"The split {self!s:.80} has no \p{{L}}+, so there is no telling where marks belong. "
                 "Give --split a whole pattern."
             )
-        rule = SplitRule.of(pattern)
+        rule = SplitRule.of(f"{self.name}:letter-marks" if self.name else pattern)
         return SplitRule(rule.name, pattern, {**rule.classes, **self.classes})
 
     def for_phrases(self) -> "SplitRule":

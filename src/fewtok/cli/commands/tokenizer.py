@@ -35,6 +35,7 @@ _TITLES = {
     "search": "Found",
     "chosen": "Chosen",
 }
+_SEGMENTATIONS = {"fewest": "fewest tokens", "merges": "merge ranks (BPE)"}
 _ROLES = {"bos": "Start token", "eos": "End token", "pad": "Pad token"}
 _Color = Annotated[
     bool | None, Flag(None, "Colour the tokens.", default="on a terminal", names=["--color/--no-color"])
@@ -112,8 +113,9 @@ def inspect(color: _Color = None, json: Json = False, **keywords: Any) -> None:
     Example: fewtok inspect my-tokenizer "How is this tokenized?"
     """
     from fewtok.measure.inspection import read_text
+    from fewtok.tokenizer.backends.pretrained import as_tokenizer
 
-    tokenizer = fewtok.load(keywords.pop("tokenizer"))
+    tokenizer = as_tokenizer(keywords.pop("tokenizer"))
     for name in keywords.keys() & {"text", "search"}:
         keywords[name] = os.fsencode(keywords[name])
     if keywords.keys() <= {"allow_special"} and not sys.stdin.isatty():
@@ -152,7 +154,7 @@ def _print_overview(tokenizer: "Tokenizer") -> None:
     alphabet = f"{tokenizer.alphabet}, {tokenizer.alphabet.size:,} {tokenizer.alphabet.unit}s"
     fields = [
         ("Vocabulary", f"{tokenizer.vocab_size:,} ids, {len(tokenizer.specials):,} special"),
-        ("Segmentation", "fewest tokens" if tokenizer.merges is None else "merge ranks (BPE)"),
+        ("Segmentation", _SEGMENTATIONS.get(tokenizer.segmentation, tokenizer.segmentation)),
         ("Split rule", str(tokenizer.split)) if tokenizer.split else ("Alphabet", alphabet),
     ]
     if (under_trained := tokenizer.under_trained_ids) is not None:
