@@ -116,6 +116,23 @@ def draw(everything: Sequence[Document], seed: int = 0) -> list[tuple[Document, 
     return drawn
 
 
+def draw_fresh(
+    everything: Sequence[Document], labels: Sequence[Label], seed: int = 1
+) -> list[tuple[Document, str, float]]:
+    """Every removal that has no label yet, shuffled among as many kept documents so that none stands out.
+
+    They weigh nothing, since the first sample stands for them already.
+    """
+    removed, known = removals(everything), {label.id for label in labels}
+    others = [document for document in everything if document.id not in known]
+    fresh = [d for d in others if d.id in removed and removed[d.id]["step"] not in DEDUP]
+    kept = [d for d in others if d.id not in removed and d.group in ("web", "code")]
+    rng = random.Random(seed)
+    drawn = [(d, "fresh", 0.0) for d in fresh] + [(d, "decoy", 0.0) for d in rng.sample(kept, len(fresh))]
+    rng.shuffle(drawn)
+    return drawn
+
+
 def excerpt(document: Document) -> str:
     """What the labeller sees: the length and the text, and nothing of where it is from or what befell it."""
     text = re.sub(r"(\W)\1{4,}", r"\1\1\1\1", document.record["text"].strip()).replace("\n", "↵")

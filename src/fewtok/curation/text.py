@@ -23,6 +23,8 @@ CLAUSE_END = 1 << 25  # punctuation of such a script, which no space follows
 STOP = 1 << 26  # ends a sentence
 CLOSER = 1 << 27  # a quotation mark or bracket that may follow a stop
 BULLET = 1 << 28
+CAPITAL = 1 << 29
+SMALL = 1 << 30  # any other letter, in scripts without case too
 
 # For hashes of words and of runs of letters.
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -32,15 +34,19 @@ _UNSPACED_BLOCKS = (
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
     (0x1000, 0x109F),  # Myanmar
     (0x1780, 0x17FF),  # Khmer
+    (0x1A20, 0x1AAF),  # Tai Tham
+    (0x1B00, 0x1B7F),  # Balinese
     (0x3005, 0x312F),  # kana, Bopomofo
     (0x3400, 0x9FFF),  # Han
     (0xA000, 0xA4CF),  # Yi
+    (0xA980, 0xA9DF),  # Javanese
     (0xF900, 0xFAFF),
     (0xFF66, 0xFF9F),  # half-width kana
     (0x20000, 0x3FFFF),
 )
 UNSPACED_PATTERN = "[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in _UNSPACED_BLOCKS) + "]"
 _LISTED = {
+    SPACE: "፡",  # Ethiopic's word space, which Unicode files under punctuation
     CLAUSE_END: "。、，！？；：།။។",
     STOP: ".!?。！？｡।॥؟۔։።။។།",
     CLOSER: "\"')]”’»」』）",
@@ -55,15 +61,26 @@ def character_table() -> Array:
     for first, last in classes["Lu"]:
         table[first : last + 1] = [ord(chr(code).lower()[0]) for code in range(first, last + 1)]
     table[ord("ς")] = ord("σ")
-    for name, flag in {"L": LETTER, "M": LETTER, "N": DIGIT, "whitespace": SPACE}.items():
+    flags = {"L": LETTER | SMALL, "Lu": CAPITAL, "M": LETTER, "N": DIGIT, "whitespace": SPACE}
+    for name, flag in flags.items():
         for first, last in classes[name]:
             table[first : last + 1] |= flag
+    table[table & CAPITAL != 0] &= ~SMALL
     for first, last in _UNSPACED_BLOCKS:
         block = table[first : last + 1]
         block[block & LETTER != 0] |= UNSPACED
     for flag, characters in _LISTED.items():
         table[[ord(character) for character in characters]] |= flag
     return table
+
+
+def word_hash(word: str) -> int:
+    """The hash that the kernels give a word in lower case."""
+    value = int(SEED)
+    for character in word:
+        high, low = divmod((value ^ ord(character)) * int(MULTIPLIER), 1 << 64)
+        value = high ^ low
+    return value
 
 
 @inline

@@ -1,16 +1,25 @@
-"""The statistics that the quality filters read: words, lines, symbols and repeated n-grams.
+"""The statistics that the quality filters read: words, lines, symbols, sentences and repeated n-grams.
 
 A word is a run of characters between spaces; the punctuation that ends a clause in a script without spaces
 ends one too. Words are compared in lower case, and lines as their words. Blank lines only part paragraphs.
+In an n-gram, a word without a letter or digit, such as a table's border, counts as having no characters.
 """
 
-import functools
 from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
 from fewtok.corpus.encodings import utf8_rows
+from fewtok.curation.sentences import (
+    ENDS_BLOCK,
+    MIN_WORDS,
+    SET_APART,
+    STOPPED,
+    TRAILS_OFF,
+    find_prose,
+    phrase_table,
+)
 from fewtok.curation.text import (
     BULLET,
     CLAUSE_END,
@@ -25,6 +34,7 @@ from fewtok.curation.text import (
     UNSPACED,
     character_table,
     read_character,
+    word_hash,
 )
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.intrinsics import Pointer, Word, advance, folded_product, leading_zeros, pointer, signed
@@ -33,8 +43,12 @@ from fewtok.runtime.kernels import kernel, subroutine
 STOP_WORDS = ("the", "be", "to", "of", "and", "that", "have", "with")
 SHORT_LINE = 30
 MIN_WORDS_IN_LINE = 5
+MAX_TOP_GRAM = 4
+MAX_GRAM = 10
+
 
 _ELLIPSIS = 0x2026
+_MARKED = np.array([word_hash(word) for word in (*STOP_WORDS, "lorem", "ipsum")], np.uint64)
 
 
 class Count(IntEnum):
@@ -64,41 +78,39 @@ class Count(IntEnum):
     REPEATED_LINE_CHARACTERS = 21
     REPEATED_PARAGRAPHS = 22
     REPEATED_PARAGRAPH_CHARACTERS = 23
-    GRAMS = 24  # column GRAMS + n - 2 is for n-grams: see `count_repeated_grams`
+    STOP_WORD_USES = 24
+    PLAIN_WORDS = 25  # this and the next two: see `find_prose`
+    PROSE_CHARACTERS = 26
+    OTHER_CHARACTERS = 27
+    GRAMS = 28  # column GRAMS + n - 2 is for n-grams: see `count_repeated_grams`
+
+
+COLUMNS = Count.GRAMS + MAX_GRAM - 1
 
 
 def statistics(texts: Sequence[str]) -> Array:
     """One row of `Count` columns for each text."""
     rows = utf8_rows(texts)
-    counts = np.zeros((len(rows), Count.GRAMS + MAX_GRAM - 1), np.int64)
+    counts = np.zeros((len(rows), COLUMNS), np.int64)
     room = int(rows.lengths.max(initial=0)) // 2 + 2  # a word and what ends it take two bytes at least
-    hashes, sizes = np.empty((3, room), np.uint64), np.empty((3, room), np.int64)
+    hashes, sizes = np.empty((4, room), np.uint64), np.empty((4, room), np.int64)
     scratch = np.empty(4 * room + 16, np.int32), np.empty((4, room), np.int64)
-    _count(rows.values, rows.offsets, character_table(), _marked_words(), hashes, sizes, *scratch, counts)
+    tables = character_table(), _MARKED, phrase_table()
+    _count(rows.values, rows.offsets, *tables, hashes, sizes, *scratch, counts)
     return counts
-
-
-@functools.cache
-def _marked_words() -> Array:
-    """The hashes of the stop words, "lorem" and "ipsum"."""
-    hashes = []
-    for word in (*STOP_WORDS, "lorem", "ipsum"):
-        value = int(SEED)
-        for character in word:
-            high, low = divmod((value ^ ord(character)) * int(MULTIPLIER), 1 << 64)
-            value = high ^ low
-        hashes.append(value)
-    return np.array(hashes, np.uint64)
 
 
 @subroutine
 def _read_line(
-    text: Pointer, at: int, end: int, table: Pointer, words: Pointer, sizes: Pointer, out: Pointer
+    text: Pointer, at: int, end: int, table: Pointer, words: Pointer, sizes: Pointer, room: int, out: Pointer
 ) -> tuple[int, int]:
     """Count one line and store its words. Gives where the next line starts, and the line's width."""
+    stems, marks = advance(words, 3 * room), advance(sizes, 3 * room)
+    is_tabbed = text[at] == 9
     first_word = count = out[Count.WORDS.value]
     word: Word = SEED
-    size = flags = dots = position = sentences = first = last = opening = 0
+    stem: Word = SEED
+    size = flags = dots = position = sentences = first = last = opening = closing = 0
     letters = unspaced = hashes = ellipses = braces = real = real_size = lettered = 0
     stopped = trails_off = False
     while True:
@@ -116,9 +128,10 @@ def _read_line(
             if entry & (LETTER | DIGIT):
                 letters += entry & LETTER != 0
                 unspaced += entry & UNSPACED != 0
-                dots, stopped, trails_off = 0, False, False
+                stem, dots, stopped, trails_off = word, 0, False, False
                 continue
             dots = dots + 1 if code == ord(".") else 0
+            closing = position if code == ord("|") else closing
             hashes += code == ord("#")
             braces += code == ord("{")
             ellipses += code == _ELLIPSIS or (dots > 0 and dots % 3 == 0)
@@ -127,17 +140,24 @@ def _read_line(
             if not entry & CLAUSE_END:
                 continue
         if size:
+            size *= flags & (LETTER | DIGIT) != 0
             words[count], sizes[count] = word, size
+            stems[count], marks[count] = stem, flags & ~LOWER | stopped * STOPPED
             count += 1
-            real += flags & (LETTER | DIGIT) != 0
-            real_size += size * (flags & (LETTER | DIGIT) != 0)
+            real += size > 0
+            real_size += size
             lettered += flags & LETTER != 0
             sentences += stopped
-            word, size, flags, dots = SEED, 0, 0, 0
+            word, stem, size, flags, dots = SEED, SEED, 0, 0, 0
         if code == 10:
             break
     if not first:
         return at, 0
+    if is_tabbed or first > 2 or closing == last:  # indented, or a row of a table
+        for word_at in range(first_word, count):
+            marks[word_at] |= SET_APART
+    is_short = count - first_word + unspaced // 3 < MIN_WORDS
+    marks[count - 1] |= ENDS_BLOCK * (is_short or trails_off) | TRAILS_OFF * trails_off
     out[Count.WORDS.value] = count
     out[Count.LETTERS.value] += letters
     out[Count.UNSPACED_LETTERS.value] += unspaced
@@ -163,22 +183,28 @@ def _count(
     offsets: Array,
     table: Array,
     marked: Array,
+    phrases: Array,
     hashes: Array,
     sizes: Array,
     slots: Array,
     work: Array,
     counts: Array,
 ) -> None:
-    """The rows of `hashes` and `sizes` are for one text's words, lines and paragraphs."""
+    """The rows of `hashes` and `sizes` are for one text's words, lines and paragraphs. The last has the
+    words' hashes without the punctuation that ends them, and their marks.
+    """
     room = hashes.shape[1]
     words, word_sizes = pointer(hashes), pointer(sizes)
+    stems, marks = advance(words, 3 * room), advance(word_sizes, 3 * room)
     for row in range(len(counts)):
         out = advance(pointer(counts), row * counts.shape[1])
         at, end = offsets[row], offsets[row + 1]
         lines = paragraphs = width = 0
         while at < end:
             first_word, follows_line = out[Count.WORDS.value], width > 0
-            at, width = _read_line(pointer(text), at, end, pointer(table), words, word_sizes, out)
+            at, width = _read_line(pointer(text), at, end, pointer(table), words, word_sizes, room, out)
+            if follows_line and not width:
+                marks[first_word - 1] |= ENDS_BLOCK
             if width:
                 line: Word = SEED
                 for word in range(first_word, out[Count.WORDS.value]):
@@ -197,22 +223,30 @@ def _count(
             out[column], out[column + 1] = count_repeats(units, unit_sizes, count, pointer(slots))
         count = out[Count.WORDS.value]
         for stop_word in range(len(marked) - 2):
-            word = 0
-            while word < count and words[word] != marked[stop_word]:
-                word += 1
-            out[Count.STOP_WORDS.value] += word < count
+            wanted, uses = marked[stop_word], 0
+            for word in range(count):
+                uses += words[word] == wanted
+            out[Count.STOP_WORDS.value] += uses > 0
+            out[Count.STOP_WORD_USES.value] += uses
         lorem, ipsum, pairs = marked[len(marked) - 2], marked[len(marked) - 1], 0
         for word in range(count - 1):
             pairs += (words[word] == lorem) & (words[word + 1] == ipsum)
         out[Count.LOREM_IPSUM.value] = pairs
+        units, unit_sizes = advance(words, room), advance(word_sizes, room)  # the lines are done with
+        found, plain, prose, other = find_prose(
+            stems, word_sizes, marks, count, pointer(phrases), units, unit_sizes
+        )
+        _, repeated = count_repeats(units, unit_sizes, found, pointer(slots))
+        out[Count.PLAIN_WORDS.value] = plain
+        out[Count.PROSE_CHARACTERS.value], out[Count.OTHER_CHARACTERS.value] = (
+            prose - repeated,
+            other + repeated,
+        )
         grams = advance(out, Count.GRAMS.value)
         count_repeated_grams(words, word_sizes, count, pointer(slots), pointer(work), grams)
 
 
 # Repetition inside one text, from the hashes and sizes of its words, lines or paragraphs.
-
-MAX_TOP_GRAM = 4
-MAX_GRAM = 10
 
 
 @subroutine
