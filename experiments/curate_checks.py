@@ -74,7 +74,8 @@ def examine(step: Any, pages: Sequence[Page | str]) -> list[Finding]:
         [(page.text, page.source, page.line, page.fields, page.text_fields) for page in each]
         for each in batches
     )
-    return [finding or Finding() for batch in rows for finding in Examiner([step])(batch).findings[0]]
+    examined = (Examiner([step])((batch, [None])) for batch in rows)
+    return [finding or Finding() for each in examined for finding in each.findings[0]]
 
 
 def make(name: str, **options: Any) -> Any:

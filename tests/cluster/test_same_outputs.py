@@ -78,6 +78,17 @@ def test_outputs_are_the_local_ones(name, run, client, address, corpus, tokenize
         assert {"removed/exact-dedup-00000.jsonl", "removed/near-dedup-00000.jsonl"} <= local.keys()
 
 
+def test_boilerplate_is_dropped_as_in_a_local_run(address, tmp_path):
+    pages = [{"text": f"Home\nPage {n}", "url": f"https://{n % 20}.example"} for n in range(200)]
+    runs = [
+        fewtok.curate(
+            texts=pages, output=tmp_path / str(n), steps="boilerplate", scheduler=scheduler
+        ).manifest
+        for n, scheduler in enumerate([None, address])
+    ]
+    assert runs[0] == runs[1] and runs[0]["steps"]["boilerplate"]["rewritten"] == 150
+
+
 def test_the_client_reads_no_corpus_that_it_counts(address, corpus, monkeypatch):
     local = fewtok.count(corpus)
     monkeypatch.setattr("fewtok.corpus.streams.RawFile.opened", None)

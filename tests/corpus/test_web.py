@@ -243,3 +243,34 @@ def test_a_wrong_length_or_a_cut_in_a_large_record_is_an_error(kind, tmp_path):
         read(save(tmp_path / "a.warc", large + large[:-104]))
     with pytest.raises(InputError, match="record 2: this is no WARC record"):
         read(save(tmp_path / "a.warc", large.replace(b": 300000", b": 299000") + large))
+
+
+FRACTION = "<mfrac><mn>3</mn><mn>4</mn></mfrac>"
+ANNOTATED = (
+    f'<math><semantics>{FRACTION}<annotation encoding="application/x-tex">3/4</annotation></semantics></math>'
+)
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("2<sup>10</sup> bytes", "2^10 bytes"),
+        ("x<sub>i</sub><sup>n+1</sup> or 101<sub>2</sub>", "x_i^{n+1} or 101_2"),
+        ("H<sub>2</sub>O on the 1<sup>st</sup>, by Owl<sup>®</sup>", "H2O on the 1st, by Owl®"),
+        ("in 1990<sup><a href=#n>2</a></sup> and 1991<sup>[3]</sup>", "in 1990[2] and 1991[3]"),
+        (f"<math>{FRACTION}</math>", r"$\frac{3}{4}$"),
+        ("<math><mi>f</mi><mo>(</mo><mi>x</mi><mo>)</mo></math>", "$f ( x )$"),
+        ("<math><mfrac><mn>3</mn><mn>4</mn><mi>&lt;</mi></mfrac></math>", "$3 4 <$"),
+        ('<span class=MathJax_Preview>ab</span><script type="math/tex; mode=display">a<b</script>', "$a<b$"),
+        (f"<span class=katex><span>{ANNOTATED}</span><span>43</span></span>", "$3/4$"),
+        (
+            '<span class=mwe-math-element><i style="display:none"><math alttext="x^2"></math></i></span>',
+            "$x^2$",
+        ),
+    ],
+    ids=range(10),
+)
+def test_formulas_keep_their_parts_apart(tmp_path, markup, text):
+    assert read(save(tmp_path / "a.html", f"<p>Take {markup} now.</p>"), format="html") == [
+        f"Take {text} now."
+    ]

@@ -102,13 +102,15 @@ def test_a_quotation_never_cuts_through_what_is_redacted(tmp_path):
 
 def test_workers_give_the_same_bytes(tmp_path, monkeypatch):
     texts = [story(n % 50) + " More." * (n % 3) + f" Ask {EMAIL}" * (n % 7 == 0) for n in range(200)]
-    steps = "repair,exact-dedup,near-dedup,synthetic,pii"
+    texts = [{"text": f"Home\n{text}", "url": f"https://{n % 3}.example"} for n, text in enumerate(texts)]
+    steps = "repair,exact-dedup,boilerplate,near-dedup,synthetic,pii"
     monkeypatch.setattr(executor, "BATCH_DOCUMENTS", 9)
     monkeypatch.setattr(writer, "PART_BYTES", 20_000)
     alone = curate(texts=texts, output=tmp_path / "alone", steps=steps, threads=1, compress=True)
     monkeypatch.setattr(pipeline, "Processes", functools.partial(Processes, delegate=True))
     curate(texts=texts, output=tmp_path / "workers", steps=steps, threads=2, compress=True)
     assert contents(tmp_path / "alone") == contents(tmp_path / "workers")
+    assert alone.manifest["steps"]["boilerplate"]["rewritten"] > 100
     assert "kept/00001.jsonl.zst" in contents(tmp_path / "alone")
     assert sum(1 for _ in Corpus(tmp_path / "alone").documents()) == alone.kept == 50
 

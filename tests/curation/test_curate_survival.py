@@ -10,8 +10,8 @@ from shard_samples import contents
 
 from fewtok.curation import curate, executor
 
-TEXTS = [story(n % 150) for n in range(200)]
-STEPS = "exact-dedup,near-dedup"
+TEXTS = [{"text": f"Home\n{story(n % 150)}", "url": f"https://{n % 3}.example"} for n in range(200)]
+STEPS = "exact-dedup,boilerplate,near-dedup"
 
 SCRIPT = f"""
 import functools, os, resource, signal, sys

@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 import regex
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fewtok.curation import code_detection
+from fewtok.curation.generated_code import packed_bytes
+from fewtok.curation.sentences import SITE_PHRASES
 from fewtok.curation.steps.repair import CODE_PAGES, damage_counts
 from fewtok.curation.text_stats import STOP_WORDS, statistics
 
@@ -21,27 +24,68 @@ def repeats(items, sizes):
     return len(again), sum(again)
 
 
+def size(words):
+    return sum(len(word) for word in words if regex.search(r"[\p{L}\p{N}]", word))
+
+
 def slow_grams(words, n):
     grams = [tuple(words[at : at + n]) for at in range(len(words) - n + 1)]
     if n <= 4:
         gram, times = max(Counter(grams).items(), key=lambda pair: pair[1], default=((), 0))
-        return len(" ".join(gram)) * times * (times > 1)
+        return (size(gram) + n - 1) * times * (times > 1)
     characters = free = 0
     for at, gram in enumerate(grams):
         if at >= free and gram in grams[:at]:
-            characters, free = characters + len("".join(gram)), at + n
+            characters, free = characters + size(gram), at + n
     return characters
 
 
 def words_of(text):
-    return re.findall(r"[^\s。，]*[。，]|[^\s。，]+", text.lower())
+    return re.findall(r"[^\s。，]*[。，]|[^\s。，]+", text)
 
 
 def is_stopped(text):
     return bool(re.search(r'[.!。][")\s]*$', text))
 
 
+def slow_passages(text):
+    """Each passage's words, those that are not set apart, and whether it stops and trails off."""
+    passage, body, lines = [], [], text.split("\n")
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        words, trails_off = words_of(line), line.rstrip().endswith(("...", "…"))
+        ends = trails_off or len(words) + line.count("中") // 3 < 4 or not following.strip()
+        for count, word in enumerate(words, 1):
+            passage.append(word)
+            body += [] if re.match(r"\s\s|.*\|\s*$", line) else [word]
+            stops, is_last = is_stopped(" ".join(words[:count])), count == len(words)
+            if (stops and not (word != word.lower() and len(word) <= 4)) or (is_last and ends):
+                yield passage, body, stops, is_last and trails_off
+                passage, body = [], []
+
+
+def slow_prose(text):
+    plain_words, prose, other, seen = 0, 0, 0, []
+    for words, body, stops, trails_off in slow_passages(text):
+        units = [(len(w) + 2) // 3 if "中" in w else bool(regex.search(r"\p{L}", w)) for w in words]
+        titled = [w != w.lower() and w != w.upper() and "中" not in w for w in words]
+        length, plain = (
+            sum(units),
+            sum(n for n, is_titled in zip(units, titled, strict=True) if not is_titled),
+        )
+        least, share = (4, 0.3) if stops and length <= 40 else (8, 0.6)
+        stems = [regex.sub(r"[^\p{L}\p{N}]+$", "", word.lower()) for word in words]
+        is_notice = any(" ".join(pair) in SITE_PHRASES for pair in pairwise(stems))
+        plain_words += plain
+        if length < least or plain < share * length or is_notice or (trails_off and length <= 40):
+            other += size(body)
+        else:
+            prose, other = (prose, other + size(words)) if stems in seen else (prose + size(words), other)
+            seen.append(stems)
+    return plain_words, prose, other
+
+
 def slow_statistics(text):
+    prose, text = slow_prose(text), text.lower()
     blocks = re.findall(r"(?m)(?:^.*\S.*$\n?)+", text)
     paragraphs = [[line.strip() for line in block.split("\n") if line.strip()] for block in blocks]
     lines = [line for paragraph in paragraphs for line in paragraph]
@@ -75,6 +119,8 @@ def slow_statistics(text):
         len(paragraphs),
         *repeats([words_of(line) for line in lines], [len(line) for line in lines]),
         *repeats([list(map(words_of, p)) for p in paragraphs], [len("\n".join(p)) for p in paragraphs]),
+        sum(word in STOP_WORDS for word in words),
+        *prose,
         *(slow_grams(words, n) for n in range(2, 11)),
     ]
 
@@ -84,11 +130,42 @@ MIXED = texts(
 )
 REPETITIVE = texts("a ", "bb ", "a bb a ccc a ", "\n", "\n\n")
 
+PROSE = texts(
+    "An owl saw it", " owl" * 9, " Big Owl", " J.", ". ", "…", "\n", "\n  ", " |", " Log in,", "中" * 7
+)
 
-@given(st.lists(MIXED | REPETITIVE, max_size=3))
+
+@given(st.lists(MIXED | REPETITIVE | PROSE, max_size=3))
 @example(["a " * 500, "a\n\n" * 300, ""])
+@example([f"You may {phrase} today." for phrase in SITE_PHRASES])
 def test_the_statistics_agree_with_slow_ones(batch):
     assert statistics(batch).tolist() == [slow_statistics(text) for text in batch]
+
+
+def slow_packing(text):
+    def filled(part):
+        return len(re.sub(r"\s", "", part))
+
+    runs = [
+        run
+        for run in re.findall(r"[A-Za-z\d+/]{48,}", text)
+        if re.search(r"\d", run) and re.search("[A-Za-z]", run)
+    ]
+    number = r"(?:(?<!\w)\d|(?<=\\)[xu])\w*+"
+    runs += re.findall(rf"{number}(?:\W+{number}){{15,}}", text)
+    dense = [
+        line
+        for line in text.split("\n")
+        if len(line) >= 500
+        and filled(line) >= 0.9 * len(line)
+        and 25 * len(re.findall("[;{}()=]", line)) >= len(line)
+    ]
+    return filled(text), min(sum(map(filled, runs)), filled(text)), sum(map(filled, dense))
+
+
+@given(texts(*"a_ \n;", "Qk9x" * 7, "0x1f, " * 9, "\\x00" * 9, "f(a);" * 60, "word " * 40, size=12))
+def test_the_packed_bytes_agree_with_a_slow_count(text):
+    assert packed_bytes(text) == slow_packing(text)
 
 
 def slow_layout(text):

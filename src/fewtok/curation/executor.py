@@ -16,6 +16,7 @@ BATCH_CHARACTERS = 1 << 20
 BATCH_DOCUMENTS = 2048
 
 Batch = list[tuple[str, str, int, dict[str, Any], tuple[str, ...]]]  # the first fields of each Page
+Previews = list[Sequence[Any] | None]  # for each step, what `Judge.preview` gave for a batch
 
 
 class Examined(NamedTuple):
@@ -48,12 +49,15 @@ class Examiner:
 
     steps: Sequence[Step[Any]]
 
-    def __call__(self, batch: Batch) -> Examined:
+    def __call__(self, work: tuple[Batch, Previews]) -> Examined:
+        batch, previews = work
         editables = [EditablePage(Page(*row)) for row in batch]
         left = dict(enumerate(editables))
         findings: list[list[Finding | None]] = [[None] * len(batch) for _ in self.steps]
-        for step, found in zip(self.steps, findings, strict=True):
+        for step, found, preview in zip(self.steps, findings, previews, strict=True):
             if left and not isinstance(step, Redactor):
+                for at, editable in left.items() if preview else ():
+                    editable.page.preview = preview and preview[at]
                 examined = list(step.examine([editable.page for editable in left.values()]))
                 for at, finding in zip(list(left), examined, strict=True):
                     found[at] = finding
@@ -155,6 +159,11 @@ class StepRun:
         excerpt = "…" * (start > 0) + conceal(" ".join(text[start:end].split())) + "…" * (end < len(text))
         details = conceal(_describe(dict(event.details)))[:QUOTED_CHARACTERS]
         self.examples.append(Example(event.reason, outcome.page.source, outcome.page.line, details, excerpt))
+
+
+def previewed(runs: Sequence[StepRun], batch: Batch) -> tuple[Batch, Previews]:
+    pages = [Page(*row) for row in batch]
+    return batch, [run.judge.preview(pages) for run in runs]
 
 
 def decide(

@@ -26,12 +26,22 @@ if TYPE_CHECKING:
     from fewtok.tokenizer.backends import TokenizerSpec
 
 # In running order. Deduplication precedes the filters, and redaction is last, so checks see the true text.
+# Boilerplate goes once exact copies are found, and before it makes different pages look like near ones.
 # The step "near-dedup" is the class `NearDedup`, which `config.step_type` finds in steps/.
 STEPS = (
-    "repair", "exact-dedup", "near-dedup", "language", "quality", "profanity", "license", "contamination",
-    "injection", "synthetic", "secrets", "pii",
+    "repair", "exact-dedup", "boilerplate", "near-dedup", "language", "quality", "profanity", "license",
+    "contamination", "injection", "synthetic", "secrets", "pii",
 )  # fmt: skip
-DEFAULT_STEPS = ("repair", "exact-dedup", "near-dedup", "language", "quality", "secrets", "pii")
+DEFAULT_STEPS = (
+    "repair",
+    "exact-dedup",
+    "boilerplate",
+    "near-dedup",
+    "language",
+    "quality",
+    "secrets",
+    "pii",
+)
 
 STEPS_PANEL = "Steps"  # a heading of --help
 

@@ -24,7 +24,7 @@ from fewtok.corpus.output_manifests import (
 )
 from fewtok.corpus.ranks import Rank
 from fewtok.curation.config import describe, make_steps
-from fewtok.curation.executor import Examiner, StepRun, Surveyor, batches, decide
+from fewtok.curation.executor import Examiner, StepRun, Surveyor, batches, decide, previewed
 from fewtok.curation.manifest import CurationManifest, StepStats
 from fewtok.curation.options import CurateOptions
 from fewtok.curation.record_editing import map_strings
@@ -212,7 +212,8 @@ def _main_pass(
     label: Labels,
 ) -> None:
     examiner = Examiner([run.step for run in runs])
-    pairs = ((batch, batch) for batch in batches(corpus.documents()))  # so that no text is sent back
+    # Each batch also waits here, so that no text is sent back.
+    pairs = ((batch, previewed(runs, batch)) for batch in batches(corpus.documents()))
     with progress.task("Curating", corpus.size) as task:
         for batch, examined in stream_beside(workers, examiner, pairs):
             outcomes = decide(runs, batch, examined, label)

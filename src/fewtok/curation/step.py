@@ -36,6 +36,7 @@ class Page:
     known_language: str | None = None
     known_kind: str | None = None
     doomed: bool = False  # for judges: whether some step's finding is a removal
+    preview: Any = None  # for a step: what its judge's `preview` gave for this page
 
     @property
     def language(self) -> str:
@@ -98,7 +99,7 @@ class Account:
 
 
 class Judge:
-    """The stateful part of a step. It never sees a document that an earlier step removed."""
+    """The stateful part of a step. `decide` never sees a document that an earlier step removed."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()  # the pipeline adds each finding's counts
@@ -109,6 +110,13 @@ class Judge:
 
     def close(self) -> None:
         """After the account, or after a failure."""
+
+    def preview(self, pages: Sequence[Page]) -> Sequence[Any] | None:
+        """See a batch as it was read, before any step does. A value for each page goes to the step with it.
+
+        Batches come in reading order, but ahead of `decide` by as many as the workers hold.
+        """
+        return None
 
     def decide(self, pages: Sequence[Page], findings: Sequence[Finding | None]) -> Sequence[Removal | None]:
         """A removal, or None, for each page of a batch. The pages hold the text that this step examined."""

@@ -15,6 +15,7 @@ from fewtok.corpus.formats import (
     plain_text,
     warc,
     web_pages,
+    wikipedia,
 )
 from fewtok.corpus.formats.sequence_detection import (
     SequenceReader,
@@ -47,6 +48,8 @@ FORMATS = {
     "text": Format(plain_text.read),
     "jsonl": Format(json_records.read, (".jsonl", ".ndjson", ".jsonlines", ".jl"), sniff=json_records.sniff),
     "json": Format(json_records.read, (".json",)),
+    "mediawiki": Format(wikipedia.read_dump, sniff=wikipedia.sniff_dump),
+    "wikiextractor": Format(wikipedia.read_extract, sniff=wikipedia.sniff_extract),
     "csv": Format(csv_tables.read, (".csv",), sniff=csv_tables.sniff),
     "tsv": Format(csv_tables.read, (".tsv", ".tab")),
     "parquet": Format(parquet.read, (".parquet", ".pq"), magic=b"PAR1\x15"),

@@ -9,6 +9,7 @@ from typing import Any
 from fewtok.corpus import limits
 from fewtok.corpus.documents import Record
 from fewtok.corpus.encodings import as_utf8, guess_encoding, looks_binary, marked_encoding
+from fewtok.corpus.formats.web_formulas import spell_out
 from fewtok.corpus.reader_context import Reading
 from fewtok.corpus.streams import Stream
 from fewtok.runtime.imports import require
@@ -148,6 +149,7 @@ def extract(markup: str, reading: Reading) -> tuple[str, dict[str, Any]]:
             if (node := tree.document.query_selector(selector)) and (value := node.getattr(attribute)):
                 found.setdefault(name, value)
     _nest_lists(tree)
+    spell_out(tree, purpose)
     text = to_text(tree, main_content=True, list_bullets=False, alt_texts=False)
     return (text if text.strip() else to_text(tree, list_bullets=False, alt_texts=False)).strip(), found
 
