@@ -12,7 +12,7 @@ from prose import PROSE
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from fewtok.curation import language_id
-from fewtok.curation.code_detection import kind_of
+from fewtok.curation.code_detection import form_of
 from fewtok.curation.config import make_steps
 from fewtok.curation.quality_rules import RULES
 from fewtok.curation.step import Page
@@ -78,9 +78,9 @@ def test_only_named_languages_and_code_are_kept():
 
 
 def test_code_is_known_by_its_name_or_its_lines():
-    assert [kind_of(text) for text in (SOURCE, PROSE, story(0))] == ["code", "prose", "prose"]
-    assert kind_of("pass", "a/b.PY") == kind_of("pass", "x.jsonl", {"path": "b.rs"}) == "code"
-    assert kind_of(story(0), "x.jsonl", {"path": "https://example.org/index.php"}) == "prose"
+    assert [form_of(text) for text in (SOURCE, PROSE, story(0))] == ["code", "laid-out", "running"]
+    assert form_of("pass", "a/b.PY") == form_of("pass", "x.jsonl", {"path": "b.rs"}) == "code"
+    assert form_of(story(0), "x.jsonl", {"path": "https://example.org/index.php"}) == "running"
 
 
 WORDS = story(1, 6).split()

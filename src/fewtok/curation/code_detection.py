@@ -44,10 +44,15 @@ class Layout(NamedTuple):
         return 10 * self.statements > self.total or 4 * (self.indented + self.wrapped) > self.total
 
 
-def kind_of(text: str, source: str = "", fields: Mapping[str, Any] | None = None) -> str:
-    """It is "code" if a file's name in the record or the input's name says so, or its lines do."""
-    named = any(map(_names_code, (source, *map((fields or {}).get, PATH_FIELDS))))
-    return "code" if named or text.startswith(("#!/", "<?php")) or layout_of(text).is_code else "prose"
+def form_of(text: str, source: str = "", fields: Mapping[str, Any] | None = None) -> str:
+    """It is "code" if a file's name in the record or the input's name says so, or its lines do.
+
+    Otherwise it is "laid-out" or "running" prose.
+    """
+    named = any(map(_names_code, filter(None, (source, *map((fields or {}).get, PATH_FIELDS)))))
+    if named or text.startswith(("#!/", "<?php")) or (layout := layout_of(text)).is_code:
+        return "code"
+    return "laid-out" if layout.is_laid_out else "running"
 
 
 def _names_code(path: Any) -> bool:

@@ -101,7 +101,7 @@ class Outcome:
     """What becomes of one document."""
 
     page: Page  # as it was read, but for its input's name, which is redacted
-    text: str  # as the steps so far have left it
+    current: Page  # with the text as the steps so far have left it
     final_text: str  # as it is written, whether it is kept or removed
     final_fields: Mapping[str, Any]
     added: dict[str, Any] = field(default_factory=dict)
@@ -131,8 +131,7 @@ class StepRun:
 
     def decide(self, outcomes: Sequence[Outcome], findings: Sequence[Finding | None]) -> None:
         self.examined += len(outcomes)
-        pages = [f.page if f.text is f.page.text else replace(f.page, text=f.text) for f in outcomes]
-        verdicts = self.judge.decide(pages, findings)
+        verdicts = self.judge.decide([outcome.current for outcome in outcomes], findings)
         for outcome, finding, removal in zip(outcomes, findings, verdicts, strict=True):
             # A judge may not overrule a finding, since the later steps have not examined the document.
             if removal := removal or (finding.removal if finding else None):
@@ -144,7 +143,7 @@ class StepRun:
                 if finding.fields:
                     outcome.added.update(finding.fields)
                 if finding.text is not None:
-                    outcome.text = finding.text
+                    outcome.current = replace(outcome.page, text=finding.text)
                     self.rewritten += 1
                     if self.rewritten <= self.max_examples:
                         self._quote(outcome, Removal(REWRITTEN, finding.counts or {}), finding.at)
@@ -152,8 +151,8 @@ class StepRun:
     def _quote(self, outcome: Outcome, event: Removal, at: int) -> None:
         """The whole text is redacted before it is cut, or a cut could leave half of a secret in view."""
         conceal = self.judge.conceal
-        text = conceal(outcome.final_text)
-        at = len(conceal(outcome.text[:at])) if text != outcome.text else at
+        text, current = conceal(outcome.final_text), outcome.current.text
+        at = len(conceal(current[:at])) if text != current else at
         start = max(0, min(at - QUOTED_CHARACTERS // 3, len(text) - QUOTED_CHARACTERS))
         end = start + QUOTED_CHARACTERS
         excerpt = "…" * (start > 0) + conceal(" ".join(text[start:end].split())) + "…" * (end < len(text))
@@ -171,9 +170,9 @@ def decide(
 ) -> list[Outcome]:
     findings, changed = examined
     names = {name: label(name) for name in dict.fromkeys(row[1] for row in batch)}
+    pages = (Page(text, names[name], line, fields, paths) for text, name, line, fields, paths in batch)
     outcomes = [
-        Outcome(Page(text, names[name], line, fields, paths), text, *changed.get(at, (text, fields)))
-        for at, (text, name, line, fields, paths) in enumerate(batch)
+        Outcome(page, page, *changed.get(at, (page.text, page.fields))) for at, page in enumerate(pages)
     ]
     for found in findings:
         for outcome, finding in zip(outcomes, found, strict=True):

@@ -67,6 +67,9 @@ def _measure(text: Array, classes: Array) -> tuple[int, int, int]:
     for at in range(len(text)):
         byte = text[at]
         kind = classes[byte]
+        if kind == _LETTER and in_word and not in_number:  # the usual case, and the shortest way
+            run, run_classes, total = run + 1, run_classes | kind, total + 1
+            continue
         if kind & (_DIGIT | _LETTER | _BASE64):
             run, run_classes = run + 1, run_classes | kind
         else:

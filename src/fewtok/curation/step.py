@@ -34,7 +34,7 @@ class Page:
     fields: Mapping[str, Any] = field(default_factory=dict)  # the record as it was read
     text_fields: tuple[str, ...] = ()  # the paths that lead to the text in `fields`, if it is there
     known_language: str | None = None
-    known_kind: str | None = None
+    known_form: str | None = None
     doomed: bool = False  # for judges: whether some step's finding is a removal
     preview: Any = None  # for a step: what its judge's `preview` gave for this page
 
@@ -49,12 +49,17 @@ class Page:
 
     @property
     def kind(self) -> str:
-        """Either "prose" or "code", found on first use."""
-        if self.known_kind is None:
-            from fewtok.curation.code_detection import kind_of
+        """Either "prose" or "code"."""
+        return "code" if self.form == "code" else "prose"
 
-            self.known_kind = kind_of(self.text, self.source, self.fields)
-        return self.known_kind
+    @property
+    def form(self) -> str:
+        """One of "code", "laid-out" and "running", found on first use."""
+        if self.known_form is None:
+            from fewtok.curation.code_detection import form_of
+
+            self.known_form = form_of(self.text, self.source, self.fields)
+        return self.known_form
 
 
 @dataclass(frozen=True, slots=True)

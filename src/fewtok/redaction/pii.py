@@ -27,9 +27,9 @@ def find_pii(
 
 _LABEL = r"[A-Za-z0-9À-ɏ][A-Za-z0-9À-ɏ-]{0,62}+"
 _DOMAIN = re.compile(rf"@((?:{_LABEL}\.){{1,8}}([A-Za-z]{{2,24}}+))(?![0-9_])")
-_OBFUSCATED_DOMAIN = re.compile(
-    rf"[\[(](?:at|AT)[\])] ?((?:{_LABEL}(?:\.| ?[\[(](?:dot|DOT)[\])] ?)){{1,8}}([A-Za-z]{{2,24}}+))"
-)
+_OBFUSCATED = rf"(?:at|AT)[\])] ?((?:{_LABEL}(?:\.| ?[\[(](?:dot|DOT)[\])] ?)){{1,8}}([A-Za-z]{{2,24}}+))"
+# By their first character, since a pattern that starts with a choice is found many times more slowly.
+_DOMAINS = {"@": _DOMAIN} | {mark: re.compile(re.escape(mark) + _OBFUSCATED) for mark in "[("}
 _LOCAL_BACKWARDS = re.compile(r" ?(?:[A-Za-z0-9À-ɏ._%+-]|'(?=[A-Za-z])){0,63}[A-Za-z0-9À-ɏ_]")
 # The rarer generic domains are left out, since code is full of `a@b.name` and files like `icon@2x.zip`.
 _GENERIC_DOMAIN = re.compile(
@@ -50,10 +50,8 @@ _EXPRESSION_AFTER = re.compile(r" ?[+*/@] ?[\w(]|\.[a-z_]")
 
 
 def _find_emails(text: str) -> Iterator[Span]:
-    for pattern, marks in ((_DOMAIN, "@"), (_OBFUSCATED_DOMAIN, ("[at", "(at", "[AT", "(AT"))):
-        # The test of the first character alone is the quickest, and often enough.
-        is_possible = any(mark[0] in text and mark in text for mark in marks)
-        for domain in pattern.finditer(text) if is_possible else ():
+    for mark, pattern in _DOMAINS.items():
+        for domain in pattern.finditer(text) if mark in text else ():
             at = domain.start()
             local = _LOCAL_BACKWARDS.match(before(text, at, 65)[::-1])
             if not local or (pattern is _DOMAIN and local[0].startswith(" ")):

@@ -4,10 +4,11 @@ Lines are counted in the main process, a batch ahead of the workers. So the corp
 result depends on the reading order alone.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, chain, pairwise
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +16,7 @@ from msgspec import Meta
 
 from fewtok.corpus.encodings import utf8_rows
 from fewtok.corpus.fields import texts_at
+from fewtok.curation.code_detection import form_of
 from fewtok.curation.step import Account, Finding, Judge, Mebibytes, Page, Removal, Share, Step
 from fewtok.curation.text import MULTIPLIER, SEED
 from fewtok.runtime.arrays import Array
@@ -43,45 +45,56 @@ class Boilerplate(Step[BoilerplateOptions]):
     options_type = BoilerplateOptions
 
     def examine_one(self, page: Page) -> Finding | None:
-        if not page.preview or page.kind == "code":
+        if not page.preview:
             return None
         lines = page.text.split("\n")
-        if not (dropped := _droppable(lines, set(page.preview))):
+        numbers = _unfenced(lines, page.preview) if "```" in page.text else page.preview
+        if not (dropped := [number for run in _runs(lines, numbers) for number in _droppable(lines, run)]):
             return None
-        kept: list[str] = []
-        for number, line in enumerate(lines):
-            if number not in dropped and (
-                line.strip() or (kept and (kept[-1].strip() or number - 1 not in dropped))
-            ):
-                kept.append(line)
-        if not (text := "\n".join(kept).rstrip()):
+        edges = pairwise([-1, *dropped, len(lines)])
+        kept = [lines[before + 1 : after] for before, after in edges if after > before + 1]
+        text = "\n".join(chain.from_iterable(part for part in kept if any(map(str.strip, part)))).strip(
+            "\r\n"
+        )
+        page.known_form = form_of(text, page.source, page.fields)  # by what it says, without the menus
+        if page.known_form == "code":
+            return None
+        if not text:
             return Finding(Removal("only-boilerplate"))
-        page.known_kind = None  # the menus may have hidden what the rest is
-        return Finding(text=text, counts={"lines": len(dropped)}, at=sum(map(len, lines[: min(dropped)])))
+        return Finding(text=text, counts={"lines": len(dropped)}, at=sum(map(len, lines[: dropped[0]])))
 
     def judge(self) -> Judge:
         return _BoilerplateJudge(self.options)
 
 
-def _droppable(lines: Sequence[str], recurring: set[int]) -> set[int]:
-    filled, fenced, in_fence = [], set(), False
-    for number, line in enumerate(lines):
-        if stripped := line.strip():
-            filled.append(number)
-            in_fence ^= stripped.startswith("```")
-            if in_fence:
-                fenced.add(number)
-    dropped: set[int] = set()
-    for recurs, numbers in groupby(filled, recurring.__contains__):
-        if recurs:
-            run = list(numbers)
-            plain = [
-                number for number in run if number not in fenced and not _MAYBE_CODE.match(lines[number])
-            ]
-            is_long = len(plain) >= MIN_RUN_LINES or sum(len(lines[n]) for n in plain) >= MIN_RUN_CHARACTERS
-            if is_long or run[0] == filled[0] or run[-1] == filled[-1]:
-                dropped.update(plain)
-    return dropped
+def _unfenced(lines: Sequence[str], numbers: Sequence[int]) -> list[int]:
+    fences = list(accumulate(line.lstrip().startswith("```") for line in lines))
+    return [number for number in numbers if fences[number] % 2 == 0]
+
+
+def _runs(lines: Sequence[str], numbers: Sequence[int]) -> list[list[int]]:
+    """The numbers, parted wherever a line that is not blank comes between two."""
+    runs: list[list[int]] = []
+    last = -1
+    for number in numbers:
+        if not runs or (number > last + 1 and any(map(str.strip, lines[last + 1 : number]))):
+            runs.append([])
+        runs[-1].append(last := number)
+    return runs
+
+
+def _droppable(lines: Sequence[str], run: Sequence[int]) -> list[int]:
+    plain = [number for number in run if not _may_be_code(lines[number])]
+    if len(plain) >= MIN_RUN_LINES or sum(len(lines[number]) for number in plain) >= MIN_RUN_CHARACTERS:
+        return plain
+    before, after = range(run[0] - 1, -1, -1), range(run[-1] + 1, len(lines))
+    is_inside = all(any(lines[number].strip() for number in side) for side in (before, after))
+    return [] if is_inside else plain
+
+
+@functools.lru_cache(maxsize=1024)
+def _may_be_code(line: str) -> bool:
+    return bool(_MAYBE_CODE.match(line))
 
 
 class _BoilerplateJudge(Judge):
@@ -224,6 +237,7 @@ def _count(
                 else:
                     slot[_KEY], slot[_PAGES], slot[_LAST] = keys[line], 1, page
     for row in range(len(firsts) - 1):
-        needed = max(min_pages, min_share * _pages(table, buckets, keys[firsts[row]]))
-        for line in range(firsts[row] + 1, firsts[row + 1]):
+        first, pages = firsts[row], _pages(table, buckets, keys[firsts[row]])
+        needed = max(min_pages, min_share * pages)
+        for line in range(first + 1, firsts[row + 1] if pages >= min_pages else first):
             recurs[line] = sizes[line] > 0 and _pages(table, buckets, keys[line]) >= needed

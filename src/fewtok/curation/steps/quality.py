@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fewtok.curation.code_detection import layout_of
 from fewtok.curation.generated_code import is_marked_generated, packed_bytes
 from fewtok.curation.language_id import UNKNOWN
 from fewtok.curation.quality_rules import (
@@ -73,7 +72,7 @@ class Quality(Step[QualityOptions]):
                 )
 
     def examine(self, pages: Sequence[Page]) -> Iterator[Finding]:
-        kinds = [_kind(page) for page in pages]
+        kinds = [page.form for page in pages]
         counts = _counts([page.text[:JUDGED_CHARACTERS] for page in pages], kinds)
         values, fails, scores = apply_rules(self.rules, counts, _traits(pages, kinds, counts))
         failing = (fails.sum(axis=0) * self.options.remove).tolist()
@@ -90,10 +89,6 @@ class Quality(Step[QualityOptions]):
 
     def judge(self) -> Judge:
         return _QualityJudge()
-
-
-def _kind(page: Page) -> str:
-    return "code" if page.kind == "code" else "laid-out" if layout_of(page.text).is_laid_out else "running"
 
 
 def _counts(texts: Sequence[str], kinds: Sequence[str]) -> Array:
