@@ -53,10 +53,10 @@ class Label(NamedTuple):
     label: str
 
 
-def documents(data: Path) -> list[Document]:
+def documents(data: Path, names: Iterable[str] = CORPORA) -> list[Document]:
     return [
         Document(f"{name}:{number}", record)
-        for name in CORPORA
+        for name in names
         for number, record in enumerate(read(data, name), 1)
     ]
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from experiments import curate_accuracy as accuracy
+from experiments.curation_labels import sample
 
 PER_GROUP = 80
 
@@ -32,7 +33,8 @@ def test_sound_text_is_spared_and_its_language_named(sliced):
     name, records = sliced
     if name == "code":  # the harder case, with no path to tell that it is code
         records = [{"text": record["text"], "language": record["language"]} for record in records]
-    results = accuracy.curated(records, steps="repair,language,quality", threads=1)
+    options = {"quality": {"off": "generated,encoded-data"}}  # the corpus holds such files
+    results = accuracy.curated(records, steps="repair,language,quality", options=options, threads=1)
     for group, (documents, _, lost) in accuracy.losses(results, accuracy.GROUPINGS[name][0]).items():
         assert lost < 0.05 * documents, group
     if name == "multilingual":
@@ -40,3 +42,14 @@ def test_sound_text_is_spared_and_its_language_named(sliced):
         assert sum(right) >= 0.95 * len(right)
         traditional = [record.get("language") for record in results if record["lang"] == "zh-Hant"]
         assert traditional.count("zh") >= 0.95 * PER_GROUP
+
+
+def test_the_removals_from_web_pages_are_those_that_the_study_counts(data):
+    names = [name for name, group in sample.CORPORA.items() if group == "web"]
+    pages = {page.id: page for page in sample.documents(data, names)}
+    removed = sample.removals(list(pages.values()), threads=1)
+    labels = {label.id: label for label in sample.read_labels()}
+    chosen = [name for name, removal in removed.items() if removal["step"] == "quality"]
+    assert all(labels[name].hash == pages[name].hash for name in chosen)
+    held_out = [labels[name].label for name in chosen if pages[name].part == "held-out"]
+    assert (len(held_out), held_out.count("sound")) == (33, 3)
