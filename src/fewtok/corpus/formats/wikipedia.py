@@ -23,7 +23,8 @@ def sniff_extract(reading: Reading) -> bool:
 
 
 def read_extract(reading: Reading) -> Iterator[Record]:
-    header, first, body, size = None, 0, [], 0
+    header, first, size = None, 0, 0
+    body: list[str] = []
     for number, line in enumerate(_lines(reading), 1):
         if start := _DOC_START.fullmatch(line.strip()):
             if header:

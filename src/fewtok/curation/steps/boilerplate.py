@@ -123,7 +123,7 @@ class _BoilerplateJudge(Judge):
         """None for a chat or several fields too, whose instructions recur on purpose."""
         fields, paths = page.fields, page.text_fields
         if name := self._options.field:
-            address = texts_at(fields, [name]).joined
+            address: object = texts_at(fields, [name]).joined
         else:
             nested = fields.get("metadata") or fields.get("meta")
             address = fields.get("url") or (nested.get("url") if isinstance(nested, dict) else None)

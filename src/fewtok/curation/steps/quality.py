@@ -62,14 +62,12 @@ class Quality(Step[QualityOptions]):
         self.rules = []
         for rule in RULES:
             is_named = rule.name in (*options.on, *options.limits)
-            if rule.name not in options.off and (
-                is_named or (rule.default and rule.family in options.families)
-            ):
+            if is_named or options.strict:
                 limit = options.limits.get(rule.name, rule.limit)
-                is_strict = is_named or options.strict
-                self.rules.append(
-                    replace(rule, limit=limit, outer=None, min_prose=STRICT) if is_strict else rule
-                )
+                rule = replace(rule, limit=limit, outer=None, min_prose=STRICT)
+            is_on = is_named or (rule.default and rule.family in options.families)
+            if is_on and rule.name not in options.off:
+                self.rules.append(rule)
 
     def examine(self, pages: Sequence[Page]) -> Iterator[Finding]:
         kinds = [page.form for page in pages]
