@@ -207,3 +207,10 @@ def test_the_sample_is_bounded_and_ignores_order(records):
 def test_flags_that_would_do_nothing_are_refused(flags, message):
     with pytest.raises(InputError, match=message):
         DomainOptions(**flags)
+
+
+def test_qualities_of_parts_are_refused_where_a_normalizer_would_shift_them():
+    records = [{"text": "e\u0301 b", "quality": 0.5}, {"text": "e\u0301 a", "quality": [0.1, 0.9]}]
+    assert open_domain(texts=records[:1], split="qwen2").rated().pieces.to_bytes() == [b" b", "é".encode()]
+    with pytest.raises(InputError, match="in NFC first"):
+        open_domain(texts=records, split="qwen2").rated()

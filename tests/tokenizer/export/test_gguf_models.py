@@ -78,9 +78,9 @@ def test_a_chat_gets_the_ids_of_its_template(llama, llama_cpp, cli, tmp_path):
     assert roles == [TOK.bos_id, TOK.eos_id, TOK.pad_id, TOK.special_ids["<|user|>"]]
 
 
-def test_a_tokenizer_that_adds_its_bos_does_so_there_too(llama, llama_cpp, tmp_path):
-    folder = shutil.copytree(llama[0], tmp_path / "model")
-    theirs = transformers.AutoTokenizer.from_pretrained(folder, add_bos_token=True)
+def test_a_saved_tokenizer_keeps_its_added_bos_and_tokens(llama, llama_cpp, tmp_path):
+    folder = tmp_path / "tokenizer"
+    theirs = transformers.AutoTokenizer.from_pretrained(llama[0], add_bos_token=True)
     theirs.add_tokens(["<tool>"])
     theirs.save_pretrained(folder)
     (file,) = fewtok.export(folder, output=tmp_path / "out", format="gguf").files

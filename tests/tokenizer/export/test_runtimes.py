@@ -124,6 +124,13 @@ def test_a_familys_own_class_gives_our_ids_or_refuses(split, build, texts, tmp_p
         kind.from_pretrained(tmp_path / "lookup")
 
 
+def test_a_normalizing_rule_serves_fewest_tokens_too(build, texts, tokenizers1, tmp_path):
+    case = Case(Tokenizer("qwen2", build("qwen2", True).tokens), tmp_path, texts)
+    assert case.normalized != texts and [*map(case.tok.encode, texts)] == case.ids
+    assert [row.ids for row in tokenizers.Tokenizer.from_file(case.file).encode_batch_fast(texts)] == case.ids
+    assert tokenizers1(tmp_path, texts) == {"ids": case.ids, "decoded": case.normalized}
+
+
 def test_merges_that_tiktoken_would_go_beyond_are_not_exported(tmp_path):
     tok = with_tokens("ab", "bc", "abc", merges=np.array([[97, 98], [98, 99], [97, 257]]))
     ranks = {token: id for id, token in enumerate(tok.spellings)}

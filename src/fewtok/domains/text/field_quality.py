@@ -103,9 +103,12 @@ class GivenQuality(Rater):
             return self._scaled(document, np.array([value]))
         value, ends = self._runs(document, value)
         by_character = np.repeat(self._scaled(document, value), np.diff(ends, prepend=0))
-        if len(by_character) == len(text):
-            return by_character
-        return by_character[np.cumsum(text & 0xC0 != 0x80) - 1]
+        is_first = text & 0xC0 != 0x80
+        if np.count_nonzero(is_first) != len(by_character):
+            raise BadValue(
+                "the split rule's normalizer moves the text's characters; put the text in NFC first"
+            )
+        return by_character[np.cumsum(is_first) - 1]
 
     def _runs(self, document: Document, values: Array) -> tuple[Array, Array]:
         """The values that count, and the character at which each one's run ends.

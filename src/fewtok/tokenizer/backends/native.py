@@ -8,18 +8,12 @@ import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import Count, convert
+from fewtok.runtime.json_files import convert
 from fewtok.runtime.messages import some_of
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary
 from fewtok.tokenizer.folder import DEFINITION
-from fewtok.tokenizer.transformers_files import TOKENIZER, Files, added_tokens, read_object
-
-
-class _AddedToken(msgspec.Struct):
-    id: Count
-    content: str
-    special: bool
+from fewtok.tokenizer.transformers_files import TOKENIZER, AddedToken, Files, added_tokens, read_object
 
 
 class TokensAdded(InputError):
@@ -30,7 +24,7 @@ def check_nothing_added(name: str, tokenizer: Tokenizer, files: Files) -> None:
     """Refuse Hugging Face files that add ordinary tokens, which change ids. `verify` finds other damage."""
     added = []
     with suppress(ValueError):
-        listed = convert(read_object(files, TOKENIZER).get("added_tokens"), list[_AddedToken] | None)
+        listed = convert(read_object(files, TOKENIZER).get("added_tokens"), list[AddedToken] | None)
         tokens = added_tokens(files, msgspec.to_builtins(listed or []))
         added = [token["content"] for token in tokens if not token["special"]]
     if unknown := [text for text in added if text not in tokenizer.special_ids]:

@@ -7,10 +7,11 @@ from typing import Any
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.storage import path_or_url
-from fewtok.tokenizer import load
 from fewtok.tokenizer import transformers_files as hf
+from fewtok.tokenizer.backends.pretrained import load
 from fewtok.tokenizer.export import gguf
 from fewtok.tokenizer.export.compatibility import Runtime
+from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.options import ExportOptions
 
 
@@ -31,10 +32,13 @@ class Exported:
 @takes(ExportOptions)
 def export(options: ExportOptions) -> Exported:
     """Write the tokenizer in `folder` in another format. With `gguf`, a model in that folder goes too."""
-    if options.format == "gguf" and hf.files_in(options.folder)(hf.MODEL_CONFIG):
+    files = hf.files_in(options.folder)
+    if options.format == "gguf" and (
+        files(hf.MODEL_CONFIG) or (files(hf.TOKENIZER) and not files(DEFINITION))
+    ):
         with progress.shown(options.progress):
-            file = gguf.write_model(options.folder, options.output, options.overwrite)
+            file = gguf.write_folder(options.folder, options.output, options.overwrite)
         return Exported(options.format, [file], [Runtime("llama.cpp", True)])
     tokenizer = load(options.folder)
-    files = tokenizer.export(options.output, format=options.format, overwrite=options.overwrite)
-    return Exported(options.format, files, tokenizer.runtimes())
+    paths = tokenizer.export(options.output, format=options.format, overwrite=options.overwrite)
+    return Exported(options.format, paths, tokenizer.runtimes())

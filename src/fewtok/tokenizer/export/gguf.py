@@ -62,8 +62,8 @@ def write_vocabulary(tokenizer: TokenizerDefinition, path: StrPath, overwrite: b
     return _write(path, overwrite, vocabulary)
 
 
-def write_model(folder: StrPath, path: StrPath, overwrite: bool) -> Path:
-    """`folder` holds a model and its tokenizer, as `save_pretrained` writes them."""
+def write_folder(folder: StrPath, path: StrPath, overwrite: bool) -> Path:
+    """`folder` holds a tokenizer and perhaps its model, as `save_pretrained` writes them."""
     require("gguf", extra="export", purpose="A GGUF file")
     from fewtok.tokenizer.export.gguf_weights import Weights
 
@@ -75,6 +75,8 @@ def write_model(folder: StrPath, path: StrPath, overwrite: bool) -> Path:
         own = convert(definition.get("added_tokens") or [], list[hf.AddedToken], "added_tokens")
     added = hf.added_tokens(files, msgspec.to_builtins(own))
     vocabulary = _vocabulary(name, definition, added, settings, hf.read_chat_template(files))
+    if not files(hf.MODEL_CONFIG):
+        return _write(path, overwrite, vocabulary)
     weights = Weights(folder)
     if not 0 <= weights.vocab_size - 1 - max(vocabulary.tokens) <= _MAX_UNUSED:
         raise InputError(
@@ -92,14 +94,16 @@ def _vocabulary(
     with validating(name, _REMEDY):
         is_bpe = "merges" in convert(definition.get("model"), dict, "model")
         model = convert(definition["model"], _Bpe, "model") if is_bpe else None
-    if model is None:
+    if model is None or not model.merges:
         raise InputError(f"llama.cpp cannot run {name}, which has no merges. Train with --portable.")
     tokens = {id: (text, _NORMAL) for text, id in model.vocab.items()}
     for token in added:
         id = token.get("id", model.vocab.get(token["content"], max(tokens, default=-1) + 1))
         tokens[id] = token["content"], _CONTROL if token["special"] else _USER_DEFINED
+    if max(tokens, default=0) >= len(tokens) + _MAX_UNUSED:
+        raise InputError(f"{name} leaves more than {_MAX_UNUSED:,} ids unused. {_REMEDY}")
     ids = {text: id for id, (text, _) in tokens.items()}
-    named = {key: ids[token["content"]] for key, token in hf.named_tokens(settings) if token["content"]}
+    named = {key: ids[text] for key, token in hf.named_tokens(settings) if (text := token["content"]) in ids}
     roles = {role: named[f"{role}_token"] for role in ("bos", "eos", "pad") if f"{role}_token" in named}
     return _Vocabulary(
         _pre_tokenizer(name, definition, model.ignore_merges),
@@ -161,7 +165,7 @@ def _write(path: StrPath, overwrite: bool, vocabulary: _Vocabulary, weights: Any
             file = stack.enter_context(atomic_folder(path, FOLDER, overwrite=overwrite)) / FOLDER.marker
         writer = GGUFWriter(file, weights.architecture if weights else "llama")
         stack.callback(writer.close)
-        _add_vocabulary(writer, vocabulary, weights.vocab_size if weights else len(vocabulary.tokens))
+        _add_vocabulary(writer, vocabulary, weights.vocab_size if weights else max(vocabulary.tokens) + 1)
         if weights:
             weights.describe(writer)
         writer.write_header_to_file()

@@ -119,7 +119,8 @@ class Weights:
             writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
 
     def _stored(self, files: hf.Files) -> dict[str, LocalTensor]:
-        names, tensors = [_WEIGHTS], {}
+        names = [_WEIGHTS]
+        tensors: dict[str, LocalTensor] = {}
         if not files(_WEIGHTS) and files(_INDEX):
             with validating(f"{self._folder}/{_INDEX}", _SAVE_AGAIN):
                 names = sorted({*convert(hf.read_object(files, _INDEX), _Index).weight_map.values()})
@@ -147,7 +148,7 @@ class Weights:
         return tensors
 
     def _converted(self, name: str, tensor: LocalTensor) -> Array:
-        rows = np.asarray(tensor.mmap_bytes()).reshape(tensor.shape[0], -1)
+        rows: Array = np.asarray(tensor.mmap_bytes()).reshape(tensor.shape[0], -1)
         if self.architecture == "llama" and (".attn_q." in name or ".attn_k." in name):
             # RoPE pairs the two halves of a head in transformers, and neighbouring rows in llama.cpp.
             rows = rows.reshape(-1, 2, self._head_size // 2, rows.shape[1]).swapaxes(1, 2)

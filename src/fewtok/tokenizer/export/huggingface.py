@@ -32,11 +32,11 @@ OVERRIDING_FILES = (
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 _GPT2 = _BYTE_LEVEL | {"use_regex": True}
 # The rules that `tokenizers` has built in.
-_BUILT_IN = {
+_BUILT_IN: dict[str, dict[str, Any]] = {
     "gpt2:bytelevel": _GPT2,
     "smollm2": {"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": True}, _GPT2]},
 }
-_NFC = {"type": "NFC"}
+_NFC, _BYTES = {"type": "NFC"}, {"type": "ByteLevel"}
 _ADDED = {**hf.NO_FLAGS, "special": True}
 # Beside some models' config.json, AutoTokenizer takes that model's class, which rebuilds the tokenizer around
 # its own pattern. Such a class has a callable `model`, and so refuses a setting of that name. The generic
@@ -81,16 +81,18 @@ def patterns_for(split: SplitRule) -> list[str] | None:
     return patterns_of({"pre_tokenizer": _bpe_pre_tokenizer(split)})
 
 
+def normalizes(definition: dict[str, Any]) -> bool:
+    """Whether a `tokenizer.json` has NFC as its only normalizer."""
+    return definition.get("normalizer") in (_NFC, _in_sequence(_NFC))
+
+
 def patterns_of(definition: dict[str, Any]) -> list[str] | None:
     """The patterns by which a byte-level `tokenizer.json` cuts, in turn; None if it does more than that.
 
     It may normalize to form C.
     """
-    match definition.get("normalizer"):
-        case None | {"type": "NFC"} | {"normalizers": [] | [{"type": "NFC"}]}:
-            pass
-        case _:
-            return None
+    if definition.get("normalizer") not in (None, _in_sequence()) and not normalizes(definition):
+        return None
     top = definition.get("pre_tokenizer")
     *cutting, last = (top.get("pretokenizers") if isinstance(top, dict) else None) or [top]
     patterns = []
@@ -134,14 +136,13 @@ def _normalizer_and_pre_tokenizer(
 ) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
     if tokenizer.split is None:
         steps = [{"type": "Replace", "pattern": {"Regex": old}, "content": new} for old, new in _BASES]
-        return {"type": "Sequence", "normalizers": steps}, None
+        return _in_sequence(*steps), None
     split, normalizer = tokenizer.split, _NFC if tokenizer.split.normalizes else None
     with suppress(pattern.Untranslatable):
         if tokenizer.merges is None:
             # `tokenizers` 1.0 refuses a ByteLevel pre-tokenizer before a Unigram model. So the bytes are
             # mapped first, by the normalizer, and the pattern has to match them in that form.
-            mapping: dict[str, Any] = {"type": "ByteLevel"}
-            mapping = {"type": "Sequence", "normalizers": [normalizer, mapping]} if normalizer else mapping
+            mapping = _in_sequence(_NFC, _BYTES) if normalizer else _BYTES
             return mapping, _split(pattern.translate(split, pattern.as_bytes))
         return normalizer, _bpe_pre_tokenizer(split)
     return None, _then_bytes(split.pattern)
@@ -149,6 +150,10 @@ def _normalizer_and_pre_tokenizer(
 
 def _bpe_pre_tokenizer(split: SplitRule) -> dict[str, Any]:
     return _BUILT_IN.get(split.name or "") or _then_bytes(pattern.for_bpe(split))
+
+
+def _in_sequence(*normalizers: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "Sequence", "normalizers": [*normalizers]}
 
 
 def _then_bytes(expression: str) -> dict[str, Any]:
