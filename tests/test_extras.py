@@ -34,6 +34,7 @@ EXTRAS = PROJECT["optional-dependencies"]
 CORE = [
     "train corpus.jsonl -o own --vocab-size 300",
     "train corpus.jsonl -o merges --vocab-size 300 --method bpe --split llama3",
+    "train corpus.jsonl -o chatty --vocab-size 300 --chat",
     "compare corpus.jsonl -t own",
     "curate corpus.jsonl --dry-run --steps secrets,pii",
     "encode own corpus.jsonl -o shards --format nanogpt",
@@ -41,6 +42,7 @@ CORE = [
 ]
 FEATURES = {
     "parquet": ["count corpus.jsonl table.parquet -o table.counts"],
+    "chat": ["encode chatty chat.jsonl -o chats --format parquet"],
     "compare": [
         "certify bert/tokenizer.json corpus.jsonl",
         "compare corpus.jsonl -t pieces.model",
@@ -135,6 +137,7 @@ def write_bert(folder):
 
 def write_inputs(folder):
     write_texts(folder / "corpus.jsonl", prose(20))
+    write(folder / "chat.jsonl", json.dumps({"messages": [{"role": "assistant", "content": "Hello."}]}))
     write_texts(folder / "test.jsonl", prose(2, seed=1))
     write(folder / "broken.jsonl", (folder / "corpus.jsonl").read_text("utf-8") + "{oops\n")
     write(folder / "page.html", f"<html><body><p>{prose(1)[0]}</p></body></html>")

@@ -9,7 +9,7 @@ import fewtok.certificate
 
 LAYERS = [
     "version", "runtime", "options", "redaction", "corpus", "split", "counts", "certificate",
-    "tokenizer", "domains", "objective", "measure", "verification", "training",
+    "tokenizer", "domains", "recipe", "objective", "measure", "verification", "training",
     "curation", "dataset", "learn", "cli",
 ]  # fmt: skip
 PACKAGE = Path(fewtok.__file__).parent

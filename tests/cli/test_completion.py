@@ -30,7 +30,7 @@ def offered(line):
         ("train --vocab-size 8k --split gp", ["gpt2", "gpt4"]),
         ("train --domain d", ["dna"]),
         ("count --format js", ["jsonl", "json"]),
-        ("encode --format ", ["megatron", "datatrove", "nanogpt", "llmc"]),
+        ("encode --format ", ["megatron", "datatrove", "nanogpt", "llmc", "parquet"]),
         ("word-pooled train --preset d1", ["d12"]),
         ("curate --steps pii,p", ["pii,profanity"]),
         ("train ", []),  # so the shell offers paths

@@ -10,7 +10,7 @@ from mutations import mutated
 
 from fewtok import InputError
 from fewtok.curation.config import describe, make_steps
-from fewtok.dataset.recipe import read_recipe
+from fewtok.recipe.recipe import read_recipe
 
 RECIPE = """tokenizer = "web.txt"
 tokens = "2M"

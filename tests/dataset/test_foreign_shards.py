@@ -15,7 +15,7 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.corpus import Corpus
-from fewtok.dataset.encode import find_end
+from fewtok.dataset.shard_encoder import find_end
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.document_encoder import CompiledBpe, DocumentEncoder
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer

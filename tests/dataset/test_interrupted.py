@@ -294,7 +294,7 @@ def test_a_run_that_cannot_unwind_is_tidied_too(at_url):
     assert not contents(Path("new")) and (at_url or not Path("new").exists())
 
 
-@pytest.mark.parametrize("format", LAYOUTS)
+@pytest.mark.parametrize("format", [name for name, layout in LAYOUTS.items() if not layout.to_rows])
 def test_a_wrong_end_id_in_the_manifest_is_noticed(format):
     encode(format=format)
     manifest = Path("out/shards.json")

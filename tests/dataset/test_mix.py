@@ -19,7 +19,8 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import FewtokWarning, InputError
 from fewtok.dataset import shuffle
-from fewtok.dataset.mix_plan import divide_capped, fill_quota
+from fewtok.dataset.mix_plan import fill_quota
+from fewtok.recipe.shares import divide_capped
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "mix-v1"
 TEXTS = {"web": prose(400, 1), "code": prose(100, 2), "made": prose(200, 3)}

@@ -11,7 +11,7 @@ from shard_samples import narrow, records
 
 import fewtok
 from fewtok import FewtokWarning, InputError
-from fewtok.dataset.recipe import read_recipe
+from fewtok.recipe.recipe import read_recipe
 from fewtok.runtime.validation import parse_amount
 
 CLEAN = """tokens = 2_000_000

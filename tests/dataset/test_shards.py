@@ -19,8 +19,10 @@ from small_tokenizers import tiny
 import fewtok
 from fewtok import CheckFailed, InputError, Specials
 from fewtok.corpus.file_selection import SHARD_SUFFIXES
-from fewtok.corpus.output_manifests import NamedInside
-from fewtok.dataset.encode import ShardEncoder
+from fewtok.corpus.output_manifests import SHARDS, NamedInside, read_manifest
+from fewtok.dataset.chat_encoder import ChatEncoder
+from fewtok.dataset.manifests import ShardsManifest
+from fewtok.dataset.shard_encoder import ShardEncoder
 from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo, megatron_index
 from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer.backends import open_tokenizer
@@ -81,7 +83,8 @@ def test_threads_and_batches_change_no_byte(tmp_path, monkeypatch):
 
 
 def test_the_unit_of_work_pickles():
-    framing = ShardEncoder(DocumentEncoder(open_tokenizer(narrow()), END), END, False, 2, ())
+    settings = read_manifest(FIXTURE, SHARDS, ShardsManifest)
+    framing = ShardEncoder(ChatEncoder(DocumentEncoder(open_tokenizer(narrow()), END)), settings, ())
     ids, _ = pickle.loads(pickle.dumps(framing))(Ragged.of_bytes([b"ok", b"the"]))
     assert ids.values.tolist() == [259, END, 257, END]
 
@@ -218,7 +221,7 @@ def test_a_document_may_run_on_into_the_next_llmc_shard(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "later fewtok"),
+        ('"version": 1', '"version": 3', "later fewtok"),
         ('"train_000000.idx"', '"../x"', "damaged"),
         ("{", "[", "damaged"),
     ],

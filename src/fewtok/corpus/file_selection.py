@@ -15,7 +15,7 @@ from fewtok.runtime.errors import InputError
 TOKENIZER_MARK = "fewtok.json"
 MARKERS = (CURATION, MIX, SHARDS, TOKENIZER_MARK)  # each is the last file written to its folder
 REPORT_MARK = '<meta name="generator" content="fewtok">'
-SHARD_SUFFIXES = (".bin", ".idx", ".ds", ".index", ".metadata")  # a test holds these to the layouts
+SHARD_SUFFIXES = (".bin", ".idx", ".ds", ".index", ".metadata", ".parquet")  # a test holds to the layouts
 START_BYTES = 256  # enough of a file to tell whether fewtok wrote it
 
 _DATASET = "dataset_info.json"

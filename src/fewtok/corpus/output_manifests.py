@@ -35,8 +35,8 @@ JOURNAL = "unfinished.jsonl"  # in place of SHARDS, until the last shard is writ
 
 REMEDY = "Copy it again, or make the folder anew."
 FORMATS = {
-    SHARDS: JsonFormat("fewtok", "shards", 1, REMEDY),
-    MIX: JsonFormat("fewtok", "mix", 1, REMEDY),
+    SHARDS: JsonFormat("fewtok", "shards", 2, REMEDY),
+    MIX: JsonFormat("fewtok", "mix", 2, REMEDY),
     CURATION: JsonFormat("format", "fewtok-curation", 1, "Copy it again, or run curate again."),
 }
 

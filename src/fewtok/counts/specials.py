@@ -49,23 +49,32 @@ class SpecialSpellings:
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.texts = sorted(texts, key=str.encode)
         self._sorted = Ragged.of_bytes(text.encode() for text in self.texts)
+        self.lengths = self._sorted.lengths
         self._is_first = np.zeros(256, np.bool_)
         self._is_first[self._sorted.values[self._sorted.offsets[:-1]]] = True
         self._firsts = np.flatnonzero(self._is_first).astype(np.uint8)
 
-    def remove(self, documents: Ragged) -> Runs:
+    def find(self, documents: Ragged) -> tuple[Array, Array]:
+        """Where each spelling starts among the bytes, and its place in `texts`."""
         text = np.ascontiguousarray(documents.values[: documents.offsets[-1]])
         rows = np.ascontiguousarray(documents.offsets, np.int64)
         tables = text, rows, self._firsts, self._is_first, self._sorted.values, self._sorted.offsets
-        if not (self.texts and (total := _find(*tables, np.empty((0, 2), np.int64)))):
+        found = np.empty((0, 2), np.int64)
+        if self.texts and (total := _find(*tables, found)):
+            _find(*tables, found := np.empty((total, 2), np.int64))
+        return found[:, 0], found[:, 1]
+
+    def remove(self, documents: Ragged) -> Runs:
+        text, rows = documents.values[: documents.offsets[-1]], np.asarray(documents.offsets, np.int64)
+        starts, found = self.find(documents)
+        if not len(starts):
             return Runs(documents, rows, Counter())
-        _find(*tables, found := np.empty((total, 2), np.int64))
-        starts, lengths = found[:, 0], self._sorted.lengths[found[:, 1]]
+        lengths = self.lengths[found]
         spans = np.diff(np.column_stack([starts, starts + lengths]).ravel(), prepend=0, append=len(text))
         kept = np.repeat(np.arange(len(spans)) % 2 == 0, spans)
         removed = offsets_of(lengths)
         moved = rows - removed[np.searchsorted(starts, rows)]
-        numbers, times = np.unique(found[:, 1], return_counts=True)
+        numbers, times = np.unique(found, return_counts=True)
         return Runs(
             Ragged(text[kept], np.union1d(moved, starts - removed[:-1])),
             moved,

@@ -12,6 +12,7 @@ from fewtok.corpus import Corpus, Document, ReadOptions, listed, to_utf8
 from fewtok.corpus.groups import NO_VALUE, OTHERS, group_of, label_of
 from fewtok.corpus.sources import origin_of
 from fewtok.curation.duplicates import ExactIndex, Index, NearIndex, Sketch
+from fewtok.dataset.chat_encoder import ChatEncoder, texts_and_rows
 from fewtok.dataset.manifests import MixFolder
 from fewtok.dataset.options import BudgetOptions
 from fewtok.domains import corpus_for
@@ -19,12 +20,13 @@ from fewtok.measure.flops import WIDTH_PER_LAYER, Model
 from fewtok.options import takes
 from fewtok.redaction.excerpts import Labels
 from fewtok.runtime import progress
-from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.messages import suggestion
 from fewtok.runtime.threads import Workers, batched, stream_beside
 from fewtok.tokenizer.backends import common_alphabet, open_tokenizers
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
+from fewtok.tokenizer.chat_renderer import ChatRenderer, reading_chats
 
 Record = dict[str, Any]  # as `--json` prints it
 
@@ -115,8 +117,9 @@ def budget(options: BudgetOptions) -> Budget:
     with progress.shown(options.progress):
         opened = open_tokenizers(options.tokenizers)
         alphabet = common_alphabet({name: tokenizer.alphabet for name, tokenizer in opened.items()})
-        corpus = corpus_for(alphabet, inputs, options.part(ReadOptions), texts=options.texts)
-        encoders = [DocumentEncoder(tokenizer, tokenizer.end_id()) for tokenizer in opened.values()]
+        reading = reading_chats(options.part(ReadOptions), map(ChatRenderer.of, opened.values()))
+        corpus = corpus_for(alphabet, inputs, reading, texts=options.texts)
+        encoders = [ChatEncoder(DocumentEncoder(each, each.end_id())) for each in opened.values()]
         counted = _count_tokens(corpus, encoders, options)
     total, sources, languages = counted.counts.sum(axis=0), counted.by(0), counted.by(1)
     label = Labels()
@@ -222,15 +225,15 @@ class TokenCounts:
 class _BatchCounter:
     """A picklable function from texts and their known languages to columns, sketches and languages."""
 
-    encoders: Sequence[DocumentEncoder]
+    encoders: Sequence[ChatEncoder]
     sketcher: Callable[[Sequence[str]], list[Sketch]] | None
     identify: Callable[[str], str] | None
 
     def __call__(self, batch: tuple[list[str], list[str | None]]) -> tuple[Array, list[Sketch], list[str]]:
         texts, known = batch
-        rows = Ragged.of_bytes(text.encode() for text in texts)
-        tokens = [encoder(rows).lengths + 1 for encoder in self.encoders]
-        columns = np.column_stack([np.ones(len(rows), np.int64), rows.lengths, *tokens])
+        rows = [texts_and_rows(texts, number) for number in range(len(self.encoders))]
+        tokens = [encoder.lengths(own) + 1 for encoder, (_, own) in zip(self.encoders, rows, strict=True)]
+        columns = np.column_stack([np.ones(len(texts), np.int64), rows[0][0].lengths, *tokens])
         languages = [
             language or (self.identify(text) if self.identify else NO_VALUE)
             for text, language in zip(texts, known, strict=True)
@@ -238,7 +241,7 @@ class _BatchCounter:
         return columns, self.sketcher(texts) if self.sketcher else [], languages
 
 
-def _count_tokens(corpus: Corpus, encoders: Sequence[DocumentEncoder], options: BudgetOptions) -> TokenCounts:
+def _count_tokens(corpus: Corpus, encoders: Sequence[ChatEncoder], options: BudgetOptions) -> TokenCounts:
     by, duplicates = options.by, options.duplicates
     cells: dict[tuple[str, str], int] = {}
     counts = np.zeros((MAX_CELLS + 1, 2, TOKENS + len(encoders)), np.int64)

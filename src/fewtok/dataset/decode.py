@@ -14,10 +14,10 @@ import orjson
 from fewtok.corpus import limits, listed
 from fewtok.corpus.output_guard import protect_inputs
 from fewtok.corpus.output_manifests import JOURNAL, REMEDY, SHARDS, OutputFile, read_manifest
-from fewtok.dataset.encode import find_end
 from fewtok.dataset.manifests import ShardsManifest
 from fewtok.dataset.options import DecodeOptions
-from fewtok.dataset.shard_formats import LAYOUTS, Layout, Shard, layout_named
+from fewtok.dataset.shard_encoder import find_end
+from fewtok.dataset.shard_formats import LAYOUTS, PARQUET, Layout, Shard, layout_named
 from fewtok.options import takes
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
@@ -39,6 +39,7 @@ class ShardSeries:
     end: int | None = None
     folder: Path = Path()
     files: list[OutputFile] = field(default_factory=list)  # from the manifest in `folder`
+    bos: int | None = None  # that was put before each document
 
 
 class Decoded:
@@ -90,7 +91,7 @@ class Decoded:
                 (end for end in (self._end, each.end, self._tokenizer.end_id()) if end is not None), None
             )
             for shard, ids in self._rows(self._shards(each), end):
-                yield each.name, self._text(shard, ids)
+                yield each.name, self._text(shard, ids[1:] if len(ids) and ids[0] == each.bos else ids)
 
     def _shards(self, series: ShardSeries) -> Iterator[Shard]:
         """No checksum covers the manifest, so its end id is compared with the one in each shard."""
@@ -208,7 +209,11 @@ def _series_of(folder: Path, tokenizer: AnyTokenizer) -> list[ShardSeries]:
     suffix, series = LAYOUTS[manifest.format].suffix, []
     for part in manifest.parts:
         paths = [folder / file.name for file in part.files if file.name.endswith(suffix)]
-        series.append(ShardSeries(part.name, paths, manifest.format, manifest.end_id, folder, part.files))
+        series.append(
+            ShardSeries(
+                part.name, paths, manifest.format, manifest.end_id, folder, part.files, manifest.bos_id
+            )
+        )
     return series
 
 
@@ -225,7 +230,10 @@ def find_shards(name: str) -> list[Path]:
     found: list[Path] = []
     for path in map(Path, given or sorted(glob.glob(name, recursive=True))):  # noqa: PTH207
         if path.is_dir():
-            found += sorted(file for file in path.rglob("*") if file.suffix in _SUFFIXES)
+            inside = sorted(file for file in path.rglob("*") if file.suffix in _SUFFIXES)
+            found += [
+                file for file in inside if file.suffix != PARQUET.suffix
+            ] or inside  # it may be the text
         elif other := next(filter(path.name.endswith, _SIDECARS), None):
             found.append(path.with_name(path.name.removesuffix(other) + _SIDECARS[other]))
         elif given or path.suffix in _SUFFIXES:

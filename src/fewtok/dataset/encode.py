@@ -1,8 +1,7 @@
 """`encode`: from documents to a folder of shards."""
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ import msgspec
 import numpy as np
 
 from fewtok.corpus import Corpus, ReadOptions, ReadStats, formats, listed
+from fewtok.corpus.fields import MESSAGES
 from fewtok.corpus.file_selection import TOKENIZER_MARK
-from fewtok.corpus.messages import Remedies
+from fewtok.corpus.messages import NoTextField, Remedies
 from fewtok.corpus.output_manifests import CURATION, MIX, SHARDS, input_files
 from fewtok.corpus.ranks import Rank
+from fewtok.dataset.chat_encoder import ChatEncoder, are_chats, rows_where
 from fewtok.dataset.manifests import (
     ReadSettings,
     ShardSettings,
@@ -23,22 +24,23 @@ from fewtok.dataset.manifests import (
     TokenizerIdentity,
 )
 from fewtok.dataset.options import EncodeOptions
+from fewtok.dataset.parquet_shards import arrow_modules
+from fewtok.dataset.shard_encoder import ShardEncoder, find_end, role_id
 from fewtok.dataset.shard_folder import check_output, open_folder
 from fewtok.dataset.shard_formats import LAYOUTS, Layout, StageFiles, choose_width, layout_named
-from fewtok.dataset.shard_writer import Encoded, NoDocuments, ShardWriter
+from fewtok.dataset.shard_writer import NoDocuments, ShardWriter
 from fewtok.dataset.splits import Split, ValidationFilter, find_splits, splits_of_rank
 from fewtok.domains import corpus_for
 from fewtok.options import takes
 from fewtok.runtime import cluster, progress
 from fewtok.runtime.arrays import Ragged
-from fewtok.runtime.errors import InputError, warn
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import path_or_url, url_of
-from fewtok.runtime.threads import Mapper, Workers, stream_beside
+from fewtok.runtime.threads import Mapper, Workers
 from fewtok.tokenizer.backends import AnyTokenizer, Kind, open_tokenizer
 from fewtok.tokenizer.backends.auto import identity, pretrained_name
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
-from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.tokenizer.batch import insert_id
+from fewtok.tokenizer.chat_renderer import BREAK, ChatRenderer
 
 _OTHER_FOLDERS = {CURATION: "a curated corpus", MIX: "a mix", TOKENIZER_MARK: "a tokenizer"}
 
@@ -52,6 +54,7 @@ class Shards:
     end_id: int
     vocab_size: int
     documents: int
+    chats: int  # among the documents
     bytes: int
     tokens: int
     files: list[str]
@@ -69,42 +72,30 @@ class Shards:
         return f"<Shards for {self.format}: {self.tokens:,} tokens of {self.documents:,} documents>"
 
 
-@dataclass(frozen=True)
-class ShardEncoder:
-    """A picklable function from a batch of documents to their ids as a shard holds them, end ids included."""
-
-    encoder: DocumentEncoder
-    end_id: int
-    end_first: bool
-    id_bytes: int
-    unknown_ids: tuple[int, ...]
-
-    def __call__(self, texts: Ragged) -> tuple[Ragged, int]:
-        """The ids, and how many of them are the unknown token."""
-        rows = self.encoder(texts)
-        unknown = sum(int(np.count_nonzero(rows.values == token)) for token in self.unknown_ids)
-        rows = Ragged(rows.values.astype(f"<u{self.id_bytes}", copy=False), rows.offsets)
-        places = rows.offsets[:-1] if self.end_first else rows.offsets[1:]
-        return insert_id(rows, places, self.end_id), unknown
-
-
 @takes(EncodeOptions)
 def encode(options: EncodeOptions) -> Shards:
-    """Write the documents' ids, in order, as `megatron`, `datatrove`, `nanogpt` or `llmc` shards.
+    """Write the documents' ids, in order, as `megatron`, `datatrove`, `nanogpt`, `llmc` or `parquet` shards.
 
+    A record of `messages` goes through the tokenizer's chat template, and in Parquet has a loss mask.
     A folder that `mix` wrote gives a folder of shards for each stage. The same call resumes a stopped one.
     `scheduler` is a Dask cluster to encode on. `rank` encodes one of `world_size` shares of the inputs into
     a folder inside `output`.
     """
     layout = layout_named(options.format)
     _shard_tokens(options, layout, 2)  # so that a wrong size is refused before any work
+    if layout.to_rows:
+        arrow_modules()
+    elif options.pack:
+        raise InputError(f"--pack makes rows, and {layout.name} is a stream of ids. Give --format parquet.")
     remedies = Remedies(format="--input-format")
     formats.check_name(reading := options.part(ReadOptions, format=options.input_format, remedies=remedies))
     inputs, rank = listed(options.inputs), Rank.of(options.rank, options.world_size)
     folder = _output_folder(options, inputs, rank)
     with progress.shown(options.progress), cluster.connect(options.scheduler) as shared:
         tokenizer = open_tokenizer(options.tokenizer)
-        splits = find_splits(inputs, listed(options.validation), layout, folder, tokenizer, reading)
+        chats = ChatRenderer.of(tokenizer)
+        chats = chats and replace(chats, needs_marks=bool(layout.to_rows))
+        splits = find_splits(inputs, listed(options.validation), layout, folder, tokenizer, reading, chats)
         held = next(
             (split for split in splits if split.is_validation and not splits[0].is_deduplicated), None
         )
@@ -113,7 +104,7 @@ def encode(options: EncodeOptions) -> Shards:
         settings = _settings(options, layout, tokenizer, reading, splits)
         unknown = tuple(np.flatnonzero(tokenizer.vocabulary.kinds == Kind.UNKNOWN).tolist())
         encoder = DocumentEncoder(tokenizer, settings.end_id)
-        to_ids = ShardEncoder(encoder, settings.end_id, layout.end_first, settings.id_bytes, unknown)
+        to_ids = ShardEncoder(ChatEncoder(encoder), settings, unknown)
 
         def corpus_of(split: Split) -> Corpus:
             texts = options.texts if split is splits[0] else None
@@ -123,6 +114,7 @@ def encode(options: EncodeOptions) -> Shards:
         corpora = [validation if validation and s.is_validation else corpus_of(s) for s in splits]
         name, is_loadable = _metadata_name(options, settings)
         with (
+            nullcontext() if chats else _naming_template(tokenizer),
             open_folder(folder, settings, options.overwrite) as target,
             nullcontext(shared) if shared else Workers(options.threads) as workers,
             ValidationFilter(validation, is_text=tokenizer.alphabet.is_bytes) as held_out,
@@ -152,6 +144,7 @@ def encode(options: EncodeOptions) -> Shards:
         manifest.end_id,
         manifest.vocab_size,
         manifest.documents,
+        sum(part.chats for part in parts),
         manifest.bytes,
         manifest.tokens,
         files=[file for summary in summaries for file in summary["files"]],
@@ -162,6 +155,18 @@ def encode(options: EncodeOptions) -> Shards:
         advice=_advice(manifest, splits, folder, name, is_loadable),
         folder=folder,
     )
+
+
+@contextmanager
+def _naming_template(tokenizer: AnyTokenizer) -> Iterator[None]:
+    try:
+        yield
+    except NoTextField as error:
+        if f"'{MESSAGES}." not in str(error):
+            raise
+        raise NoTextField(
+            f"{error} For chats, {tokenizer.name} needs a chat template, as `train --chat` gives."
+        ) from None
 
 
 def _output_folder(options: EncodeOptions, inputs: list[Any], rank: Rank | None) -> Path:
@@ -181,10 +186,17 @@ def _settings(
     end_id = find_end(tokenizer, options.eos)
     vocab_size = max(len(tokenizer.vocabulary.tokens), end_id + 1)
     id_bytes = choose_width(layout, vocab_size, options.id_bytes)
+    bos_id = role_id(tokenizer, "bos") if options.add_bos else None
+    if options.add_bos and bos_id is None:
+        raise InputError(f"{tokenizer.name} has no BOS token. Train it with --bos, or leave --add-bos out.")
+    pad_id = role_id(tokenizer, "pad") if options.pack else None
     return ShardSettings(
         format=layout.name,
         id_bytes=id_bytes,
         end_id=end_id,
+        bos_id=bos_id,
+        pack=options.pack and int(options.pack),
+        pad_id=end_id if options.pack and pad_id is None else pad_id,
         vocab_size=vocab_size,
         shard_tokens=_shard_tokens(options, layout, id_bytes),
         tokenizer=TokenizerIdentity(**identity(tokenizer)),
@@ -222,11 +234,20 @@ def _write_split(
 ) -> ShardSplit:
     if kept := len(writer.shards):
         progress.note(f"{name}: keeping {kept:,} of an earlier run's shards, if their text is unchanged")
-    left_out = ReadStats()
+    left_out, chats, marks = ReadStats(), 0, 0
+
+    def batches() -> Iterator[Ragged]:
+        nonlocal chats, marks
+        for batch in held_out.batches(corpus, left_out):
+            if (is_chat := are_chats(batch)).any():
+                chats += int(is_chat.sum())
+                marks += int(np.count_nonzero(rows_where(batch, is_chat).values >= BREAK[0]))
+            task.update(corpus.position, f"{corpus.stats.bytes:,} bytes")
+            yield batch
+
     with progress.task(f"Encoding {name}", corpus.size) as task:
-        batches = _with_progress(held_out.batches(corpus, left_out), corpus, task)
         try:
-            writer.write(_encoded(writer.skip_written(batches), to_ids, workers))
+            writer.write(to_ids.stream(writer.skip_written(batches()), workers), workers.count)
         except NoDocuments:
             if not left_out.documents:
                 raise
@@ -235,34 +256,18 @@ def _write_split(
                 "too, and are kept out of training. Give --validation other documents."
             ) from None
     read = corpus.stats
-    written = replace(read, documents=read.documents - left_out.documents, bytes=read.bytes - left_out.bytes)
+    size = read.bytes - left_out.bytes - marks
+    written = replace(read, documents=read.documents - left_out.documents, bytes=size)
     return ShardSplit(
         name=name,
         **written.to_json(),
+        chats=chats,
         tokens=sum(shard.tokens for shard in writer.shards),
         duplicates_of_held_out=left_out.documents,
         inputs=input_files(corpus.manifest()),
         shards=[shard.in_manifest() for shard in writer.shards],
         files=[file for shard in writer.shards for file in shard.files],
     )
-
-
-def _with_progress(batches: Iterable[Ragged], corpus: Corpus, task: progress.Task) -> Iterator[Ragged]:
-    for batch in batches:
-        task.update(corpus.position, f"{corpus.stats.bytes:,} bytes")
-        yield batch
-
-
-def _encoded(batches: Iterator[Ragged], to_ids: ShardEncoder, workers: Mapper) -> Iterator[Encoded]:
-    unknown = 0
-    for texts, (ids, more) in stream_beside(workers, to_ids, ((batch, batch) for batch in batches)):
-        unknown += more
-        yield Encoded(texts, ids)
-    if unknown:
-        warn(
-            f"{to_ids.encoder.tokenizer.name} gave {unknown:,} unknown tokens, whose text is lost. "
-            "A byte-level tokenizer gives none."
-        )
 
 
 def _summary(part: ShardSplit, folder: Path) -> dict[str, Any]:
@@ -283,47 +288,20 @@ def _advice(
     lines = []
     if url_of(folder) and not layout.reads_urls:
         lines.append("# copy the shards to a disk, and give that folder in place of the URL")
+    if any(part.chats for part in manifest.parts) and not layout.to_rows:
+        lines.append(f"# {layout.name} has no loss masks, so all of a chat is learned; parquet has them")
     for name in stages:
         if len(stages) > 1:
             lines.append(f"# stage {name}")
         lines += layout.advice(
             StageFiles(
-                files[name], validation, manifest.id_bytes, manifest.vocab_size, tokenizer_name, is_loadable
+                files[name],
+                validation,
+                manifest.id_bytes,
+                manifest.vocab_size,
+                tokenizer_name,
+                is_loadable,
+                bool(manifest.pack),
             )
         )
     return "\n".join(lines)
-
-
-def find_end(tokenizer: AnyTokenizer, wanted: str | int | None) -> int:
-    """The id that `wanted` names by number or spelling, or else the tokenizer's own end token.
-
-    The number just past the vocabulary adds an id.
-    """
-    if wanted is None:
-        if (end := tokenizer.end_id()) is not None:
-            return end
-        raise InputError(f"{tokenizer.name} has no token that ends a document. {_remedy(tokenizer)}")
-    tokens, kinds = tokenizer.vocabulary.tokens, tokenizer.vocabulary.kinds
-    if isinstance(wanted, int) or re.fullmatch(r"-?[0-9]{1,12}", wanted):
-        end = int(wanted)
-    else:
-        end = tokenizer.vocabulary.specials.get(wanted)
-        spellings = tokens.to_bytes() if end is None else []
-        if (spelling := wanted.encode(errors="replace")) in spellings:
-            end = spellings.index(spelling)
-    if end is None or not 0 <= end <= len(tokens):
-        raise InputError(f"--eos {wanted} is no token of {tokenizer.name}. {_remedy(tokenizer)}")
-    is_ordinary = end < len(tokens) and kinds[end] == Kind.ORDINARY
-    if is_ordinary and (isinstance(tokenizer, FewtokTokenizer) or len(tokens[end]) < 2):
-        raise InputError(f"--eos {wanted} is a token that ordinary text needs. {_remedy(tokenizer)}")
-    return end
-
-
-def _remedy(tokenizer: AnyTokenizer) -> str:
-    specials, size = list(tokenizer.vocabulary.specials), len(tokenizer.vocabulary.tokens)
-    named = (
-        f"Name one of its special tokens ({', '.join(specials[:8])}) in --eos, or give"
-        if specials
-        else "Give"
-    )
-    return f"{named} --eos {size} to add an id; the model then needs {size + 1:,} embeddings."

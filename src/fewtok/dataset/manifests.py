@@ -24,6 +24,7 @@ from fewtok.corpus.output_manifests import (
     hint_of_git,
     read_manifest,
 )
+from fewtok.dataset.parquet_shards import Packing
 from fewtok.dataset.shard_formats import LAYOUTS
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.json_files import Count
@@ -42,6 +43,7 @@ class MixSource(Struct, frozen=True, kw_only=True):
     name: str
     synthetic: bool
     documents: Count
+    chats: Count = 0  # among those that are not filtered
     filtered: Count
     held_out: Count
     duplicates_of_held_out: Count
@@ -114,6 +116,7 @@ class ShardSplit(NamedInside, frozen=True, kw_only=True):
     """The shards of `train`, `val` or one stage of a mix."""
 
     documents: Count
+    chats: Count = 0  # among the documents
     bytes: Count
     empty: Count
     skipped: Count
@@ -141,6 +144,9 @@ class ShardSettings(Struct, frozen=True, kw_only=True):
     format: str
     id_bytes: Literal[2, 4]
     end_id: Count
+    bos_id: Count | None = None  # if it comes before each document that is no chat
+    pack: Count | None = None  # the length of a packed row
+    pad_id: Count | None = None  # in packed rows
     vocab_size: Count = 0
     shard_tokens: Count
     tokenizer: TokenizerIdentity
@@ -150,6 +156,10 @@ class ShardSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.format not in LAYOUTS:
             raise ValueError("'format' is no shard format")
+
+    @property
+    def packing(self) -> Packing | None:
+        return Packing(self.pack, self.pad_id or 0) if self.pack else None
 
 
 class ShardsManifest(ShardSettings, frozen=True, kw_only=True):
@@ -209,6 +219,7 @@ class MixFolder:
     stages: dict[str, list[Source]]  # in order, by the names of their folders
     stage_bytes: dict[str, int]
     validation: list[Source]
+    has_chats: bool
 
     @classmethod
     def among(cls, inputs: list[StrPath]) -> "MixFolder | None":
@@ -227,7 +238,8 @@ class MixFolder:
         manifest = read_mix(path)
         files = {part.name: [_source(path, file) for file in part.files] for part in manifest.parts}
         validation = files.pop(VALIDATION, [])
-        return cls(path, manifest.tokenizer, files, {s.name: s.bytes for s in manifest.stages}, validation)
+        sizes, has_chats = {s.name: s.bytes for s in manifest.stages}, any(s.chats for s in manifest.sources)
+        return cls(path, manifest.tokenizer, files, sizes, validation, has_chats)
 
 
 def _source(folder: Path, file: OutputFile) -> Source:

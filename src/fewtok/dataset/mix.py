@@ -16,6 +16,7 @@ from fewtok.corpus.output_guard import sources_outside
 from fewtok.corpus.output_manifests import FOLDERS, MIX, VALIDATION, OutputFile
 from fewtok.corpus.toml_settings import blaming
 from fewtok.dataset import shuffle
+from fewtok.dataset.chat_encoder import ChatEncoder
 from fewtok.dataset.manifests import (
     MixManifest,
     MixPart,
@@ -26,7 +27,6 @@ from fewtok.dataset.manifests import (
 )
 from fewtok.dataset.mix_plan import Planner, StagePlan
 from fewtok.dataset.options import MixOptions
-from fewtok.dataset.recipe import Recipe, SourceRecipe, read_recipe
 from fewtok.dataset.source_index import (
     DUPLICATE,
     HELD_OUT,
@@ -36,6 +36,7 @@ from fewtok.dataset.source_index import (
     split_validation,
 )
 from fewtok.options import takes
+from fewtok.recipe.recipe import Recipe, SourceRecipe, read_recipe
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError, warn
@@ -88,7 +89,8 @@ def mix(options: MixOptions) -> Mix:
     recipe, output = read_recipe(options.recipe), None if options.dry_run else options.output
     if (spec := recipe.tokenizer if options.tokenizer is None else options.tokenizer) is None:
         raise InputError(
-            f'{recipe.place} weighs in tokens. Add tokenizer = "..." at its top, or give --tokenizer.'
+            f'{recipe.place} weighs in tokens. Give --tokenizer, or add tokenizer = "..." at its top. '
+            "`fewtok train` makes one for the recipe."
         )
     if output is not None:
         check_folder_output(output, FOLDERS[MIX], overwrite=options.overwrite)
@@ -99,7 +101,7 @@ def mix(options: MixOptions) -> Mix:
     )
     with progress.shown(options.progress):
         tokenizer = open_tokenizer(spec)
-        encoder = DocumentEncoder(tokenizer, tokenizer.end_id())
+        encoder = ChatEncoder(DocumentEncoder(tokenizer, tokenizer.end_id()))
         with _folders(output, options.overwrite) as (folder, scratch), Workers(options.threads) as workers:
             manifest, copies = _plan(recipe, encoder, scratch, workers)
             if folder:
@@ -135,7 +137,7 @@ def _folders(output: StrPath | None, overwrite: bool) -> Iterator[tuple[Path | N
 
 
 def _plan(
-    recipe: Recipe, encoder: DocumentEncoder, scratch: Path, workers: Workers
+    recipe: Recipe, encoder: ChatEncoder, scratch: Path, workers: Workers
 ) -> tuple[MixManifest, list[Copies]]:
     """The manifest without its files, and the documents of each of its parts."""
     sources = []
@@ -153,7 +155,7 @@ def _plan(
     if recipe.validation:
         copies.append({index: role == HELD_OUT for index, role in roles.items()})
     manifest = MixManifest(
-        tokenizer=TokenizerIdentity(**identity(encoder.tokenizer)),
+        tokenizer=TokenizerIdentity(**identity(encoder.plain.tokenizer)),
         seed=recipe.seed,
         documents=sum(stage.documents for stage in stages),
         tokens=sum(stage.tokens for stage in stages),
@@ -211,6 +213,7 @@ def _source_entry(source: SourceIndex, roles: Array, uses: Array) -> MixSource:
         name=name,
         synthetic=source.recipe.synthetic,
         documents=source.read.documents,
+        chats=source.chats,
         filtered=source.read.documents - len(roles),
         held_out=counts[HELD_OUT],
         duplicates_of_held_out=counts[DUPLICATE],

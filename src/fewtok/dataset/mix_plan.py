@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
 from fewtok.dataset import shuffle
-from fewtok.dataset.recipe import SourceRecipe, Stage
 from fewtok.dataset.source_index import Group, SourceIndex
+from fewtok.recipe.recipe import SourceRecipe, Stage
+from fewtok.recipe.shares import breadth, divide_budget, fits
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import InputError
 
@@ -51,15 +51,9 @@ class Planner:
         self.uses = {source: np.zeros(len(source.tokens), np.uint16) for source in sources}
 
     def plan(self, stages: list[Stage]) -> list[StagePlan]:
-        """The stages with the least choice draw first, so that a broad one cannot use up their documents."""
         quotas = {stage.name: self._quotas(stage) for stage in stages}
-
-        def breadth(stage: Stage) -> tuple[bool, int]:
-            free = [quota.size for quota in quotas[stage.name] if quota.source.name in stage.free]
-            return not stage.min_length and stage.max_length is None, sum(free) if len(free) > 1 else 0
-
         plans = {}
-        for stage in sorted(stages, key=breadth):
+        for stage in sorted(stages, key=lambda stage: breadth(stage, *_sizes(quotas[stage.name]))):
             try:
                 plans[stage.name] = self._plan(stage, quotas[stage.name])
             except InputError as error:
@@ -74,7 +68,8 @@ class Planner:
 
     def _plan(self, stage: Stage, quotas: list[Quota]) -> StagePlan:
         budget = stage.tokens or sum(quota.size for quota in quotas)
-        for quota, amount in zip(quotas, self._divide_budget(stage, quotas, budget), strict=True):
+        caps = np.array([self._tokens_left(quota.group, stage) for quota in quotas], float)
+        for quota, amount in zip(quotas, divide_budget(stage, *_sizes(quotas), caps, budget), strict=True):
             quota.planned = float(amount)
         sources = dict.fromkeys(quota.group.source for quota in quotas)
         copies = {source: np.zeros_like(self.uses[source]) for source in sources}
@@ -92,34 +87,6 @@ class Planner:
         plan = StagePlan(stage, budget, quotas, copies)
         _check_delivery(plan)
         return plan
-
-    def _divide_budget(self, stage: Stage, quotas: list[Quota], budget: int) -> Array:
-        """A pool is the groups of one weighted source, or those of all the sources without a weight."""
-        sizes = np.array([quota.size for quota in quotas], float)
-        weights = np.where(sizes > 0, (sizes / max(sizes.max(), 1)) ** (1 / stage.temperature), 0)
-        caps = np.array([self._tokens_left(quota.group, stage) for quota in quotas], float)
-        names = np.array([quota.source.name for quota in quotas])
-        synthetic, free = np.array([quota.source.synthetic for quota in quotas]), np.isin(names, stage.free)
-        pools = [(names == name, share) for name, share in stage.shares.items()]
-        pools += [(free, 1 - sum(stage.shares.values()))] if stage.free else []
-        pool, share = min(pools, key=lambda pool: caps[pool[0]].sum() / pool[1])
-        if not budget or caps[pool].sum() < max(1, share * budget - 0.5):
-            raise _shortage(stage, list(compress(quotas, pool)), share, budget, caps[pool].sum())
-        amounts = np.zeros(len(quotas))
-        for pool, share in pools:
-            amounts[pool] = divide_capped(share * budget, weights[pool], caps[pool])
-        if (excess := amounts[synthetic].sum() - stage.max_synthetic * budget) > 0.5:
-            cut, raised = free & synthetic, free & ~synthetic
-            wanted = amounts[raised].sum() + excess
-            if caps[raised].sum() < wanted - 0.5:
-                others = ", ".join(dict.fromkeys(names[raised]))
-                raise InputError(
-                    f"With max_synthetic at {stage.max_synthetic:.1%}, {others} must give {wanted:,.0f} "
-                    f"tokens, and max_epochs leaves {caps[raised].sum():,.0f}. Lower tokens, or raise a cap."
-                )
-            amounts[cut] = divide_capped(amounts[cut].sum() - excess, weights[cut], caps[cut])
-            amounts[raised] = divide_capped(wanted, weights[raised], caps[raised])
-        return amounts
 
     def _tokens_left(self, group: Group, stage: Stage) -> int:
         """Under the epoch cap, which holds for the group as a whole and for each document."""
@@ -148,25 +115,11 @@ class Planner:
 
 
 def _eligible(group: Group, stage: Stage) -> Array:
-    lengths = group.source.tokens[group.rows]
-    return group.rows[(lengths >= stage.min_length) & (lengths <= (stage.max_length or math.inf))]
+    return group.rows[fits(stage, group.source.tokens[group.rows])]
 
 
-def _shortage(stage: Stage, quotas: list[Quota], share: float, budget: int, left: float) -> InputError:
-    names = ", ".join(dict.fromkeys(quota.source.name for quota in quotas))
-    lengths = f" of {stage.min_length:,} tokens or more" if stage.min_length else ""
-    if stage.max_length:
-        lengths = f" of {stage.min_length:,} to {stage.max_length:,} tokens"
-    if not (size := sum(quota.size for quota in quotas)):
-        remedy = "Widen the lengths" if lengths else "All of them repeat held-out ones. Run curate"
-        return InputError(f"There are no training documents{lengths} in {names}. {remedy}, or leave it out.")
-    caps = " and ".join(dict.fromkeys(f"{quota.source.max_epochs:g}" for quota in quotas))
-    fewer = f"Lower tokens to {math.floor(left / share):,}, lower" if left else "Lower other stages' use or"
-    return InputError(
-        f"It needs {share * budget:,.0f} tokens ({share:.1%} of {budget:,}) from {names}, whose training "
-        f"documents{lengths} hold {size:,}. That is {share * budget / size:.2f} epochs, and over all stages "
-        f"max_epochs = {caps} leaves {left:,.0f} tokens. {fewer} the weight, or raise max_epochs."
-    )
+def _sizes(quotas: list[Quota]) -> tuple[list[SourceRecipe], Array]:
+    return [quota.source for quota in quotas], np.array([quota.size for quota in quotas], float)
 
 
 def _check_delivery(plan: StagePlan) -> None:
@@ -186,22 +139,10 @@ def _check_delivery(plan: StagePlan) -> None:
         )
 
 
-# The arithmetic of a mix: dividing tokens under caps, and filling a quota with whole documents.
+# Filling a quota with whole documents.
 
 _SWAPS = 16
 _SWAP_CANDIDATES = 1 << 12
-
-
-def divide_capped(total: float, weights: Array, caps: Array) -> Array:
-    """`total` in proportion to `weights`. What exceeds one cap goes to the others (water-filling)."""
-    amounts, is_open = np.zeros(len(weights)), weights > 0
-    while is_open.any():
-        amounts[is_open] = (total - amounts[~is_open].sum()) * weights[is_open] / weights[is_open].sum()
-        if not (full := is_open & (amounts > caps)).any():
-            break
-        amounts[full] = caps[full]
-        is_open &= ~full
-    return amounts
 
 
 def fill_quota(lengths: Array, quota: int) -> Array:

@@ -33,7 +33,8 @@ from fewtok.tokenizer.options import ANY_TOKENIZER
 if TYPE_CHECKING:
     from fewtok.tokenizer.backends import TokenizerSpec, TokenizerSpecs
 
-SHARD_FORMATS = ("megatron", "datatrove", "nanogpt", "llmc")
+SHARD_FORMATS = ("megatron", "datatrove", "nanogpt", "llmc", "parquet")
+MAX_PACK = 1 << 20
 DUPLICATES = ("exact", "near", "none")
 
 _BUDGET, _RATES = "The budget", "Your rates"  # headings of --help
@@ -170,21 +171,31 @@ class EncodeOptions(ClusterOptions, RunOptions, RecordOptions):
         Inputs, Flag("INPUT", "Documents for validation shards, kept out of training.", repeats=True)
     ] = ()
     shard_size: Annotated[
-        int | None, Flag("COUNT", "The tokens in a shard, such as 500M.", None, "1B; 100M for llmc")
+        int | None,
+        Flag("COUNT", "The tokens in a shard, such as 500M.", None, "1B; 100M for llmc and parquet"),
     ] = None
     id_bytes: Annotated[int | None, Flag("2|4", "The width of an id.", None, "the least that fits")] = None
     eos: EndToken = None
+    add_bos: Annotated[
+        bool,
+        Flag(None, "Put the BOS token before each document. A chat has what its template gives.", SPECIALS),
+    ] = False
+    pack: Annotated[
+        int | None, Flag("N", "With parquet: pack documents by best fit into rows of this many tokens.")
+    ] = None
     input_format: InputFormat = None
     overwrite: Overwrite = False
 
     def check(self) -> None:
-        if self.format in FORMATS:
+        if self.format in FORMATS and self.format not in SHARD_FORMATS:
             raise InputError(
                 f"--format names the shards' format here: {', '.join(SHARD_FORMATS)}. "
                 f"Give {self.format} to --input-format."
             )
         if self.id_bytes not in (None, 2, 4):
             raise InputError(f"--id-bytes is {self.id_bytes}; give 2 (16 bits) or 4 (32 bits).")
+        if self.pack is not None:
+            check_integer("--pack", self.pack, 2, MAX_PACK)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -58,6 +58,8 @@ _DIFFERENCES = {
     "format": "another --format",
     "id_bytes": "another --id-bytes",
     "end_id": "another --eos",
+    "bos_id": "another --add-bos",
+    "pack": "another --pack",
     "shard_tokens": "another --shard-size",
     "reading": "other reading options",
     "sources": "other inputs",
@@ -216,7 +218,7 @@ def _check_files(settings: ShardSettings, shards: list[JournalEntry]) -> None:
         size = len(layout.header(0, 2)) + tokens[shard.part] * settings.id_bytes
         suffixes = layout.suffixes if shard.is_last or not layout.one_file else []
         found = ["".join(Path(file.name).suffixes) for file in shard.files]
-        if found != suffixes or (shard.files and shard.files[0].size != size):
+        if found != suffixes or (shard.files and not layout.to_rows and shard.files[0].size != size):
             raise ValueError(f"shard {shard.number} of {shard.part} does not fit its files")
 
 

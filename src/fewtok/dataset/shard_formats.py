@@ -1,17 +1,18 @@
-"""The shard formats of Megatron, datatrove, nanoGPT and llm.c. All numbers in shards are little-endian."""
+"""The shard formats of Megatron, datatrove, nanoGPT, llm.c and `datasets`. All numbers are little-endian."""
 
 import os
 import shlex
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 
-from fewtok.runtime.arrays import Array, offsets_of
+from fewtok.dataset.parquet_shards import Packing, read_sequences, write_parquet
+from fewtok.runtime.arrays import Array, Ragged, offsets_of
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import url_of
 
@@ -30,7 +31,7 @@ class ShardInfo:
 
 @dataclass(frozen=True)
 class Shard:
-    """A file of ids that is open for reading."""
+    """A file of ids that is open for reading. Parquet's has no `tokens` or `offsets` but in its rows."""
 
     path: Path  # of the ids
     layout: str
@@ -66,6 +67,7 @@ class StageFiles:
     vocab_size: int
     tokenizer: str  # as `ShardInfo` names it
     is_loadable: bool  # whether transformers finds the tokenizer by that name
+    is_packed: bool
 
     @property
     def folder(self) -> Path:
@@ -83,6 +85,8 @@ class Layout:
     recognises: Callable[[Path], bool] | None = None  # tells its shards from others with the same suffix
     header: Callable[[int, int], bytes] = lambda tokens, id_bytes: b""
     sidecars: Callable[[ShardInfo], dict[str, bytes]] | None = None  # the other files, by suffix
+    # For a shard of rows with labels, and not of bare ids: writes batches of documents on so many threads.
+    to_rows: Callable[[Iterable[Ragged], BinaryIO, Packing | None, int | None], None] | None = None
     found_by: str = ""  # the suffix by which the trainer finds a shard, if not `suffix`; that file comes last
     widths: tuple[int, ...] = (2, 4)
     end_first: bool = False  # the end id comes before each document
@@ -327,8 +331,43 @@ LLMC = Layout(
 )
 
 
+# Parquet that `datasets` loads, for transformers' `Trainer` and TRL's `SFTTrainer`.
+
+
+class _ParquetShard(Shard):
+    def documents(self) -> Iterator[Array]:
+        try:
+            yield from read_sequences(self.path)
+        except ValueError as error:
+            raise damaged(self.path, str(error)) from None
+
+
+def _parquet_advice(stage: StageFiles) -> list[str]:
+    files = {"train": absolute(stage.folder / "train_*.parquet")}
+    if stage.validation:
+        files["validation"] = absolute(next(iter(stage.validation)).parent / "val_*.parquet")
+    collator = "default_data_collator" if stage.is_packed else "DataCollatorForSeq2Seq(tokenizer)"
+    return [
+        f"data = datasets.load_dataset('parquet', data_files={files!r})",
+        f"# transformers: Trainer(model, args, {collator}, data['train'])",
+        "# TRL: SFTTrainer(model, SFTConfig(max_length=None), train_dataset=data['train'])",
+    ]
+
+
+PARQUET = Layout(
+    "parquet",
+    ".parquet",
+    lambda path: _ParquetShard(path, "parquet", np.dtype("<i4"), 0, offsets=np.zeros(1, np.int64)),
+    _parquet_advice,
+    to_rows=write_parquet,
+    widths=(4,),
+    reads_urls=True,
+    default_tokens=10**8,
+)
+
+
 # To add a format, list its `Layout` here and its name in `options.SHARD_FORMATS`.
-LAYOUTS = {layout.name: layout for layout in (MEGATRON, DATATROVE, NANOGPT, LLMC)}
+LAYOUTS = {layout.name: layout for layout in (MEGATRON, DATATROVE, NANOGPT, LLMC, PARQUET)}
 
 
 def layout_named(name: str) -> Layout:
@@ -344,7 +383,7 @@ def layout_named(name: str) -> Layout:
 def choose_width(layout: Layout, ids: int, wanted: int | None) -> Literal[2, 4]:
     """Bytes per id: `wanted`, or the fewest that hold `ids` different ones."""
     needed = 2 if ids <= 1 << 16 else 4
-    width = wanted or needed
+    width = wanted or max(needed, layout.widths[0])
     wider = ", ".join(other.name for other in LAYOUTS.values() if 4 in other.widths)
     if width not in layout.widths or width < needed:
         problem = f"The tokenizer has {ids:,} ids, and 16 bits hold 65,536. " if needed == 4 else ""

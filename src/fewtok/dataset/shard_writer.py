@@ -57,6 +57,22 @@ class _TextChecksum:
         return f"{self._bytes:08x}{self._lengths:08x}"
 
 
+class _Tally:
+    """What one shard holds so far."""
+
+    def __init__(self, keeps_lengths: bool) -> None:
+        self.checksum, self.documents, self.tokens = _TextChecksum(), 0, 0
+        self.lengths: list[Array] = []
+        self._keeps_lengths = keeps_lengths
+
+    def add(self, batch: Encoded) -> Ragged:
+        self.checksum.add(batch.texts)
+        self.lengths += [batch.ids.lengths] if self._keeps_lengths else []
+        self.documents += len(batch.ids)
+        self.tokens += len(batch.ids.values)
+        return batch.ids
+
+
 class _BatchQueue:
     """Batches of encoded documents, with look-ahead."""
 
@@ -115,7 +131,7 @@ class ShardWriter:
             raise self._changed()
         return chain([rest] if rest else [], batches)
 
-    def write(self, batches: Iterable[Encoded]) -> None:
+    def write(self, batches: Iterable[Encoded], threads: int | None) -> None:
         queue, size = _BatchQueue(batches), self._folder.settings.shard_tokens
         min_tail = max(1, min(size // 2, SMALL_TAIL))
         limit = self._layout.max_tokens(self._id_bytes) - min_tail  # so that a tail can always join
@@ -129,30 +145,30 @@ class ShardWriter:
             )
         while not self.is_done:
             self._folder.begin()
-            checksum, lengths, documents, tokens = _TextChecksum(), [np.zeros(0, np.int64)], 0, 0
+            tally = _Tally(keeps_lengths=bool(self._layout.sidecars))
+            ids = map(tally.add, chain(queue.take(size, limit), _tail(queue, min_tail)))
             with self._open_ids() as file:
-                for batch in chain(queue.take(size, limit), _tail(queue, min_tail)):
-                    file.write(batch.ids.values.data)
-                    checksum.add(batch.texts)
-                    lengths += [batch.ids.lengths] if self._layout.sidecars else []
-                    documents, tokens = documents + len(batch.ids), tokens + len(batch.ids.values)
-                if not documents:
+                if self._layout.to_rows:
+                    self._layout.to_rows(ids, file, self._folder.settings.packing, threads)
+                else:
+                    file.writelines(batch.values.data for batch in ids)
+                if not tally.documents:
                     raise InputError(
                         f"A document has over {limit:,} tokens, which is all that a shard holds. Divide it."
                     )
                 file.seek(0)
-                file.write(self._layout.header(tokens, self._id_bytes))
+                file.write(self._layout.header(tally.tokens, self._id_bytes))
                 _flush(file)
             shard = JournalEntry(
                 part=self._name,
                 number=len(self.shards),
-                documents=documents,
-                tokens=tokens,
-                text_crc32=str(checksum),
+                documents=tally.documents,
+                tokens=tally.tokens,
+                text_crc32=str(tally.checksum),
                 is_last=not queue.holds(1),
                 files=[],
             )
-            self._commit(shard, lengths)
+            self._commit(shard, tally.lengths)
 
     def _intact_shards(self) -> list[JournalEntry]:
         """Those of earlier runs, up to the first that is missing or damaged."""

@@ -1,6 +1,7 @@
 """Reading each source of a mix once into an index, and splitting its validation documents off."""
 
 import hashlib
+import json
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,24 +9,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
-from fewtok.corpus import Corpus, Document, ReadStats, to_utf8
-from fewtok.corpus.groups import NO_VALUE, group_of
-from fewtok.corpus.messages import NoTextField, quoted_names
+from fewtok.corpus import Document, ReadStats, to_utf8
 from fewtok.corpus.output_manifests import InputFile, input_files
 from fewtok.curation.duplicates import NearIndex, Sketch
-from fewtok.dataset.recipe import SourceRecipe
-from fewtok.dataset.source_transforms import TemplatedCorpus
-from fewtok.domains import corpus_for
+from fewtok.dataset.chat_encoder import ChatEncoder, texts_and_rows
+from fewtok.recipe.documents import grouped_documents, source_corpus
+from fewtok.recipe.recipe import SourceRecipe
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.threads import Workers, batched, stream_beside
-from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
-
-MAX_GROUPS = 10_000
+from fewtok.tokenizer.chat_renderer import ChatRenderer, ChatText
 
 _COPIED_FIELDS = ("language", "quality")
 
@@ -54,6 +52,7 @@ class SourceIndex:
     keys: Array  # uint64, a hash of the text
     group_numbers: Array  # uint16
     group_names: list[str]
+    chats: int  # among the documents
     read: ReadStats  # before `where` has filtered any
     inputs: list[InputFile]
 
@@ -79,75 +78,39 @@ class SourceIndex:
 
 @dataclass(frozen=True)
 class _TokenCounter:
-    """A picklable function from documents to their numbers of tokens and their hashes."""
+    """A picklable function from documents' texts and rows to their numbers of tokens and their hashes."""
 
-    encoder: DocumentEncoder
+    encoder: ChatEncoder
 
-    def __call__(self, texts: Ragged) -> tuple[Array, bytes]:
+    def __call__(self, batch: tuple[Ragged, Ragged]) -> tuple[Array, bytes]:
+        texts, rows = batch
         keys = b"".join(hashlib.sha256(text).digest()[:8] for text in texts.to_bytes())
-        return self.encoder(texts).lengths + 1, keys
+        return self.encoder.lengths(rows) + 1, keys
 
 
-def index_source(source: SourceRecipe, path: Path, encoder: DocumentEncoder, workers: Workers) -> SourceIndex:
-    corpus = _corpus(source, encoder)
-    tokens, sizes, numbers, keys = array("I"), array("I"), array("H"), bytearray()
+def index_source(source: SourceRecipe, path: Path, encoder: ChatEncoder, workers: Workers) -> SourceIndex:
+    tokenizer = encoder.plain.tokenizer
+    corpus = source_corpus(source, tokenizer.alphabet, ChatRenderer.of(tokenizer))
+    tokens, sizes, numbers, keys, chats = array("I"), array("I"), array("H"), bytearray(), 0
     groups: dict[str, int] = {}
     batches = (
-        ((batch, texts.lengths), texts)
-        for batch in batched(_selected_documents(source, corpus), lambda document: len(document.text))
-        for texts in [Ragged.of_bytes(document.text.encode() for document in batch)]
+        ((batch, texts.lengths), (texts, rows))
+        for batch in batched(grouped_documents(source, corpus), lambda each: len(each[1].text))
+        for texts, rows in [texts_and_rows([document.text for _, document in batch])]
     )
     with progress.task(f"Reading {source.name}", corpus.size) as task, path.open("wb") as file:
         for (batch, lengths), (counts, hashes) in stream_beside(workers, _TokenCounter(encoder), batches):
-            names = [_group_name(source, document) for document in batch]
+            names, documents = zip(*batch, strict=True)
             numbers.extend(groups.setdefault(name, len(groups)) for name in names)
-            if len(groups) > MAX_GROUPS:
-                raise InputError(
-                    f"{source.by!r} has over {MAX_GROUPS:,} values. Give `by` a field such as language."
-                )
-            file.write(b"".join(map(_line, batch, names, counts.tolist())))
+            file.write(b"".join(map(_line, documents, names, counts.tolist())))
             tokens.extend(counts.tolist())
             sizes.extend(lengths.tolist())
             keys += hashes
+            chats += sum(type(document.text) is ChatText for document in documents)
             task.update(corpus.position, f"{len(tokens):,} documents")
-    if source.by and list(groups) == [f"{source.name}/{NO_VALUE}"]:
-        raise InputError(f"no record has a value for {source.by!r}. Give `by` one of their fields.")
     arrays = np.asarray(tokens), np.asarray(sizes), np.frombuffer(keys, "<u8"), np.asarray(numbers)
-    return SourceIndex(source, path, *arrays, list(groups), corpus.stats, input_files(corpus.manifest()))
-
-
-def _corpus(source: SourceRecipe, encoder: DocumentEncoder) -> Corpus:
-    if source.template:
-        return TemplatedCorpus(source.files, source.template, source.reading)
-    return corpus_for(encoder.tokenizer.alphabet, source.files, source.reading)
-
-
-def _selected_documents(source: SourceRecipe, corpus: Corpus) -> Iterator[Document]:
-    document, found = None, False
-    try:
-        for document in corpus.documents():
-            if all(condition.holds(document) for condition in source.conditions):
-                found = True
-                yield document
-    except NoTextField as error:
-        if source.reading.text_field or source.template:
-            raise
-        raise NoTextField(
-            f'{error} Records of several parts need a template, such as "{{messages}}" or '
-            '"{prompt}\\n{chosen}".'
-        ) from error
-    if document is None:
-        raise InputError("it holds no text. Check its path and its text_field.")
-    if not found:
-        raise InputError(
-            f"no record meets `where` (their fields: {quoted_names(document.fields) or 'none'}). Change it."
-        )
-
-
-def _group_name(source: SourceRecipe, document: Document) -> str:
-    if source.by is None:
-        return source.name
-    return f"{source.name}/{group_of(document.fields, document.source, source.by) or NO_VALUE}"
+    inputs = input_files(corpus.manifest())
+    return SourceIndex(source, path, *arrays, list(groups), chats, corpus.stats, inputs)
 
 
 def _line(document: Document, group: str, tokens: int) -> bytes:
@@ -158,7 +121,17 @@ def _line(document: Document, group: str, tokens: int) -> bytes:
             record[name] = _valid_unicode(value) if isinstance(value, str) else value
         elif isinstance(value, int) and abs(value) < 2**63:
             record[name] = value
+    if isinstance(document.text, ChatText):
+        record |= {name: _as_json(value) for name, value in document.text.fields.items()}
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _as_json(value: Any) -> orjson.Fragment:
+    """Of any depth and with any number, which orjson would refuse."""
+    try:
+        return orjson.Fragment(msgspec.json.encode(value))
+    except UnicodeEncodeError:
+        return _as_json(json.loads(to_utf8(json.dumps(value, ensure_ascii=False))))
 
 
 def _valid_unicode(text: str) -> str:

@@ -27,6 +27,7 @@ from fewtok.runtime.outputs import RealPaths
 from fewtok.runtime.storage import path_or_url
 from fewtok.tokenizer.backends import AnyTokenizer
 from fewtok.tokenizer.backends.auto import identity
+from fewtok.tokenizer.chat_renderer import ChatRenderer
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,17 @@ def find_splits(
     output: Path,
     tokenizer: AnyTokenizer,
     reading: ReadOptions,
+    chats: ChatRenderer | None,
 ) -> list[Split]:
-    inputs = listed(inputs)
+    inputs, of_mix = listed(inputs), ReadOptions(chats=chats)
+    reading = reading if reading.text_fields else replace(reading, chats=chats)
     held = Split("val", "val", sources_outside(validation, output), reading)
     if mix := MixFolder.among(inputs):
+        if mix.has_chats and not chats:
+            raise InputError(
+                f"{path_or_url(mix.path)} holds chats, and {tokenizer.name} has no chat template. "
+                f"Give {mix.tokenizer.name}, or mix again."
+            )
         if mix.tokenizer.sha256 != identity(tokenizer)["sha256"]:
             message = (
                 f"{path_or_url(mix.path)} was weighed with {mix.tokenizer.name}, another tokenizer. "
@@ -65,10 +73,10 @@ def find_splits(
                 f"{path_or_url(mix.path)} has its own validation documents. Leave out --validation."
             )
         stages = [
-            Split(name, f"{name}/train", sources, ReadOptions(), bool(mix.validation))
+            Split(name, f"{name}/train", sources, of_mix, bool(mix.validation))
             for name, sources in mix.stages.items()
         ]
-        held = replace(held, sources=mix.validation, reading=ReadOptions()) if mix.validation else held
+        held = replace(held, sources=mix.validation, reading=of_mix) if mix.validation else held
     else:
         stages = [Split("train", "train", sources_outside(inputs, output), reading)]
     _check_disjoint(stages, held)

@@ -1,5 +1,6 @@
-"""Telling the domain of files from their names and first bytes."""
+"""Telling the domain of files from their names and first bytes, and a recipe from a corpus."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ from fewtok.corpus.reader_context import Reading
 from fewtok.counts import Counts
 from fewtok.runtime.array_files import is_array_file
 from fewtok.runtime.errors import InputError
+from fewtok.runtime.storage import StrPath
 
 _MAX_LOOKS = 8
 _TABLES = ("csv", "tsv", "parquet")
@@ -41,6 +43,27 @@ def find_domain(sources: Sequence[Source], reading: ReadOptions = ReadOptions())
         f"{found[first][0]} belongs to the domain {first}, and {found[second][0]} to {second}. "
         "Give the files of one, with a glob if need be, or give --domain."
     )
+
+
+def find_recipe(inputs: Sequence[StrPath], format: str | None) -> str | None:
+    """A TOML file that is the only input. Among others it is text, unless it has a recipe's `sources`."""
+    named = [item for item in inputs if not isinstance(item, Source) or (item.named and item.data is None)]
+    tomls = (os.path.expanduser(path) for path in named if os.fspath(path).lower().endswith(".toml"))  # noqa: PTH111
+    paths = [*filter(os.path.isfile, tomls)]
+    if not paths or format == "text":
+        return None
+    if len(inputs) == 1:
+        return paths[0]
+    from fewtok.corpus.toml_settings import read_toml
+
+    for path in paths:
+        try:
+            is_recipe = "sources" in read_toml(path)
+        except InputError:
+            continue
+        if is_recipe:
+            raise InputError(f"{path} is a recipe. Give it alone, or give --format text to read it as text.")
+    return None
 
 
 def _size(sources: list[Source]) -> int:

@@ -47,12 +47,18 @@ def open_corpus(
     """
     from fewtok.counts import Counts
     from fewtok.counts.reduce import Runner
+    from fewtok.domains.detection import find_recipe
 
     def part(kind: Any) -> Any:
         return options.part(kind, **{f.name: overrides[f.name] for f in fields(kind) if f.name in overrides})
 
     given = part(CorpusOptions)
     named = [] if isinstance(inputs, Counts) else listed(inputs)
+    if recipe := find_recipe(named, given.format):
+        raise InputError(
+            f"{recipe} is taken for a recipe, which only `train` and `verify` read. Give its sources, or a "
+            "folder that `mix` made of it. To read it as text, give --format text."
+        )
     sources = expand(named)
     apart = [path for path in (*named, *sources, *outputs) if isinstance(path, str | os.PathLike)]
     with (

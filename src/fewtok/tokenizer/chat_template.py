@@ -1,4 +1,4 @@
-"""A chat template from a user's file. It is checked now, since it first runs long after training."""
+"""The chat template of `--chat`, or one from a user's file, which is checked now since it runs much later."""
 
 import json
 import re
@@ -9,9 +9,57 @@ from typing import Any
 from fewtok.corpus.config_files import read_text, unfenced
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.tokenizer.specials import ROLES, special_pattern
+from fewtok.tokenizer.specials import END_OF_TEXT, ROLES, special_pattern
 
 MAX_MIB = 1
+
+# What `--chat` gives. The end of a turn is its eos_token, at which generation stops.
+CHAT_SPECIALS = (END_OF_TEXT, "<|im_start|>", "<|im_end|>")
+CHAT_ROLES: dict[str, Any] = {"bos": "<|bos|>", "eos": "<|im_end|>", "pad": "<|pad|>", "reserved": 27}
+CHATML = r"""{{- bos_token }}
+{%- if tools %}
+    {{- '<|im_start|>system\nThese tools can be called:' }}
+    {%- for tool in tools %}
+        {{- '\n' + tool | tojson }}
+    {%- endfor %}
+    {{- '<|im_end|>\n' }}
+{%- endif %}
+{%- for message in messages %}
+    {%- set content = message.content or '' %}
+    {%- if content is not string %}
+        {%- if content is not mapping and content is iterable and content[0].type is defined %}
+            {%- set content = content | selectattr('text') | map(attribute='text') | join %}
+        {%- else %}
+            {%- set content = content | tojson %}
+        {%- endif %}
+    {%- endif %}
+    {{- '<|im_start|>' + message.role + '\n' }}
+    {%- if message.role == 'assistant' %}
+        {%- generation %}
+        {%- if 'reasoning_content' in message and message.reasoning_content %}
+            {{- '<think>\n' + message.reasoning_content + '\n</think>\n' }}
+        {%- endif %}
+        {{- content }}
+        {%- if 'tool_calls' in message and message.tool_calls %}
+            {%- for call in message.tool_calls %}
+                {%- set call = call.function or call %}
+                {%- set arguments = call.arguments or {} %}
+                {{- '<tool_call>\n{"name": ' + call.name | tojson + ', "arguments": ' }}
+                {{- arguments if arguments is string else arguments | tojson }}
+                {{- '}\n</tool_call>' }}
+            {%- endfor %}
+        {%- endif %}
+        {{- '<|im_end|>' }}
+        {%- endgeneration %}
+    {%- else %}
+        {{- content + '<|im_end|>' }}
+    {%- endif %}
+    {{- '\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}
+    {{- '<|im_start|>assistant\n' }}
+{%- endif %}
+"""
 
 _WANTED = "a chat template in Jinja, or a tokenizer_config.json that holds one"
 # `transformers` adds this tag to Jinja. It encloses a block, as `with` does.

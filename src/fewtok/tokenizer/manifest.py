@@ -104,10 +104,13 @@ class GroupEntry(_Entry, frozen=True):
     # Unset where weights were given, and None for a group that the parallel text lacks.
     cost: Number | UnsetType | None = UNSET
     plain_cost: Number | UnsetType | None = UNSET
+    # For a recipe, in this tokenizer's tokens: the group's share of the mix, and of the weighted count.
+    share: Number | UnsetType = UNSET
+    weighted_share: Number | UnsetType = UNSET
 
 
 class BalanceEntry(_Entry, frozen=True):
-    measure: str  # what a group's cost is set against: "parallel", "alone" or "weights"
+    measure: str  # what a group's cost is set against: "parallel", "alone", "weights" or "recipe"
     plain_tokens: Count
     price_percent: Number
     groups: dict[str, GroupEntry]

@@ -1,4 +1,4 @@
-"""`--balance`: one multiplier for each group of documents, from `--weight` or such that the costs are level.
+"""`--balance`: a multiplier for each group of documents: from `--weight`, from a recipe, or to level costs.
 
 For any multipliers, the weighted count of tokens is a mean of the groups' costs, and so at most the worst of
 them. The search keeps one relaxation while costly groups' multipliers rise and cheap ones' fall.
@@ -10,12 +10,13 @@ from dataclasses import replace
 from itertools import chain, count, zip_longest
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from fewtok.certificate.certificate import MAX_SYMBOLS
 from fewtok.corpus.messages import quoted_names
 from fewtok.counts.quality_scores import Rated
 from fewtok.objective.objective import Objective, balanced, requiring, with_min_count
+from fewtok.recipe.corpus import RecipeCorpus, weighted_shares
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
@@ -35,6 +36,7 @@ _MAX_ROUNDING = 0.01  # of the ratio between two weights that the user gave
 _MIN_COUNT = 3  # of a token, with parallel text: a large multiplier would have its group memorised
 _MAX_TRIAL_GAP = 5.0  # percent
 _CORRECTIONS, _TRIALS_OF_OTHERS = 2, 5  # more for merges and phrases, which the relaxation only guesses
+_RECIPE_TRIALS, _NEAR_SHARE = 4, 0.01  # from so near, one more correction is enough
 _FIRST_ROUNDS, _ROUNDS, _PASSES, _STEP_BALANCE = 2, 14, 10, 0.5
 # A cost falls with about the 0.2th power of its multiplier, and the vocabulary lags a round behind.
 _GAIN, _GAIN_DECAY, _MAX_STEP, _LEVEL = 3.0, 0.95, 0.8, 0.005
@@ -50,7 +52,9 @@ class Balancer:
     """A group's cost is the tokens of its parallel text, or else its tokens over those it needs alone."""
 
     def __init__(self, trainer: Trainer, objective: Objective, parallel: ParallelText | None) -> None:
-        if len(objective.groups) < 2:
+        texts = trainer.options.texts
+        self._recipe = texts if isinstance(texts, RecipeCorpus) else None
+        if len(objective.groups) < 2 and not self._recipe:
             raise InputError(
                 f"Every document's {trainer.options.balance} is {quoted_names(objective.groups)}. "
                 "Give --balance a field that varies."
@@ -63,6 +67,8 @@ class Balancer:
 
     def objective(self) -> Objective:
         """Under the multipliers that were given, or else under those that level the costs."""
+        if self._recipe:
+            return self._for_recipe(self._recipe)
         if weights := self._trainer.options.weight:
             return self._under(self._objective, self._given(weights), [])
         objective, reserve, is_convex = self._objective, None, self._trainer.options.method == "convex"
@@ -103,15 +109,22 @@ class Balancer:
         """Each group with the balanced vocabulary and with the plain one. The bound is on `objective`."""
         assert objective.multipliers
         measure = "weights" if self._trainer.options.weight else "parallel" if self._parallel else "alone"
+        measure = "recipe" if self._recipe else measure
         encoders = [objective.encoder(each.tokens, each.merges) for each in (fair, plain)]
         tokens, plain_tokens = (
             self._objective.group_tokens(e, self._trainer.workers.count) for e in encoders
         )
-        costs = [] if measure == "weights" else [self._costs(encoder) for encoder in encoders]
+        costs = [] if measure in ("weights", "recipe") else [self._costs(encoder) for encoder in encoders]
         groups = {}
         for row, (name, multiplier) in enumerate(objective.multipliers.items()):
             own = [None if np.isnan(each[row]) else float(each[row]) for each in costs]
             groups[name] = GroupEntry(multiplier, tokens[name], plain_tokens[name], *(own or (UNSET, UNSET)))
+        if self._recipe:
+            shares = self._recipe.shares(tokens, self._counted_share)
+            for name, weighted in weighted_shares(shares, objective.multipliers).items():
+                groups[name] = structs.replace(
+                    groups[name], share=shares[name].share, weighted_share=weighted
+                )
         worst_cost_bound = None
         if measure == "alone" and lower_bound is not None:
             if objective.alpha:  # each weight was divided by the scale, and rounded up
@@ -127,6 +140,32 @@ class Balancer:
             worst_cost_bound=worst_cost_bound,
             parallel=input_files(self._parallel.inputs) if self._parallel else None,
         )
+
+    def _for_recipe(self, recipe: RecipeCorpus) -> Objective:
+        """A group counts as often as the mix repeats it, which depends on the tokens that it comes to.
+
+        Those move far less than its multiplier does, so a few short solves reach the fixed point.
+        """
+        is_relaxed = self._trainer.options.method == "convex" and not self._objective.phrases
+        trial, threads = self._convex_trial if is_relaxed else self._trial, self._trainer.workers.count
+        objective, tokens = self._objective, dict[str, int]()
+        for done in range(_RECIPE_TRIALS + 1):
+            shares, before = recipe.shares(tokens, self._counted_share), objective.multipliers
+            epochs = np.array([shares[name].share / shares[name].tokens for name in self._groups])
+            objective = self._under(self._objective, _whole_multipliers(epochs, self._objective), [])
+            if before:
+                miss = max(abs(shares[name].share - s) for name, s in weighted_shares(shares, before).items())
+                progress.note(f"The sources' weights are within {100 * miss:.2f} points of the recipe's")
+                if miss < _NEAR_SHARE or done == _RECIPE_TRIALS:
+                    break
+            tokens = self._objective.group_tokens(trial(objective), threads)
+        return objective
+
+    @property
+    def _counted_share(self) -> float:
+        """Of each group's text, in `Objective.group_tokens`."""
+        phrases = self._objective.phrases
+        return (1 - (self._trainer.options.holdout_share or 0)) * (phrases.sample.share if phrases else 1)
 
     def _given(self, weights: Mapping[str, float]) -> Array:
         named = {same_language(name, self._groups): weight for name, weight in weights.items()}

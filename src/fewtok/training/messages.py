@@ -69,6 +69,14 @@ def held_out_verdict(held_out: dict[str, Any], unit: str = "byte") -> str:
 def balance_verdict(balance: BalanceEntry) -> str:
     """What follows "Balance"."""
     said = f"costs {signed(balance.price_percent)} tokens overall"
+    if balance.measure == "recipe":
+        shares = {name: (g.weighted_share or 0, g.share or 0) for name, g in balance.groups.items()}
+        largest = [
+            f"{name} {share:.1%}" for name, (share, _) in sorted(shares.items(), key=lambda s: -s[1][0])
+        ]
+        miss = max(abs(weighted - share) for weighted, share in shares.values())
+        listed = ", ".join(largest[:8]) + ", ..." * (len(largest) > 8)
+        return f"weighs {listed}: within {100 * miss:.2f} points of the recipe, in this tokenizer's tokens"
     if balance.worst_cost is None:
         return said
     before = max(group.plain_cost or 0 for group in balance.groups.values())

@@ -97,6 +97,9 @@ class SpecialOptions(Options):
     eos: Annotated[str | None, Flag("TEXT", "The token that ends a sequence.", SPECIALS)] = None
     pad: Annotated[str | None, Flag("TEXT", "The padding token.", SPECIALS)] = None
     reserved: Annotated[int | None, Flag("N", "Ids to keep free for later use.", SPECIALS)] = None
+    chat: Annotated[
+        bool, Flag(None, "Add ChatML's specials and template, BOS, padding and reserved ids.", SPECIALS)
+    ] = False
     chat_template: Annotated[
         StrPath | None, Flag("FILE", "A Jinja chat template to carry along.", SPECIALS)
     ] = None

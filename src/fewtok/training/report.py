@@ -347,6 +347,7 @@ _COSTS = {
     "parallel": ("A cost is the tokens of the parallel text in that language.", "{:,.0f}"),
     "alone": ("A cost is a group's tokens over those that it needs with a vocabulary of its own.", "{:.3f}"),
     "weights": ("The multipliers follow the weights that were given.", ""),
+    "recipe": ("A multiplier follows how often the recipe's mix repeats that source.", ""),
 }
 
 

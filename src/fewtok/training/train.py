@@ -1,6 +1,7 @@
 """`fewtok.train`: read the corpus once, make an objective of it, have that solved, and certify the result."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
 
+from fewtok.corpus import listed
 from fewtok.corpus.limits import MEMORY_PER_RATED_BYTE
+from fewtok.counts import Counts
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs, Statistics
 from fewtok.domains import open_corpus
+from fewtok.domains.detection import find_recipe
 from fewtok.objective.certificates import BALANCE, worded_stage
 from fewtok.objective.objective import Objective, Phrases, constrained, requiring, robust
 from fewtok.options import takes
@@ -46,7 +50,7 @@ _PLAIN_GAP = 0.3  # percent, for the solve that a balanced vocabulary is set bes
 
 @takes(TrainOptions)
 def train(options: TrainOptions) -> TrainedTokenizer:
-    """Train on files, folders, globs, datasets or counts, and on `texts`; save the result in `output`.
+    """Train on files, folders, globs, datasets, counts or a recipe, and on `texts`; save it in `output`.
 
     `vocab_size` counts every id. The convex method stops within `gap` percent of its bound, after
     `time_limit` seconds, or when it no longer gains; `certify` gives the other methods a bound too.
@@ -55,11 +59,8 @@ def train(options: TrainOptions) -> TrainedTokenizer:
     """
     if options.output is not None:
         check_output(options.output, options.overwrite)
-    with (
-        progress.shown(options.progress),
-        precompiling(options),
-        open_trainer(options, special_tokens(options)) as trainer,
-    ):
+    options = _with_recipe(options, specials := special_tokens(options))
+    with progress.shown(options.progress), precompiling(options), open_trainer(options, specials) as trainer:
         check_aims(trainer)
         warn_of_idle_flags(trainer.domain.options, options)
         parallel = _parallel_text(trainer)
@@ -79,6 +80,22 @@ def train(options: TrainOptions) -> TrainedTokenizer:
 
             report_or_warn(TrainingReport(trained), options.report, options.overwrite)
     return TrainedTokenizer(trained)
+
+
+def _with_recipe(options: TrainOptions, specials: Specials) -> TrainOptions:
+    """A recipe becomes its documents, balanced by source."""
+    if isinstance(options.inputs, Counts) or not (
+        path := find_recipe(listed(options.inputs), options.format)
+    ):
+        return options
+    if options.balance or options.texts is not None:
+        raise InputError(f"{path} gives the documents and their weights. Leave --balance and `texts` out.")
+    from fewtok.recipe.corpus import GROUP, TEXT, RecipeCorpus
+
+    recipe: Any = RecipeCorpus(path, specials, options, options.output)
+    return replace(
+        options, inputs=(), texts=recipe, text_field=TEXT, balance=GROUP if recipe.has_groups else None
+    )
 
 
 @contextmanager
@@ -145,7 +162,8 @@ def read_corpus(trainer: Trainer, **changes: Any) -> Statistics:
     )
     statistics = trainer.domain.statistics(replace(needs, **changes))
     counts = statistics.counts
-    warn_of_removed(counts.specials)
+    written = getattr(options.texts, "controls", {})  # by the chat template, in a recipe's chats
+    warn_of_removed(Counter(counts.specials) - Counter(written))
     if not len(counts) and counts.left_out:
         raise InputError("Not even the commonest pieces fit in memory. Raise --memory, or cut long ones.")
     if not len(counts):

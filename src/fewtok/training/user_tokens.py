@@ -13,7 +13,14 @@ from fewtok.runtime.errors import InputError, warn
 from fewtok.runtime.messages import some_of
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Specials
-from fewtok.tokenizer.chat_template import plain_control_tokens, read_chat_template, roles_used
+from fewtok.tokenizer.chat_template import (
+    CHAT_ROLES,
+    CHAT_SPECIALS,
+    CHATML,
+    plain_control_tokens,
+    read_chat_template,
+    roles_used,
+)
 from fewtok.tokenizer.specials import END_OF_TEXT
 from fewtok.training.options import ConstraintOptions, SpecialOptions
 
@@ -22,11 +29,13 @@ _SEARCH_SECONDS, _SEARCH_TRIES = 1.0, 3
 
 
 def special_tokens(options: SpecialOptions) -> Specials:
-    names = {each.name for each in fields(SpecialOptions)} - {"special", "no_special"}
+    names = {each.name for each in fields(SpecialOptions)} - {"special", "no_special", "chat"}
     roles: dict[str, Any] = {name: value for name in names if (value := getattr(options, name)) is not None}
     if "chat_template" in roles:
         roles["chat_template"] = read_chat_template(roles["chat_template"])
-    if not isinstance(options.special, Specials) or options.no_special:
+    if options.chat:
+        specials = _chat_specials(options, roles)
+    elif not isinstance(options.special, Specials) or options.no_special:
         specials = Specials.given(options.special, options.no_special, **roles)
     elif roles:
         raise InputError(f"A Specials holds its own roles. Give {min(roles)}= to Specials.of instead.")
@@ -36,6 +45,16 @@ def special_tokens(options: SpecialOptions) -> Specials:
     return specials
 
 
+def _chat_specials(options: SpecialOptions, roles: dict[str, Any]) -> Specials:
+    """`--special` adds to these, and the other flags replace their part."""
+    if options.no_special or isinstance(options.special, Specials):
+        other = "--no-special" if options.no_special else "a Specials"
+        raise InputError(f"--chat and {other} both choose the special tokens. Leave one out.")
+    given = [options.special] if isinstance(options.special, str) else options.special or ()
+    roles = CHAT_ROLES | {"chat_template": CHATML} | roles
+    return Specials.of(dict.fromkeys([*CHAT_SPECIALS, *given]), **roles)
+
+
 def _warn_of_missing(specials: Specials, wants_end: bool) -> None:
     """No id can be added once a model is trained, so this comes before the work."""
     if wants_end and specials.eos is None:
@@ -43,7 +62,7 @@ def _warn_of_missing(specials: Specials, wants_end: bool) -> None:
             "There is no end token, which `encode` and most trainers need: --special replaces "
             f"{END_OF_TEXT}. Name one with --eos."
         )
-    if specials.chat_template is None:
+    if specials.chat_template is None or specials.chat_template == CHATML:
         return
     if plain := plain_control_tokens(specials.chat_template, specials):
         warn(

@@ -6,6 +6,7 @@ counts, and its scope is worded afresh from the objective.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, cast
 
 from fewtok.certificate import Certificate
 from fewtok.certificate.certificate import MAX_SYMBOLS
@@ -18,6 +19,7 @@ from fewtok.counts.piece_table import symbols_in
 from fewtok.counts.quality_scores import Rated
 from fewtok.counts.statistics import Needs, Statistics
 from fewtok.domains import Domain, DomainOptions, open_corpus
+from fewtok.domains.detection import find_recipe
 from fewtok.domains.options import MAX_MIN_DOCUMENTS
 from fewtok.objective.certificates import (
     BALANCE,
@@ -30,6 +32,7 @@ from fewtok.objective.certificates import (
 )
 from fewtok.objective.objective import Objective, Phrases, balanced, constrained, robust, token_counts
 from fewtok.objective.phrases import WordRuns, corpus_token_counts
+from fewtok.recipe.corpus import TEXT, RecipeCorpus, weighted_shares
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.errors import CheckFailed, InputError
@@ -59,12 +62,15 @@ def check_trained(
     if not certificate and not stages.keys() >= {WORDS, PHRASES}:
         raise _damaged(PHRASES)
     first = certificate or stages[WORDS]
-    needs = _needs(manifest, first, certificate, stages)
+    needs, recipe = _needs(manifest, first, certificate, stages), None
+    if path := find_recipe(sources, options.format):
+        recipe, sources = RecipeCorpus(path, tokenizer.specials, options, None), []
+        reading = replace(reading, text_field=TEXT)
     with (
         open_corpus(
             options,
             sources,
-            options.texts,
+            cast(Any, recipe) or options.texts,
             tuple(first.specials),
             alphabet=tokenizer.alphabet,
             split=tokenizer.split if certificate else _word_split(manifest),
@@ -84,6 +90,7 @@ def check_trained(
             if BALANCE in stages:
                 checker.balance(stages[BALANCE])
             checker.groups()
+            checker.shares(recipe, needs.holdout)
     return checked
 
 
@@ -210,6 +217,26 @@ class _Checker:
                 raise CheckFailed(
                     f"The manifest claims {saved.groups[name].tokens:,} tokens for the group {name!r}, "
                     f"but the tokenizer takes {tokens:,}."
+                )
+
+    def shares(self, recipe: RecipeCorpus | None, holdout: float) -> None:
+        """That the multipliers were for this recipe. `groups` has checked the tokens."""
+        if not (saved := self._manifest.balance) or (saved.measure != "recipe" and not recipe):
+            return
+        if not recipe or saved.measure != "recipe":
+            raise CheckFailed(
+                "Only one of training and this check had a recipe. Give what training was given."
+            )
+        sample, groups = self._statistics.sample, saved.groups
+        counted = (1 - holdout) * (sample.share if sample else 1)
+        shares = recipe.shares({name: group.tokens for name, group in groups.items()}, counted)
+        for name, weighted in weighted_shares(shares, {n: g.multiplier for n, g in groups.items()}).items():
+            claimed = groups[name].share or 0, groups[name].weighted_share or 0
+            if abs(claimed[0] - shares[name].share) + abs(claimed[1] - weighted) > 1e-6:
+                raise CheckFailed(
+                    f"The manifest gives {name!r} {claimed[0]:.2%} of the mix and {claimed[1]:.2%} of the "
+                    f"weight, but this recipe gives {shares[name].share:.2%} and {weighted:.2%}. "
+                    "Give the recipe that it was trained for."
                 )
 
     def _check(

@@ -213,7 +213,8 @@ def _print_shards(result: "Shards", saved: str) -> None:
     fields = []
     for part in result.parts:
         files = counted(len(part["files"]), "file")
-        fields.append((part["name"], f"{part['tokens']:,} tokens in {files}, from {amount_read(part)}"))
+        read = amount_read(part) + f", {counted(part['chats'], 'chat')} among them" * bool(part["chats"])
+        fields.append((part["name"], f"{part['tokens']:,} tokens in {files}, from {read}"))
     ids = f"{result.vocab_size:,}, in {8 * result.id_bytes} bits; the end id is {result.end_id}"
     fields.append(("Ids", ids))
     if result.kept_shards:

@@ -124,6 +124,7 @@ def summary_fields(tokenizer: "Tokenizer", result: dict[str, Any]) -> list[tuple
             fields.append(("Bound is for", f"learned tokens {result['constraints']}"))
         stopped = f"because {Stop(result['stop']).reason}"
         if aims := [f"--{aim}" for aim in ("balance", "robust") if manifest.option(aim)]:
+            aims[0] = "the recipe" if manifest.balance and manifest.balance.measure == "recipe" else aims[0]
             stopped += f" in the run for the bound; the gap above includes what {' with '.join(aims)} costs"
         elif result["stop"] == "time-limit":
             stopped += f"; --max-passes {result['passes']} replays this run"

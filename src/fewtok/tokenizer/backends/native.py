@@ -13,6 +13,7 @@ from fewtok.runtime.messages import some_of
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.backends.base import AnyTokenizer, Kind, Vocabulary
 from fewtok.tokenizer.folder import DEFINITION
+from fewtok.tokenizer.specials import END_OF_TEXT
 from fewtok.tokenizer.transformers_files import TOKENIZER, AddedToken, Files, added_tokens, read_object
 
 
@@ -58,4 +59,7 @@ class FewtokTokenizer(AnyTokenizer):
         return orjson.dumps([own.split and own.split.to_json(), own.alphabet.to_json()]) + merges
 
     def end_id(self) -> int | None:
-        return self.native.eos_id
+        """Beside a chat template, the EOS token ends a turn."""
+        if self.native.specials.chat_template is None:
+            return self.native.eos_id
+        return self.native.special_ids.get(END_OF_TEXT, self.native.eos_id)

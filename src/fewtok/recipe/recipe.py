@@ -18,7 +18,7 @@ from fewtok.corpus import ReadOptions, Source, formats
 from fewtok.corpus.messages import Remedies
 from fewtok.corpus.sources import list_sources
 from fewtok.corpus.toml_settings import Parser, blaming, known_key, path_from, read_table, read_toml
-from fewtok.dataset.source_transforms import Condition, Template
+from fewtok.recipe.transforms import Condition, Template
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.messages import shown, suggestion
 from fewtok.runtime.storage import StrPath
