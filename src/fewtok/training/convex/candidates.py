@@ -4,8 +4,7 @@ import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.threads import Workers
-from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
+from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
 
 
 def merged(*keys: Array) -> Array:
@@ -28,9 +27,7 @@ def among(keys: Array, known: Array) -> Array:
 class CandidateMask:
     """Constraints in the solver's keys: which candidates are fixed, and which may compete for a slot."""
 
-    def __init__(
-        self, suffixes: Suffixes, max_length: int, constraints: Constraints | None, workers: Workers
-    ) -> None:
+    def __init__(self, suffixes: Suffixes, max_length: int, constraints: Constraints | None) -> None:
         """The layout's own cap is above `max_length` where a required token is longer."""
         self.max_length, self.constraints = max_length, constraints
         self._suffixes, layout = suffixes, suffixes.layout
@@ -40,19 +37,18 @@ class CandidateMask:
         if constraints and constraints.room is not None:
             self.room = np.minimum(self.room, layout.in_own_order(constraints.room)[suffixes.order])
         self.required = self._found(constraints.required if constraints else None)
-        self.fixed: Matches | None = suffixes.match(self.required, workers) if len(self.required) else None
         self.known = np.zeros(0, np.int64)  # admitted before, which spares them a user's slow test
-        self.only: Matches | None = None
+        self.only: Array | None = None
         if constraints and constraints.only is not None:
-            self.only = suffixes.match(self.admitted(self._found(constraints.only)), workers)
+            self.only = self.admitted(self._found(constraints.only))
 
     def admits(self, keys: Array) -> Array:
         """Which candidates may compete for a slot. Threads may ask at once."""
         if self.constraints is None:
             return np.ones(len(keys), np.bool_)
         admitted = (keys & LENGTH_MASK <= self.room[keys >> LENGTH_BITS]) & ~among(keys, self.required)
-        if self.only:
-            return admitted & among(keys, self.only.keys)
+        if self.only is not None:
+            return admitted & among(keys, self.only)
         if self.constraints.reads_tokens:
             new = np.flatnonzero(admitted & ~among(keys, self.known))
             admitted[new] = self.constraints.allows(self._suffixes.spell(keys[new]))

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.intrinsics import pointer
+from fewtok.runtime.intrinsics import advance, pointer
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.layout import Layout
+from fewtok.training.convex.pricing import price_unit
 from fewtok.training.convex.suffixes import Matches
 
 # Threads take turns at runs of this many positions, which evens out frequent and rare pieces.
@@ -18,6 +20,7 @@ RECENT_FLOW = 0.02
 # A position without flow is judged at this price at least, since its price is on the way up. Otherwise a
 # piece whose prices have dipped loses all its edges, and they shoot up to 1.
 _UNCOVERED_PRICE = 0.45
+_NEVER = 2**31 - 1
 
 
 class Edges(NamedTuple):
@@ -37,6 +40,26 @@ class Edges(NamedTuple):
         return cls(blocks, np.zeros(len(blocks) + 1, np.int64), *(np.empty(capacity, kind) for kind in kinds))
 
 
+class EntryTest(NamedTuple):
+    """Which edges enter the working set: those whose prices sum to more than their candidate's limit."""
+
+    longest: Array  # as in `Matches`
+    # int32, one row for each slot, so that an edge costs one cache miss: the slot of its longest prefix, its
+    # length with that prefix's above bit 16, its limit, and the least limit of all its prefixes.
+    table: Array
+    unit: int
+
+    @classmethod
+    def of(cls, matches: Matches, limits: Array, max_length: int) -> "EntryTest":
+        unit, shorter = price_unit(max_length), matches.shorter
+        table = np.empty((len(shorter), 4), np.int32)
+        table[:, 0], table[:, 1] = shorter, matches.length | matches.length[shorter] << 16
+        table[:, 2] = np.clip(limits.astype(np.float64) * unit, -_NEVER, _NEVER)
+        table[-1, 2:] = _NEVER
+        _least_of_prefixes(table)
+        return cls(matches.longest, table, unit)
+
+
 class Stripe:
     """One thread's blocks, and two sets of edges that take turns so that no refresh allocates."""
 
@@ -50,27 +73,22 @@ class Stripe:
         self.edges, self._spare = Edges.empty(blocks, capacity), Edges.empty(blocks, capacity)
 
     def refresh(
-        self,
-        matches: Matches,
-        new_slot: Array,
-        prices: Array,
-        tight: Array,
-        frequent: float,
-        steps: Array,
+        self, entry: EntryTest, new_slot: Array, prices: Array, frequent: float, steps: Array
     ) -> None:
-        """Keep the edges in use, and add those whose prices sum to more than `tight[slot]`.
+        """Keep the edges in use, and add those that pass the test.
 
         Pieces counted `frequent` times or more get all their edges. `steps` receives, per position,
         one over the number of edges that cover it.
         """
         layout, old, size = self.layout, self.edges, self.longest_block + 1
         present = np.zeros((size, layout.max_length // 64 + 1), np.uint64)  # a bit per start and length
-        scratch = np.zeros((2, size), np.int32), np.zeros(size, np.int32), np.zeros(size), present
-        graph = layout.blocks, layout.block_counts, matches.longest, matches.shorter, matches.length
+        self.position_scratch = np.zeros((2, size + 2 * WIDTH), np.float32)
+        scratch = self.position_scratch[0], np.zeros((4, size + 2 * WIDTH), np.int32), present
+        graph = layout.blocks, layout.block_counts, entry
         done = 0
         while True:
             new = self._spare
-            done = _refresh(*graph, new_slot, prices, tight, frequent, steps, old, new, done, *scratch)
+            done = _refresh(*graph, new_slot, prices, frequent, steps, old, new, done, *scratch)
             if done == len(old.blocks):
                 break
             self._spare = Edges.empty(old.blocks, 2 * len(new.flow) + WIDTH)
@@ -78,7 +96,6 @@ class Stripe:
                 larger[: len(smaller)] = smaller
             present[:] = 0
         self.edges, self._spare = new, old
-        self.position_scratch = np.zeros((2, size + 2 * WIDTH), np.float32)
         self.edge_scratch = np.zeros((3, int(np.diff(new.first).max(initial=0)) + 1), np.float32)
 
     def release_spare(self) -> None:
@@ -91,81 +108,100 @@ class Stripe:
 
 
 @kernel
+def _least_of_prefixes(table: Array) -> None:
+    for slot in range(len(table) - 1):  # a prefix has an earlier slot
+        table[slot, 3] = min(table[table[slot, 0], 2], table[table[slot, 0], 3])
+
+
+@kernel
 def _refresh(
     blocks: Array,
     block_counts: Array,
-    longest_: Array,
-    shorter_: Array,
-    lengths_: Array,
+    entry: EntryTest,
     new_slot_: Array,
     prices_: Array,
-    tight_: Array,
     frequent: float,
     steps_: Array,
     old: Edges,
     new: Edges,
     done: int,
-    queue: Array,
     change_: Array,
-    sums_: Array,
+    scratch: Array,
     present_: Array,
 ) -> int:
     """Fill `new` from its block `done` on. Returns the number of blocks that fitted."""
-    longest, shorter, lengths = pointer(longest_), pointer(shorter_), pointer(lengths_)
-    new_slot, prices, tight = pointer(new_slot_), pointer(prices_), pointer(tight_)
-    steps, change, sums, present = pointer(steps_), pointer(change_), pointer(sums_), pointer(present_)
+    table, new_slot, unit = pointer(entry.table), pointer(new_slot_), np.float32(entry.unit)
+    change, present = pointer(change_), pointer(present_)
     start, length, slot, flow = pointer(new.start), pointer(new.length), pointer(new.slot), pointer(new.flow)
     old_start, old_length = pointer(old.start), pointer(old.length)
     old_slot, old_flow, old_wish = pointer(old.slot), pointer(old.flow), pointer(old.wish)
-    queued_position, queued_slot = pointer(queue[0]), pointer(queue[1])
-    none, words, capacity = len(shorter_) - 1, present_.shape[1], len(new.flow) - WIDTH
+    sums, row = pointer(scratch), scratch.shape[1]
+    rises, queued_position, queued_slot = advance(sums, row), advance(sums, 2 * row), advance(sums, 3 * row)
+    none, words, capacity = len(entry.table) - 1, present_.shape[1], len(new.flow) - WIDTH
+    zero = simd.as_floats(simd.lane_numbers()) * 0
     for index in range(done, len(old.blocks)):
         block, edge = old.blocks[index], new.first[index]
         base, size = blocks[block], blocks[block + 1] - blocks[block]
+        longest, prices = advance(pointer(entry.longest), base), advance(pointer(prices_), base)
         if edge + old.first[index + 1] - old.first[index] >= capacity:
             return index
         for kept in range(old.first[index], old.first[index + 1]):
-            at, span, now = old_start[kept], np.int64(old_length[kept]), new_slot[old_slot[kept]]
-            start[edge], length[edge], slot[edge], flow[edge] = at, span, now, old_flow[kept]
-            in_use = (old_flow[kept] > 0) & (old_wish[kept] > 0) | (abs(old_flow[kept]) > RECENT_FLOW)
-            keep = in_use & (now != none)
-            present[at * words + (span >> 6)] |= np.uint64(keep) << np.uint64(span & 63)
-            edge += keep
-        for at in range(size + 1):
-            sums[at] = 0
-        for kept in range(new.first[index], edge):
-            sums[start[kept]] += flow[kept]
-            sums[start[kept] + length[kept]] -= flow[kept]
-        # Taking one candidate from every position in turn leaves no branch to mispredict.
-        waiting, running, cover = 0, 0.0, 0.0
+            start[edge], length[edge] = old_start[kept], old_length[kept]
+            slot[edge], flow[edge] = old_slot[kept], old_flow[kept]
+            edge += (old_flow[kept] > 0) & (old_wish[kept] > 0) | (abs(old_flow[kept]) > RECENT_FLOW)
+        in_use, edge = edge, new.first[index]
+        for kept in range(edge, in_use):
+            at, span, now, amount = start[kept], np.int64(length[kept]), new_slot[slot[kept]], flow[kept]
+            if now != none:
+                start[edge], length[edge], slot[edge], flow[edge] = at, span, now, amount
+                present[at * words + (span >> 6)] |= np.uint64(1) << np.uint64(span & 63)
+                change[at] += amount
+                change[at + span] -= amount
+                edge += 1
+
+        cover, running, rising = zero, simd.as_ints(zero), simd.as_ints(zero)
+        for at in range(0, size, WIDTH):
+            cover = simd.running_sum(simd.load(change, at)) + simd.last_lane(cover)
+            simd.store(change, at, zero)
+            price = simd.load(prices, at)
+            price = price + simd.most(1 - cover, 0) * simd.most(_UNCOVERED_PRICE - price, 0)
+            whole = simd.as_ints(price * unit)
+            running = simd.running_sum(whole) + simd.last_lane(running)
+            rising = simd.running_sum(simd.most(whole, 0)) + simd.last_lane(rising)
+            simd.store(sums, at + 1, running)
+            simd.store(rises, at + 1, rising)
+        change[size] = 0
+
+        # Taking one candidate from every position in turn leaves no branch to mispredict. A position leaves
+        # the queue when even its positive prices are too low for the candidates that remain.
+        waiting, takes_all = 0, block_counts[block] >= frequent
         for at in range(size):
-            cover += sums[at]
-            sums[at] = running
-            price = prices[base + at]
-            running += price + max(0, 1 - cover) * max(0, _UNCOVERED_PRICE - price)
-            queued_position[waiting], queued_slot[waiting] = at, longest[base + at]
-            waiting += longest[base + at] != none
-        sums[size] = running
-        slack = np.inf if block_counts[block] >= frequent else 0.0
+            queued_position[waiting], queued_slot[waiting] = at, longest[at]
+            waiting += longest[at] != none
         while waiting:
             if edge + waiting >= capacity:
                 return index
             taken, waiting = waiting, 0
             for i in range(taken):
                 at, now = queued_position[i], queued_slot[i]
-                span = lengths[now]
+                own = advance(table, 4 * now)
+                shorter, span, rest = own[0], own[1] & 0xFFFF, own[1] >> 16
+                is_tight = takes_all | (np.int32(sums[at + span] - sums[at]) > own[2])
+                goes_on = takes_all | (np.int32(rises[at + rest] - rises[at]) > own[3])
+                is_absent = (present[at * words + (span >> 6)] >> np.uint64(span & 63)) & np.uint64(1) == 0
                 start[edge], length[edge], slot[edge], flow[edge] = at, span, now, 0
-                absent = (present[at * words + (span >> 6)] >> np.uint64(span & 63)) & np.uint64(1) == 0
-                edge += absent & (sums[at + span] - sums[at] + slack > tight[now])
-                queued_position[waiting], queued_slot[waiting] = at, shorter[now]
-                waiting += shorter[now] != none
+                edge += is_absent & is_tight
+                queued_position[waiting], queued_slot[waiting] = at, shorter
+                waiting += goes_on & (shorter != none)
+
         for added in range(new.first[index], edge):
             change[start[added]] += 1
             change[start[added] + length[added]] -= 1
-        over = 0
-        for at in range(size):
-            over += change[at]
-            steps[base + at], change[at] = np.float32(1) / np.float32(max(over, 1)), 0
+        cover, steps = zero, advance(pointer(steps_), base)
+        for at in range(0, size, WIDTH):
+            cover = simd.running_sum(simd.load(change, at)) + simd.last_lane(cover)
+            simd.store(change, at, zero)
+            simd.store_where(steps, at, 1 / simd.most(cover, 1), simd.lane_numbers() < size - at)
         change[size] = 0
         for at in range(size * words):
             present[at] = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.intrinsics import advance, pointer, pointer_as, trailing_zeros
+from fewtok.runtime.intrinsics import advance, pointer, pointer_as, prefetch, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import Edges
@@ -86,15 +86,23 @@ def primal_dual_pass(
         cover, running = zero, simd.as_ints(zero)
         for at in range(0, size, WIDTH):
             price = simd.load(prices, at)
+            prefetch(prices, size + at)
+            prefetch(mean, size + at)
+            prefetch(steps, size + at)
             if pace.moving:
                 cover = simd.running_sum(simd.load(change, at)) + simd.last_lane(cover)
                 simd.store(change, at, zero)
                 new = price + simd.load(steps, at) * price_step * (1 - cover)
                 new = simd.most(simd.least(new, 1), MIN_PRICE)
                 price = price + (new - price) * OVERSHOOT
-                inside, average = simd.lane_numbers() < size - at, simd.load(mean, at)
-                simd.store_where(prices, at, price, inside)
-                simd.store_where(mean, at, average + (new - average) * pace.averaging, inside)
+                average = simd.load(mean, at)
+                average = average + (new - average) * pace.averaging
+                if at + WIDTH <= size:  # masked stores are slow on AMD's processors
+                    simd.store(prices, at, price)
+                    simd.store(mean, at, average)
+                else:
+                    simd.store_where(prices, at, price, simd.lane_numbers() < size - at)
+                    simd.store_where(mean, at, average, simd.lane_numbers() < size - at)
             running = simd.running_sum(simd.as_ints(price * unit)) + simd.last_lane(running)
             simd.store(sums, at + 1, running)
         change[size] = 0
@@ -102,14 +110,19 @@ def primal_dual_pass(
         for edge in range(0, count, WIDTH):
             begin, span, cap = simd.load(start, edge), simd.load(length, edge), simd.load(caps, edge)
             excess = simd.as_floats(simd.gather(sums, begin + span) - simd.gather(sums, begin) - pace.unit)
+            prefetch(slot, count + edge)  # the next block's
+            prefetch(flow, count + edge)
+            prefetch(wish, count + edge)
             wanted = simd.load(flow, edge) + excess * flow_step / simd.as_floats(span)
             simd.store(wish, edge, wanted)
             stiffness = simd.as_floats(span) * (inertia * FORCE_UNIT)
             pull = simd.least(simd.most(wanted - cap, 0) * stiffness, MAX_FORCE)
             simd.store(pulls, edge, simd.as_ints(pull))
             simd.store(slopes, edge, simd.as_ints(simd.only_where(wanted > cap, stiffness)))
-        for group in range(0, count, WIDTH):
-            pressing = simd.bits(simd.load(slopes, group) > 0)  # about one edge in five
+        for group in range(0, count, 64):
+            pressing = 0  # about one edge in five
+            for part in range(0, min(64, count - group), WIDTH):
+                pressing |= np.int64(simd.bits(simd.load(slopes, group + part) > 0)) << part
             while pressing:
                 edge = group + trailing_zeros(pressing)
                 pressing &= pressing - 1

@@ -12,7 +12,7 @@ from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask
 from fewtok.training.convex.layout import Layout
-from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Matches, Suffixes
+from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
 
 MIN_PRICE = -2.0
 
@@ -59,8 +59,8 @@ def price(
     total = _add_up(prices, unit, layout.blocks, layout.block_counts, sums) / unit
     room = mask.room if mask else suffixes.room
     room = room if longest is None else np.minimum(room, longest)
-    if mask and mask.fixed:
-        total -= float(_excess_of(layout, mask.fixed, sums, unit).sum()) / unit
+    if mask and len(mask.required):
+        total -= float(_excess_of(suffixes, mask.required, sums, workers).sum()) / unit
 
     def run(span: tuple[int, int]) -> tuple[Array, Array]:
         (start, end), least, filled = span, np.float32(threshold * unit), 0
@@ -81,8 +81,8 @@ def price(
                 least = excess[:limit].min()
         return keys[:filled], excess[:filled]
 
-    if mask and mask.only:
-        keys, excess = mask.only.keys, _excess_of(layout, mask.only, sums, unit).astype(np.float32)
+    if mask and mask.only is not None:
+        keys, excess = mask.only, _excess_of(suffixes, mask.only, sums, workers).astype(np.float32)
         worthy = (excess > threshold * unit) & (keys & LENGTH_MASK <= room[keys >> LENGTH_BITS])
         keys, excess = keys[worthy], excess[worthy]
     else:
@@ -95,10 +95,14 @@ def price(
     return Pricing(keys, excess, float(excess.min()) if len(keys) == limit else threshold, total)
 
 
-def _excess_of(layout: Layout, matches: Matches, sums: Array, unit: int) -> Array:
-    excess = np.zeros(len(matches.keys))
-    tables = matches.longest, matches.shorter, matches.length
-    _add_excess(layout.blocks, layout.block_counts, *tables, sums, unit, excess)
+def _excess_of(suffixes: Suffixes, keys: Array, sums: Array, workers: Workers) -> Array:
+    unit, excess = price_unit(suffixes.layout.max_length), np.zeros(len(keys))
+
+    def run(span: tuple[int, int]) -> None:
+        own = slice(*np.searchsorted(keys >> LENGTH_BITS, span))
+        _add_excess(suffixes.order, suffixes.shared, suffixes.weight, keys[own], sums, unit, excess[own])
+
+    workers.map(run, suffixes.spans)
     return excess
 
 
@@ -176,19 +180,15 @@ def _price(
 
 @kernel
 def _add_excess(
-    blocks: Array,
-    block_counts: Array,
-    longest: Array,
-    shorter: Array,
-    length: Array,
-    sums: Array,
-    unit: int,
-    excess: Array,
+    order_: Array, shared_: Array, weight_: Array, keys: Array, sums_: Array, unit: int, excess: Array
 ) -> None:
-    for block in range(len(block_counts)):
-        for position in range(blocks[block], blocks[block + 1]):
-            slot = longest[position]
-            while length[slot]:
-                under = np.int32(sums[position + length[slot]] - sums[position])
-                excess[slot] += max(under - unit, 0) * block_counts[block]
-                slot = shorter[slot]
+    order, shared, weight, sums = pointer(order_), pointer(shared_), pointer(weight_), pointer(sums_)
+    for slot in range(len(keys)):
+        suffix, length, total, goes_on = keys[slot] >> LENGTH_BITS, keys[slot] & LENGTH_MASK, 0.0, True
+        while goes_on:
+            prefetch(sums, order[min(suffix + 16, len(order_) - 1)])
+            under = np.int32(sums[order[suffix] + length] - sums[order[suffix]])
+            total += max(under - unit, 0) * weight[suffix]
+            suffix += 1
+            goes_on = shared[suffix] >= length
+        excess[slot] = total

@@ -14,20 +14,21 @@ from fewtok.runtime.arrays import Array
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask, among, looked_up, merged
-from fewtok.training.convex.edges import Stripe
+from fewtok.training.convex.edges import EntryTest, Stripe
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.passes import StepSizes, move_shares, primal_dual_pass
 from fewtok.training.convex.pricing import price, price_unit
 from fewtok.training.convex.suffixes import Suffixes
 
-_ENTRY = 0.9  # a candidate enters the working set when its excess reaches this part of the slot price
-_ENTRANTS_PER_SLOT = 4
-_IDLE_ROUNDS = 2  # it leaves after this many rounds with neither a share nor that excess
+_ENTRY = 0.95  # a candidate enters the working set when its excess reaches this part of the slot price
+_ENTRANTS_PER_SLOT = 6
+# It leaves after a round with neither that excess nor a share, in any pass but the first few.
+UNSETTLED_PASSES = 3
 _TIGHT, _TIGHT_WITHOUT_SHARE = 0.85, 0.95  # an edge enters when the prices under it sum to this
 _FREQUENT = 5.0  # pieces counted this many slot prices keep all their edges
-_SLOT_PRICE_GAIN, _DIVING_SLOT_PRICE_GAIN = 0.2, 0.3
+SLOT_PRICE_GAIN = 0.3
 _DIVING_BALANCE = 0.1
-_SEEDS_PER_SLOT, _SEED_LENGTH = 0.3, 3
+_SEEDS_PER_SLOT, _SEED_LENGTH = 1, 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Candidates:
 
     keys: Array
     shares: Array
-    idle: Array  # rounds since each was last of use
+    idle: Array  # 1 for those that held no share in the last round, else 0
 
 
 class Relaxation:
@@ -45,7 +46,7 @@ class Relaxation:
     ) -> None:
         self.suffixes, self.slots, self._workers = suffixes, slots, workers
         layout = suffixes.layout
-        self.mask = mask or CandidateMask(suffixes, layout.max_length, None, workers)
+        self.mask = mask or CandidateMask(suffixes, layout.max_length, None)
         self._lowest_count = float(layout.counts[-1])
         self.slot_price = 2.5 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
         self.prices = np.append(_first_prices(layout, self.slot_price), np.zeros(WIDTH, np.float32))
@@ -77,7 +78,7 @@ class Relaxation:
     def advance(self, balances: Array) -> None:
         """One round: renew the working set, make a pass at each balance, and price all candidates."""
         self._refresh()
-        self._run(balances, np.zeros(len(balances)), _SLOT_PRICE_GAIN)
+        self._run(balances, np.zeros(len(balances)))
         self.reprice()
 
     def reprice(self) -> None:
@@ -91,7 +92,7 @@ class Relaxation:
         """The keys left when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
         with self._on_a_copy():
             biases = np.linspace(0, 1, passes + 1)[1:]
-            self._run(np.full(passes, _DIVING_BALANCE), biases, _DIVING_SLOT_PRICE_GAIN)
+            self._run(np.full(passes, _DIVING_BALANCE), biases)
             return self.learnable(self.candidates.keys[self.candidates.shares[:-1] >= 0.5])
 
     def learnable(self, keys: Array) -> Array:
@@ -124,25 +125,25 @@ class Relaxation:
 
     def _refresh(self) -> None:
         old = self.candidates
-        idle = np.where((old.shares[:-1] > 0) | (self.excess_of(old.keys) > 0), 0, old.idle + 1)
+        is_of_use = (old.idle == 0) | (old.shares[:-1] > 0) | (self.excess_of(old.keys) > 0)
         # Prices swing when what holds them down comes and goes. So a candidate that has come back stays,
         # and so do all candidates and edges in runs of one symbol, which hold hundreds at each position.
         returned = among(old.keys, self.departed)
-        stays = (idle < _IDLE_ROUNDS) | returned | self.suffixes.repetitive(old.keys)
+        stays = is_of_use | returned | self.suffixes.repetitive(old.keys)
         self.departed = merged(self.departed, old.keys[~stays])
         keys = merged(old.keys[stays], self.pricing.keys, self.mask.required)
         shares = np.append(self.shares_of(keys), np.float32(0))
         shares[np.searchsorted(keys, self.mask.required)] = 1
-        self.candidates = Candidates(keys, shares, looked_up(keys, old.keys, idle, 0))
+        self.candidates = Candidates(keys, shares, np.ones(len(keys), np.int64))
 
         tight = np.where(shares > 0, _TIGHT, _TIGHT_WITHOUT_SHARE).astype(np.float32)
         tight[:-1][self.suffixes.repetitive(keys)] = -np.inf
         new_slot = np.append(looked_up(old.keys, keys, np.arange(len(keys)), len(keys)), len(keys))
-        arguments = self.suffixes.match(keys, self._workers), new_slot.astype(np.int32), self.prices, tight
-        frequent = _FREQUENT * self.slot_price
-        self._workers.map(lambda stripe: stripe.refresh(*arguments, frequent, self._steps), self.stripes)
+        entry = EntryTest.of(self.suffixes.match(keys, self._workers), tight, self.suffixes.layout.max_length)
+        arguments = entry, new_slot.astype(np.int32), self.prices, _FREQUENT * self.slot_price, self._steps
+        self._workers.map(lambda stripe: stripe.refresh(*arguments), self.stripes)
 
-    def _run(self, balances: Array, biases: Array, gain: float) -> None:
+    def _run(self, balances: Array, biases: Array) -> None:
         shares, fixed = self.candidates.shares, np.searchsorted(self.candidates.keys, self.mask.required)
         forces = np.zeros((len(self.stripes), 2 * len(shares)), np.int64)
         pace = StepSizes(
@@ -153,7 +154,9 @@ class Relaxation:
             taken = move_shares(forces, self.slot_price / pace.scale, bias, shares)
             filled = (taken - shares[fixed].sum(dtype=np.float64)) / self.slots
             shares[fixed] = 1
-            self.slot_price *= min(max(filled, 0.5), 2) ** gain
+            if done >= UNSETTLED_PASSES:
+                self.candidates.idle[shares[:-1] > 0] = 0
+            self.slot_price *= min(max(filled, 0.5), 2) ** SLOT_PRICE_GAIN
             self.slot_price = max(self.slot_price, self._lowest_count / 100)
             pace = pace._replace(scale=self._scale, balance=balance, averaging=2 / (done + 2), moving=True)
             self._pass(pace, forces)

@@ -14,7 +14,7 @@ from fewtok.training.convex.suffixes import LENGTH_MASK, Suffixes
 
 WHOLE_SHARE = 0.999
 # Polishing may weigh this many edges per edge of its graph, so that its time stays linear in the corpus.
-_DESCENT_EFFORT, _EXPLORING_EFFORT, _MIN_EFFORT = 8, 4, 2_000_000
+_DESCENT_EFFORT, _EXPLORING_EFFORT, _MIN_EFFORT = 8, 2, 4_000_000
 
 
 def round_by_share(relaxation: Relaxation, rounding: str) -> Array:

@@ -34,16 +34,20 @@ from fewtok.training.convex.trivial_cases import cut_evenly, trivial_bound, triv
 from fewtok.training.merges import train_merges
 
 # Passes per round. The working set changes fast at first, and later hardly at all.
-_FIRST_ROUNDS, _ROUND, _LATE_ROUND = (8, 8, 10, 12, 12), 15, 25
+_FIRST_ROUNDS, _ROUND, _LATE_ROUND = (4, 6, 9, 12, 14), 15, 25
 # Prices find their level early, and shares late. The balance falls by this factor per pass.
-_FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.983, 0.2
+_FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.972, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
-# The first rounding waits for a round that raises the bound by less than this part of the gap asked for.
-_SETTLED, _FINEST_GAP = 0.6, 0.05
+# The first rounding waits for a round that raises the bound by less than this many of the gaps asked for.
+# The vocabulary settles sooner than the bound.
+_SETTLED, _SETTLED_FOR_BOUND, _FINEST_GAP = 1.5, 0.6, 0.05
 _MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
 _MIN_GAIN, _MIN_GAIN_OF_GOAL = 0.1, 0.5
+# A large problem ends after one attempt if the gap that more rounds would leave is between these multiples of
+# the one asked for: too wide for further attempts to close, and too narrow for them to save many tokens.
+_LARGE_WORK, _OUT_OF_REACH, _WORTH_DIVING = 3e8, 1.4, 2.5
 _SMALL_WORK, _MAX_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
 
 
@@ -163,7 +167,7 @@ def build_relaxation(
     suffixes = Suffixes.of(
         Layout.of(counts.pieces, counts.counts, counts.alphabet_size, longest, groups), workers
     )
-    mask = CandidateMask(suffixes, max_length, constraints, workers)
+    mask = CandidateMask(suffixes, max_length, constraints)
     if device is None or device == DEFAULT_DEVICE:
         return Relaxation(suffixes, slots, workers, mask)
     from fewtok.training.convex.tensors import TensorRelaxation  # loads PyTorch
@@ -254,6 +258,8 @@ class Run:
             wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * self.goal.gap)
             if state.last_gap - self.gap < min(wanted, self.gap - self.goal.gap) and not small:
                 return
+            if not state.attempt and self._is_as_good_as_it_gets():
+                return
             state.attempt, state.last_gap, state.rounds = state.attempt + 1, self.gap, self._further_rounds()
             self._checkpoint()
 
@@ -262,10 +268,20 @@ class Run:
         state, best = self.state, self.state.bound
         bound = self._relax(state.rounds[0])
         state.rounds, state.work = state.rounds[1:], self.relaxation.edges_swept - self._swept_before
-        gap = self.goal.gap / 2 if self.goal.for_bound else self.goal.gap
-        is_settled = abs(bound - best) < _SETTLED * max(gap, _FINEST_GAP) / 100 * bound
+        gap = max(self.goal.gap / 2 if self.goal.for_bound else self.goal.gap, _FINEST_GAP)
+        only_bounds = self.goal.for_bound or self.goal.rounding != "dive"
+        is_settled = abs(bound - best) < (_SETTLED_FOR_BOUND if only_bounds else _SETTLED) * gap / 100 * bound
         if not (state.attempt or state.rounds or is_settled or state.passes >= _MAX_FIRST_PASSES):
             state.rounds = (_ROUND,)
+
+    def _is_as_good_as_it_gets(self) -> bool:
+        state, goal = self.state, self.goal
+        if state.work < _LARGE_WORK or goal.for_bound or goal.rounding != "dive":
+            return False
+        # All later rounds together raise the bound about as much as the last one did.
+        before = max((step.bound for step in state.history if step.bound < state.bound), default=state.bound)
+        left = self.gap - 100 * (state.bound - before) / state.bound
+        return _OUT_OF_REACH * goal.gap < left < _WORTH_DIVING * goal.gap
 
     def _further_rounds(self) -> tuple[int, ...]:
         """Half as many passes again."""

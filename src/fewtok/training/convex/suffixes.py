@@ -109,7 +109,7 @@ class Suffixes:
             wanted.add(node)
         branches, nodes = np.array(sorted(children.items()), np.int64).reshape(-1, 2).T.copy()
         keys = np.full(len(children) + 1, -1)
-        _walk(self.layout.symbols, self.order, self.room, alphabet, branches, nodes, keys)
+        _walk(self.layout.symbols, self.order, self.shared, self.room, alphabet, branches, nodes, keys)
         keys = keys[list(wanted)]
         return np.sort(keys[(keys >= 0) & (keys & LENGTH_MASK > 1)])
 
@@ -126,17 +126,21 @@ def _weights(layout: Layout) -> Array:
 
 @kernel
 def _walk(
-    symbols: Array, order: Array, room: Array, alphabet: int, branches: Array, children: Array, keys: Array
+    symbols: Array, order: Array, shared: Array, room: Array, alphabet: int, branches: Array, children: Array, keys: Array
 ) -> None:
     """Follow every suffix down a trie, and give each node the key of the first suffix to reach it."""
+    left_at = 0  # the length at which the last walk left the trie; one that shares as much would too
     for suffix in range(len(order)):
-        node = 0
+        if suffix and shared[suffix] >= left_at:
+            continue
+        node, left_at = 0, room[suffix] + 1
         for length in range(1, room[suffix] + 1):
             branch, low, high = node * alphabet + symbols[order[suffix] + length - 1], 0, len(branches)
             while low < high:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if branches[middle] < branch else (low, middle)
             if low == len(branches) or branches[low] != branch:
+                left_at = length
                 break
             node = children[low]
             if keys[node] < 0:

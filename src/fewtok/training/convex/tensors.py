@@ -32,7 +32,7 @@ from fewtok.training.convex.passes import (
     SHARE_OVERSHOOT,
 )
 from fewtok.training.convex.pricing import MIN_PRICE
-from fewtok.training.convex.relaxation import Relaxation
+from fewtok.training.convex.relaxation import SLOT_PRICE_GAIN, UNSETTLED_PASSES, Relaxation
 from fewtok.training.convex.suffixes import Suffixes
 
 _UNIT = 1 << 24  # a flow, price or share of 1, in a sum
@@ -116,9 +116,10 @@ def _within(edges: Edges, blocks: range) -> Edges:
 
 
 class Slots(NamedTuple):
-    """The slots for which all chunks compete. The passes change `shares` and `price` in place."""
+    """The slots for which all chunks compete. The passes change `shares`, `idle` and `price` in place."""
 
     shares: Tensor  # float32, with a last zero for the idle slot
+    idle: Tensor  # as in `Candidates`
     required: Tensor  # bool, per candidate
     price: Tensor  # float64, one number
     number: int
@@ -126,7 +127,7 @@ class Slots(NamedTuple):
 
 
 def run_round(
-    chunks: Sequence[Chunk], slots: Slots, balances: Sequence[float], biases: Sequence[float], gain: float
+    chunks: Sequence[Chunk], slots: Slots, balances: Sequence[float], biases: Sequence[float]
 ) -> None:
     """Measure the forces on a new working set, then make a pass at each balance."""
     forces = slots.shares.new_zeros((2, len(slots.shares)), dtype=torch.int64)
@@ -135,7 +136,9 @@ def run_round(
         _pass(chunk, slots.shares, scale, balances[0], None, forces)
     for done, (balance, bias) in enumerate(zip(balances, biases, strict=True)):
         filled = _move_shares(forces, slots, scale, bias)
-        slots.price.mul_(filled.clamp_(0.5, 2).pow_(gain)).clamp_(min=slots.lowest_count / 100)
+        if done >= UNSETTLED_PASSES:
+            slots.idle.masked_fill_(slots.shares[:-1] > 0, 0)
+        slots.price.mul_(filled.clamp_(0.5, 2).pow_(SLOT_PRICE_GAIN)).clamp_(min=slots.lowest_count / 100)
         scale = slots.price.clamp(min=slots.lowest_count)
         for chunk in chunks:
             _pass(chunk, slots.shares, scale, balance, 2 / (done + 2), forces)
@@ -215,14 +218,15 @@ class TensorRelaxation(Relaxation):
         super().__init__(suffixes, slots, workers, mask)
         self._name, self._device = device, torch.device("cpu" if device == TENSORS_ON_CPU else device)
 
-    def _run(self, balances: Array, biases: Array, gain: float) -> None:
+    def _run(self, balances: Array, biases: Array) -> None:
         edges = sum(int(stripe.edges.first[-1]) for stripe in self.stripes)
         with self._on_device(edges):
             chunks, slots = self._upload()
-            run_round(chunks, slots, balances.tolist(), biases.tolist(), gain)
+            run_round(chunks, slots, balances.tolist(), biases.tolist())
             for chunk in chunks:
                 chunk.write_back(self.prices, self.mean_prices)
             download(slots.shares, self.candidates.shares)
+            download(slots.idle, self.candidates.idle)
             self.slot_price = slots.price.item()
         self.edges_swept += (len(balances) + 1) * edges
 
@@ -231,10 +235,10 @@ class TensorRelaxation(Relaxation):
         stripes = [stripe.edges for stripe in self.stripes]
         runs = cut(layout, stripes, CHUNK_SIZES[device.type])
         chunks = [Chunk(layout, blocks, stripes, self.prices, self._steps, device) for blocks in runs]
-        shares = upload(self.candidates.shares, device)
+        shares, idle = upload(self.candidates.shares, device), upload(self.candidates.idle, device)
         required = upload(among(self.candidates.keys, self.mask.required), device)
         slot_price = torch.full((), float(self.slot_price), dtype=torch.float64, device=device)
-        return chunks, Slots(shares, required, slot_price, self.slots, self._lowest_count)
+        return chunks, Slots(shares, idle, required, slot_price, self.slots, self._lowest_count)
 
     @contextmanager
     def _on_device(self, edges: int) -> Iterator[None]:
