@@ -69,7 +69,7 @@ def _left_out_bound(counts: Counts, prices: Prices) -> int:
 def _constrained_loss(
     counts: Counts, prices: Prices, constraints: Constraints, sums: Array, workers: Workers
 ) -> int:
-    required = TokenTrie(constraints.required or Ragged.of_bytes([]))
+    required = TokenTrie(constraints.required or Ragged.of_bytes([]), workers.count)
     barred = TokenTrie(constraints.barred_tokens(counts.pieces.values))
     loss = sum(required.excesses(counts, sums)) if constraints.required else 0
 

@@ -17,7 +17,9 @@ def issue(
     """The certificate of a vocabulary that takes `tokens` tokens on `counts`."""
     given, prices = prices, with_barred(counts, prices, threads)
     bound = lower_bound(counts, prices, threads)
-    _check_scope(counts, vocabulary, given)  # its test knows every forbidden token, and `barred` only some
+    _check_scope(
+        counts, vocabulary, given, threads
+    )  # its test knows every forbidden token, `barred` only some
     if tokens < bound:
         raise CheckFailed(f"The tokenizer takes {tokens:,} tokens, which is below the bound of {bound:,}.")
     split = str(counts.split or "a rule of its own")
@@ -74,11 +76,11 @@ def _check_wording(certificate: Certificate, counts: Counts) -> None:
         )
 
 
-def _check_scope(counts: Counts, vocabulary: Ragged, prices: Prices) -> None:
+def _check_scope(counts: Counts, vocabulary: Ragged, prices: Prices, threads: int | None) -> None:
     """A bound for a family of vocabularies that leaves this one out would flatter it."""
     learned = vocabulary.take(np.flatnonzero(vocabulary.lengths > 1))
     if prices.constraints:
-        learned = _check_constraints(counts, learned, prices.constraints)
+        learned = _check_constraints(counts, learned, prices.constraints, threads)
     longest = int(learned.lengths.max(initial=1))
     if len(learned) > prices.slots or longest > prices.max_length:
         raise CheckFailed(
@@ -87,7 +89,9 @@ def _check_scope(counts: Counts, vocabulary: Ragged, prices: Prices) -> None:
         )
 
 
-def _check_constraints(counts: Counts, tokens: Ragged, constraints: Constraints) -> Ragged:
+def _check_constraints(
+    counts: Counts, tokens: Ragged, constraints: Constraints, threads: int | None
+) -> Ragged:
     """Returns the tokens that are not required."""
     if constraints.required:
         if not TokenTrie(tokens).holds(constraints.required).all():
@@ -100,7 +104,7 @@ def _check_constraints(counts: Counts, tokens: Ragged, constraints: Constraints)
     if constraints.longest_bytes:
         obeying &= constraints.spell(tokens).lengths <= constraints.longest_bytes
     if constraints.room is not None:
-        obeying &= TokenTrie(tokens).occurring(counts, constraints.room)
+        obeying &= TokenTrie(tokens, threads).occurring(counts, constraints.room)
     if not obeying.all():
         raise CheckFailed(
             f"The bound is for tokens {constraints.in_words() or 'that are allowed'}, "

@@ -104,7 +104,10 @@ def _divide(
     holders, first_holder, next_symbol = pointer(holders_), pointer(first_holder_), pointer(next_symbol_)
     seen, size, most_documents = pointer(table[0]), pointer(table[1]), pointer(table[2])
     met_at, met_holder, mask = pointer(met[0]), pointer(met[1]), met.shape[1] - 1
-    occurrences, copies = pointer_as(pointer(occurrences_), np.uint32), pointer_as(pointer(copies_), np.uint32)
+    occurrences, copies = (
+        pointer_as(pointer(occurrences_), np.uint32),
+        pointer_as(pointer(copies_), np.uint32),
+    )
     ended, clock = table.shape[1] - 1, 0
     for group in range(len(groups) - 1):
         stack[0], stack[1], stack[2] = groups[group], groups[group + 1] - groups[group], 1

@@ -9,6 +9,7 @@ from fewtok.certificate.fixed_point import BITS, CEILING, FRACTION, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.errors import CheckFailed
+from fewtok.runtime.intrinsics import pointer, prefetch
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 
@@ -16,6 +17,7 @@ from fewtok.runtime.threads import Workers
 # the greatest excess and the greatest length that has any.
 _OCCURRENCE = np.dtype([("position", "u4"), ("piece", "u4"), ("best", "u4"), ("reach", "u4")])
 _BEST_BITS = 8  # `best` is rounded up to this many fewer bits, to fit
+_AHEAD = 12  # occurrences whose prices are fetched before they are needed
 _FIRST_ROWS, _MAX_ROWS = 1 << 18, 1 << 26
 _POSITIONS_PER_CALL = 1 << 22  # Ctrl-C waits for a call. The positions of one first symbol are never parted
 
@@ -65,8 +67,9 @@ class Substrings:
         counts, largest = self._counts, int(np.diff(groups).max(initial=0))
         scratch = (
             np.empty(largest, _OCCURRENCE),
+            np.empty(largest, np.uint32),
             np.empty((largest + 1, 3), np.int64),
-            np.zeros((counts.alphabet_size + 1, 7), np.int64),
+            np.zeros((7, counts.alphabet_size + 1), np.int64),
         )
         corpus = counts.pieces.values, self._sums, counts.counts
         whole, fraction, gainers = _loss(*corpus, occurrences, groups, *self._slot_price, *scratch, found)
@@ -108,14 +111,15 @@ def _sort_by_first_symbol(
 
 @kernel
 def _loss(
-    symbols: Array,
-    sums: Array,
-    counts: Array,
+    symbols_: Array,
+    sums_: Array,
+    counts_: Array,
     occurrences: Array,
     groups: Array,
     slot_whole: int,
     slot_fraction: int,
     copies: Array,
+    next_symbol: Array,
     stack: Array,
     table: Array,
     found: Array,
@@ -126,8 +130,9 @@ def _loss(
     A group is the occurrences of one substring. It is divided by the next symbol, and a part is dropped
     when even the best extension of each of its occurrences would not add up to the slot price.
     """
-    seen, size, hope = table[:, 0], table[:, 1], table[:, 2]
-    whole, fraction, cursor, place = table[:, 3], table[:, 4], table[:, 5], table[:, 6]
+    symbols, sums, counts = pointer(symbols_), pointer(sums_), pointer(counts_)
+    seen, size, hope, whole = pointer(table[0]), pointer(table[1]), pointer(table[2]), pointer(table[3])
+    fraction, cursor, place = pointer(table[4]), pointer(table[5]), pointer(table[6])
     enough = min(slot_whole, 1 << 40) * 256 + (slot_fraction >> (BITS - 8))  # hope is in 256ths of a token
     lost_whole, lost_fraction, gainers = 0, 0, 0
     for group in range(len(groups) - 1):
@@ -138,9 +143,13 @@ def _loss(
             first, members, length = stack[height, 0], stack[height, 1], stack[height, 2]
             kinds = 0
             for i in range(members):
-                copies[i] = occurrences[first + i]
+                soon = occurrences[np.uint64(first + min(i + _AHEAD, members - 1))]
+                prefetch(sums, soon.position)
+                prefetch(symbols, soon.position)
+                prefetch(counts, soon.piece)
+                copies[i] = occurrences[np.uint64(first + i)]
                 start, count = np.int64(copies[i].position), counts[copies[i].piece]
-                symbol = symbols[start + length - 1]
+                symbol = next_symbol[i] = symbols[start + length - 1]
                 seen[kinds], place[symbol] = symbol, start
                 kinds += size[symbol] == 0
                 size[symbol] += 1
@@ -171,9 +180,9 @@ def _loss(
                     height += 1
                     first += going_on
             for i in range(members):
-                symbol = symbols[np.int64(copies[i].position) + length - 1]
+                symbol = next_symbol[i]
                 if cursor[symbol] >= 0 and copies[i].reach > length:
-                    occurrences[cursor[symbol]] = copies[i]
+                    occurrences[np.uint64(cursor[symbol])] = copies[i]
                     cursor[symbol] += 1
             for kind in range(kinds):
                 symbol = seen[kind]

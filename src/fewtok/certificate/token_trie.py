@@ -1,5 +1,6 @@
 """A trie of tokens, on any alphabet: their occurrences, their excess, and the fewest-token count."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,13 @@ from fewtok.certificate.certificate import PRICE_SCALE
 from fewtok.certificate.fixed_point import CEILING, joined, times
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.runtime.intrinsics import signed
-from fewtok.runtime.kernels import kernel, subroutine
+from fewtok.runtime.intrinsics import pointer, signed
+from fewtok.runtime.kernels import expanded, kernel
+from fewtok.runtime.threads import Workers
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
-_POSITIONS_PER_CALL = 1 << 21
+_POSITIONS_PER_CALL = 1 << 20
+_NO_SUMS, _NO_ROOM = np.zeros(0, np.int64), np.zeros(0, np.uint16)
 
 
 class _Table(NamedTuple):
@@ -26,8 +29,8 @@ class _Table(NamedTuple):
 class TokenTrie:
     """Tokens of two symbols or more. Of equal ones, the first stands for all."""
 
-    def __init__(self, tokens: Ragged) -> None:
-        self.tokens = tokens
+    def __init__(self, tokens: Ragged, threads: int | None = 1) -> None:
+        self.tokens, self._threads = tokens, threads
         bits = (2 * len(tokens.values) + 1).bit_length()
         self._trie = _Table(np.full(1 << bits, -1), np.full((1 << bits) + 1, -1), 64 - bits)
         _follow(self._trie, tokens.values.astype(np.int64), tokens.offsets, True, np.empty(len(tokens), int))
@@ -39,33 +42,37 @@ class TokenTrie:
 
     def excesses(self, counts: Counts, sums: Array) -> list[int]:
         """In fixed point, given the running sums of the prices."""
-        table, _ = self._walk(counts, sums, None)
+        table, _ = self._walk(counts, sums=sums)
         return joined(table[:, 0], table[:, 1])
 
     def occurring(self, counts: Counts, room: Array | None = None) -> Array:
         """Which tokens occur; with `room`, at a position that has room for them."""
-        return self._walk(counts, None, room)[0][:, 2] > 0
+        return self._walk(counts, room=room)[0][:, 2] > 0
 
     def fewest_tokens(self, counts: Counts) -> int:
         """The corpus's tokens, where these and the single symbols are the vocabulary."""
-        return self._walk(counts, None, None)[1]
+        return self._walk(counts)[1]
 
-    def _walk(self, counts: Counts, sums: Array | None, room: Array | None) -> tuple[Array, int]:
-        pieces, total = counts.pieces, 0
-        table = np.zeros((len(self.tokens), 3), np.int64)
-        sums = np.zeros(len(pieces.values) + 1, np.int64) if sums is None else sums
-        room = np.full(len(pieces.values), 0xFFFF, np.uint16) if room is None else room
-        remaining = np.zeros(int(pieces.lengths.max(initial=0)) + 1, np.int64)
-        symbols, first = pieces.values.astype(np.uint32), 0
-        while first < len(pieces):
-            last = int(np.searchsorted(pieces.offsets[:-1], pieces.offsets[first] + _POSITIONS_PER_CALL))
-            offsets = pieces.offsets[first : last + 1]
-            total += _walk(self._trie, symbols, offsets, counts.counts[first:], sums, room, remaining, table)
-            first = last
+    def _walk(self, counts: Counts, sums: Array = _NO_SUMS, room: Array = _NO_ROOM) -> tuple[Array, int]:
+        pieces, longest = counts.pieces, int(counts.pieces.lengths.max(initial=0))
+        starts = np.searchsorted(pieces.offsets, range(0, len(pieces.values), _POSITIONS_PER_CALL))
+
+        def walk(rows: tuple[int, int]) -> tuple[Array, int]:
+            offsets, table = pieces.offsets[rows[0] : rows[1] + 1], np.zeros((len(self.tokens), 3), np.int64)
+            own = slice(offsets[0], offsets[-1])
+            corpus = pieces.values[own].astype(np.uint32), offsets - own.start, counts.counts[rows[0] :]
+            scratch = np.zeros(longest + 1, np.int64)
+            return table, _walk(self._trie, *corpus, sums[own.start :], room[own], scratch, table)
+
+        table, total = np.zeros((len(self.tokens), 3), np.int64), 0
+        with Workers(self._threads) as workers:
+            for more, tokens in workers.stream(walk, pairwise([*starts.tolist(), len(pieces)])):
+                table += more
+                table[:, 0], total = np.minimum(table[:, 0], CEILING), total + tokens
         return table, total
 
 
-@subroutine
+@expanded
 def _slot(trie: _Table, branch: int) -> int:
     """Where the branch is, or would go."""
     slot = np.int64(np.uint64(branch) * _SCATTER >> np.uint64(trie.shift))
@@ -94,32 +101,36 @@ def _follow(trie: _Table, symbols: Array, offsets: Array, grow: bool, found: Arr
 @kernel
 def _walk(
     trie: _Table,
-    symbols: Array,
+    symbols_: Array,
     offsets: Array,
     counts: Array,
     sums: Array,
     room: Array,
-    remaining: Array,
-    table: Array,
+    remaining_: Array,
+    table_: Array,
 ) -> int:
-    """Add to each token's whole excess, its fraction and its occurrences; return the fewest tokens."""
-    total = 0
+    """Add to each token's whole excess, its fraction and its occurrences; return the fewest tokens.
+
+    `sums` may be empty, for no excesses, and `room` for no limit.
+    """
+    symbols, remaining, table, total = pointer(symbols_), pointer(remaining_), pointer(table_), 0
+    branches, tokens = pointer(trie.branches), pointer(trie.token)
     for piece in range(len(offsets) - 1):
         base, end = offsets[piece], offsets[piece + 1]
         remaining[end - base] = 0
         for start in range(end - 1, base - 1, -1):
             node, fewest = 0, remaining[start + 1 - base]
-            for stop in range(start + 1, end + 1):
+            for stop in range(start + 1, (min(end, start + room[start]) if len(room) else end) + 1):
                 node = _slot(trie, node << 32 | signed(symbols[stop - 1])) + 1
-                if trie.branches[node - 1] < 0:
+                if branches[node - 1] < 0:
                     break
-                token = trie.token[node]
-                if token >= 0:
-                    whole, fraction = times(counts[piece], max(0, sums[stop] - sums[start] - PRICE_SCALE))
-                    table[token, 0] = min(table[token, 0] + whole, CEILING)
-                    table[token, 1] += fraction
-                    table[token, 2] += stop - start <= room[start]
+                if (token := tokens[node]) >= 0:
+                    table[3 * token + 2] += 1
                     fewest = min(fewest, remaining[stop - base])
+                    if len(sums):
+                        whole, fraction = times(counts[piece], max(0, sums[stop] - sums[start] - PRICE_SCALE))
+                        table[3 * token] = min(table[3 * token] + whole, CEILING)
+                        table[3 * token + 1] += fraction
             remaining[start - base] = fewest + 1
         total += remaining[0] * counts[piece]
     return total

@@ -48,6 +48,8 @@ def _cached(function: F, nogil: bool) -> F:
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = theirs
     compiled.targetctx = _LoadingContext(compiled.targetctx)
+    # This hook imports every installed extension of Numba, such as awkward, which takes 0.4 s.
+    compiled._compilation_chain_init_hook = lambda: None
     return cast(F, compiled)
 
 

@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
@@ -101,6 +101,13 @@ class Workers:
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """All results at once, in the order of `items`."""
         return list(self._pool.map(function, items) if self._pool else map(function, items))
+
+    @contextmanager
+    def meanwhile(self, function: Callable[[], object]) -> Iterator[None]:
+        """Call it beside the block. It may use these workers, less one, and the block must not."""
+        wait = self._pool.submit(function).result if self._pool else function
+        yield
+        wait()
 
 
 def batched(

@@ -16,9 +16,8 @@ from fewtok.certificate.constraints import Constraints
 from fewtok.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
 from fewtok.runtime.checkpoints import Folder, Saved
-from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.devices import DEFAULT_DEVICE
-from fewtok.training.convex.edges import RECENT_FLOW, Edges
+from fewtok.training.convex.edges import Edges
 from fewtok.training.convex.relaxation import Candidates, Relaxation
 from fewtok.training.convex.solution import Goal, Solution, SolverState, Step, Stop
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
@@ -155,8 +154,6 @@ def _values_of(relaxation: Relaxation) -> dict[str, Any]:
 
 
 def _arrays_of(relaxation: Relaxation) -> Iterator[tuple[str, Array]]:
-    """One at a time, and in the memory of the spare edges."""
-    relaxation.release_spares()
     positions, candidates = relaxation.suffixes.layout.positions, relaxation.candidates
     yield "last_prices", relaxation.prices[:positions]
     yield "mean_prices", relaxation.mean_prices[:positions]
@@ -164,18 +161,11 @@ def _arrays_of(relaxation: Relaxation) -> Iterator[tuple[str, Array]]:
     yield "shares", candidates.shares[:-1]
     yield "idle_rounds", candidates.idle
     yield "departed", relaxation.departed
-    stripes = [stripe.edges for stripe in relaxation.stripes]
-    pairs = [(edges, _in_use(edges)) for edges in stripes]
+    stripes = [stripe.in_use() for stripe in relaxation.stripes]
     yield "blocks", np.concatenate([edges.blocks for edges in stripes])
-    yield "block_edges", np.concatenate([np.diff(np.searchsorted(kept, e.first)) for e, kept in pairs])
+    yield "block_edges", np.concatenate([np.diff(edges.first) for edges in stripes])
     for name in _COLUMNS:
-        yield f"edge_{name}", np.concatenate([getattr(edges, name)[kept] for edges, kept in pairs])
-
-
-def _in_use(edges: Edges) -> Array:
-    """The next round begins by dropping the other edges, and by working out every wish anew."""
-    flow, wish = edges.flow[: edges.first[-1]], edges.wish[: edges.first[-1]]
-    return np.flatnonzero((flow > 0) & (wish > 0) | (abs(flow) > RECENT_FLOW))
+        yield f"edge_{name}", np.concatenate([getattr(edges, name)[: edges.first[-1]] for edges in stripes])
 
 
 def _restore(relaxation: Relaxation, slots: int, saved: Saved) -> None:
@@ -239,7 +229,7 @@ def _edges(relaxation: Relaxation, idle_slot: int, saved: Saved) -> list[Edges]:
     dealt = []
     for stripe in stripes:
         own = place[stripe.edges.blocks]
-        edges = Edges.empty(stripe.edges.blocks, max(len(stripe.edges.flow), int(sizes[own].sum()) + WIDTH))
+        edges = Edges.empty(stripe.edges.blocks, int(sizes[own].sum()))
         edges.first[:] = offsets_of(sizes[own])
         edges.wish[: edges.first[-1]] = 1  # in use
         for name, column in columns.items():

@@ -61,7 +61,7 @@ class EntryTest(NamedTuple):
 
 
 class Stripe:
-    """One thread's blocks, and two sets of edges that take turns so that no refresh allocates."""
+    """One thread's blocks, and their edges."""
 
     def __init__(self, layout: Layout, index: int, stripes: int) -> None:
         self.layout = layout
@@ -69,8 +69,14 @@ class Stripe:
         sizes = np.diff(layout.blocks)[blocks]
         self.longest_block = int(sizes.max(initial=0))
         # Pages that are never touched cost nothing.
-        capacity = 4 * int(sizes.sum()) + WIDTH * len(blocks)
-        self.edges, self._spare = Edges.empty(blocks, capacity), Edges.empty(blocks, capacity)
+        self._capacity = 4 * int(sizes.sum()) + WIDTH * len(blocks)
+        self.edges = Edges.empty(blocks, 0)
+
+    def in_use(self) -> Edges:
+        """A copy of the edges that carry flow, which are all that a round hands to the next."""
+        kept = Edges.empty(self.edges.blocks, int(self.edges.first[-1]) + 1)
+        _copy_in_use(self.edges, kept)
+        return kept
 
     def refresh(
         self, entry: EntryTest, new_slot: Array, prices: Array, frequent: float, steps: Array
@@ -80,31 +86,36 @@ class Stripe:
         Pieces counted `frequent` times or more get all their edges. `steps` receives, per position,
         one over the number of edges that cover it.
         """
-        layout, old, size = self.layout, self.edges, self.longest_block + 1
+        layout, old, size = self.layout, self.in_use(), self.longest_block + 1
         present = np.zeros((size, layout.max_length // 64 + 1), np.uint64)  # a bit per start and length
         self.position_scratch = np.zeros((2, size + 2 * WIDTH), np.float32)
         scratch = self.position_scratch[0], np.zeros((4, size + 2 * WIDTH), np.int32), present
-        graph = layout.blocks, layout.block_counts, entry
-        done = 0
-        while True:
-            new = self._spare
-            done = _refresh(*graph, new_slot, prices, frequent, steps, old, new, done, *scratch)
-            if done == len(old.blocks):
-                break
-            self._spare = Edges.empty(old.blocks, 2 * len(new.flow) + WIDTH)
-            for larger, smaller in zip(self._spare[1:], new[1:], strict=True):
+        given = layout.blocks, layout.block_counts, entry, new_slot, prices, frequent, steps, old
+        self.edges, done = Edges.empty(old.blocks, self._capacity), 0
+        while (done := _refresh(*given, self.edges, done, *scratch)) < len(old.blocks):
+            self._capacity = 2 * self._capacity + WIDTH
+            full, self.edges = self.edges, Edges.empty(old.blocks, self._capacity)
+            for larger, smaller in zip(self.edges[1:], full[1:], strict=True):
                 larger[: len(smaller)] = smaller
             present[:] = 0
-        self.edges, self._spare = new, old
-        self.edge_scratch = np.zeros((3, int(np.diff(new.first).max(initial=0)) + 1), np.float32)
+        self.edge_scratch = np.zeros((3, int(np.diff(self.edges.first).max(initial=0)) + 1), np.float32)
 
-    def release_spare(self) -> None:
-        """Give its pages back until the next refresh."""
-        self._spare = Edges.empty(self._spare.blocks, len(self._spare.flow))
 
-    def undo_refresh(self) -> None:
-        """Go back to the edges and flows from before the last refresh."""
-        self.edges, self._spare = self._spare, self.edges
+@kernel
+def _copy_in_use(edges: Edges, kept: Edges) -> None:
+    start, length, slot, flow = (
+        pointer(kept.start),
+        pointer(kept.length),
+        pointer(kept.slot),
+        pointer(kept.flow),
+    )
+    wish, count = pointer(kept.wish), 0
+    for index in range(len(edges.blocks)):
+        for edge in range(np.uint64(edges.first[index]), np.uint64(edges.first[index + 1])):
+            start[count], length[count], slot[count] = edges.start[edge], edges.length[edge], edges.slot[edge]
+            flow[count], wish[count] = edges.flow[edge], edges.wish[edge]
+            count += (flow[count] > 0) & (wish[count] > 0) | (abs(flow[count]) > RECENT_FLOW)
+        kept.first[index + 1] = count
 
 
 @kernel
@@ -134,7 +145,7 @@ def _refresh(
     change, present = pointer(change_), pointer(present_)
     start, length, slot, flow = pointer(new.start), pointer(new.length), pointer(new.slot), pointer(new.flow)
     old_start, old_length = pointer(old.start), pointer(old.length)
-    old_slot, old_flow, old_wish = pointer(old.slot), pointer(old.flow), pointer(old.wish)
+    old_slot, old_flow = pointer(old.slot), pointer(old.flow)
     sums, row = pointer(scratch), scratch.shape[1]
     rises, queued_position, queued_slot = advance(sums, row), advance(sums, 2 * row), advance(sums, 3 * row)
     none, words, capacity = len(entry.table) - 1, present_.shape[1], len(new.flow) - WIDTH
@@ -146,12 +157,8 @@ def _refresh(
         if edge + old.first[index + 1] - old.first[index] >= capacity:
             return index
         for kept in range(old.first[index], old.first[index + 1]):
-            start[edge], length[edge] = old_start[kept], old_length[kept]
-            slot[edge], flow[edge] = old_slot[kept], old_flow[kept]
-            edge += (old_flow[kept] > 0) & (old_wish[kept] > 0) | (abs(old_flow[kept]) > RECENT_FLOW)
-        in_use, edge = edge, new.first[index]
-        for kept in range(edge, in_use):
-            at, span, now, amount = start[kept], np.int64(length[kept]), new_slot[slot[kept]], flow[kept]
+            at, span, amount = old_start[kept], np.int64(old_length[kept]), old_flow[kept]
+            now = new_slot[old_slot[kept]]
             if now != none:
                 start[edge], length[edge], slot[edge], flow[edge] = at, span, now, amount
                 present[at * words + (span >> 6)] |= np.uint64(1) << np.uint64(span & 63)

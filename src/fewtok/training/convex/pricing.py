@@ -11,7 +11,6 @@ from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.candidates import CandidateMask
-from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
 
 MIN_PRICE = -2.0

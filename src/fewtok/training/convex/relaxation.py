@@ -71,10 +71,6 @@ class Relaxation:
         for stripe in self.stripes:
             stripe.layout = self.suffixes.layout
 
-    def release_spares(self) -> None:
-        for stripe in self.stripes:
-            stripe.release_spare()
-
     def advance(self, balances: Array) -> None:
         """One round: renew the working set, make a pass at each balance, and price all candidates."""
         self._refresh()
@@ -117,11 +113,12 @@ class Relaxation:
     def _on_a_copy(self) -> Iterator[None]:
         saved = self.prices, self.mean_prices, self.candidates, self.slot_price, self.departed
         self.prices, self.mean_prices = self.prices.copy(), self.mean_prices.copy()
-        self._refresh()  # leaves the old edges as they are, in the spare arrays
+        flows = self._workers.map(Stripe.in_use, self.stripes)
+        self._refresh()
         yield
         self.prices, self.mean_prices, self.candidates, self.slot_price, self.departed = saved
-        for stripe in self.stripes:
-            stripe.undo_refresh()
+        for stripe, edges in zip(self.stripes, flows, strict=True):
+            stripe.edges = edges
 
     def _refresh(self) -> None:
         old = self.candidates

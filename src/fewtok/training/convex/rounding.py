@@ -30,12 +30,14 @@ def round_by_share(relaxation: Relaxation, rounding: str) -> Array:
 
 
 def polished(relaxation: Relaxation, start: Array, workers: Workers) -> Iterator[Array]:
-    """Vocabularies of the right size from `start`: a quick one, then one that costs a search."""
+    """Vocabularies of the right size from `start`: a quick one, then one that costs a search.
+
+    The search takes one thread and reads the relaxation no more, which may move on meanwhile.
+    """
     suffixes, slots, slot_price = relaxation.suffixes, relaxation.slots, relaxation.slot_price
     required = relaxation.mask.required
-    relaxation.release_spares()
     pool = merged(start, relaxation.candidates.keys, relaxation.pricing.keys, required)
-    fixed = among(pool, required)
+    fixed, shares, excess = among(pool, required), relaxation.shares_of(pool), relaxation.excess_of(pool)
     polish = Polish(suffixes.layout, suffixes.match(pool, workers), among(pool, start) | fixed, workers)
     polish.fix(np.flatnonzero(fixed))
     edges = len(polish.graph.edges) + _MIN_EFFORT
@@ -44,12 +46,12 @@ def polished(relaxation: Relaxation, start: Array, workers: Workers) -> Iterator
         polish.descend(slot_price, _DESCENT_EFFORT * edges)
         polish.settle(slots + len(required))
         # Tokens that save nothing still fill the vocabulary to the size that was asked for.
-        ranked = np.lexsort((-relaxation.excess_of(pool), ~polish.chosen))
+        ranked = np.lexsort((-excess, ~polish.chosen))
         return np.sort(pool[ranked[~fixed[ranked]][:slots]])
 
     yield settled()
     # Where the vocabulary departs most from the relaxation, for the least work, comes first.
-    doubt = np.abs(relaxation.shares_of(pool) - polish.chosen) + 0.01
+    doubt = np.abs(shares - polish.chosen) + 0.01
     order = np.argsort(np.diff(polish.graph.home_first)[:-1] / doubt, kind="stable")
     polish.explore(order[~fixed[order]], slot_price, _EXPLORING_EFFORT * edges)
     yield settled()

@@ -40,7 +40,7 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.972, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
 # The first rounding waits for a round that raises the bound by less than this many of the gaps asked for.
 # The vocabulary settles sooner than the bound.
-_SETTLED, _SETTLED_FOR_BOUND, _FINEST_GAP = 1.5, 0.6, 0.05
+_SETTLED, _SETTLED_FOR_BOUND, _FINEST_GAP = 4, 0.6, 0.05
 _MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
@@ -230,7 +230,8 @@ class Run:
                 self._checkpoint()
             if stop:
                 return stop
-        return Stop.NO_GAIN
+        self._record()
+        return Stop.GAP if self.gap <= self.goal.gap else Stop.NO_GAIN
 
     def _checkpoint(self) -> None:
         """A run can go on from before or after a round. Rounding leaves the relaxation as it is."""
@@ -247,21 +248,43 @@ class Run:
                 yield True
             if self.goal.rounding == NO_ROUNDING:
                 return
-            dive_passes = _DIVES[min(state.attempt, len(_DIVES) - 1)]
-            state.passes += dive_passes if self.goal.rounding == "dive" else 0
-            for keys in chain(self._roundings(dive_passes), () if state.attempt else self._other_starts()):
-                state.passes += 1
-                self._keep_if_best(keys)
-                yield False
-            state.work = self.relaxation.edges_swept - self._swept_before
-            small = state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES
-            wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * self.goal.gap)
-            if state.last_gap - self.gap < min(wanted, self.gap - self.goal.gap) and not small:
-                return
-            if not state.attempt and self._is_as_good_as_it_gets():
+            yield from self._attempt()
+            if self.gap <= self.goal.gap or self._has_stopped_gaining():
                 return
             state.attempt, state.last_gap, state.rounds = state.attempt + 1, self.gap, self._further_rounds()
-            self._checkpoint()
+            yield True
+
+    def _attempt(self) -> Iterator[bool]:
+        """Round the shares. The last step has no yield, since it moves the relaxation past its checkpoint."""
+        state = self.state
+        dive_passes = _DIVES[min(state.attempt, len(_DIVES) - 1)] if self.goal.rounding == "dive" else 0
+        roundings = self._roundings(dive_passes)
+        state.passes += dive_passes
+        for keys in chain([next(roundings)], () if state.attempt else self._other_starts()):
+            state.passes += 1
+            self._keep_if_best(keys)
+            yield False
+        with self.workers.meanwhile(lambda: self._relax(_ROUND)):
+            searched = [*roundings]
+        for keys in searched:
+            self._keep_if_best(keys)
+        state.work = self.relaxation.edges_swept - self._swept_before
+
+    def _has_stopped_gaining(self) -> bool:
+        state, goal = self.state, self.goal
+        if state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES:
+            return False
+        if not state.attempt and state.work > _LARGE_WORK and not self._only_bounds:
+            # All later rounds together raise the bound about as much as the last one did.
+            left = self.gap - 100 * (1 - state.history[-1].bound / state.bound)
+            return _OUT_OF_REACH * goal.gap < left < _WORTH_DIVING * goal.gap
+        wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * goal.gap)
+        return state.last_gap - self.gap < min(wanted, self.gap - goal.gap)
+
+    @property
+    def _only_bounds(self) -> bool:
+        """Whether the rounds serve the bound and the shares, and not a polished vocabulary."""
+        return self.goal.for_bound or self.goal.rounding != "dive"
 
     def _run_round(self) -> None:
         """Before the first rounding, rounds are added until the bound settles."""
@@ -269,19 +292,11 @@ class Run:
         bound = self._relax(state.rounds[0])
         state.rounds, state.work = state.rounds[1:], self.relaxation.edges_swept - self._swept_before
         gap = max(self.goal.gap / 2 if self.goal.for_bound else self.goal.gap, _FINEST_GAP)
-        only_bounds = self.goal.for_bound or self.goal.rounding != "dive"
-        is_settled = abs(bound - best) < (_SETTLED_FOR_BOUND if only_bounds else _SETTLED) * gap / 100 * bound
+        is_settled = (
+            abs(bound - best) < (_SETTLED_FOR_BOUND if self._only_bounds else _SETTLED) * gap / 100 * bound
+        )
         if not (state.attempt or state.rounds or is_settled or state.passes >= _MAX_FIRST_PASSES):
             state.rounds = (_ROUND,)
-
-    def _is_as_good_as_it_gets(self) -> bool:
-        state, goal = self.state, self.goal
-        if state.work < _LARGE_WORK or goal.for_bound or goal.rounding != "dive":
-            return False
-        # All later rounds together raise the bound about as much as the last one did.
-        before = max((step.bound for step in state.history if step.bound < state.bound), default=state.bound)
-        left = self.gap - 100 * (state.bound - before) / state.bound
-        return _OUT_OF_REACH * goal.gap < left < _WORTH_DIVING * goal.gap
 
     def _further_rounds(self) -> tuple[int, ...]:
         """Half as many passes again."""

@@ -126,7 +126,14 @@ def _weights(layout: Layout) -> Array:
 
 @kernel
 def _walk(
-    symbols: Array, order: Array, shared: Array, room: Array, alphabet: int, branches: Array, children: Array, keys: Array
+    symbols: Array,
+    order: Array,
+    shared: Array,
+    room: Array,
+    alphabet: int,
+    branches: Array,
+    children: Array,
+    keys: Array,
 ) -> None:
     """Follow every suffix down a trie, and give each node the key of the first suffix to reach it."""
     left_at = 0  # the length at which the last walk left the trie; one that shares as much would too
