@@ -107,30 +107,32 @@ def _walk(
     sums: Array,
     room: Array,
     remaining_: Array,
-    table_: Array,
+    table: Array,
 ) -> int:
     """Add to each token's whole excess, its fraction and its occurrences; return the fewest tokens.
 
     `sums` may be empty, for no excesses, and `room` for no limit.
     """
-    symbols, remaining, table, total = pointer(symbols_), pointer(remaining_), pointer(table_), 0
+    symbols, remaining, total = pointer(symbols_), pointer(remaining_), 0
     branches, tokens = pointer(trie.branches), pointer(trie.token)
     for piece in range(len(offsets) - 1):
         base, end = offsets[piece], offsets[piece + 1]
         remaining[end - base] = 0
         for start in range(end - 1, base - 1, -1):
             node, fewest = 0, remaining[start + 1 - base]
-            for stop in range(start + 1, (min(end, start + room[start]) if len(room) else end) + 1):
+            last = min(end, start + room[start]) if len(room) else end
+            for stop in range(start + 1, last + 1):
                 node = _slot(trie, node << 32 | signed(symbols[stop - 1])) + 1
                 if branches[node - 1] < 0:
                     break
-                if (token := tokens[node]) >= 0:
-                    table[3 * token + 2] += 1
+                token = tokens[node]
+                if token >= 0:
+                    table[token, 2] += 1
                     fewest = min(fewest, remaining[stop - base])
                     if len(sums):
                         whole, fraction = times(counts[piece], max(0, sums[stop] - sums[start] - PRICE_SCALE))
-                        table[3 * token] = min(table[3 * token] + whole, CEILING)
-                        table[3 * token + 1] += fraction
+                        table[token, 0] = min(table[token, 0] + whole, CEILING)
+                        table[token, 1] += fraction
             remaining[start - base] = fewest + 1
         total += remaining[0] * counts[piece]
     return total
