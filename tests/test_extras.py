@@ -21,6 +21,7 @@ import pytest
 import safetensors.numpy
 import sentencepiece
 import tokenizers
+from causal_models import save_model
 from markets import made_up_bars, write
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -73,6 +74,7 @@ FEATURES = {
         "tune reads.fastq -o tuned --vocab-size 20 --rounds 1 --policy-steps 0 --score-steps 1",
         "train corpus.jsonl -o tensors --vocab-size 260 --device torch-cpu --gap 50",
     ],
+    "adapt": ["adapt llama corpus.jsonl -o adapted --add 9 --train-tokens 1 --test-bytes 1"],
     "classifier": ["curate corpus.jsonl --dry-run --steps profanity --set profanity.model=bert"],
 }
 CASES = [(extra, command) for extra, commands in FEATURES.items() for command in commands]
@@ -150,6 +152,7 @@ def write_inputs(folder):
         sentence_iterator=iter(prose(20)), model_prefix=folder / "pieces", vocab_size=40, minloglevel=2
     )
     write_bert(folder / "bert")
+    save_model(folder / "llama")
 
 
 def doomed(command):
@@ -189,7 +192,11 @@ def test_a_missing_extra_is_named_before_the_corpus_is_read(outcome, extra, comm
 
 
 def test_only_the_extras_for_networks_bring_torch():
-    assert {extra for extra in (None, *FEATURES) if "torch" in closure(extra)} == {"lm", "classifier"}
+    assert {extra for extra in (None, *FEATURES) if "torch" in closure(extra)} == {
+        "lm",
+        "adapt",
+        "classifier",
+    }
 
 
 def test_every_extra_is_tested_and_documented_and_in_all():

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fewtok.dataset.mix import mix
     from fewtok.domains.count import count
     from fewtok.learn import WordPooledModel, evaluate, score_corpus, train_word_pooled
+    from fewtok.learn.adapt import adapt
     from fewtok.learn.tuning import tune
     from fewtok.measure.compare.run import compare
     from fewtok.measure.inspection import inspect
@@ -36,6 +37,7 @@ _HOMES = {
     "Specials": "tokenizer",
     "Tokenizer": "tokenizer",
     "WordPooledModel": "learn",
+    "adapt": "learn.adapt",
     "budget": "dataset.budget",
     "certify": "training.certify",
     "check": "dataset.check",
@@ -71,6 +73,7 @@ __all__ = [
     "Tokenizer",
     "WordPooledModel",
     "__version__",
+    "adapt",
     "budget",
     "certify",
     "check",

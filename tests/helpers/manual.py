@@ -28,7 +28,10 @@ STUDIES = sorted(
 
 # Commands that need other hardware are only parsed.
 ELSEWHERE = re.compile(r"--scheduler|--device cuda|\$SLURM")
-SHORTER = {"tune": ["--rounds", "1", "--policy-steps", "512", "--score-steps", "2", "--episode", "20"]}
+SHORTER = {
+    "tune": ["--rounds", "1", "--policy-steps", "512", "--score-steps", "2", "--episode", "20"],
+    "adapt": ["--train-tokens", "1", "--test-bytes", "1"],
+}
 
 
 def follow(page, cli):
@@ -114,7 +117,14 @@ def _dataset(path):
     datasets.DatasetDict(train=datasets.Dataset.from_dict({"text": prose(50)})).save_to_disk(path)
 
 
+def _base_model(path):
+    from causal_models import save_model
+
+    save_model(path)
+
+
 FILES = {
+    "base-model": _base_model,
     "my-tokenizer": lambda path: tiny(token_counts=range(262)).save(path),
     "my-bpe": lambda path: tiny("merges").save(path),
     "old-tokenizer": lambda path: with_tokens().save(path),

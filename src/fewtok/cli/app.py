@@ -30,6 +30,9 @@ QUESTIONS = {
         "shrink": "Keep the best part of a vocabulary",
         "tune": "Learn how much the data's quality should count",
     },
+    "How do I teach my model a new language or domain?": {
+        "adapt": "Add tokens to a pretrained model, and train their rows",
+    },
     "Does a model learn better with it?": {
         "evaluate": "Train a small model with each tokenizer, and compare",
         "word-pooled": "Train and use a model that needs no tokenizer",
@@ -52,7 +55,7 @@ _MODULES = {
     "training": ("train", "sweep", "extend", "shrink", "demo"),
     "certificates": ("verify", "certify"),
     "tokenizer": ("compare", "inspect", "export"),
-    "models": ("evaluate", "word-pooled", "tune"),
+    "models": ("adapt", "evaluate", "word-pooled", "tune"),
     "corpus": ("count", "curate"),
     "dataset": ("budget", "mix", "encode", "decode", "check"),
 }

@@ -1,0 +1,259 @@
+"""Training the new rows of a frozen model, with checkpoints that resume exactly."""
+
+import functools
+import hashlib
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewtok.learn.adapt.options import AdaptOptions
+from fewtok.learn.adapt.pretrained import Pretrained
+from fewtok.learn.adapt.rows import Rows, frequency_offsets, gate, neighbour_features
+from fewtok.runtime import progress
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.checkpoints import Folder, Saved
+from fewtok.runtime.errors import InputError
+
+WINDOW = 128  # tokens
+MAX_EPOCHS = 3
+START_WINDOWS = 8  # of each text, for the start
+ROUND_STEPS = 32  # between two looks at fresh ordinary text and at all of the old head
+ORDINARY_WEIGHT = 4
+LIKELY_ROWS, OTHER_ROWS = 512, 256  # of the old head in a step: by probability and by count each; uniformly
+MAX_GRADIENT = 2  # at one position, times the median; some models give a few that are 100 times larger
+WARM_UP_STEPS, STEADY_STEPS = 3, 32
+MOMENTUM = 0.8  # Muon's
+
+
+@dataclass(frozen=True)
+class TokenStream:
+    """Documents' ids in a row, each after the `start` id."""
+
+    ids: Tensor
+    start: int
+
+    @classmethod
+    def of(cls, documents: Ragged, start: int) -> "TokenStream":
+        ids = np.insert(documents.values.astype(np.int64), documents.offsets[:-1], start)
+        return cls(torch.from_numpy(ids), start)
+
+    def windows(self, first: int, count: int, length: int, seed: int) -> Tensor:
+        """Some of an endless series of shuffled windows, each of `start` and then `length` ids."""
+        total = -(-len(self.ids) // length)
+        places = [_shuffle(total, length, seed, n // total)[n % total] for n in range(first, first + count)]
+        ids = self.ids[(torch.tensor(places)[:, None] + torch.arange(length)) % len(self.ids)]
+        return functional.pad(ids, (1, 0), value=self.start)
+
+
+@functools.lru_cache(4)
+def _shuffle(windows: int, length: int, seed: int, epoch: int) -> Array:
+    random = np.random.default_rng([seed, epoch])
+    return length * random.permutation(windows) + random.integers(length)
+
+
+@dataclass
+class History:
+    steps: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+class RowTrainer:
+    """The loss is the new text's cross-entropy, plus what the new head rows add to the ordinary text's.
+
+    Ordinary text has only old ids, so its hidden states never change, and that term needs no backward pass
+    through the model. Nor has the old head a gradient, so a weighted sample of its rows stands for it.
+    """
+
+    def __init__(
+        self,
+        base: Pretrained,
+        parts: Ragged,
+        new: slice,
+        text: TokenStream,
+        ordinary: TokenStream,
+        options: AdaptOptions,
+    ) -> None:
+        """`base` has mean rows at the `new` ids, and row i of `parts` is the old ids that spell the ith."""
+        self.base, self.new, self.text, self.ordinary, self.options = base, new, text, ordinary, options
+        self.old, self.history, self._round = slice(new.start), History(), 0
+        batch = options.batch_tokens or (512 if base.device.type == "cpu" else 4096)
+        self.length = min(WINDOW, base.context, batch)
+        self.batch_windows = batch // self.length
+        self.tokens = MAX_EPOCHS * len(text.ids) if options.train_tokens is None else options.train_tokens
+        self._counts = torch.bincount(text.ids, minlength=new.stop).to(base.device) + 0.1
+        self._look_at_ordinary(0, START_WINDOWS)
+        self.tables = self._start(parts)
+        offsets = [weight for rows in self.tables for weight in (rows.own, rows.shared)]
+        self._adam = torch.optim.Adam(offsets, betas=(0.9, 0.99), fused=True)
+        for weight in offsets:  # now, so that a checkpoint has somewhere to go
+            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+            self._adam.state[weight] = {"step": weight.new_zeros(())} | moments
+        self._momenta = [torch.zeros_like(rows.weights) for rows in self.tables]
+
+    @torch.no_grad()
+    def _start(self, parts: Ragged) -> list[Rows]:
+        """The input rows and then the head rows, or the tied ones alone.
+
+        An input row leans to its last part and a head row to its first, which is what predicted it so far.
+        """
+        base, new = self.base, self.new
+        lists = [row or [id] for id, row in enumerate(parts.tolist(), new.start)]
+        inputs = (base.embeddings[new] + base.embeddings[[row[-1] for row in lists]]).float() / 2
+        head = (base.head[new] + base.head[[row[0] for row in lists]]).float() / 2
+        if base.is_tied:
+            inputs = head = (inputs + head) / 2
+        ids = self.text.windows(0, START_WINDOWS, self.length, self.options.seed + 1)[:, :-1].to(base.device)
+        hidden = base.hidden_states(self._embedded(ids, inputs[(ids - new.start).clamp(min=0)]))
+        sample, direction = hidden[1::4], gate(hidden, self._ordinary_states)
+        old, products, gated = base.logits(sample, self.old), sample @ head.T, (sample @ direction)[:, None]
+        offsets = frequency_offsets(
+            lambda offsets: base.finished(products + gated * offsets, new),
+            old.logsumexp(1),
+            self._counts[new] / self._counts.sum(),
+        )
+        self._chances = self._chances_of_old_rows(old)
+        features = neighbour_features(self.text.ids, new, self.options.seed).to(base.device)
+        both = torch.cat([hidden, self._ordinary_states])
+        tables = [Rows(head + offsets[:, None] * direction, features, float(base.head[self.old].std()), both)]
+        return tables if base.is_tied else [Rows(inputs, features, float(base.embeddings.std())), *tables]
+
+    def _embedded(self, ids: Tensor, rows: Tensor) -> Tensor:
+        is_new = ids[..., None] >= self.new.start
+        return torch.where(is_new, rows * self.base.embedding_scale, self.base.embed(ids))
+
+    @torch.no_grad()
+    def _look_at_ordinary(self, first: int, count: int) -> None:
+        ids = self.ordinary.windows(first, count, self.length, self.options.seed)[:, :-1]
+        hidden = self._ordinary_states = self.base.hidden_states(self.base.embed(ids.to(self.base.device)))
+        self._ordinary_sums = torch.cat(
+            [self.base.logits(h, self.old).logsumexp(1) for h in hidden.split(256)]
+        )
+
+    def _chances_of_old_rows(self, logits: Tensor) -> Tensor:
+        likely = logits.softmax(1).mean(0) + self._counts[self.old] / self._counts[self.old].sum()
+        return (LIKELY_ROWS * likely + OTHER_ROWS / len(likely)).clamp(max=1)
+
+    @property
+    def done(self) -> float:
+        """The share of the budget that is spent, of time or of tokens."""
+        by_tokens = self.history.tokens / self.tokens if self.tokens else 1
+        return min(1, max(by_tokens, self.history.seconds / self.options.seconds))
+
+    def train(self, folder: Folder | None = None) -> History:
+        """Train, and put the rows into the model."""
+        history = self.history
+        path = folder and folder.path("adapting", self._identity())
+        if folder and path and folder.load(path, self._restore):
+            progress.note(f"Training the new rows: resuming at {self.done:.0%}")
+        loss = math.nan
+        with progress.task("Training the new rows", 1) as task:
+            while self.done < 1:
+                started = time.monotonic()
+                latest = self.step()
+                history.seconds += time.monotonic() - started
+                loss = latest if math.isnan(loss) else 0.9 * loss + 0.1 * latest
+                task.update(self.done, f"{history.tokens:,} tokens, loss {loss:.3f}")
+                if folder and path and (folder.is_due or self.done == 1):
+                    with folder.saving():
+                        arrays = (t.detach().cpu().numpy().ravel() for t in self._state())
+                        folder.save(path, vars(history), ((str(n), each) for n, each in enumerate(arrays)))
+        with torch.no_grad():
+            for table, rows in (self.base.embeddings, self.tables[0]), (self.base.head, self.tables[-1]):
+                self.base.set_rows(table, self.new, rows.coordinates() @ rows.basis)
+        return history
+
+    def step(self) -> float:
+        """Learn from one batch, and give its cross-entropy."""
+        base, new, history, count = self.base, self.new, self.history, self.batch_windows
+        if (number := history.steps // ROUND_STEPS) != self._round:
+            self._round, size = number, max(START_WINDOWS, 2 * count)
+            self._look_at_ordinary(number * size, size)
+        random = np.random.default_rng([self.options.seed, history.steps, 1])
+        windows = self.text.windows(history.steps * count, count, self.length, self.options.seed)
+        ids, targets = windows[:, :-1].to(base.device), windows[:, 1:].flatten().to(base.device)
+        coordinates = [rows.coordinates() for rows in self.tables]
+        inputs = functional.embedding((ids - new.start).clamp(min=0), coordinates[0]) @ self.tables[0].basis
+        embedded = self._embedded(ids, inputs)
+        embedded.register_hook(_clipped)
+        hidden = base.hidden_states(embedded)
+
+        def new_logits(states: Tensor) -> Tensor:
+            return base.finished(states @ self.tables[-1].basis.T @ coordinates[-1].T, new)
+
+        chances = self._chances.index_fill(0, targets[targets < new.start], 1)
+        draws = torch.from_numpy(random.random(new.start, np.float32)).to(base.device)
+        sampled = (draws < chances).nonzero()[:, 0]
+        logits = torch.cat([base.logits(hidden, sampled) - chances[sampled].log(), new_logits(hidden)], 1)
+        columns = torch.searchsorted(sampled, targets) + (targets - new.start).clamp(min=0)
+        loss = functional.cross_entropy(logits, columns)
+
+        some = torch.from_numpy(random.integers(len(self._ordinary_sums), size=len(targets) // 2 + 1))
+        taken = new_logits(self._ordinary_states[some]).logsumexp(1) - self._ordinary_sums[some]
+        (loss + ORDINARY_WEIGHT * functional.softplus(taken).mean()).backward()
+        self._update()
+        history.steps, history.tokens = history.steps + 1, history.tokens + len(targets)
+        if history.steps % ROUND_STEPS == 0:
+            self._chances = self._chances_of_old_rows(base.logits(hidden.detach()[:512], self.old))
+        return loss.item()
+
+    @torch.no_grad()
+    def _update(self) -> None:
+        """Adam for the offsets, and Muon for the features' weights, whose gradient is of low rank."""
+        step, weights = self.history.steps, [weight for rows in self.tables for weight in rows.parameters()]
+        if not nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
+            raise InputError(
+                f"Training diverged at step {step + 1:,}. Give an --lr below {self.options.lr:g}."
+            )
+        rate = self.options.lr * min((step + 1) / WARM_UP_STEPS, 1 - self.done)
+        rate /= math.sqrt(max(1, step / STEADY_STEPS))
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        for rows, momentum in zip(self.tables, self._momenta, strict=True):
+            gradient = rows.weights.grad
+            assert gradient is not None
+            momentum.mul_(MOMENTUM).add_(gradient)
+            left, _, right = torch.linalg.svd(gradient + MOMENTUM * momentum, full_matrices=False)
+            rows.weights -= rate * math.sqrt(gradient.shape[1]) * left @ right
+            rows.zero_grad()
+
+    def _state(self) -> list[Tensor]:
+        moments = [tensor for state in self._adam.state.values() for tensor in state.values()]
+        rows = [tensor for table in self.tables for tensor in table.state_dict().values()]
+        return [self._chances, *rows, *moments, *self._momenta]
+
+    def _restore(self, saved: Saved) -> bool:
+        """All is read before anything changes, so that a damaged file leaves a fresh start."""
+        history = {name: saved.value(name, type(value)) for name, value in vars(History()).items()}
+        arrays = [saved.array(str(n), np.float32, each.numel()) for n, each in enumerate(self._state())]
+        vars(self.history).update(history)
+        for tensor, array in zip(self._state(), arrays, strict=True):
+            tensor.copy_(torch.from_numpy(array).view(tensor.shape))
+        return True
+
+    def _identity(self) -> list[object]:
+        """All that decides the rows. A few entries of each weight stand for the model."""
+        digest = hashlib.sha256()
+        weights = (w.flatten()[:: w.numel() // 1021 + 1].float() for w in self.base.model.parameters())
+        for tensor in self.text.ids, self.ordinary.ids, *weights:
+            digest.update(tensor.cpu().contiguous().numpy().data)
+        options, batch = self.options, [self.batch_windows, self.length]
+        return [
+            digest.hexdigest(),
+            self.new.stop,
+            batch,
+            self.tokens,
+            options.seconds,
+            options.lr,
+            options.seed,
+        ]
+
+
+def _clipped(gradient: Tensor) -> Tensor:
+    norms = gradient.norm(dim=-1, keepdim=True)
+    return gradient * (MAX_GRADIENT * norms.median() / norms.clamp(min=1e-30)).clamp(max=1)

@@ -1,0 +1,200 @@
+import json
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from causal_models import save_model
+from prose import prose, telugu, write_texts
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import fewtok
+from fewtok.corpus import Corpus
+from fewtok.learn.adapt import training
+from fewtok.learn.adapt.rows import frequency_offsets, neighbour_features
+from fewtok.learn.adapt.scoring import hold_out, read_documents
+from fewtok.runtime import checkpoints
+from fewtok.runtime.arrays import Ragged
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewtok.FewtokWarning")
+
+NEW, ORDINARY = telugu(24), prose(30)
+MODELS = {
+    "tied": {"kind": "gpt2", "family": "gpt2"},
+    "untied, padded, bfloat16": {"kind": "qwen2", "family": "qwen2", "rows": 352, "dtype": torch.bfloat16},
+    "scaled and capped": {"kind": "gemma2", "family": "gemma", "final_logit_softcapping": 5.0},
+    "with a bias": {"kind": "phi", "family": "llama3"},
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapt")
+    write_texts(folder / "new.jsonl", NEW)
+    write_texts(folder / "ordinary.jsonl", ORDINARY)
+    save_model(folder / "base", **MODELS["tied"])
+    return folder
+
+
+def adapt(files, model=None, **changes):
+    brief = {"add": 40, "train_tokens": 768, "batch_tokens": 128, "test_bytes": 700, "device": "cpu"}
+    return fewtok.adapt(
+        model or files / "base", files / "new.jsonl", ordinary=files / "ordinary.jsonl", **brief | changes
+    )
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("name", MODELS)
+def test_transformers_loads_the_base_bit_for_bit_with_new_rows_that_score_as_reported(
+    name, device, files, tmp_path
+):
+    base, out, held = save_model(tmp_path / "base", **MODELS[name]), tmp_path / "out", NEW[0][:70]
+    test = write_texts(tmp_path / "test.jsonl", [held])
+    result = adapt(files, base, output=out, test=test, device=device)
+    old, new = map(AutoTokenizer.from_pretrained, (base, out))
+    assert (type(new), len(new), new(ORDINARY)) == (type(old), len(old) + 40, old(ORDINARY))
+
+    before, after = weights(base), weights(out)
+    assert before.keys() == after.keys()
+    for key, tensor in before.items():
+        kept = slice(len(old) if tensor.shape != after[key].shape else None)
+        assert after[key].dtype == tensor.dtype and torch.equal(after[key][kept], tensor[kept]), key
+
+    model = AutoModelForCausalLM.from_pretrained(out, dtype=torch.float32)
+    assert model.config.vocab_size == (384 if "padded" in name else len(new))
+    start = new.get_vocab().get("<|endoftext|>", new.bos_token_id)
+    ids = torch.tensor([[start, *new.encode(held, add_special_tokens=False)]])
+    bits = model(ids, labels=ids).loss.item() * (ids.shape[1] - 1) / math.log(2)
+    score = result.after["new"]
+    assert score.tokens == ids.shape[1] - 1 < result.before["new"].tokens
+    assert score.bits_per_byte == pytest.approx(
+        bits / len(held.encode()), rel=1e-5 if device == "cpu" else 0.02
+    )
+
+
+def test_training_learns_the_new_text_and_spares_the_ordinary(files, monkeypatch):
+    start, trained = adapt(files, train_tokens=0), adapt(files, train_tokens=3000, lr=0.2)
+    assert trained.after["new"].bits_per_byte < 0.97 * start.after["new"].bits_per_byte
+    monkeypatch.setattr(training, "ORDINARY_WEIGHT", 0)
+    careless, base = adapt(files, train_tokens=3000, lr=0.2), start.before["ordinary"].bits_per_byte
+    harm, more = (result.after["ordinary"].bits_per_byte - base for result in (trained, careless))
+    assert harm < 0.8 * more
+
+
+def test_an_interrupted_run_ends_in_the_same_rows(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "ROUND_STEPS", 2)
+    whole = adapt(files)
+    taken, step = [], training.RowTrainer.step
+
+    def counted_step(trainer):
+        taken.append(trainer.history.steps)
+        if len(taken) == 4:
+            raise KeyboardInterrupt
+        return step(trainer)
+
+    monkeypatch.setattr(training.RowTrainer, "step", counted_step)
+    monkeypatch.setattr(checkpoints.Folder, "is_due", True)
+    with pytest.raises(KeyboardInterrupt):
+        adapt(files, checkpoints=tmp_path)
+    resumed = adapt(files, checkpoints=tmp_path)
+    assert taken == [0, 1, 2, 3, 3, 4, 5]
+    assert torch.equal(resumed.model.lm_head.weight, whole.model.lm_head.weight)
+
+
+def test_dropping_makes_room_and_the_settings_follow_the_ids(files, tmp_path):
+    base = shutil.copytree(files / "base", tmp_path / "base")
+    old = AutoTokenizer.from_pretrained(base)
+    (base / "generation_config.json").write_text(
+        json.dumps({"eos_token_id": [old.eos_token_id, 7], "temperature": 0.5})
+    )
+    result = adapt(files, base, add=10, drop=10, special="<|tool|>", output=(out := tmp_path / "out"))
+    new, model = AutoTokenizer.from_pretrained(out), AutoModelForCausalLM.from_pretrained(out)
+    assert (len(new), result.added, result.dropped) == (len(old), 10, 10)
+    assert model.config.eos_token_id == new.eos_token_id == old.eos_token_id - 10
+    assert model.generation_config.eos_token_id == [new.eos_token_id, 7]
+    assert model.generation_config.temperature == 0.5 and "<|tool|>" in new.get_vocab()
+    kept = range(len(old) - 10)
+    sources = old.convert_tokens_to_ids(new.convert_ids_to_tokens(kept))
+    assert torch.equal(model.lm_head.weight[kept], weights(base)["transformer.wte.weight"][sources])
+    assert json.loads((out / "id_map.json").read_text())["old_ids"][: len(kept)] == [[id] for id in sources]
+
+
+def test_the_command_stops_in_time_and_replaces_only_an_earlier_model(files, tmp_path, cli):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "adaptation-v1", tmp_path / "out")
+    for name in "model-00001-of-00002.safetensors", "notes.txt":
+        (out / name).write_text("old")
+    words = "adapt", files / "base", files / "new.jsonl", "--add", 40, "--minutes", 1e-9, "--test-bytes", 1
+    assert "already exists" in cli(*words, "-o", out).stderr
+    assert "also an input" in cli(*words, "-o", files / "base", "--overwrite").stderr
+    run = cli(*words, "-o", out, "--overwrite")
+    assert "Trained on  512 tokens" in run.stdout and "Training the new rows" in run.stderr
+    assert all(run.stdout.count(row) == 2 for row in ("Tokens in", "Bits per byte", "Generated bytes"))
+    assert {file.name for file in out.glob("[mn]o*")} == {"model.safetensors", "notes.txt"}
+
+
+def _with_settings(**settings):
+    def change(folder):
+        (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | settings))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (_with_settings(model_type="own", auto_map={"AutoConfig": "own.Config"}), "needs code of its own"),
+        (_with_settings(quantization_config={"quant_method": "gptq"}), "is quantized"),
+        (_with_settings(n_layer=2), "lacks the weights transformer.h.1"),
+        (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickled"),
+        (lambda folder: (folder / "model.safetensors").write_text("cut"), "cannot load"),
+        (lambda folder: (folder / "config.json").unlink(), "has no config.json"),
+        (lambda folder: save_model(folder, "bert"), "not a causal decoder"),
+    ],
+)
+def test_a_model_that_cannot_be_adapted_is_refused_and_runs_no_code(change, message, files, tmp_path):
+    change(base := shutil.copytree(files / "base", tmp_path / "base"))
+    with pytest.raises(fewtok.InputError, match=message):
+        adapt(files, base)
+    assert not (base / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "options", [{"minutes": 0}, {"lr": math.nan}, {"add": 0}, {"train_tokens": -1}, {"drop": 5}]
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(fewtok.InputError, match="--" + next(iter(options)).replace("_", "-")):
+        fewtok.adapt("model", "text", **{"add": 1} | options)
+
+
+@pytest.mark.parametrize("texts", [NEW * 2, [" ".join(NEW)]])
+def test_no_byte_is_both_held_out_and_trained_on(texts):
+    documents = read_documents(Corpus(texts=texts), 10**9, "new")
+    assert sorted(documents.to_bytes()) == sorted({text.encode() for text in texts})
+    train, held = hold_out(documents, 0.2, "new")
+    assert b"".join(held.to_bytes() + train.to_bytes()) == documents.values.tobytes()
+    assert 0.2 <= len(held.values) / len(documents.values) < 0.25
+    with pytest.raises(fewtok.InputError, match="has only 5 bytes"):
+        hold_out(Ragged.of_bytes([b"short"]), 0.2, "new")
+
+
+def test_the_start_gives_each_new_token_its_share_of_the_text():
+    torch.manual_seed(0)
+    logits, old, shares = 3 * torch.randn(50, 4), torch.randn(50) + 9, torch.tensor([0.5, 0.2, 0.1, 0.001])
+    offsets = frequency_offsets(lambda offsets: logits + offsets, old, shares)
+    found = torch.cat([logits + offsets, old[:, None]], 1).softmax(1).mean(0)
+    torch.testing.assert_close(found[:-1], shares, rtol=0.02, atol=0)
+
+
+def test_tokens_with_like_neighbours_have_like_features():
+    phrases = np.array([[0, 4, 1], [0, 5, 1], [2, 6, 3], [2, 7, 3]] * 9)
+    features = neighbour_features(torch.from_numpy(phrases.ravel()), slice(4, 8), 0)
+    assert (features @ features[0] > 0).tolist() == [True, True, False, False]
