@@ -29,7 +29,7 @@ SPECIALS, QUALITY = "Special tokens", "Quality"
 
 FORMATS = (
     "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "fastq", "fasta", "bam", "warc", "wet",
-    "tesseract", "hocr", "html",
+    "tesseract", "hocr", "html", "mediawiki", "wikiextractor",
 )  # fmt: skip
 DEVICES = ("cpu", "cuda")
 

@@ -179,13 +179,15 @@ def test_no_file_holds_a_find_whichever_step_removes_the_document(tmp_path):
     ]
     records[1]["text"] = records[1]["text"].replace("@", "\0@")  # only repair shows this address
     records[-1]["license"] = "GPL-3.0"
+    pages = [f"Ask {EMAIL}\n{story(n)}" for n in range(4, 9)] + [f"Ask {EMAIL}"]
+    records += [{"text": text, "url": "https://a.example/"} for text in pages]
     write_records(raw / f"{EMAIL}.jsonl", records)
     (raw / f"x{EMAIL}.txt").write_text(f"Short, for {EMAIL}")
     (raw / f"y{EMAIL}.txt").write_text(f"Shorter, for {EMAIL}")
     items = write_records(tmp_path / f"{EMAIL}.jsonl", [{"id": EMAIL, "question": story(2)[:300]}])
     options = {"languages": "en", "licenses": "MIT", "benchmark": items, "by": "meta.password"}
     result = curate(raw.parent, out := tmp_path / "out", steps="default,injection", threads=1, **options)
-    assert result.kept == 1 and all(n for step, n in result.removed.items() if step not in ("secrets", "pii"))
+    assert result.kept == 6 and all(n for step, n in result.removed.items() if step not in ("secrets", "pii"))
     assert not [
         part for part in ("ines@", "ines\\u", "not-example", KEY[-9:], PASSWORD) if part in everything_in(out)
     ]
