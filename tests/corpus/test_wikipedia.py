@@ -81,6 +81,9 @@ def test_a_damaged_file_is_an_error(tmp_path, monkeypatch, text, format, problem
 
 
 def test_an_unclosed_article_is_a_bad_record(tmp_path):
+    for opener in ("{{a|", "&lt;b "):
+        with pytest.raises(InputError, match="line 15: the article leaves over 300"):
+            read(save(tmp_path / "dump.xml", DUMP.replace("fly", opener * 301)))
     path = save(tmp_path / "wiki_00", EXTRACT.replace("</doc>\n", "", 1))
     with pytest.raises(InputError, match="line 1: the article has no </doc>"):
         read(path)

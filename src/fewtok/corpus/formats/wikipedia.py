@@ -71,6 +71,8 @@ def _article(line: int, text: str, fields: dict[str, str]) -> Record:
 _DUMP_START = re.compile(rb"\s*(?:<\?xml[^>]*>\s*)?<mediawiki[\s>]")
 _WANTED = {("page", "title"), ("page", "ns"), ("page", "id"), ("page", "redirect"), ("revision", "text")}
 _FILES_AND_CATEGORIES = ("6", "14")  # the numbers of their namespaces
+MAX_UNCLOSED = 300  # the parser tries each again and again, so that a few thousand take it minutes
+_PAIRS = ((re.compile(r"\{\{"), "}}"), (re.compile("<[A-Za-z]"), ">"))
 
 
 def sniff_dump(reading: Reading) -> bool:
@@ -85,6 +87,10 @@ def read_dump(reading: Reading) -> Iterator[Record]:
         title, markup = page.get("title", ""), page.get("text", "")
         if page.get("ns", "0") != "0" or "redirect" in page:
             yield line, None, NO_FIELDS
+        elif any(len(opener.findall(markup)) - markup.count(end) > MAX_UNCLOSED for opener, end in _PAIRS):
+            reading.reject(
+                line, f"the article leaves over {MAX_UNCLOSED} tags or templates open. Take it out"
+            )
         else:
             body = _BLANK_LINES.sub("\n\n", _plain(parse(markup, skip_style_tags=True), dump.unshown)).strip()
             yield _article(line, f"{title}\n\n{body}".strip(), {"id": page.get("id", ""), "title": title})
