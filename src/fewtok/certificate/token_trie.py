@@ -47,7 +47,7 @@ class TokenTrie:
 
     def occurring(self, counts: Counts, room: Array | None = None) -> Array:
         """Which tokens occur; with `room`, at a position that has room for them."""
-        return self._walk(counts, room=room)[0][:, 2] > 0
+        return self._walk(counts, room=_NO_ROOM if room is None else room)[0][:, 2] > 0
 
     def fewest_tokens(self, counts: Counts) -> int:
         """The corpus's tokens, where these and the single symbols are the vocabulary."""
