@@ -132,6 +132,14 @@ class MemoryLimit(NamedTuple):
     cutoff: Cutoff | None = None  # repeats an earlier choice, whatever `symbols` is
     refusal: str = ""  # where every piece is needed in memory: the error as soon as they pass either limit
 
+    def is_passed_by(self, tables: Sequence[PieceTable]) -> bool:
+        symbols = sum(len(table.pieces.values) for table in tables)
+        return symbols > self.symbols or sum(table.peak_bytes for table in tables) > self.memory
+
+    def refuse_any_over(self, tables: Sequence[PieceTable]) -> None:
+        if any(self.is_passed_by([table]) for table in tables):
+            raise InputError(self.refusal)
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -176,11 +184,11 @@ class TableSum:
         self._symbols += symbols_in(table.pieces, table.counts)
         check_size(self._symbols)
         self._held.append(table)
-        if self._limit and self._limit.refusal and self._is_over(self._limit):
-            self._sum_held()
-            if self._is_over(self._limit):
-                raise InputError(self._limit.refusal)
-        elif self._limit and (self.has_spilled or self._peak_bytes > self._limit.memory):
+        limit = self._limit
+        if limit and limit.refusal and limit.is_passed_by(self._held):
+            limit.refuse_any_over(self._held)
+            limit.refuse_any_over(self._sum_held())
+        elif limit and (self.has_spilled or sum(t.peak_bytes for t in self._held) > limit.memory):
             self._spill_held()
         elif sum(map(len, self._held[1:])) > len(self._held[0]):
             self._sum_held()
@@ -189,6 +197,7 @@ class TableSum:
         """A table in any order, to disk unless every piece is needed. Threads may call this at once."""
         if self._limit and self._limit.refusal:
             with self._lock:
+                self._limit.refuse_any_over([table, *self._held])
                 self.add(sum_tables([table], Workers(1)))
         else:
             self._spilled.add(table)
@@ -230,14 +239,6 @@ class TableSum:
         left_out = _left_out(cutoff, lambda: ((table.pieces, table.counts) for table in side(False)))
         with Workers(self._threads) as workers:
             return sum_tables([*side(True)], workers), left_out if left_out.distinct else None
-
-    @property
-    def _peak_bytes(self) -> int:
-        return sum(table.peak_bytes for table in self._held)
-
-    def _is_over(self, limit: MemoryLimit) -> bool:
-        symbols = sum(len(table.pieces.values) for table in self._held)
-        return self._peak_bytes > limit.memory or symbols > limit.symbols
 
     def _sum_held(self) -> list[PieceTable]:
         if len(self._held) > 1:
