@@ -69,6 +69,13 @@ def test_a_rated_record_has_a_lower_limit():
         fewtok.train(texts=["word " * 250_001], vocab_size=300, method="quality", memory="500MB")
 
 
+def test_too_many_word_tokens_in_runs_are_refused(monkeypatch):
+    monkeypatch.setattr("fewtok.training.memory._BYTES_PER_PHRASE_SYMBOL", 150_000)
+    texts = ["a b " * length for length in range(50, 80)]
+    with pytest.raises(InputError, match=r"word tokens in distinct runs, and --memory has room for 99\d\."):
+        fewtok.train(texts=texts, vocab_size=300, phrases=True, memory="500MB")
+
+
 def test_a_large_batch_is_finished_before_the_next_is_read():
     done, seen = [], []
 

@@ -49,6 +49,7 @@ class Phrases:
     required: tuple[bytes, ...] = ()  # the required tokens that span words
     longest_bytes: int = 0  # of a phrase; 0 for no limit
     group: str | None = None  # the only group of the sample that counts
+    max_symbols: float = np.inf  # in the distinct runs of word tokens; more do not fit in --memory
 
 
 @dataclass(frozen=True, eq=False)

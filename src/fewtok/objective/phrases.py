@@ -18,6 +18,7 @@ from fewtok.domains import Domain
 from fewtok.domains.text import TextDomain
 from fewtok.objective.objective import Objective, Passages, constrained, robust
 from fewtok.runtime.arrays import Array, Ragged, offsets_of, padded
+from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
@@ -81,6 +82,11 @@ class WordRuns:
     ) -> Objective:
         """The fewest tokens on the runs, under the aims of `words`."""
         counts = self.counts(min_pair_count)
+        if words.phrases and len(counts.pieces.values) > words.phrases.max_symbols:
+            raise InputError(
+                f"The sample for --phrases has {len(counts.pieces.values):,} word tokens in distinct runs, "
+                f"and --memory has room for {words.phrases.max_symbols:,}. Raise it, or shorten long lines."
+            )
         weights = self._run_weights(min_pair_count) if self._weights else counts.counts
         objective = Objective(
             counts, weights, slots, max_length, alpha=words.alpha, multipliers=words.multipliers

@@ -1,5 +1,6 @@
 """The memory budget of training: what `--memory` leaves for counting, the solver and the phrase sample."""
 
+import math
 from dataclasses import dataclass
 
 from fewtok.corpus.limits import BASE_MEMORY
@@ -13,7 +14,7 @@ from fewtok.training.convex.subsampling import loads
 # solver for those that wait their turn.
 _BYTES_PER_SLOT = 1500
 _BYTES_PER_CHECKED, _BYTES_PER_SOLVED, _BYTES_PER_WAITING = 65, 170, 10
-_BYTES_PER_SAMPLED, _MAX_SAMPLE = 40, 256_000_000
+_BYTES_PER_SAMPLED, _MAX_SAMPLE, _BYTES_PER_PHRASE_SYMBOL = 40, 256_000_000, 40
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Budget:
     def sample_bytes(self) -> int:
         """Of the text that phrases are learned from."""
         return min(self.bytes // _BYTES_PER_SAMPLED, _MAX_SAMPLE)
+
+    @property
+    def max_phrase_symbols(self) -> float:
+        """A sample comes near this only if its word tokens are mostly single bytes, in very long runs."""
+        return math.inf if self.given is None else self._room // _BYTES_PER_PHRASE_SYMBOL
 
     def check_fits(self, counts: Counts, max_length: int | None) -> None:
         """`limit_for_every_piece` after the pass, with what pieces that repeat themselves cost the solver.

@@ -190,7 +190,8 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
     options, split = trainer.options, statistics.counts.split
     spanning = dict.fromkeys(token for token in options.required if split and len(split.pieces(token)) > 1)
     alpha, sample = None if statistics.weighted is None else options.alpha or None, statistics.sample
-    phrases = None if sample is None else Phrases(sample, (*spanning,), options.max_token_length or 0)
+    longest, most = options.max_token_length or 0, trainer.budget.max_phrase_symbols
+    phrases = None if sample is None else Phrases(sample, (*spanning,), longest, max_symbols=most)
     objective = Objective.of(
         statistics, trainer.slots, options.max_length, trainer.domain.alphabet, alpha, phrases
     )
