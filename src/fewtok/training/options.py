@@ -12,13 +12,13 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from fewtok.corpus.options import ReadOptions
 from fewtok.domains.options import (
     AIMS,
     CONSTRAINTS,
     SPLITS,
     AimOptions,
     CorpusOptions,
+    MemoryOptions,
     MinDocumentsOptions,
     PassOptions,
     SplitOptions,
@@ -36,7 +36,6 @@ from fewtok.options import (
     SPECIALS,
     Checkpoints,
     Flag,
-    InputOptions,
     Inputs,
     Options,
     Overwrite,
@@ -45,7 +44,7 @@ from fewtok.options import (
 )
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
-from fewtok.runtime.validation import as_number, check_integer, is_percent, size_in_bytes
+from fewtok.runtime.validation import as_number, check_integer, is_percent
 from fewtok.verification.options import TokenizerCorpusOptions
 
 if TYPE_CHECKING:
@@ -62,7 +61,6 @@ ASSOCIATIONS = ("count", "pmi", "ratio")
 
 DEFAULT_TOKEN_LENGTH = 32
 MAX_TOKEN_LENGTH = 1024  # the certificate's limit, whose module loads NumPy
-MIN_MEMORY = 500_000_000
 MAX_ALPHA = 16  # beyond it, the scores of the worst qualities near the smallest float
 MAX_WEIGHT = 1_000_000
 MAX_PASSAGES = 100
@@ -106,12 +104,8 @@ class SpecialOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SolverOptions(Options):
+class SolverOptions(MemoryOptions):
     gap: Annotated[float, Flag("PERCENT", "Stop this close to the lower bound.", SOLVING)] = 0.1
-    memory: Annotated[
-        int | str | None,
-        Flag("SIZE", "The memory to stay within, such as 16GB.", RUNNING, "half the machine's"),
-    ] = None
     device: Annotated[
         str | None,
         Flag("NAME", "cuda or cuda:N makes the solver's passes on a GPU.", RUNNING, "cpu", choices=DEVICES),
@@ -120,14 +114,6 @@ class SolverOptions(Options):
     def check(self) -> None:
         if not 0 <= self.gap < math.inf:
             raise InputError(f"--gap is {self.gap}; give a percentage of 0 or more, such as 0.1.")
-        if self.memory is not None and (size_in_bytes(self.memory) or 0) < MIN_MEMORY:
-            raise InputError(f"--memory is {self.memory!r}; give a size of at least 500MB, such as 16GB.")
-
-    @property
-    def reading(self) -> ReadOptions:
-        """For a record with input options too. Its limits on a record and a piece follow `memory`."""
-        memory = None if self.memory is None else size_in_bytes(self.memory)
-        return self.part(InputOptions).part(ReadOptions, memory_bytes=memory)
 
 
 @dataclass(frozen=True, kw_only=True)
