@@ -108,6 +108,7 @@ def _divide(
         pointer_as(pointer(occurrences_), np.uint32),
         pointer_as(pointer(copies_), np.uint32),
     )
+    # An occurrence is read as four numbers, in the order of its fields.
     ended, clock = table.shape[1] - 1, 0
     for group in range(len(groups) - 1):
         stack[0], stack[1], stack[2] = groups[group], groups[group + 1] - groups[group], 1
@@ -136,7 +137,9 @@ def _divide(
             while True:  # as does a symbol that follows every occurrence
                 differs = 0
                 for i in range(members):
-                    prefetch(symbols, own[4 * min(i + _AHEAD, members - 1)] + length)
+                    soon = np.int64(own[4 * min(i + _AHEAD, members - 1)])
+                    prefetch(symbols, soon + length)
+                    prefetch(room, soon)
                     left = np.int64(own[4 * i + 2])
                     symbol = np.int64(symbols[own[4 * i] + min(length, left - 1)])
                     next_symbol[i] = symbol if length < left else ended

@@ -9,7 +9,7 @@ from convex_twins import excesses, fewest_tokens, occurrences, random_counts, ro
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex import passes
-from fewtok.training.convex.edges import Stripe
+from fewtok.training.convex.edges import EntryTest, Stripe
 from fewtok.training.convex.layout import Layout
 from fewtok.training.convex.polish import Polish
 from fewtok.training.convex.pricing import MIN_PRICE, price, price_unit
@@ -43,7 +43,8 @@ class Case:
     def stripe(self, keys, tight, frequent=np.inf, old=None):
         stripe, steps = old or Stripe(self.layout, 0, 1), np.zeros_like(self.prices)
         matches, slots = self.suffixes.match(keys, self.workers), np.arange(len(keys) + 1, dtype=np.int32)
-        stripe.refresh(matches, slots, self.prices, np.full(len(slots), tight, np.float32), frequent, steps)
+        entry = EntryTest.of(matches, np.full(len(slots), tight, np.float32), self.layout.max_length)
+        stripe.refresh(entry, slots, self.prices, frequent, steps)
         return stripe, steps
 
     def listed(self, stripe, keys):
@@ -147,6 +148,19 @@ def test_the_working_set_holds_tight_edges_frequent_pieces_and_flows(case):
     again = case.listed(case.stripe(keys, 1.9, 25.0, old=stripe)[0], keys)
     assert sorted(edge[1:] for edge in again) == sorted(edge[1:] for edge in listed)
     assert sum(stripe.edges.flow[edge[0]] for edge in again) == 0.5 * len(flowing)
+
+
+def test_each_candidate_enters_by_its_own_limit(case):
+    case.prices = np.maximum(case.prices, 0.45)
+    keys = case.some_keys(0.7)
+    limits = case.rng.choice([-np.inf, 1.2, 2.5, 9.0], len(keys) + 1)
+    limit_of = dict(zip(case.spelled(keys), limits, strict=False))
+    tokens, listed = case.spelled(keys), case.listed(case.stripe(keys, limits)[0], keys)
+    assert sorted((tokens[slot], position) for _, slot, position, _ in listed) == sorted(
+        (token, position)
+        for token, position, _ in case.edges
+        if case.prices[position : position + len(token)].sum() > limit_of.get(token, np.inf)
+    )
 
 
 def test_a_pass_follows_the_formulas(case):

@@ -4,12 +4,13 @@ import numpy as np
 
 from fewtok.certificate.constraints import Constraints
 from fewtok.runtime.arrays import Array, Ragged
-from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes
+from fewtok.runtime.threads import Workers
+from fewtok.training.convex.suffixes import LENGTH_BITS, LENGTH_MASK, Suffixes, in_order
 
 
 def merged(*keys: Array) -> Array:
     """The union of arrays of keys, rising."""
-    joined = np.sort(np.concatenate(keys))
+    joined = np.sort(np.concatenate(keys), kind="stable")  # which merges sorted runs
     return joined[np.diff(joined, prepend=-1) != 0]
 
 
@@ -27,7 +28,9 @@ def among(keys: Array, known: Array) -> Array:
 class CandidateMask:
     """Constraints in the solver's keys: which candidates are fixed, and which may compete for a slot."""
 
-    def __init__(self, suffixes: Suffixes, max_length: int, constraints: Constraints | None) -> None:
+    def __init__(
+        self, suffixes: Suffixes, max_length: int, constraints: Constraints | None, workers: Workers
+    ) -> None:
         """The layout's own cap is above `max_length` where a required token is longer."""
         self.max_length, self.constraints = max_length, constraints
         self._suffixes, layout = suffixes, suffixes.layout
@@ -35,7 +38,9 @@ class CandidateMask:
         if max_length < layout.max_length:
             self.room = np.minimum(self.room, max_length)
         if constraints and constraints.room is not None:
-            self.room = np.minimum(self.room, layout.in_own_order(constraints.room)[suffixes.order])
+            self.room = np.minimum(
+                self.room, in_order(layout.in_own_order(constraints.room), suffixes.order, workers)
+            )
         self.required = self._found(constraints.required if constraints else None)
         self.known = np.zeros(0, np.int64)  # admitted before, which spares them a user's slow test
         self.only: Array | None = None

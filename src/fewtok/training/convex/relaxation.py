@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewtok.certificate.constraints import are_whole
 from fewtok.runtime.arrays import Array
 from fewtok.runtime.simd import WIDTH
 from fewtok.runtime.threads import Workers
@@ -46,7 +47,7 @@ class Relaxation:
     ) -> None:
         self.suffixes, self.slots, self._workers = suffixes, slots, workers
         layout = suffixes.layout
-        self.mask = mask or CandidateMask(suffixes, layout.max_length, None)
+        self.mask = mask or CandidateMask(suffixes, layout.max_length, None, workers)
         self._lowest_count = float(layout.counts[-1])
         self.slot_price = 2.5 * layout.counts[min(slots, len(layout.counts) - 1)] + self._lowest_count
         self.prices = np.append(_first_prices(layout, self.slot_price), np.zeros(WIDTH, np.float32))
@@ -106,6 +107,10 @@ class Relaxation:
         """The commonest short substrings: rare pieces need them, but the first prices overlook them."""
         limit, ones = int(_SEEDS_PER_SLOT * self.slots) + 1, np.ones_like(self.prices)
         keys = price(self.suffixes, ones, self.slot_price, limit, self._workers, self.mask, _SEED_LENGTH).keys
+        if (
+            self.suffixes.layout.alphabet_size == 256
+        ):  # parts of characters would add half as many edges again
+            keys = keys[are_whole(self.suffixes.spell(keys))]
         shares = np.append(np.full(len(keys), 0.5), 0).astype(np.float32)
         return Candidates(keys, shares, np.zeros(len(keys), np.int64))
 

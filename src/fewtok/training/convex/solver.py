@@ -167,7 +167,7 @@ def build_relaxation(
     suffixes = Suffixes.of(
         Layout.of(counts.pieces, counts.counts, counts.alphabet_size, longest, groups), workers
     )
-    mask = CandidateMask(suffixes, max_length, constraints)
+    mask = CandidateMask(suffixes, max_length, constraints, workers)
     if device is None or device == DEFAULT_DEVICE:
         return Relaxation(suffixes, slots, workers, mask)
     from fewtok.training.convex.tensors import TensorRelaxation  # loads PyTorch

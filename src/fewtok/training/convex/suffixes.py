@@ -18,6 +18,8 @@ from fewtok.training.convex.layout import Layout
 LENGTH_BITS = 11
 LENGTH_MASK = (1 << LENGTH_BITS) - 1
 _SPANS_PER_THREAD = 4
+_INDICES_AT_ONCE = 1 << 17
+_AHEAD = 16  # suffixes whose memory is fetched before it is needed
 _MAX_PERIOD = 4  # one character of UTF-8
 
 
@@ -72,7 +74,7 @@ class Suffixes:
 
         group(np.array([0, len(order)]), 0, 1)
         workers.map(lambda span: group(runs_in(span, 1), 1, layout.max_length), spans_at(1))
-        room, weight = workers.map(lambda values: values.take(order), (layout.room, _weights(layout)))
+        room, weight = (in_order(values, order, workers) for values in (layout.room, _weights(layout)))
         return cls(layout, order, shared, room, weight, spans_at(2))
 
     def reweighted(self, counts: Array) -> "Suffixes":
@@ -118,6 +120,14 @@ class Suffixes:
         flags = np.zeros(len(keys), np.bool_)
         _flag_repeats(self.layout.symbols, self.order, keys, flags)
         return flags
+
+
+def in_order(values: Array, order: Array, workers: Workers) -> Array:
+    """`values[order]`, in parts whose widened indices stay in the cache."""
+    result = np.empty(len(order), values.dtype)
+    parts = (slice(start, start + _INDICES_AT_ONCE) for start in range(0, len(order), _INDICES_AT_ONCE))
+    workers.map(lambda part: values.take(order[part], out=result[part], mode="clip"), parts)
+    return result
 
 
 def _weights(layout: Layout) -> Array:
@@ -200,11 +210,20 @@ def _group(
                     depth += 1
                 shared[start + 1] = depth
                 continue
-            for i in range(size):
-                position = moved[i] = order[start + i]
-                left = np.int64(room[position])
-                symbol = symbols[position + min(depth, left - 1)]
-                next_symbol[i] = symbol if depth < left else alphabet
+            while True:  # a symbol that follows in every suffix splits nothing
+                differs = 0
+                for i in range(size):
+                    soon = np.int64(order[start + min(i + _AHEAD, size - 1)])
+                    prefetch(symbols, soon + depth)
+                    prefetch(room, soon)
+                    position = moved[i] = order[start + i]
+                    left = np.int64(room[position])
+                    symbol = symbols[position + min(depth, left - 1)]
+                    next_symbol[i] = symbol if depth < left else alphabet
+                    differs |= np.int64(next_symbol[i] ^ next_symbol[0])
+                if differs or next_symbol[0] == alphabet or depth + 1 == last:
+                    break
+                depth += 1
             kinds = 0
             for i in range(size):
                 seen[kinds] = next_symbol[i]
@@ -245,7 +264,7 @@ def _match(
     longest, shorter = pointer(longest_), pointer(shorter_)
     current = len(keys_) - 1
     for suffix in range(start, end):
-        prefetch(longest, order[min(suffix + 16, end - 1)])
+        prefetch(longest, order[min(suffix + _AHEAD, end - 1)])
         while length[current] > shared[suffix]:
             current = shorter[current]
         while keys[slot] >> LENGTH_BITS == suffix:
