@@ -136,7 +136,7 @@ def test_a_run_that_is_stopped_again_and_again_repeats_nothing(work, corpus, mon
 @pytest.mark.parametrize(
     ("options", "saves"),
     [
-        ({"phrases": True}, 7),
+        ({"phrases": True}, 6),
         ({"balance": "file"}, 6),
         ({"balance": "file"}, 22),
         ({"balance": "file", "weight": {"a.jsonl": 4}}, 5),
@@ -155,7 +155,7 @@ def test_other_aims_and_devices_resume(work, corpus, options, saves):
 @pytest.mark.parametrize(("saves", "rounds"), [(3, 6), (4, 2)])
 def test_a_later_size_starts_from_the_same_relaxation(work, tmp_path, saves, rounds):
     """The first size is solved again only if the second has no state of its own yet."""
-    goal = Goal(gap=0, rounding="det", max_passes=26)
+    goal = Goal(gap=0, rounding="det", max_passes=19)
     solve = partial(solved, goals=[(60, goal), (90, goal)], counts=fewtok.count(texts=prose(30)))
     assert work.run(partial(solve, tmp_path), saves) is None
     resumed, repeated = work.run(partial(solve, tmp_path, threads=2)), work.rounds
@@ -184,7 +184,7 @@ def test_a_killed_command_goes_on(cli, work, corpus, tmp_path):
     killed = subprocess.run([sys.executable, "-c", script, *command, *kept], capture_output=True, check=False)
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     assert list(tmp_path.glob("kept/.fewtok-*"))
-    assert "Resuming the solver at pass 8" in cli(*command, *kept).stderr
+    assert "Resuming the solver at pass 4" in cli(*command, *kept).stderr
     assert not work.read
     assert not list(tmp_path.glob("kept/.fewtok-*"))
     cli(*command, tmp_path / "unbroken")

@@ -59,8 +59,8 @@ def under_way(counts, device, slots=300, max_length=32, threads=1):
     return relaxation
 
 
-def state(relaxation):
-    edges = [stripe.edges for stripe in relaxation.stripes]
+def state(relaxation, carried=False):
+    edges = [stripe.in_use() if carried else stripe.edges for stripe in relaxation.stripes]
     return {
         "prices": relaxation.prices.copy(),
         "mean prices": relaxation.mean_prices.copy(),
@@ -91,6 +91,15 @@ def test_passes_equal_the_kernels(device, monkeypatch, shape, max_length, thread
     for (name, found), expected in zip(state(ours).items(), state(twin).values(), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=name)
         assert not np.allclose(found, before[name], rtol=1e-3, atol=1e-3), name
+
+
+def test_the_same_candidates_fall_idle(device):
+    ours = under_way(random_counts(1, pieces=6000, letters=7, longest=12, most=6), device, 40)
+    twin, arguments = copy.deepcopy(ours), (np.full(6, 0.6), np.zeros(6), 0.2)
+    ours._run(*arguments)
+    Relaxation._run(twin, *arguments)
+    assert 0 < twin.candidates.idle.mean() < 1
+    assert (ours.candidates.idle == twin.candidates.idle).mean() > 0.99
 
 
 def test_sums_keep_their_digits_far_into_a_chunk(device, monkeypatch):
@@ -155,8 +164,8 @@ def test_resizing_reweighing_and_diving_follow_the_default(device):
             for _ in range(3):
                 relaxation.advance(np.full(15, 0.4))
             bounds.append(relaxation.pricing.bound(relaxation.slots))
-        before, dived = state(relaxation), relaxation.dive(30)
-        np.testing.assert_equal(state(relaxation), before)
+        before, dived = state(relaxation, carried=True), relaxation.dive(30)
+        np.testing.assert_equal(state(relaxation, carried=True), before)
         return bounds, set(dived.tolist())
 
     (bounds, dived), (expected, expected_dived) = course(device), course(None)

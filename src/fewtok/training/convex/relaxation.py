@@ -27,7 +27,8 @@ _ENTRANTS_PER_SLOT = 6
 UNSETTLED_PASSES = 3
 _TIGHT, _TIGHT_WITHOUT_SHARE = 0.85, 0.95  # an edge enters when the prices under it sum to this
 _FREQUENT = 5.0  # pieces counted this many slot prices keep all their edges
-SLOT_PRICE_GAIN = 0.3
+# The slot price must first travel far, and then not swing, so its gain falls with the balance.
+_GAIN_PER_BALANCE, _DIVING_GAIN = 0.5, 0.3
 _DIVING_BALANCE = 0.1
 _SEEDS_PER_SLOT, _SEED_LENGTH = 1, 3
 
@@ -75,7 +76,7 @@ class Relaxation:
     def advance(self, balances: Array) -> None:
         """One round: renew the working set, make a pass at each balance, and price all candidates."""
         self._refresh()
-        self._run(balances, np.zeros(len(balances)))
+        self._run(balances, np.zeros(len(balances)), _GAIN_PER_BALANCE * float(balances[0]))
         self.reprice()
 
     def reprice(self) -> None:
@@ -89,7 +90,7 @@ class Relaxation:
         """The keys left when shares are pushed ever harder to 0 or 1. The relaxation stays as it is."""
         with self._on_a_copy():
             biases = np.linspace(0, 1, passes + 1)[1:]
-            self._run(np.full(passes, _DIVING_BALANCE), biases)
+            self._run(np.full(passes, _DIVING_BALANCE), biases, _DIVING_GAIN)
             return self.learnable(self.candidates.keys[self.candidates.shares[:-1] >= 0.5])
 
     def learnable(self, keys: Array) -> Array:
@@ -145,7 +146,7 @@ class Relaxation:
         arguments = entry, new_slot.astype(np.int32), self.prices, _FREQUENT * self.slot_price, self._steps
         self._workers.map(lambda stripe: stripe.refresh(*arguments), self.stripes)
 
-    def _run(self, balances: Array, biases: Array) -> None:
+    def _run(self, balances: Array, biases: Array, gain: float) -> None:
         shares, fixed = self.candidates.shares, np.searchsorted(self.candidates.keys, self.mask.required)
         forces = np.zeros((len(self.stripes), 2 * len(shares)), np.int64)
         pace = StepSizes(
@@ -158,7 +159,7 @@ class Relaxation:
             shares[fixed] = 1
             if done >= UNSETTLED_PASSES:
                 self.candidates.idle[shares[:-1] > 0] = 0
-            self.slot_price *= min(max(filled, 0.5), 2) ** SLOT_PRICE_GAIN
+            self.slot_price *= min(max(filled, 0.5), 2) ** gain
             self.slot_price = max(self.slot_price, self._lowest_count / 100)
             pace = pace._replace(scale=self._scale, balance=balance, averaging=2 / (done + 2), moving=True)
             self._pass(pace, forces)

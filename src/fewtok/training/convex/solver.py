@@ -5,7 +5,7 @@ Its schedule is to relax, round, and repeat while that closes the gap.
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -230,7 +230,8 @@ class Run:
                 self._checkpoint()
             if stop:
                 return stop
-        self._record()
+        if self.state.passes > self.state.history[-1].passes:
+            self._record()
         return Stop.GAP if self.gap <= self.goal.gap else Stop.NO_GAIN
 
     def _checkpoint(self) -> None:
@@ -248,36 +249,51 @@ class Run:
                 yield True
             if self.goal.rounding == NO_ROUNDING:
                 return
-            yield from self._attempt()
+            has_relaxed = yield from self._attempt()
+            state.work = self.relaxation.edges_swept - self._swept_before
             if self.gap <= self.goal.gap or self._has_stopped_gaining():
                 return
             state.attempt, state.last_gap, state.rounds = state.attempt + 1, self.gap, self._further_rounds()
-            yield True
+            if has_relaxed:
+                yield True
+            else:
+                self._checkpoint()
 
-    def _attempt(self) -> Iterator[bool]:
-        """Round the shares. The last step has no yield, since it moves the relaxation past its checkpoint."""
+    def _attempt(self) -> Generator[bool, None, bool]:
+        """Round the shares and polish. Returns whether it ended with a round, which has had no yield."""
         state = self.state
-        dive_passes = _DIVES[min(state.attempt, len(_DIVES) - 1)] if self.goal.rounding == "dive" else 0
-        roundings = self._roundings(dive_passes)
-        state.passes += dive_passes
-        for keys in chain([next(roundings)], () if state.attempt else self._other_starts()):
-            state.passes += 1
+        passes = _DIVES[min(state.attempt, len(_DIVES) - 1)] if self.goal.rounding == "dive" else 0
+        state.passes += passes
+        roundings = self._roundings(passes)
+        yield from self._tried([next(roundings)])
+        if self.goal.rounding != "dive":
+            return False
+        if not state.attempt and self._final_gap > _WIDE_GAP:
+            yield from self._tried(chain(roundings, self._other_starts()))
+            return False
+        with self.workers.meanwhile(lambda: self._relax(_ROUND)):  # the search takes only one thread
+            searched = [*roundings]
+        self._keep_if_best(*searched)
+        return True
+
+    def _tried(self, vocabularies: Iterable[Array]) -> Iterator[bool]:
+        for keys in vocabularies:
+            self.state.passes += 1
             self._keep_if_best(keys)
             yield False
-        with self.workers.meanwhile(lambda: self._relax(_ROUND)):
-            searched = [*roundings]
-        for keys in searched:
-            self._keep_if_best(keys)
-        state.work = self.relaxation.edges_swept - self._swept_before
+
+    @property
+    def _final_gap(self) -> float:
+        """An estimate: all later rounds together raise the bound about as much as its last rise."""
+        lower = [step.bound for step in self.state.history if step.bound < self.state.bound]
+        return self.gap - 100 * (1 - lower[-1] / self.state.bound) if lower else self.gap
 
     def _has_stopped_gaining(self) -> bool:
         state, goal = self.state, self.goal
         if state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES:
             return False
         if not state.attempt and state.work > _LARGE_WORK and not self._only_bounds:
-            # All later rounds together raise the bound about as much as the last one did.
-            left = self.gap - 100 * (1 - state.history[-1].bound / state.bound)
-            return _OUT_OF_REACH * goal.gap < left < _WORTH_DIVING * goal.gap
+            return _OUT_OF_REACH * goal.gap < self._final_gap < _WORTH_DIVING * goal.gap
         wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * goal.gap)
         return state.last_gap - self.gap < min(wanted, self.gap - goal.gap)
 
@@ -292,9 +308,8 @@ class Run:
         bound = self._relax(state.rounds[0])
         state.rounds, state.work = state.rounds[1:], self.relaxation.edges_swept - self._swept_before
         gap = max(self.goal.gap / 2 if self.goal.for_bound else self.goal.gap, _FINEST_GAP)
-        is_settled = (
-            abs(bound - best) < (_SETTLED_FOR_BOUND if self._only_bounds else _SETTLED) * gap / 100 * bound
-        )
+        rise = 100 * abs(bound - best)
+        is_settled = rise < (_SETTLED_FOR_BOUND if self._only_bounds else _SETTLED) * gap * bound
         if not (state.attempt or state.rounds or is_settled or state.passes >= _MAX_FIRST_PASSES):
             state.rounds = (_ROUND,)
 
@@ -319,7 +334,7 @@ class Run:
 
     def _other_starts(self) -> Iterator[Array]:
         """For a wide gap, which means that the relaxation has stayed fractional and rounds badly."""
-        if self.goal.rounding != "dive" or self.gap <= _WIDE_GAP:
+        if self._final_gap <= _WIDE_GAP:
             return
         counts, relaxation, suffixes = self.counts, self.relaxation, self.relaxation.suffixes
         longest, admitted = relaxation.mask.max_length, relaxation.mask.admitted

@@ -32,7 +32,7 @@ from fewtok.training.convex.passes import (
     SHARE_OVERSHOOT,
 )
 from fewtok.training.convex.pricing import MIN_PRICE
-from fewtok.training.convex.relaxation import SLOT_PRICE_GAIN, UNSETTLED_PASSES, Relaxation
+from fewtok.training.convex.relaxation import UNSETTLED_PASSES, Relaxation
 from fewtok.training.convex.suffixes import Suffixes
 
 _UNIT = 1 << 24  # a flow, price or share of 1, in a sum
@@ -127,7 +127,7 @@ class Slots(NamedTuple):
 
 
 def run_round(
-    chunks: Sequence[Chunk], slots: Slots, balances: Sequence[float], biases: Sequence[float]
+    chunks: Sequence[Chunk], slots: Slots, balances: Sequence[float], biases: Sequence[float], gain: float
 ) -> None:
     """Measure the forces on a new working set, then make a pass at each balance."""
     forces = slots.shares.new_zeros((2, len(slots.shares)), dtype=torch.int64)
@@ -138,7 +138,7 @@ def run_round(
         filled = _move_shares(forces, slots, scale, bias)
         if done >= UNSETTLED_PASSES:
             slots.idle.masked_fill_(slots.shares[:-1] > 0, 0)
-        slots.price.mul_(filled.clamp_(0.5, 2).pow_(SLOT_PRICE_GAIN)).clamp_(min=slots.lowest_count / 100)
+        slots.price.mul_(filled.clamp_(0.5, 2).pow_(gain)).clamp_(min=slots.lowest_count / 100)
         scale = slots.price.clamp(min=slots.lowest_count)
         for chunk in chunks:
             _pass(chunk, slots.shares, scale, balance, 2 / (done + 2), forces)
@@ -218,11 +218,11 @@ class TensorRelaxation(Relaxation):
         super().__init__(suffixes, slots, workers, mask)
         self._name, self._device = device, torch.device("cpu" if device == TENSORS_ON_CPU else device)
 
-    def _run(self, balances: Array, biases: Array) -> None:
+    def _run(self, balances: Array, biases: Array, gain: float) -> None:
         edges = sum(int(stripe.edges.first[-1]) for stripe in self.stripes)
         with self._on_device(edges):
             chunks, slots = self._upload()
-            run_round(chunks, slots, balances.tolist(), biases.tolist())
+            run_round(chunks, slots, balances.tolist(), biases.tolist(), gain)
             for chunk in chunks:
                 chunk.write_back(self.prices, self.mean_prices)
             download(slots.shares, self.candidates.shares)
