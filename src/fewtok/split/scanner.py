@@ -18,7 +18,7 @@ from fewtok.runtime.intrinsics import (
     pointer,
     trailing_zeros,
 )
-from fewtok.runtime.kernels import expanded, kernel, subroutine
+from fewtok.runtime.kernels import expanded, inline, kernel, subroutine
 from fewtok.split.matcher import APOSTROPHE, BLANK, CR, LF, SLASH, character, contraction, piece_end
 from fewtok.split.patterns import (
     FROM_RIGHT,
@@ -142,8 +142,7 @@ def _window_starts(kinds: Pointer, style: int, digits: int, text: Pointer, at: i
     return (starts & (_ALL >> leading_zeros(settled | _ONE)) & ~_ONE) | the_end
 
 
-@subroutine
-def find_ends(kinds: Pointer, rule: int, text: Pointer, at: int, end: int, ends: Pointer, enough: int) -> int:
+def _ends(kinds: Pointer, rule: int, text: Pointer, at: int, end: int, ends: Pointer, enough: int) -> int:
     """Write the ends of pieces from `at` on, until `end` or until there are enough; return how many."""
     found, style, digits = 0, rule & ((1 << STYLE_BITS) - 1), rule >> STYLE_BITS
     while at < end and found < enough:
@@ -164,12 +163,16 @@ def find_ends(kinds: Pointer, rule: int, text: Pointer, at: int, end: int, ends:
     return found
 
 
+# Numba optimises all that a function calls again at each level, so `cut_rows` takes a copy: one level fewer.
+find_ends, _copied_ends = subroutine(_ends), inline(_ends)
+
+
 @kernel
 def cut_rows(kinds: Array, style: int, text: Array, rows: Array, offsets: Array, first_pieces: Array) -> int:
     """Fill the offsets of all pieces and the index of each row's first piece; return the number of pieces."""
     found = offsets[0] = first_pieces[0] = 0
     for row in range(len(rows) - 1):
         ends = advance(pointer(offsets), found + 1)
-        found += find_ends(pointer(kinds), style, pointer(text), rows[row], rows[row + 1], ends, len(text))
+        found += _copied_ends(pointer(kinds), style, pointer(text), rows[row], rows[row + 1], ends, len(text))
         first_pieces[row + 1] = found
     return found

@@ -46,5 +46,6 @@ def train_on_toy_counts() -> None:
         solver = Solver(counts, objective.max_length, workers, objective.constraints)
         solution = solver.solve(objective.slots, Goal(gap=100))  # one rounding, and no other start
     tokens = objective.vocabulary(solution.learned)
-    token_usage(objective.encoder(tokens), counts, 1)
+    # The encoder comes last: a training that catches up needs it first, and so compiles something else.
     issue(counts, tokens, solution.tokens, solution.prices, 1)
+    token_usage(objective.encoder(tokens), counts, 1)

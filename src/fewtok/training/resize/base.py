@@ -169,16 +169,16 @@ class Base:
             constraints = replace(constraints, whole_characters=False)
         if self.split:
             check_required(required, self.split, self._specials, "Leave it out, or give another --split")
-        statistics = self._pieces.statistics(Needs(min_documents=options.min_documents))
+        refusal = (
+            "The distinct pieces of this corpus do not fit in --memory, and resizing leaves none out. "
+            "Raise it, or give a sample."
+        )
+        limit = None if options.memory is None else trainer.budget.limit._replace(refusal=refusal)
+        statistics = self._pieces.statistics(Needs(min_documents=options.min_documents, limit=limit))
         counts = statistics.counts
         warn_of_removed({text: times for text, times in counts.specials.items() if text in self._specials})
         if not len(counts):
             raise no_text()
-        if options.memory is not None and len(counts.pieces.values) > trainer.budget.limit.symbols:
-            raise InputError(
-                "The distinct pieces of this corpus do not fit in --memory, and resizing leaves none out. "
-                "Raise it, or give a sample."
-            )
         objective = Objective.of(statistics, slots, options.max_length, self.tokenizer.alphabet)
         if trainer.keeps_document_rule:
             constraints = with_document_rule(constraints, counts)
