@@ -37,6 +37,7 @@ def open_corpus(
     outputs: Iterable[StrPath | None] = (),
     solve_key: Any = None,
     folder: checkpoints.Folder | None = None,
+    default_split: str | None = None,
     **overrides: Any,
 ) -> Iterator["Domain"]:
     """`open_domain` for a command, with its cluster connected and its checkpoints locked for the block.
@@ -74,6 +75,7 @@ def open_corpus(
             options=part(DomainOptions),
             reading=overrides.get("reading") or given.part(InputOptions).part(ReadOptions),
             split=given.split,
+            default_split=default_split,
             digits=given.digits,
             alphabet=alphabet,
             specials=specials,
@@ -89,6 +91,7 @@ def open_domain(
     options: DomainOptions = DomainOptions(),  # noqa: B008
     reading: ReadOptions = ReadOptions(),  # noqa: B008
     split: SplitRule | str | None = None,
+    default_split: str | None = None,
     digits: int | str | None = None,
     threads: int | None = None,
     alphabet: Alphabet | None = None,
@@ -98,7 +101,8 @@ def open_domain(
     """The inputs as data of the named domain, or of the one that their files belong to.
 
     `alphabet` is a saved tokenizer's, and takes the place of one fitted to the inputs. Text is counted
-    without the spellings of `specials`. A `runner` takes the place of `threads`.
+    without the spellings of `specials`. A `runner` takes the place of `threads`. `default_split` is for
+    text that has no `split` and no stored counts.
     """
     from fewtok.counts import Counts
     from fewtok.counts.precomputed import CountsInputs
@@ -129,7 +133,7 @@ def open_domain(
         stored.check_split(split, digits)
         rule = stored.first.split
     else:
-        rule = SplitRule.of(split, digits)
+        rule = SplitRule.of(default_split if split is None else split, digits)
     kind: type[Domain] = getattr(importlib.import_module(f"fewtok.domains.{name}"), _CLASSES[name])
     return kind(sources, texts, options, reading, runner or Runner(threads), rule, alphabet, specials, stored)
 

@@ -210,7 +210,7 @@ class SplitOptions(Options):
         Flag(
             "NAME",
             f"The split rule: {', '.join(SPLITS)}, or a regular expression.",
-            default="words",
+            default="words; llama3 with --portable",
             choices=SPLITS,
         ),
     ] = None

@@ -21,6 +21,8 @@ from fewtok.counts.quality_scores import EPSILON, Rated
 from fewtok.counts.statistics import Statistics
 from fewtok.counts.text_samples import PassageSample
 from fewtok.runtime.arrays import Array, Ragged
+from fewtok.split import SplitRule
+from fewtok.split.patterns import SUPERBPE
 from fewtok.tokenizer.alphabet import BYTES, Alphabet
 from fewtok.tokenizer.encoder import Encoder
 
@@ -50,6 +52,7 @@ class Phrases:
     longest_bytes: int = 0  # of a phrase; 0 for no limit
     group: str | None = None  # the only group of the sample that counts
     max_symbols: float = np.inf  # in the distinct runs of word tokens; more do not fit in --memory
+    by_rank: bool = False  # both stages merge by rank, under the split that llama.cpp knows
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +125,13 @@ class Objective:
     def required(self) -> Ragged | None:
         return self.constraints.required if self.constraints else None
 
+    @property
+    def split(self) -> SplitRule | None:
+        """The tokenizer's."""
+        if not (self.phrases and self.counts.split):
+            return self.counts.split
+        return SplitRule.of(SUPERBPE) if self.phrases.by_rank else self.counts.split.for_phrases()
+
     def vocabulary(self, learned: Ragged) -> Ragged:
         """The alphabet, the required tokens, and these."""
         return self.alphabet.with_tokens(self.required, learned)
@@ -135,10 +145,7 @@ class Objective:
         return allowed
 
     def encoder(self, tokens: Ragged, merges: Array | None = None) -> Encoder:
-        split = self.counts.split
-        return Encoder(
-            split.for_phrases() if split and self.phrases else split, tokens, merges, self.alphabet
-        )
+        return Encoder(self.split, tokens, merges, self.alphabet)
 
     def cost(self, encoder: Encoder, threads: int | None = None) -> int:
         """The weighted token count. With phrases, it is that of the sample."""

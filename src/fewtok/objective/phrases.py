@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtok.certificate.constraints import Constraints
+from fewtok.certificate.constraints import Constraints, spelled
 from fewtok.counts import Counts
 from fewtok.counts.counts import MIN_PASSAGES
 from fewtok.counts.document_frequency import Frequency, frequency_of
@@ -22,9 +22,10 @@ from fewtok.runtime.errors import InputError
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
-from fewtok.tokenizer.encoder import Encoder
+from fewtok.tokenizer.encoder import Encoder, merges_by_rank
 
 MAX_PHRASE_LENGTH = 8  # word tokens
+_RUNS_AT_ONCE = 1 << 17
 
 
 class WordRuns:
@@ -55,7 +56,11 @@ class WordRuns:
     def of(cls, objective: Objective, sample: PassageSample, words: Ragged, workers: Workers) -> "WordRuns":
         """`words` are the bytes, and then the first stage's tokens."""
         split = SplitRule.of(objective.counts.split)
-        return cls(objective.passages(sample), Encoder(split, words), split.for_phrases(), workers)
+        if objective.phrases and objective.phrases.by_rank:  # its runtimes never cut a line into words
+            encoder = objective.encoder(words, merges_by_rank(words))
+        else:
+            encoder = Encoder(split, words)
+        return cls(objective.passages(sample), encoder, split.for_phrases(), workers)
 
     @property
     def mean_weight(self) -> int:
@@ -195,6 +200,16 @@ def phrase_constraints(words: Objective) -> Constraints | None:
         longest_bytes=words.phrases.longest_bytes,
     )
     return constraints.or_none()
+
+
+def ranked_cost(runs: Objective, words: Ragged, phrases: Ragged, threads: int | None) -> int:
+    """The weighted tokens of the runs when merges make `words` and then `phrases`, both in rank order."""
+    tokens, pieces, total = Ragged.joined([words, spelled(phrases, words)]), runs.counts.pieces, 0
+    encoder = Encoder(SplitRule.of(None), tokens, merges_by_rank(tokens))
+    for rows in np.array_split(np.arange(len(pieces)), len(pieces) // _RUNS_AT_ONCE + 1):
+        ids = encoder.encode_pieces(spelled(pieces.take(rows), words), threads)
+        total += int(ids.lengths @ runs.weights[rows])
+    return total
 
 
 def corpus_token_counts(encoder: Encoder, sample: PassageSample, domain: Domain, workers: Workers) -> Array:

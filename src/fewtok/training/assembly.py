@@ -21,7 +21,7 @@ from fewtok.runtime.threads import Workers
 from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer import manifest as entries
-from fewtok.tokenizer.encoder import Encoder
+from fewtok.tokenizer.encoder import Encoder, merges_by_rank
 from fewtok.training.convex import Solution, Stop
 from fewtok.training.document_rule import padded_specials
 from fewtok.training.methods import Trainer
@@ -64,7 +64,9 @@ def certified_tokenizer(
     counts, total, certificate = objective.counts, int(uses.counts.sum()), None
     if solution:
         claimed = (
-            objective.cost(objective.encoder(tokens), trainer.workers.count) if objective.alpha else total
+            objective.cost(objective.encoder(tokens, merges), trainer.workers.count)
+            if objective.alpha
+            else total
         )
         certificate = worded(
             certificate_of(objective.weighted, tokens, claimed, solution, trainer.workers), objective.alphabet
@@ -86,7 +88,7 @@ def certified_tokenizer(
         trainer.specials, objective, trainer.options.vocab_size - taken, slots or trainer.slots
     )
     tokenizer = Tokenizer(
-        SplitRule.of(counts.split).for_phrases() if objective.phrases else counts.split,
+        objective.split,
         tokens,
         alphabet=objective.alphabet,
         merges=merges,
@@ -134,7 +136,8 @@ def certify_phrases(
     words, phrases = chosen.stages[WORDS], chosen.stages[PHRASES]
     counts = words.objective.counts
     # The solver's own count lacks the pieces that were left out to save memory.
-    encoder = Encoder(counts.split, words.objective.alphabet.with_tokens(words.tokens))
+    vocabulary, by_rank = words.objective.alphabet.with_tokens(words.tokens), chosen.merges is not None
+    encoder = Encoder(counts.split, vocabulary, merges_by_rank(vocabulary) if by_rank else None)
     solution = replace(words.solution, tokens=words.objective.cost(encoder, trainer.workers.count))
     first = worded_stage(stage_certificate(trainer, words.objective, words.tokens, solution), words.objective)
     second = stage_certificate(trainer, phrases.objective, phrases.tokens, phrases.solution)

@@ -74,7 +74,11 @@ class Balancer:
         objective, reserve, is_convex = self._objective, None, self._trainer.options.method == "convex"
         words = [replace(group, phrases=None) for group in self._groups.values()]
         if self._translations:
-            reserve = _reserve(objective) if is_convex else None
+            # Plain merges would not reach the reserve's tokens.
+            options = self._trainer.options
+            reserve = (
+                _reserve(objective) if is_convex and (options.looks_up or not options.portable) else None
+            )
             objective = with_min_count(objective, _MIN_COUNT)
             texts = map(self._translations.get, self._groups)
             sizes = [group.counts.pieces.lengths @ group.weights or np.nan for group in words]

@@ -6,6 +6,7 @@ To add a method, write its function, enter it in `METHODS`, and name it in `opti
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +28,9 @@ from fewtok.training.merges.constraints import token_filter, with_required
 from fewtok.training.options import TimedSolverOptions, TrainOptions
 from fewtok.training.phrases import train_phrases
 from fewtok.training.result import Vocabulary
+
+if TYPE_CHECKING:
+    from fewtok.training.portable import Ranker
 
 _BASE_BITS = 2  # N stands alone, so no k-mer holds it
 
@@ -58,6 +62,14 @@ class Trainer:
     @property
     def keeps_document_rule(self) -> bool:
         return self.domain.alphabet.is_bytes and self.slots > 0 and not self.options.unconstrained
+
+    @property
+    def ranker(self) -> "Ranker | None":
+        if not self.options.searches_ranks:
+            return None
+        from fewtok.training.portable import Ranker  # loads the rank search
+
+        return Ranker(self.workers, self.options.looks_up, self.options.whole_characters)
 
     def fit(self, objective: Objective, goal: Goal | None = None) -> Vocabulary:
         return METHODS[self.options.method](self, objective, goal or self.goal)
@@ -95,7 +107,9 @@ def _score_of(options: TrainOptions, default_alpha: float) -> Score:
 
 def convex(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
     if objective.phrases:
-        return train_phrases(objective, goal, trainer.solver, trainer.workers)
+        return train_phrases(objective, goal, trainer.solver, trainer.workers, trainer.ranker)
+    if trainer.ranker:
+        return trainer.ranker.words(objective, trainer.solver(objective), objective.slots, goal)
     solution = trainer.solver(objective).solve(objective.slots, goal)
     if not objective.alphabet.is_bytes and goal.rounding == "dive" and not objective.constraints:
         # The relaxation rounds badly on sequences. A limit can stop the solver before it tries BPE's tokens,

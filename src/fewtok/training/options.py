@@ -248,6 +248,20 @@ class DocumentRuleOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PortableOptions(Options):
+    portable: Annotated[
+        bool, Flag(None, "Learn merge ranks too, so that tiktoken and llama.cpp run it as ordinary BPE.")
+    ] = False
+    plain_merges: Annotated[
+        bool, Flag(None, "With --portable: no look-up of whole pieces, for runtimes that lack one.")
+    ] = False
+
+    def check(self) -> None:
+        if self.plain_merges and not self.portable:
+            raise InputError("--plain-merges belongs to --portable. Give that too, or leave it out.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions(AimOptions, ConstraintOptions):
     """All that changes the objective. A field that is given enters the manifest and the checkpoint key."""
 
@@ -297,6 +311,7 @@ class ObjectiveOptions(AimOptions, ConstraintOptions):
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(
     ObjectiveOptions,
+    PortableOptions,
     DocumentRuleOptions,
     TimedSolverOptions,
     ScoreOptions,
@@ -344,6 +359,10 @@ class TrainOptions(
         if self.method != "convex" and (self.phrases or self.rounding != "dive"):
             flag = "--phrases" if self.phrases else "--rounding"
             raise InputError(f"{flag} belongs to --method convex. Leave one of them out.")
+        if self.portable and self.rounding != "dive":
+            raise InputError("--portable chooses its tokens by a search of its own. Leave --rounding out.")
+        if self.portable and self.phrases and self.digits is not None:
+            raise InputError("--portable --phrases groups digits as llama.cpp does. Leave --digits out.")
         if self.method == "bpe" and self.alpha is not None:
             raise InputError("--alpha belongs to --method quality or convex; bpe ignores quality.")
         for name in "association", "score":
@@ -355,6 +374,20 @@ class TrainOptions(
     @property
     def runs_solver(self) -> bool:
         return self.method == "convex" or self.certify
+
+    @property
+    def searches_ranks(self) -> bool:
+        """The other methods give ordinary BPE anyway, and take only their split from `portable`."""
+        return self.portable and self.method == "convex"
+
+    @property
+    def looks_up(self) -> bool:
+        """llama.cpp has no look-up under its split for phrases."""
+        return not (self.plain_merges or self.phrases)
+
+    @property
+    def default_split(self) -> str | None:
+        return ("llama3:digits=3-right" if self.phrases else "llama3") if self.portable else None
 
     @property
     def uses_quality(self) -> bool:
@@ -371,7 +404,7 @@ class TrainOptions(
         entry: dict[str, Any] = {"vocab_size": int(self.vocab_size), "method": self.method}
         entry["max_token_length"] = self.max_length
         entry |= {"alpha": self.alpha} if self.alpha else {}
-        entry |= {"unconstrained": True} if self.unconstrained else {}
+        entry |= {name: True for name in ("unconstrained", "portable", "plain_merges") if getattr(self, name)}
         if self.runs_solver:
             entry |= {name: getattr(self, name) for name in ("gap", "rounding", "time_limit", "max_passes")}
         entry |= {"device": self.device} if self.device not in (None, "cpu") else {}
@@ -383,7 +416,13 @@ class TrainOptions(
 
 @dataclass(frozen=True, kw_only=True)
 class SweepOptions(
-    SolverOptions, DocumentRuleOptions, HoldoutOptions, SpecialOptions, SplitOptions, PassOptions
+    SolverOptions,
+    PortableOptions,
+    DocumentRuleOptions,
+    HoldoutOptions,
+    SpecialOptions,
+    SplitOptions,
+    PassOptions,
 ):
     inputs: Annotated[Inputs, INPUTS] = field(default=(), kw_only=False)
     texts: Texts = None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,12 @@ from fewtok.objective.phrases import WordRuns, phrase_constraints
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.threads import Workers
+from fewtok.tokenizer.encoder import merges_by_rank
 from fewtok.training.convex import Goal, Solution, Solver
 from fewtok.training.result import Stage, Vocabulary
+
+if TYPE_CHECKING:
+    from fewtok.training.portable import Ranker
 
 _PAIRS_PER_SLOT = 1.6  # phrases are made of the commonest pairs; twice as many save under 0.1% more
 
@@ -30,20 +34,36 @@ _WORD_FALL, _PHRASE_FALL = 1.3, 1.0  # a stage's slot price falls about as these
 
 
 def train_phrases(
-    objective: Objective, goal: Goal, solver_of: Callable[[Objective], Solver], workers: Workers
+    objective: Objective,
+    goal: Goal,
+    solver_of: Callable[[Objective], Solver],
+    workers: Workers,
+    ranker: "Ranker | None",
 ) -> Vocabulary:
+    """With a `ranker`, each stage merges by rank, and all words rank before all phrases."""
     assert objective.phrases
-    second = _SecondStage(objective, solver_of, workers)
-    solver = solver_of(objective)
-    words = solver.solve(_word_slots(objective, solver, second, replace(goal, **_PROBE)), goal)
+    first, solver = replace(objective, phrases=None), solver_of(objective)
+    fewest = replace(objective, phrases=replace(objective.phrases, by_rank=False))  # for the probes
+    second = _SecondStage(fewest, solver_of, workers)
+    slots = _word_slots(objective, solver, second, replace(goal, **_PROBE))
+    if ranker:
+        ranked = ranker.words(first, solver, slots, goal)
+        assert ranked.solution
+        words, vocabulary = ranked.solution, ranked.tokens
+    else:
+        words = solver.solve(slots, goal)
+        words = _without_unused(objective, words, workers) if objective.constraints else words
+        vocabulary = objective.vocabulary(words.learned)
     del solver  # its working set is the largest thing in memory
-    words = _without_unused(objective, words, workers) if objective.constraints else words
-    runs = WordRuns.of(objective, objective.phrases.sample, objective.vocabulary(words.learned), workers)
-    min_pair_count, phrases = second.solve(runs, objective.slots - len(words.learned), goal)
+    word_tokens = vocabulary.take(np.arange(objective.alphabet.size, len(vocabulary)))
+    runs = WordRuns.of(objective, objective.phrases.sample, vocabulary, workers)
+    slots = objective.slots + len(objective.required or ()) - len(word_tokens)
+    min_pair_count, phrases = second.solve(runs, slots, goal, ranker)
 
-    word_tokens = runs.words.take(np.arange(objective.alphabet.size, len(runs.words)))
-    stages = {WORDS: Stage(replace(objective, phrases=None), word_tokens, words), PHRASES: phrases}
-    return Vocabulary(_joined(objective, runs, phrases.tokens), stages=stages, min_pair_count=min_pair_count)
+    stages = {WORDS: Stage(first, word_tokens, words), PHRASES: phrases}
+    tokens = _joined(objective, runs, phrases.tokens, ranker)
+    merges = merges_by_rank(tokens) if ranker else None
+    return Vocabulary(tokens, merges, stages=stages, min_pair_count=min_pair_count)
 
 
 def _without_unused(objective: Objective, words: Solution, workers: Workers) -> Solution:
@@ -58,11 +78,16 @@ class _SecondStage:
     def __init__(self, words: Objective, solver_of: Callable[[Objective], Solver], workers: Workers) -> None:
         self._words, self._solver_of, self._workers = words, solver_of, workers
 
-    def solve(self, runs: WordRuns, slots: int, goal: Goal) -> tuple[int, Stage]:
+    def solve(
+        self, runs: WordRuns, slots: int, goal: Goal, ranker: "Ranker | None" = None
+    ) -> tuple[int, Stage]:
         """The least count of a pair within a phrase, and the best phrases."""
         min_pair_count = max(runs.pair_count(math.ceil(_PAIRS_PER_SLOT * slots)), 2 * runs.mean_weight)
         objective = runs.objective(self._words, slots, min_pair_count, phrase_constraints(self._words))
-        solution = self._solver_of(objective).solve(slots, goal)
+        solver = self._solver_of(objective)
+        solution = (
+            ranker.phrases(objective, solver, goal, runs.words) if ranker else solver.solve(slots, goal)
+        )
         return min_pair_count, Stage(objective, solution.learned, solution)
 
     def slot_price(self, sample: PassageSample, words: Solution, slots: int, goal: Goal) -> float:
@@ -98,7 +123,7 @@ def _slot_price(solution: Solution) -> float:
     return max(solution.prices.slot_price / PRICE_SCALE, 0.5)
 
 
-def _joined(objective: Objective, runs: WordRuns, phrases: Ragged) -> Ragged:
+def _joined(objective: Objective, runs: WordRuns, phrases: Ragged, ranker: "Ranker | None") -> Ragged:
     """Both stages' tokens as bytes. Where two spell the same, the commonest pair left takes the id."""
     assert objective.phrases
     spanning, constraints = objective.phrases.required, phrase_constraints(objective)
@@ -107,10 +132,13 @@ def _joined(objective: Objective, runs: WordRuns, phrases: Ragged) -> Ragged:
     spare = spelled(runs.commonest_pairs(2 * size, max(2, min_count) * runs.mean_weight), runs.words)
     # A pair's count says nothing of its documents, nor of its true count if it is weighted.
     is_allowed = np.full(len(spare), not objective.is_robust)
+    is_allowed &= ranker.allows(spare) if ranker else True
     if constraints:
         is_allowed &= constraints.min_documents == 1 and not constraints.document_rule
         is_allowed &= min_count == 1 or not objective.is_weighted
         is_allowed &= (spare.lengths <= (constraints.longest_bytes or math.inf)) & constraints.allows(spare)
     spare = spare.take(np.flatnonzero(is_allowed))
-    tokens = chain(runs.words.to_bytes(), spanning, spelled(phrases, runs.words).to_bytes(), spare.to_bytes())
+    learned = spelled(phrases, runs.words).to_bytes()
+    middle = chain(learned, spanning) if ranker else chain(spanning, learned)  # a late rank spoils no merge
+    tokens = chain(runs.words.to_bytes(), middle, spare.to_bytes())
     return Ragged.of_bytes(list(dict.fromkeys(tokens))[:size])

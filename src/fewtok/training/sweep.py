@@ -71,13 +71,17 @@ def sweep(options: SweepOptions) -> Sweep:
         for done, size in enumerate(sizes):
             progress.note(f"Size {done + 1} of {len(sizes)}: {size:,} ids")
             trainer = Trainer(replace(training, vocab_size=size), specials, largest.domain, largest.workers)
-            if trainer.slots:
-                own, solution = objective, solver.solve(trainer.slots - required, trainer.goal)
-            else:  # the bytes alone, to which the document rule does not apply
+            own, slots = objective, trainer.slots - required
+            if not trainer.slots:  # the bytes alone, to which the document rule does not apply
                 own = plain_objective(trainer, statistics)
-                solution = trainer.solver(own).solve(0, trainer.goal)
-            tokens, uses = sorted_by_use(trainer, own, Vocabulary(own.vocabulary(solution.learned)))
-            trained = certified_tokenizer(trainer, own, tokens, uses, solution)
+                chosen = trainer.fit(own)
+            elif trainer.ranker:
+                chosen = trainer.ranker.words(own, solver, slots, trainer.goal)
+            else:
+                solution = solver.solve(slots, trainer.goal)
+                chosen = Vocabulary(own.vocabulary(solution.learned), solution=solution)
+            tokens, uses = sorted_by_use(trainer, own, chosen)
+            trained = certified_tokenizer(trainer, own, tokens, uses, chosen.solution, merges=chosen.merges)
             warn_if_smaller(trained.tokenizer, trainer.options)
             # Each solve starts from the last, so the sizes before it belong to what replays it.
             record(trained.tokenizer, sweep=SweepEntry(after_sizes=sizes[:done]))

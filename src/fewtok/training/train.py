@@ -106,7 +106,7 @@ def open_trainer(options: TrainOptions, specials: Specials, **corpus: Any) -> It
     reading = options.reading
     if options.uses_quality:
         reading = replace(reading, memory_per_byte=MEMORY_PER_RATED_BYTE)
-    corpus = {"reading": reading} | corpus
+    corpus = {"reading": reading, "default_split": options.default_split} | corpus
     with (
         open_corpus(options, *given, outputs=outputs, solve_key=options.checkpoint_key(), **corpus) as domain,
         Workers(options.threads) as workers,
@@ -135,6 +135,7 @@ def check_aims(trainer: Trainer) -> None:
 
 def check_text_only(trainer: Trainer) -> None:
     flags = [flag for flag in trainer.options.aim_flags() if flag != "--min-count"]
+    flags += ["--portable"] * trainer.options.portable
     if flags and not trainer.domain.alphabet.is_bytes:
         raise only_for_text(flags[0], trainer.domain.name)
 
@@ -190,13 +191,16 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
     options, split = trainer.options, statistics.counts.split
     spanning = dict.fromkeys(token for token in options.required if split and len(split.pieces(token)) > 1)
     alpha, sample = None if statistics.weighted is None else options.alpha or None, statistics.sample
-    longest, most = options.max_token_length or 0, trainer.budget.max_phrase_symbols
-    phrases = None if sample is None else Phrases(sample, (*spanning,), longest, max_symbols=most)
+    longest, phrases = options.max_token_length or 0, None
+    if sample is not None:
+        most = trainer.budget.max_phrase_symbols
+        phrases = Phrases(sample, (*spanning,), longest, max_symbols=most, by_rank=options.portable)
     objective = Objective.of(
         statistics, trainer.slots, options.max_length, trainer.domain.alphabet, alpha, phrases
     )
     constraints = constraints_of(options, (token for token in options.required if token not in spanning))
-    if options.method != "convex":  # merges pass through parts of characters, and have a rule of their own
+    if options.method != "convex" or options.portable:
+        # Merges pass through parts of characters, and have a rule of their own.
         constraints = replace(constraints, whole_characters=False)
     if trainer.keeps_document_rule:
         constraints = with_document_rule(constraints, statistics.counts)
@@ -206,6 +210,10 @@ def plain_objective(trainer: Trainer, statistics: Statistics, min_slots: int | N
     if options.method == "convex":
         slots = objective.slots + len(spanning) if min_slots is None else min_slots
         objective = with_common_characters(objective, slots)
+    if options.searches_ranks and not options.looks_up:
+        from fewtok.training.portable import with_prefixes
+
+        objective = with_prefixes(objective)
     return objective
 
 
@@ -229,9 +237,11 @@ def train_from_statistics(
 
     # Under --robust and --balance the tokenizer's bound, and what they cost, come from a solve without them.
     baseline, goal = chosen, replace(trainer.goal, gap=max(options.gap, _PLAIN_GAP if options.balance else 0))
-    if options.balance or (options.robust and chosen.solution):
+    if options.balance:
         baseline = trainer.fit(plain, goal)
     solution = baseline.solution
+    if options.robust and solution and not options.balance:
+        solution = trainer.solver(plain).solve(plain.slots, goal)
     if options.certify and options.method != "convex":
         solution = _bound_for(trainer, plain, chosen)
 

@@ -31,7 +31,7 @@ from fewtok.objective.certificates import (
     worded_stage,
 )
 from fewtok.objective.objective import Objective, Phrases, balanced, constrained, robust, token_counts
-from fewtok.objective.phrases import WordRuns, corpus_token_counts
+from fewtok.objective.phrases import WordRuns, corpus_token_counts, ranked_cost
 from fewtok.recipe.corpus import TEXT, RecipeCorpus, weighted_shares
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
@@ -39,8 +39,10 @@ from fewtok.runtime.errors import CheckFailed, InputError
 from fewtok.runtime.messages import reason_of, some_of
 from fewtok.runtime.threads import Workers, machine_memory
 from fewtok.split import SplitRule
+from fewtok.split.patterns import SUPERBPE
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.alphabet import BYTES
+from fewtok.tokenizer.encoder import merges_by_rank
 from fewtok.tokenizer.folder import MANIFEST
 from fewtok.tokenizer.manifest import Manifest
 from fewtok.verification.options import TokenizerCorpusOptions
@@ -144,7 +146,8 @@ class _Checker:
             raise _damaged(BALANCE)
         self._tokenizer, self._manifest, self._domain = tokenizer, manifest, domain
         self._statistics, self._workers, self._threads = statistics, workers, workers.count
-        phrases = None if statistics.sample is None else Phrases(statistics.sample)
+        by_rank = tokenizer.merges is not None
+        phrases = None if statistics.sample is None else Phrases(statistics.sample, by_rank=by_rank)
         # Each certificate names its own size.
         self._plain = Objective.of(statistics, 0, 0, tokenizer.alphabet, alpha, phrases)
 
@@ -185,13 +188,19 @@ class _Checker:
         word_tokens = _stored_tokens(first, BYTES.size)
         phrase_tokens = _stored_tokens(second, BYTES.size + len(word_tokens))
         words, vocabulary = replace(objective, phrases=None), BYTES.with_tokens(word_tokens)
-        tokens = words.cost(words.encoder(vocabulary), self._threads)
+        by_rank = objective.phrases.by_rank
+        merges = merges_by_rank(vocabulary) if by_rank else None
+        tokens = words.cost(words.encoder(vocabulary, merges), self._threads)
         self._check(first, words, stage_counts(words), word_tokens, tokens)
         _check_wording(first, worded_stage(first, words) if words.is_weighted else first)
 
         own = {*tokenizer.spellings, *(special.encode() for special in tokenizer.specials)}
-        staged = {*vocabulary.to_bytes(), *spelled(phrase_tokens, vocabulary).to_bytes()}
-        if tokenizer.split != SplitRule.of(words.counts.split).for_phrases() or not own >= staged:
+        staged = [*vocabulary.to_bytes(), *spelled(phrase_tokens, vocabulary).to_bytes()]
+        is_held = tokenizer.tokens.to_bytes()[: len(staged)] == staged if by_rank else own >= {*staged}
+        # SuperBPE's rule is told by its name, since a later release may ship other Unicode tables.
+        if not is_held or (
+            str(tokenizer.split) != SUPERBPE if by_rank else tokenizer.split != objective.split
+        ):
             raise CheckFailed(
                 "The stages' certificates are for another vocabulary. Use those made with this one."
             )
@@ -199,7 +208,10 @@ class _Checker:
         runs = WordRuns.of(objective, sample, vocabulary, self._workers).objective(
             objective, prices.slots, saved.min_pair_count, prices.constraints, prices.max_length
         )
-        tokens = TokenTrie(phrase_tokens).fewest_tokens(runs.weighted)
+        if by_rank:
+            tokens = ranked_cost(runs, vocabulary, phrase_tokens, self._threads)
+        else:
+            tokens = TokenTrie(phrase_tokens).fewest_tokens(runs.weighted)
         self._check(second, runs, runs.weighted, phrase_tokens, tokens)
         _check_wording(second, worded_phrases(second, runs, saved.min_pair_count, sample.share))
 

@@ -126,7 +126,7 @@ def summary_fields(tokenizer: "Tokenizer", result: dict[str, Any]) -> list[tuple
         if aims := [f"--{aim}" for aim in ("balance", "robust") if manifest.option(aim)]:
             aims[0] = "the recipe" if manifest.balance and manifest.balance.measure == "recipe" else aims[0]
             stopped += f" in the run for the bound; the gap above includes what {' with '.join(aims)} costs"
-        elif result["stop"] == "time-limit":
+        elif result["stop"] == "time-limit" and not manifest.option("portable"):
             stopped += f"; --max-passes {result['passes']} replays this run"
         fields.append(("Stopped", stopped))
     else:

@@ -30,6 +30,7 @@ _CANDIDATES_PER_SLOT, _MIN_CANDIDATES = 32, 300_000
 _MIN_WEIGHT, _MIN_SAVING, _TEMPERATURE, _DISCOUNT = 0.4, 0.6, 0.1, 0.3
 _SLOT_CHARGE = 0.8  # of a token's slot, charged to its merges; in each sweep for a random half of the tokens
 _STEEPNESS, _LAST_STEEPNESS = 20, 200  # the slot price rises by this many percent for 1% of surplus tokens
+_MAX_RISE = 0.02  # for one surplus token, however few the slots
 # A candidate that takes more effort than this, or than the corpus has symbols, keeps its rank.
 _MAX_EFFORT, _EFFORT_PER_OCCURRENCE = 1 << 22, 32
 # Costly candidates, and those that save far less than a slot, are weighed only every few sweeps.
@@ -120,7 +121,7 @@ class Search:
         self, candidates: Candidates, alphabet: Ragged, absent: Ragged, slots: int, workers: Workers
     ) -> None:
         """`absent` are tokens that must stay and are no candidates. They rank last, beside the `slots`."""
-        self._candidates, self._table, self._traces = candidates, candidates.table, candidates.traces
+        self._candidates, self._table, self.traces = candidates, candidates.table, candidates.traces
         self._alphabet, self._absent, self._slots, self._workers = alphabet, absent, slots, workers
         self._is_kept = candidates.charges == -np.inf
         max_effort = max(_MAX_EFFORT, len(candidates.pieces.values))
@@ -169,7 +170,7 @@ class Search:
             )
             pairs = last_merges(tokens, self._workers)
             is_idle = (pairs[: len(rows), 0] < 0) & ~self._is_kept[rows]
-            is_idle &= ~(table["is_piece"][rows] & self._traces.look_up)
+            is_idle &= ~(table["is_piece"][rows] & self.traces.look_up)
             if is_idle.any():
                 rows = rows[~is_idle]
             elif (surplus := len(rows) - self._slots) > 0:
@@ -188,26 +189,26 @@ class Search:
         self._table["rank"][rows] = spread_ranks(len(rows))
         self._surplus, self._slot_charge = len(rows) - self._slots, slot_charge
         room = 2 * max(self._slots, len(rows)) + _BATCHES
-        self._traces, slots = traced(self._traces, offsets, self._table["hash"][rows], room, self._workers)
+        self.traces, slots = traced(self.traces, offsets, self._table["hash"][rows], room, self._workers)
         self._table_room = room - len(rows)
-        merged, used = usage(self._traces)
+        merged, used = usage(self.traces)
         shares = (
             self._price / np.maximum(merged[slots], self._price) * self._random.integers(2, size=len(rows))
         )
-        self._traces.costs[slots] = TOKEN_COST * slot_charge * shares * ~self._is_kept[rows]
+        self.traces.costs[slots] = TOKEN_COST * slot_charge * shares * ~self._is_kept[rows]
         return float(used.sum())
 
     def propose(self, batch: Array, min_saving: float, temperature: float, seed: int) -> None:
         settings = batch, np.zeros(1, np.int64), min_saving, temperature, seed
         self._workers.map(
             lambda scratch: moves.propose(
-                self._traces, scratch, self._candidates.order, self._table, *settings
+                self.traces, scratch, self._candidates.order, self._table, *settings
             ),
             self._scratches,
         )
 
     def apply(self, batch: Array, steepness: float) -> None:
-        arrays = self._traces, self._scratches[0], self._candidates.order, self._table, batch
+        arrays = self.traces, self._scratches[0], self._candidates.order, self._table, batch
         self._surplus, entered = moves.apply(*arrays, self._price, self._surplus, steepness)
         self._table_room -= entered
 
@@ -216,7 +217,8 @@ class Search:
         table, price = self._table, self._price
         table["charge"] = self._candidates.charges - _DISCOUNT * heat * price * self._favour
         rows = self._random.permutation(self._due(sweep))
-        steepness = (_LAST_STEEPNESS if sweep == _SWEEPS - 1 else _STEEPNESS) / max(self._slots, _STEEPNESS)
+        steepness = (_LAST_STEEPNESS if sweep == _SWEEPS - 1 else _STEEPNESS) / max(self._slots, 1)
+        steepness = min(steepness, _MAX_RISE)
         temperature, seed = price * max(_TEMPERATURE * heat, 1e-4), int(self._random.integers(1 << 62))
         size = min(len(rows) // _BATCHES + 1, self._slots // 2 + _BATCHES // 2)
         for start in range(0, len(rows), size):
