@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -161,6 +162,8 @@ def save_model(model: Any, folder: Path) -> None:
     finally:
         model.generation_config = settings
     settings.to_json_file(folder / GENERATION_CONFIG)
+    for file in folder.glob("*.safetensors"):  # they come readable by their owner alone
+        shutil.copymode(folder / CONFIG, file)
 
 
 def _load(spec: str) -> Any:

@@ -20,7 +20,7 @@ from fewtok.tokenizer import Tokenizer
 
 PASSAGE_BYTES = 800
 MAX_HELD_OUT_BYTES = 2_000_000
-TIMED_TOKENS = 16
+TIMED_RUNS, TIMED_TOKENS = 3, 12
 
 _WHOLE = 1 << 40  # as the length of a passage, it cuts no document
 
@@ -93,9 +93,11 @@ def _tokens_per_second(base: Pretrained, start: int) -> float:
     model, prompt = base.model, torch.tensor([[start]], device=base.device)
     settings, model.generation_config = model.generation_config, transformers.GenerationConfig()
     try:
-        for tokens in 2, min(TIMED_TOKENS, base.context - 1):  # the first run warms up
+        rates, tokens = [], min(TIMED_TOKENS, base.context - 1)
+        for _ in range(TIMED_RUNS):
             started = time.perf_counter()
             ids = model.generate(prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=tokens).cpu()
-        return (ids.shape[1] - 1) / (time.perf_counter() - started)
+            rates.append((ids.shape[1] - 1) / (time.perf_counter() - started))
+        return max(rates)
     finally:
         model.generation_config = settings
