@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test llama-cpp lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
+.PHONY: demo test llama-cpp lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study gpu-adapt
 
 demo: .venv/core.ready
 	.venv/bin/fewtok demo
@@ -38,17 +38,20 @@ GPU_PYTHON = PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 GPU_RESULTS = build/$(if $(REHEARSE),rehearsal,gpu)
 STUDY = $(GPU_PYTHON) -m experiments.equal_compute --results $(GPU_RESULTS) $(if $(REHEARSE),--rehearse)
 GPU_TESTS = tests/learn/test_train_step.py tests/training/convex/test_devices.py tests/training/convex/test_tensors.py
+GPU_TESTS += tests/learn/test_adapt.py
+ADAPT_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
+ADAPT_SIZE = $(if $(REHEARSE),--corpus ru --add 100 --train-tokens 512 --test-bytes 800,--add 4000 --minutes 2)
 STUDY_SHAPE = --preset d8 --depth 4 --width 256 --context 1024 --batch-bytes 65536 --pass-bytes 524288
 STUDY_MODELS = $(foreach size,8192 32768,-t build/equal-compute/tokenizers/english-$(size)-bpe) -t word-pooled
 
-gpu: gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study
+gpu: gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study gpu-adapt
 
 gpu-prepare:
 	mkdir -p $(GPU_RESULTS)
 	$(STUDY) prepare
 
 gpu-tests gpu-solver gpu-evaluate gpu-study: gpu-prepare
-gpu-tests gpu-solver gpu-evaluate gpu-study: SHELL = bash -o pipefail
+gpu-tests gpu-solver gpu-evaluate gpu-study gpu-adapt: SHELL = bash -o pipefail
 
 gpu-tests:
 	$(if $(REHEARSE),,$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch finds no GPU")')
@@ -63,6 +66,10 @@ gpu-evaluate:
 gpu-study:
 	for stage in rates search test scale; do $(STUDY) $$stage --minutes 9.5 || exit; done
 	$(STUDY) tables | tee $(GPU_RESULTS)/study.md
+
+gpu-adapt:
+	mkdir -p $(GPU_RESULTS)
+	$(GPU_PYTHON) -m experiments.adapt ../shared/data --model $(ADAPT_MODEL) --device $(if $(REHEARSE),cpu,cuda) $(ADAPT_SIZE) | tee $(GPU_RESULTS)/adapt.md
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fewtok needs Python 3.11 or later: make PYTHON=python3.11")'
