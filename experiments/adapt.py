@@ -1,6 +1,6 @@
 """Pretrained models with new tokens: `fewtok adapt` beside continued BPE with mean rows.
 
-    python -m experiments.adapt DATA [--model NAME] [--corpus hi]... [--add N] [--minutes M | --train-tokens N]
+    python -m experiments.adapt DATA [--model NAME] [--corpus hi]... [--add N] [--minutes M]
 
 DATA and its held-out fifths are those of experiments/extend.py. Prints the table in README.md. A chat model
 also answers some English chats and sums, greedily, before and after.
