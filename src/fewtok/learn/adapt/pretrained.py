@@ -140,8 +140,10 @@ def _mean_rows(table: Tensor, old_ids: Ragged, size: int) -> Tensor:
     # Gemma 3's tokenizer has an id past its table.
     ids = torch.tensor(old_ids.values.astype("int64"), device=table.device).clamp(max=len(table))
     offsets = torch.tensor(old_ids.offsets.astype("int64"), device=table.device)
-    rows = functional.embedding_bag(ids, torch.cat([flat, mean]), offsets[:-1], mode="mean")
-    rows[offsets.diff() == 0] = mean
+    sources, lengths = torch.cat([flat, mean]), offsets.diff()
+    rows = functional.embedding_bag(ids, sources, offsets[:-1], mode="mean")
+    rows[lengths == 0] = mean
+    rows[lengths == 1] = sources[ids[offsets[:-1][lengths == 1]]]  # a sum would lose the sign of a zero
     return torch.cat([rows, mean.expand(size - len(rows), -1)]).reshape(size, *table.shape[1:])
 
 
@@ -181,7 +183,7 @@ def _load(spec: str) -> Any:
                 raise InputError(f"{spec} is quantized. Adapt the model that it was made from.")
             vars(config).pop("auto_map", None)  # it names code that the new folder will not have
             config._attn_implementation = None  # it can name a kernel on the Hub
-            model, found = transformers.AutoModelForCausalLM.from_pretrained(
+            loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
                 folder, config=config, dtype="auto", use_safetensors=True, output_loading_info=True, **safe
             )
     except InputError:
@@ -195,6 +197,7 @@ def _load(spec: str) -> Any:
             f"transformers cannot load {spec} as a causal language model: {reason_of(error)}. "
             "Check that its files are whole, or give another model."
         ) from error
+    model, found = loaded
     if missing := min(found["missing_keys"], default=None):
         raise InputError(f"{spec} lacks the weights {missing}. Give a whole causal language model.")
     if unused := min(found["unexpected_keys"], default=None):

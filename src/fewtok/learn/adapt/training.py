@@ -219,7 +219,7 @@ class RowTrainer:
             assert gradient is not None
             momentum.mul_(MOMENTUM).add_(gradient)
             left, _, right = torch.linalg.svd(gradient + MOMENTUM * momentum, full_matrices=False)
-            rows.weights -= rate * math.sqrt(gradient.shape[1]) * left @ right
+            rows.weights.sub_(left @ right, alpha=rate * math.sqrt(gradient.shape[1]))
             rows.zero_grad()
 
     def _state(self) -> list[Tensor]:
