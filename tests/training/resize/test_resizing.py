@@ -164,6 +164,8 @@ def test_the_examples_of_the_docs_run(cli, english, tmp_path, monkeypatch):
     for command in commands:
         run = cli(*shlex.split(command, comments=True))
         assert (run.exit_code, "No vocabulary with" in run.stdout) == (0, True), run.stderr
-    result = json.loads(cli(*shlex.split(commands[0]), "--json", "--overwrite").stdout)
+    result = json.loads(
+        cli(*shlex.split(commands[0]), "--ordinary", "english.jsonl", "--json", "--overwrite").stdout
+    )
     assert (result["vocab_size"], result["recut"]["documents"]) == (450, 20)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})

@@ -7,6 +7,7 @@ import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import orjson
 
 from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
-from fewtok.runtime.json_files import read_bytes
+from fewtok.runtime.json_files import read_bytes, validating
 from fewtok.split import SplitRule
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.alphabet import to_byte_characters
@@ -73,7 +74,7 @@ def edited_files(base: AnyTokenizer, change: Change) -> dict[str, bytes]:
                 f"The files beside {base.name} add ids that its SentencePiece model lacks. "
                 "Write a tokenizer.json with `save_pretrained`, and give that folder."
             )
-        files[PROTO] = _proto_bytes(base.proto(), change, {})
+        files[PROTO] = _proto_bytes(base.proto(), change, base)
     else:
         assert isinstance(base, HuggingFaceTokenizer)
         files |= _huggingface_files(base, change, change.new_ids(size))
@@ -130,12 +131,19 @@ def _huggingface_files(
         lines = ["#version: 0.2", *map(" ".join, pairs), ""]
         files |= {VOCAB: orjson.dumps(vocab), MERGES: "\n".join(lines).encode()}
     if by_character and (path := base.files(PROTO)):
-        files[PROTO] = _proto_bytes(parse_proto(read_bytes(path)), change, _by_id(base.config, real))
+        files[PROTO] = _proto_bytes(_matching_proto(base, path), change, base)
     return files
 
 
-def _by_id(config: dict[str, Any], real: Mapping[str, int]) -> dict[int, hf.Token]:
-    return {real[token["content"]]: token for token in config.get("added_tokens") or ()}
+def _matching_proto(base: HuggingFaceTokenizer, path: Path) -> Any:
+    """It must have the ids of the `tokenizer.json`, but for added tokens, which may differ."""
+    content = read_bytes(path)
+    with validating(path, f"Remove it from a copy of the folder, to build on {hf.TOKENIZER} alone."):
+        proto, added = parse_proto(content), base.native.get_added_tokens_decoder()
+        names = {id: name for name, id in base.config["model"]["vocab"].items() if id not in added}
+        if names != {id: piece.piece for id, piece in enumerate(proto.pieces) if id not in added}:
+            raise ValueError(f"its pieces are not those of {hf.TOKENIZER}")
+    return proto
 
 
 def _special(text: str) -> hf.Token:
@@ -207,17 +215,16 @@ def _settings_files(base: AnyTokenizer, change: Change, ids: Mapping[int, int]) 
     }
 
 
-def _proto_bytes(proto: Any, change: Change, added: Mapping[int, hf.Token]) -> bytes:
-    """A piece's place is its id and its score its rank. `added` tokens may hold ids after the last piece."""
-    kinds = proto.SentencePiece
+def _proto_bytes(proto: Any, change: Change, base: AnyTokenizer) -> bytes:
+    """A piece's place is its id and its score its rank, so added tokens after the last must be pieces too."""
+    kinds, vocabulary = proto.SentencePiece, base.vocabulary
+    for id in range(len(proto.pieces), len(vocabulary.tokens)):
+        kind = kinds.USER_DEFINED if vocabulary.ordinary[id] else kinds.CONTROL
+        proto.pieces.add(piece=vocabulary.tokens[id].tobytes().decode(errors="replace"), type=kind)
     if change.kept is not None:
-        pieces = [proto.pieces[id] for id in change.kept.tolist() if id < len(proto.pieces)]
+        pieces = [proto.pieces[id] for id in change.kept.tolist()]
         del proto.pieces[:]
         proto.pieces.extend(pieces)
-    while (change.tokens or change.specials) and (token := added.get(len(proto.pieces))):
-        proto.pieces.add(
-            piece=token["content"], type=kinds.CONTROL if token["special"] else kinds.USER_DEFINED
-        )
     score = np.float32(min(-1.0, *(piece.score for piece in proto.pieces)))
     for text in map(_marked, change.tokens):
         score = min(score - 1, np.nextafter(score, -np.inf, dtype=np.float32))  # Llama's lowest is -1e9

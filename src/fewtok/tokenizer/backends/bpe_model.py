@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -106,6 +107,15 @@ class BpeModel:
 
 def read_bpe(tokenizer: AnyTokenizer) -> BpeModel:
     """The error's message is a clause that says why a tokenizer has no such form."""
+    if tokenizer not in _MODELS:
+        _MODELS[tokenizer] = _read(tokenizer)
+    return _MODELS[tokenizer]
+
+
+_MODELS = WeakKeyDictionary[AnyTokenizer, BpeModel]()  # working out Llama 3's merges takes seconds
+
+
+def _read(tokenizer: AnyTokenizer) -> BpeModel:
     if isinstance(tokenizer, HuggingFaceTokenizer):
         return _of_huggingface(tokenizer)
     if isinstance(tokenizer, SentencePieceTokenizer):

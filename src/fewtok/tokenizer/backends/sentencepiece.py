@@ -58,6 +58,9 @@ class SentencePieceTokenizer(AnyTokenizer):
 def parse_proto(model: bytes) -> Any:
     """The library's `ModelProto`."""
     purpose = "Reading a SentencePiece model's settings"
-    require("google.protobuf", extra="compare", purpose=purpose)
+    protobuf = require("google.protobuf.message", extra="compare", purpose=purpose)
     schema = require("sentencepiece.sentencepiece_model_pb2", extra="compare", purpose=purpose)
-    return schema.ModelProto.FromString(model)
+    try:
+        return schema.ModelProto.FromString(model)
+    except protobuf.DecodeError:
+        raise ValueError("it is no SentencePiece model") from None

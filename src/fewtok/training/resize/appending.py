@@ -4,14 +4,16 @@ They rank after all of the base's, so the base cuts each piece first, and its to
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from fewtok.certificate import PRICE_SCALE
 from fewtok.certificate.constraints import spelled
+from fewtok.certificate.token_trie import TokenTrie
 from fewtok.counts import Counts
 from fewtok.counts.piece_table import symbol_type
 from fewtok.objective.objective import Objective
@@ -22,10 +24,14 @@ from fewtok.training.merges import Merges, train_merges
 from fewtok.training.merges.constraints import build_token
 from fewtok.training.methods import Trainer
 from fewtok.training.options import ExtendOptions
+from fewtok.training.ranks import RankedTokens, search_ranks
 from fewtok.training.resize.base import Base
+from fewtok.training.resize.drift import OrdinaryPieces
 from fewtok.training.user_tokens import shown_token
 
-Charges = Callable[[list[bytes]], Array]  # what each token must save beyond the others; inf forbids it
+Charges = Mapping[bytes, float]  # what a token must save beyond the others; inf forbids it
+
+_LEAST_RECUT = 1e-9  # percent, which stands for none
 
 
 class _Symbols(NamedTuple):
@@ -69,8 +75,25 @@ class Appender:
         return self._with(model, tokens[len(model.tokens) :], [*ranks][known:])
 
     def grown(self, start: BpeModel, slots: int) -> BpeModel:
-        """`start` with up to `slots` more ids."""
-        return self._filled(start, slots, lambda tokens: np.zeros(len(tokens)))
+        """`start` with up to `slots` more ids. The search charges a token for recutting ordinary text.
+
+        At first, recutting all that is allowed must save 1% of the tokens. That keeps well inside the limit,
+        as text that is not in the sample needs. The charge rises if the sample itself is over the limit.
+        """
+        options, counts = self._options, self._objective.counts
+        if options.method == "bpe":
+            return self._filled(start, slots, {})
+        ordinary = OrdinaryPieces(start, self._base.ordinary, self._objective.max_length)
+        runs, percents = ordinary.runs()
+        occurrences = _occurrences(Ragged.of_bytes(runs), counts)
+        charges = percents * start.count(counts.pieces, counts.counts) / 100
+        charges /= max(options.max_recut, _LEAST_RECUT)
+        while True:
+            charges[charges > occurrences] = np.inf
+            grown = self._filled(start, slots, dict(zip(runs, charges.tolist(), strict=True)))
+            if ordinary.percent(grown, len(start.tokens)) <= options.max_recut:
+                return grown
+            charges *= 4
 
     def _filled(self, model: BpeModel, slots: int, charges: Charges) -> BpeModel:
         wanted = self.added(model) + slots
@@ -87,22 +110,42 @@ class Appender:
     def _merged(self, model: BpeModel, slots: int, charges: Charges) -> BpeModel:
         symbols = self._symbols(model)
         size = len(symbols.rows)
-        merges = self._continued(symbols, slots)
-        tokens, pairs = merges.tokens, merges.pairs
+        bpe = self._continued(symbols, slots, charges)
+        is_done = self._options.method == "bpe" or not len(bpe.pairs)
+        tokens, pairs = (bpe.tokens, bpe.pairs) if is_done else self._searched(symbols, bpe, slots, charges)
         learned = spelled(tokens.take(np.arange(size, len(tokens))), symbols.spelling).to_bytes()
         rows = np.concatenate([symbols.rows, len(model.tokens) + np.arange(len(learned)), [-1]])
         return self._with(model, learned, rows[pairs])
 
-    def _continued(self, symbols: _Symbols, slots: int) -> Merges:
+    def _searched(self, symbols: _Symbols, bpe: Merges, slots: int, charges: Charges) -> RankedTokens:
+        def charged(candidates: Ragged) -> Array:
+            tokens = spelled(candidates, symbols.spelling).to_bytes()
+            return np.array([self._charge(token, charges) for token in tokens])
+
+        return search_ranks(
+            symbols.counts,
+            bpe,
+            slots,
+            self._trainer.workers,
+            max_length=self._objective.max_length,
+            look_up=self._base.looks_up,
+            room=symbols.room,
+            charges=charged,
+            deadline=self._trainer.goal.deadline,
+        )
+
+    def _continued(self, symbols: _Symbols, slots: int, charges: Charges) -> Merges:
         """BPE, going on from where the base stopped."""
         spelling, values = symbols.spelling.to_bytes(), symbols.counts.pieces.values
 
         def allows(position: int, length: int) -> bool:
-            return not self._is_barred(
-                b"".join(spelling[each] for each in values[position : position + length])
-            )
+            token = b"".join(spelling[each] for each in values[position : position + length])
+            return self._charge(token, charges) < np.inf
 
         return train_merges(symbols.counts, slots, longest=symbols.room, allows=allows)
+
+    def _charge(self, token: bytes, charges: Charges) -> float:
+        return np.inf if self._is_barred(token) else charges.get(token, 0)
 
     def _is_barred(self, token: bytes) -> bool:
         return token in self._taken or not self._base.keeps_characters(token) or self._forbids(token)
@@ -159,9 +202,9 @@ class Appender:
                 uses[each.encode()] += count
         found = [each for each in sorted(uses) if len(each) <= self._objective.max_length]
         is_allowed = self._objective.allows(Ragged.of_bytes(found)) if found else ()
-        found = [each for each, ok in zip(found, is_allowed, strict=True) if ok and not self._is_barred(each)]
-        savings = np.array([uses[each] * (len(each) - 1) for each in found]) - charges(found)
-        merges = self._continued(self._symbols(self._with_characters(model, found)), slots)
+        found = [*compress(found, is_allowed)]
+        savings = np.array([uses[each] * (len(each) - 1) - self._charge(each, charges) for each in found])
+        merges = self._continued(self._symbols(self._with_characters(model, found)), slots, charges)
         best = np.argsort(np.concatenate([-savings, np.diff(merges.corpus_tokens)]), kind="stable")[:slots]
         return [found[place] for place in best.tolist() if place < len(found) and savings[place] > 0]
 
@@ -181,7 +224,13 @@ class Appender:
                     pairs[pair] += count
         for pair, count in pairs.most_common():
             token, letters = b"".join(model.tokens[row] for row in pair), lacking.intersection(pair)
-            is_wanted = len(letters) < slots and count > charges([token])[0] and not self._is_barred(token)
+            is_wanted = len(letters) < slots and count > self._charge(token, charges)
             if is_wanted and self._objective.allows(Ragged.of_bytes([token]))[0]:
                 return [model.tokens[row] for row in sorted(letters)]
         return []
+
+
+def _occurrences(tokens: Ragged, counts: Counts) -> Array:
+    """At a price of 1 for every byte, an occurrence has an excess of its length less 1."""
+    sums = PRICE_SCALE * np.arange(len(counts.pieces.values) + 1)
+    return np.array(TokenTrie(tokens).excesses(counts, sums), np.float64) / PRICE_SCALE / (tokens.lengths - 1)

@@ -27,7 +27,7 @@ from fewtok.split import SplitRule
 from fewtok.tokenizer import Tokenizer, check_output
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.backends import AnyTokenizer, Kind, open_tokenizer
-from fewtok.tokenizer.backends.bpe_files import Change, edited_files
+from fewtok.tokenizer.backends.bpe_files import Change, class_name, edited_files
 from fewtok.tokenizer.backends.bpe_model import BYTE_ROWS, BpeModel, read_bpe
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, speller
 from fewtok.tokenizer.backends.import_vocabulary import import_vocabulary
@@ -42,8 +42,13 @@ from fewtok.training.train import check_text_only
 from fewtok.training.user_tokens import check_required, constraints_of
 
 _MARK = regex.compile(r"\p{M}")
+_GENERIC_CLASSES = (None, "PreTrainedTokenizerFast", "TokenizersBackend")
 _MANY_MARKS = 0.1  # of the pieces
 _PIECES_LOOKED_AT = 20_000  # the commonest
+_TOO_MANY_PIECES = (
+    "The distinct pieces of this corpus do not fit in --memory, and resizing leaves none out. "
+    "Raise it, or give a sample."
+)
 
 
 class Base:
@@ -169,11 +174,7 @@ class Base:
             constraints = replace(constraints, whole_characters=False)
         if self.split:
             check_required(required, self.split, self._specials, "Leave it out, or give another --split")
-        refusal = (
-            "The distinct pieces of this corpus do not fit in --memory, and resizing leaves none out. "
-            "Raise it, or give a sample."
-        )
-        limit = None if options.memory is None else trainer.budget.limit._replace(refusal=refusal)
+        limit = None if options.memory is None else trainer.budget.limit._replace(refusal=_TOO_MANY_PIECES)
         statistics = self._pieces.statistics(Needs(min_documents=options.min_documents, limit=limit))
         counts = statistics.counts
         warn_of_removed({text: times for text, times in counts.specials.items() if text in self._specials})
@@ -183,6 +184,13 @@ class Base:
         if trainer.keeps_document_rule:
             constraints = with_document_rule(constraints, counts)
         return constrained(objective, constraints.or_none(), statistics.documents, threads=options.threads)
+
+    @property
+    def looks_up(self) -> bool:
+        """Whether all that runs the base looks a whole piece up first. A family's own class forgets to."""
+        assert self.model
+        is_foreign = isinstance(self.original, HuggingFaceTokenizer)
+        return self.model.looks_up and (not is_foreign or class_name(self.original) in _GENERIC_CLASSES)
 
     def keeps_characters(self, token: bytes) -> bool:
         """Whether a token of a BPE obeys `--whole-characters`, if that is given."""
