@@ -2,8 +2,10 @@
 
     python -m benchmarks.large_corpus
     python -m benchmarks.scaling [--corpus build/large] [--memory 4GB] [--plot docs/scaling.svg]
+    python -m benchmarks.scaling --peers rustbpe gigatoken tokenizers
 
 Each run is the whole command with default options, in a fresh process. Corpus sizes are its first files.
+With --peers, only the largest run is made, and then theirs, as in `train.py`.
 """
 
 import argparse
@@ -12,7 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.train import measured
+from benchmarks.peers import TRAINERS
+from benchmarks.train import measured, ours, theirs
 
 FILES, SIZE = (1, 4, 16), 131072
 SIZES, FILES_FOR_SIZES = (8192, 32768, 131072, 262144), 1
@@ -23,6 +26,14 @@ def run(files: list[Path], size: int, memory: str) -> dict:
         command = [sys.executable, "-m", "fewtok", "train", *files, "-o", folder, "--vocab-size", size]
         output, seconds, peak = measured([*command, "--memory", memory, "--json"])
     return json.loads(output) | {"seconds": seconds, "peak": peak}
+
+
+def race(corpus: Path, memory: str, peers: list[str]) -> None:
+    print("| Trainer | Seconds | Peak GB |\n|---|--:|--:|")
+    for name in "fewtok", *peers:
+        found = theirs(name, corpus, SIZE) if name in peers else ours(corpus, SIZE, ["--memory", memory])
+        gap = f", gap {found['gap_percent']:.3f}%" if "gap_percent" in found else ""
+        print(f"| {name}{gap} | {found['seconds']:.1f} | {found['peak']:.2f} |", flush=True)
 
 
 def plot(by_corpus: list[dict], by_size: list[dict], path: Path) -> None:
@@ -51,11 +62,14 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, default=Path("build/large"))
     parser.add_argument("--memory", default="4GB")
     parser.add_argument("--plot", type=Path, default=Path("build/scaling.svg"))
+    parser.add_argument("--peers", nargs="+", choices=list(TRAINERS))
     arguments = parser.parse_args()
     files, runs = sorted(arguments.corpus.glob("*.jsonl.zst")), {}
     if len(files) < max(FILES):
         sys.exit(f"{arguments.corpus} is not there. Run python -m benchmarks.large_corpus first.")
     run([Path(__file__).parents[1] / "docs"], 1000, arguments.memory)  # so that no timed run compiles
+    if arguments.peers:
+        return race(arguments.corpus, arguments.memory, arguments.peers)
     by_corpus, by_size = [(n, SIZE) for n in FILES], [(FILES_FOR_SIZES, size) for size in SIZES]
     print("| Text | Ids | Seconds | Peak GB | Gap | Stop |\n|--:|--:|--:|--:|--:|---|")
     for count, size in dict.fromkeys(by_size + by_corpus):

@@ -142,7 +142,7 @@ class Solver:
             del solver, solution
         assert first
         parts = [first.learned, *filter(None, [self._constraints.required if self._constraints else None])]
-        tokens = TokenTrie(Ragged.joined(parts)).fewest_tokens(self._counts)
+        tokens = TokenTrie(Ragged.joined(parts), self._workers.count).fewest_tokens(self._counts)
         prices = Prices(subsamples.prices, slot_price, slots, self._max_length, self._constraints)
         return replace(first, tokens=tokens, prices=prices, subsampled=True)
 
