@@ -10,6 +10,7 @@ has `{% generation %}` tags. With `--one-process`, the tokenizer's own threads u
 
 import argparse
 import json
+import operator
 import os
 import resource
 import statistics
@@ -21,7 +22,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import datasets
-import pyarrow.compute
+import numpy as np
 import pyarrow.parquet
 from transformers import AutoTokenizer
 
@@ -46,6 +47,17 @@ def write_chats(corpus: Path, path: Path, most: int, turn_bytes: int) -> int:
             print(json.dumps({"messages": messages}, ensure_ascii=False), file=file)
             chats, most = chats + 1, most - sum(len(each["content"].encode()) for each in messages)
     return chats
+
+
+def differing_rows(ours: pyarrow.Table, theirs: pyarrow.Table) -> list[int]:
+    def column(table: pyarrow.Table, name: str) -> np.ndarray:
+        return table[name].to_numpy()
+
+    same = map(np.array_equal, column(ours, "input_ids"), column(theirs, "input_ids"))
+    if "assistant_masks" in theirs.column_names:
+        masks = (labels >= 0 for labels in column(ours, "labels"))
+        same = map(operator.and_, same, map(np.array_equal, masks, column(theirs, "assistant_masks")))
+    return [row for row, is_same in zip(range(max(len(ours), len(theirs))), same, strict=True) if not is_same]
 
 
 def timed(job: Callable[[], object]) -> tuple[float, float, object]:
@@ -94,13 +106,11 @@ def main() -> None:
         runs = [{tool: timed(job) for tool, job in jobs.items()} for _ in range(options.runs)]
         ours = pyarrow.parquet.read_table(sorted((work / "shards").glob("*.parquet")))
         theirs = runs[-1]["datasets.map"][2].data.table
-        same = ours["input_ids"].equals(theirs["input_ids"].cast(ours["input_ids"].type))
-        if has_tags:
-            masks = pyarrow.compute.list_flatten(theirs["assistant_masks"]).to_numpy()
-            same &= ((pyarrow.compute.list_flatten(ours["labels"]).to_numpy() >= 0) == masks).all()
+        rows = differing_rows(ours, theirs)
+        spelling = sum(any(text in str(data[row]) for text in tokenizer.get_added_vocab()) for row in rows)
         size = (work / "chats.jsonl").stat().st_size
     print(f"{count:,} chats, {size / 1e6:.0f} MB, {thread_count()} cores, the median of {options.runs}")
-    print(f"The same ids{' and masks' * has_tags}: {'yes' if same else 'NO'}\n")
+    print(f"Other ids{' or masks' * has_tags} in {len(rows)}, of which {spelling} spell a special token\n")
     print("| Tool | Seconds | Ratio | CPU seconds | Ratio |\n|---|--:|--:|--:|--:|")
     medians = {tool: [statistics.median(run[tool][n] for run in runs) for n in (0, 1)] for tool in jobs}
     first = medians["fewtok encode"]

@@ -1,16 +1,17 @@
 """Every page of the manual runs as written, and what it points at exists."""
 
-import json
 import re
+import shlex
+import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from manual import PAGES, ROOT, STUDIES, follow, write_chat
-from prose import write_texts
-from shard_samples import records
+from compared import write_records
+from manual import PAGES, ROOT, STUDIES, follow
+from prose import prose, write_texts
 
 import fewtok
 from fewtok.cli.app import every_command
@@ -22,7 +23,7 @@ from fewtok.training.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fewtok.FewtokWarning")
 
-WORKED_EXAMPLE = "docs/shards.md"
+WORKED_EXAMPLE = "docs/pipeline.md"
 
 
 def text_of(page):
@@ -67,23 +68,30 @@ def test_the_page_runs(page, cli, request):
     follow(page, cli)
 
 
-def test_the_worked_example_goes_from_raw_files_to_staged_shards(cli, data):
-    for folder, name, count in (("prose", "english", 100), ("code", "code", 50)):
-        texts = [document.text for document in islice(Corpus(data / f"{name}.jsonl.zst").documents(), count)]
+def test_the_worked_example_goes_from_raw_files_to_an_answer_in_llama_cpp(cli, data, llama_cpp, monkeypatch):
+    import datasets
+
+    from fewtok.learn.device import torch_threads
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("cache").absolute())
+    for folder, name, count in (("prose", "english", 60), ("code", "code", 30)):
+        documents = islice(Corpus(data / f"{name}.jsonl.zst").documents(), count)
+        texts = [document.text[: 600 + 20 * number] for number, document in enumerate(documents)]
         Path("raw", folder).mkdir(parents=True)
         write_texts(Path("raw", folder, "all.jsonl"), texts + texts[:3])
-    write_chat(Path("raw/chat.jsonl"))
-    follow(WORKED_EXAMPLE, cli)
+    reply = {"role": "assistant", "content": "A computer."}  # so that rounding cannot change it
+    chats = [[{"role": "user", "content": f"{text[:30]}?"}, reply] for text in prose(500)]
+    write_records(Path("raw/chat.jsonl"), [{"messages": chat} for chat in chats])
+    with torch_threads(1):
+        answer = follow(WORKED_EXAMPLE, cli)["answer"]
 
-    prefixes = re.findall(r"`(shards/\S+_000000)`", text_of(WORKED_EXAMPLE))
-    parts = json.loads(Path("mixed/mix.json").read_text())["parts"]
-    kept = {row["text"] for file in Path("curated").glob("*/kept/*") for row in records(file)}
-    for prefix, part in zip(prefixes, parts, strict=True):
-        rows = records(Path("mixed", part["files"][0]["name"]))
-        decoded = fewtok.decode("my-tokenizer", prefix)
-        assert (list(decoded), decoded.tokens) == ([row["text"] for row in rows], part["tokens"])
-        assert {row["text"] for row in rows if row["source"] != "chat"} <= kept
-    assert [part["tokens"] for part in parts[:3]] == pytest.approx([450_000, 90_000, 60_000], rel=0.01)
+    assert answer == "A computer.<|im_end|>"
+    program, *arguments = shlex.split(re.findall(r"^llama-.*", text_of(WORKED_EXAMPLE), re.MULTILINE)[0])
+    command = [llama_cpp / program, *arguments, "--threads", "1", "--predict", "200", "--no-display-prompt"]
+    said = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, check=True, text=True
+    ).stdout
+    assert said.strip() == "A computer. [end of text]"
 
 
 def test_the_additions_of_the_page_on_developing_work(cli, monkeypatch):

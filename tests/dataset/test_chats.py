@@ -20,6 +20,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import fewtok
 from fewtok import FewtokWarning, InputError, Specials
+from fewtok.dataset.chat_encoder import ChatEncoder
+from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.chat_renderer import ChatRenderer
 from fewtok.tokenizer.chat_template import CHATML
@@ -51,7 +53,8 @@ TEMPLATES = {
         "«{{ m.content | trim + eos_token }}»{% endfor %}{{ '<|assistant|>\n\n' if add_generation_prompt }}"
     ),
     "no prompt, moves the system turn": (
-        "{% set rest = messages | rejectattr('role', 'eq', 'system') | list %}{{ bos_token }}"
+        "{% set ns = namespace(rest=[]) %}{% for m in messages if m.role != 'system' %}"
+        "{% set ns.rest = ns.rest + [dict(m)] %}{% endfor %}{% set rest = ns.rest %}{{ bos_token }}"
         "{% for m in rest %}{% if m.role == 'assistant' %}« {{ m.content }}{{ eos_token }}»{% else %}[INST] "
         "{{ messages[0].content if loop.revindex == 2 and rest != messages }}{{ m.content }}[/INST]"
         "{% endif %}{% endfor %}"
@@ -164,7 +167,11 @@ def test_llamas_class_has_its_own_spaces_where_it_is_used(model_type, legacy):
     edit("tok/tokenizer_config.json", tokenizer_class="LlamaTokenizer", legacy=legacy, unk_token=None)
     Path("tok/config.json").write_text(json.dumps({"model_type": model_type}))
     theirs = AutoTokenizer.from_pretrained("tok")
-    assert rows_of("tok", texts=CHATS) == [expected(theirs, record) for record in CHATS]
+    wanted, tokenizer = [expected(theirs, record) for record in CHATS], open_tokenizer("tok")
+    assert rows_of("tok", texts=CHATS) == wanted
+    on_a_worker = pickle.loads(pickle.dumps(ChatEncoder(tokenizer, None)))
+    rendered = Ragged.of_bytes(map(ChatRenderer.of(tokenizer), CHATS))
+    assert on_a_worker.encode(rendered).tolist() == [row["input_ids"] for row in wanted]
 
 
 @pytest.mark.parametrize("family", [*families.BYTE_LEVEL, *families.SENTENCEPIECE])
@@ -313,6 +320,9 @@ def test_threads_batches_and_resuming_change_no_byte(monkeypatch):
     [
         ({"messages": [{"from": "human", "value": "a"}]}, CHATML, "a message has no role"),
         ({"messages": [{"role": "user", "text": "a"}]}, CHATML, "a message has no content"),
+        ({"messages": [turn("Assistant ", "a")]}, CHATML, "Write 'assistant'"),
+        (chat("a"), "{{ namespace(__html__=1) if messages | length < 2 }}" + CHATML, "unsafe"),
+        (chat("a"), "{{ dict.clear(dict(a=1)) if messages | length < 2 }}" + CHATML, "no attribute 'clear'"),
         ({"messages": "hello"}, CHATML, "'messages' holds text that is not JSON"),
         (chat("a", "b", tools={"a": 1}), CHATML, "'tools' is not a list"),
         (chat("a", Path()), CHATML, "holds a PosixPath"),

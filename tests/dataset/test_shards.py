@@ -26,7 +26,6 @@ from fewtok.dataset.shard_encoder import ShardEncoder
 from fewtok.dataset.shard_formats import LAYOUTS, ShardInfo, megatron_index
 from fewtok.runtime.arrays import Ragged
 from fewtok.tokenizer.backends import open_tokenizer
-from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "shards-v1"
 END = 262
@@ -84,7 +83,7 @@ def test_threads_and_batches_change_no_byte(tmp_path, monkeypatch):
 
 def test_the_unit_of_work_pickles():
     settings = read_manifest(FIXTURE, SHARDS, ShardsManifest)
-    framing = ShardEncoder(ChatEncoder(DocumentEncoder(open_tokenizer(narrow()), END)), settings, ())
+    framing = ShardEncoder(ChatEncoder(open_tokenizer(narrow()), END), settings, ())
     ids, _ = pickle.loads(pickle.dumps(framing))(Ragged.of_bytes([b"ok", b"the"]))
     assert ids.values.tolist() == [259, END, 257, END]
 

@@ -25,7 +25,6 @@ from fewtok.runtime.errors import InputError, no_text
 from fewtok.runtime.messages import suggestion
 from fewtok.runtime.threads import Workers, batched, stream_beside
 from fewtok.tokenizer.backends import common_alphabet, open_tokenizers
-from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 from fewtok.tokenizer.chat_renderer import ChatRenderer, reading_chats
 
 Record = dict[str, Any]  # as `--json` prints it
@@ -119,7 +118,7 @@ def budget(options: BudgetOptions) -> Budget:
         alphabet = common_alphabet({name: tokenizer.alphabet for name, tokenizer in opened.items()})
         reading = reading_chats(options.part(ReadOptions), map(ChatRenderer.of, opened.values()))
         corpus = corpus_for(alphabet, inputs, reading, texts=options.texts)
-        encoders = [ChatEncoder(DocumentEncoder(each, each.end_id())) for each in opened.values()]
+        encoders = [ChatEncoder(each, each.end_id()) for each in opened.values()]
         counted = _count_tokens(corpus, encoders, options)
     total, sources, languages = counted.counts.sum(axis=0), counted.by(0), counted.by(1)
     label = Labels()

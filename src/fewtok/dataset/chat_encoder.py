@@ -1,20 +1,22 @@
 """Encoding rendered chats: control ids where the template wrote them, and which ids are the assistant's."""
 
-import json
 import secrets
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 
 from fewtok.counts.specials import SpecialSpellings
 from fewtok.runtime.arrays import Array, Ragged, gather, offsets_of
 from fewtok.runtime.errors import InputError
+from fewtok.tokenizer.backends import AnyTokenizer
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, stages
 from fewtok.tokenizer.backends.native import FewtokTokenizer
-from fewtok.tokenizer.chat_renderer import BREAK, OFF, ON, START, ChatText
+from fewtok.tokenizer.chat_renderer import BREAK, OFF, ON, START, ChatRenderer, ChatText
 from fewtok.tokenizer.specials import special_pattern
 from fewtok.tokenizer.transformers_files import MODEL_CONFIG, read_object, read_settings
 
@@ -28,21 +30,35 @@ def are_chats(rows: Ragged) -> Array:
 
 
 class ChatEncoder:
-    """A picklable encoder of what a `ChatRenderer` gives. It sets nothing up until the first chat."""
+    """A picklable encoder of plain documents, and of what a `ChatRenderer` gives.
 
-    def __init__(self, plain: DocumentEncoder) -> None:
-        self.plain = plain
+    For another library's tokenizer each takes a while to set up, which the first thread to need it does.
+    """
+
+    def __init__(self, tokenizer: AnyTokenizer, end: int | None) -> None:
+        self.tokenizer, self._end, self._lock = tokenizer, end, threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.plain,)
+        """A pickled tokenizer has lost its other files."""
+        return type(self), (self.tokenizer, self._end), {"_stages": self._stages}
+
+    def runner(self, of_chats: bool) -> str:
+        """The library that does the encoding."""
+        return (self._between if of_chats else self._plain).runner
+
+    def encode_plain(self, texts: Ragged) -> Ragged:
+        with self._lock:
+            encoder = self._plain
+        return encoder(texts)
 
     def lengths(self, rows: Ragged) -> Array:
         """The number of ids of each document, chat or not."""
         if not (is_chat := are_chats(rows)).any():
-            return self.plain(rows).lengths
+            return self.encode_plain(rows).lengths
         lengths = np.zeros(len(rows), np.int64)
         lengths[is_chat] = self.encode(rows_where(rows, is_chat)).lengths
-        lengths[~is_chat] = self.plain(rows_where(rows, ~is_chat)).lengths
+        if not is_chat.all():
+            lengths[~is_chat] = self.encode_plain(rows_where(rows, ~is_chat)).lengths
         return lengths
 
     def encode(self, chats: Ragged) -> Ragged:
@@ -75,14 +91,14 @@ class ChatEncoder:
 
     def _encode(self, texts: Ragged) -> tuple[Ragged, Array, Array]:
         """The ids, and the place of each control token among the bytes and among the ids."""
-        starts, numbers = self._spellings.find(texts)
-        if self._in_context:
-            ids, places = self._in_context(texts)
+        with self._lock:
+            in_context, spellings = self._in_context, self._spellings
+        starts, numbers = spellings.find(texts)
+        if in_context:
+            ids, places = in_context(texts)
             return ids, starts, places
         # The text after each control token becomes a row of its own.
-        ends = starts + self._spellings.lengths[numbers]
-        edges = np.sort(np.concatenate([texts.offsets, starts]))
-        lengths = ends - starts
+        edges, lengths = np.sort(np.concatenate([texts.offsets, starts])), spellings.lengths[numbers]
         spelled = np.repeat(starts - offsets_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
         dropped = np.sort(np.concatenate([spelled, np.flatnonzero(texts.values == BREAK[0])]))
         runs = self._between(_without(Ragged(texts.values, edges), dropped))
@@ -92,28 +108,38 @@ class ChatEncoder:
         return Ragged(values, offsets), starts, before + np.arange(len(before))
 
     @cached_property
+    def _plain(self) -> DocumentEncoder:
+        return DocumentEncoder(self.tokenizer, self._end)
+
+    @cached_property
     def _spellings(self) -> SpecialSpellings:
-        return SpecialSpellings(filter(None, self.plain.tokenizer.vocabulary.specials))
+        return SpecialSpellings(filter(None, self.tokenizer.vocabulary.specials))
 
     @cached_property
     def _ids(self) -> Array:
-        specials = self.plain.tokenizer.vocabulary.specials
+        specials = self.tokenizer.vocabulary.specials
         return np.array([specials[text] for text in self._spellings.texts], np.uint32)
+
+    @cached_property
+    def _stages(self) -> dict[str, Any]:
+        if isinstance(self.tokenizer, HuggingFaceTokenizer) and ChatRenderer.of(self.tokenizer):
+            return _stages_of_class(self.tokenizer)
+        return {}
 
     @cached_property
     def _between(self) -> DocumentEncoder:
         """For the text between control tokens."""
-        tokenizer = self.plain.tokenizer
+        tokenizer = self.tokenizer
         if isinstance(tokenizer, FewtokTokenizer):
-            return self.plain
+            return self._plain
         if not isinstance(tokenizer, HuggingFaceTokenizer):
             raise InputError(
                 f"Chats need the tokenizer.json of {tokenizer.name}. Write one with transformers: "
                 "AutoTokenizer.from_pretrained(...).save_pretrained(FOLDER)."
             )
-        if (config := tokenizer.config | _stages_of_class(tokenizer)) == tokenizer.config:
-            return self.plain
-        return DocumentEncoder(HuggingFaceTokenizer(tokenizer.name, json.dumps(config)), self.plain.end)
+        if (config := tokenizer.config | self._stages) == tokenizer.config:
+            return self._plain
+        return DocumentEncoder(HuggingFaceTokenizer(tokenizer.name, orjson.dumps(config).decode()), self._end)
 
     @cached_property
     def _in_context(self) -> "_RenamedControls | None":
@@ -126,7 +152,7 @@ class ChatEncoder:
         needs_context = any(token.get(flag) for token in specials for flag in flags) or any(
             stage["type"] == "Metaspace" for stage in stages(config)
         )
-        return _RenamedControls(tokenizer, self.plain.end) if needs_context else None
+        return _RenamedControls(tokenizer, self._end) if needs_context else None
 
 
 def _stages_of_class(tokenizer: HuggingFaceTokenizer) -> dict[str, Any]:
@@ -168,7 +194,7 @@ class _RenamedControls:
             for id, (text, name) in enumerate(names.items(), size)
         ]
         copy = HuggingFaceTokenizer(
-            tokenizer.name, json.dumps(tokenizer.config | {"added_tokens": own + added})
+            tokenizer.name, orjson.dumps(tokenizer.config | {"added_tokens": own + added}).decode()
         )
         self._encoder = DocumentEncoder(copy, end if end is not None and end < size else None)
         self._own_ids = np.full(len(copy.vocabulary.tokens), -1)

@@ -39,7 +39,6 @@ from fewtok.runtime.storage import path_or_url, url_of
 from fewtok.runtime.threads import Mapper, Workers
 from fewtok.tokenizer.backends import AnyTokenizer, Kind, open_tokenizer
 from fewtok.tokenizer.backends.auto import identity, pretrained_name
-from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 from fewtok.tokenizer.chat_renderer import BREAK, ChatRenderer
 
 _OTHER_FOLDERS = {CURATION: "a curated corpus", MIX: "a mix", TOKENIZER_MARK: "a tokenizer"}
@@ -103,8 +102,8 @@ def encode(options: EncodeOptions) -> Shards:
         splits = splits_of_rank(splits, rank, options.texts) if rank else splits
         settings = _settings(options, layout, tokenizer, reading, splits)
         unknown = tuple(np.flatnonzero(tokenizer.vocabulary.kinds == Kind.UNKNOWN).tolist())
-        encoder = DocumentEncoder(tokenizer, settings.end_id)
-        to_ids = ShardEncoder(ChatEncoder(encoder), settings, unknown)
+        encoder = ChatEncoder(tokenizer, settings.end_id)
+        to_ids = ShardEncoder(encoder, settings, unknown)
 
         def corpus_of(split: Split) -> Corpus:
             texts = options.texts if split is splits[0] else None
@@ -150,7 +149,7 @@ def encode(options: EncodeOptions) -> Shards:
         files=[file for summary in summaries for file in summary["files"]],
         parts=summaries,
         kept_shards=kept_shards,
-        encoder=encoder.runner,
+        encoder=encoder.runner(of_chats=all(part.chats == part.documents for part in parts)),
         duplicates_of_held_out=manifest.duplicates_of_held_out,
         advice=_advice(manifest, splits, folder, name, is_loadable),
         folder=folder,

@@ -46,7 +46,6 @@ from fewtok.runtime.storage import StrPath
 from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.auto import identity
-from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
 
 FILE_BYTES = 1 << 30
 MANY_DUPLICATES = 0.05  # the share of a source that may repeat held-out documents without a warning
@@ -101,7 +100,7 @@ def mix(options: MixOptions) -> Mix:
     )
     with progress.shown(options.progress):
         tokenizer = open_tokenizer(spec)
-        encoder = ChatEncoder(DocumentEncoder(tokenizer, tokenizer.end_id()))
+        encoder = ChatEncoder(tokenizer, tokenizer.end_id())
         with _folders(output, options.overwrite) as (folder, scratch), Workers(options.threads) as workers:
             manifest, copies = _plan(recipe, encoder, scratch, workers)
             if folder:
@@ -155,7 +154,7 @@ def _plan(
     if recipe.validation:
         copies.append({index: role == HELD_OUT for index, role in roles.items()})
     manifest = MixManifest(
-        tokenizer=TokenizerIdentity(**identity(encoder.plain.tokenizer)),
+        tokenizer=TokenizerIdentity(**identity(encoder.tokenizer)),
         seed=recipe.seed,
         documents=sum(stage.documents for stage in stages),
         tokens=sum(stage.tokens for stage in stages),

@@ -38,9 +38,14 @@ def write_parquet(
     names = ["input_ids", "labels", *(["position_ids", "seq_lengths"] if packing else [])]
     schema = arrow.schema([(name, arrow.list_(arrow.int32())) for name in names])
 
+    def int32(values: Array) -> Any:
+        """`pyarrow.array` would spend half a second importing pandas."""
+        buffer = arrow.py_buffer(np.ascontiguousarray(values, np.int32))
+        return arrow.Array.from_buffers(arrow.int32(), len(values), [None, buffer])
+
     def write(documents: Ragged) -> None:
         columns = _packed(documents, packing) if packing else _labelled(documents)
-        lists = [arrow.ListArray.from_arrays(each.offsets.astype(np.int32), each.values) for each in columns]
+        lists = [arrow.ListArray.from_arrays(int32(each.offsets), int32(each.values)) for each in columns]
         writer.write_table(arrow.Table.from_arrays(lists, schema=schema), row_group_size=1 << 26)
 
     # Parquet's dictionaries already store an id in the fewest bits, and compression adds little.
@@ -94,8 +99,8 @@ def _packed(documents: Ragged, packing: Packing) -> list[Ragged]:
     offsets = length * np.arange(len(gaps) + 1)
     return [
         *_labelled(Ragged(sequences.values, offsets)),
-        Ragged(_positions(sequences.offsets).astype(np.int32), offsets),
-        Ragged(sequences.lengths.astype(np.int32), offsets_of(np.bincount(rows))),
+        Ragged(_positions(sequences.offsets), offsets),
+        Ragged(sequences.lengths, offsets_of(np.bincount(rows))),
     ]
 
 

@@ -41,7 +41,7 @@ class ShardEncoder:
         return both.take(np.argsort(np.argsort(is_chat, kind="stable"))), faults
 
     def stream(self, batches: Iterator[Ragged], workers: Mapper) -> Iterator[Encoded]:
-        faults, name = Counter[str](), self.encoder.plain.tokenizer.name
+        faults, name = Counter[str](), self.encoder.tokenizer.name
         for texts, (ids, more) in stream_beside(workers, self, ((batch, batch) for batch in batches)):
             faults += more
             yield Encoded(texts, ids)
@@ -56,7 +56,7 @@ class ShardEncoder:
             warn(f"--pack cut {counted(cut, 'chat')} into several rows. Raise it to keep them whole.")
 
     def _documents(self, texts: Ragged, faults: Counter[str]) -> Ragged:
-        rows = self._typed(self.encoder.plain(texts), faults)
+        rows = self._typed(self.encoder.encode_plain(texts), faults)
         if self.settings.bos_id is not None:
             rows = insert_id(rows, rows.offsets[:-1], self.settings.bos_id)
         return self._with_end(rows)

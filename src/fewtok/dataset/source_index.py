@@ -89,7 +89,7 @@ class _TokenCounter:
 
 
 def index_source(source: SourceRecipe, path: Path, encoder: ChatEncoder, workers: Workers) -> SourceIndex:
-    tokenizer = encoder.plain.tokenizer
+    tokenizer = encoder.tokenizer
     corpus = source_corpus(source, tokenizer.alphabet, ChatRenderer.of(tokenizer))
     tokens, sizes, numbers, keys, chats = array("I"), array("I"), array("H"), bytearray(), 0
     groups: dict[str, int] = {}

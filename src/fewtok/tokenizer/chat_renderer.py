@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -276,6 +277,9 @@ def reading_chats(reading: ReadOptions, renderers: Iterable[ChatRenderer | None]
 def _prepared(message: Any) -> dict[str, Any]:
     if type(message) is not dict or type(message.get("role")) is not str:
         raise BadChat("a message has no role. Give each a role and its content")
+    role = message["role"]
+    if role not in _ROLES and (meant := normalize("NFKC", role).strip(" .").lower()) in _ROLES:
+        raise BadChat(f"templates do not know the role {role!r}. Write {meant!r}")
     message = {key: value for key, value in message.items() if value is not None}
     if thoughts := [message[name] for name in _REASONING if name in message]:
         return {"thinking": thoughts[0], **message, "reasoning_content": thoughts[0]}

@@ -13,12 +13,15 @@ from typing import Any, NoReturn
 from jinja2 import TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.runtime import LoopContext
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.utils import Namespace
 
 # Lone surrogates, which no valid text holds. With `surrogateescape` they are bytes that no UTF-8 holds.
 ON, OFF = "\udcff", "\udcfe"
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+_LOOP_ATTRIBUTES = frozenset(("first", "last", "index", "index0", "length"))
 _BUFFERED = nodes.Macro, nodes.CallBlock, nodes.FilterBlock, nodes.AssignBlock  # their output is a value
 
 
@@ -34,10 +37,33 @@ class _Generation(Extension):
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """`message.role` gives what the base class gives, without an exception on the way."""
+        """`message.role` and `loop.first` give what the base class gives, several times as fast."""
         if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if type(obj) is LoopContext and attribute in _LOOP_ATTRIBUTES:
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
+
+
+class _Namespace(Namespace):
+    """Python looks some names up on any object, such as `__html__`. A template may not supply them."""
+
+    def __init__(self, /, *items: Any, **values: Any) -> None:
+        super().__init__()
+        for name, value in dict(*items, **values).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise SecurityError(f"the name {name!r} in a namespace is unsafe")
+        super().__setitem__(name, value)
+
+
+class _Dict:
+    """In place of the class itself, through which a template would reach the methods that change a dict."""
+
+    __call__ = staticmethod(dict)
+    fromkeys = staticmethod(dict.fromkeys)
 
 
 class SandboxedTemplate:
@@ -56,6 +82,8 @@ class SandboxedTemplate:
         self._template = sandbox.from_string(tree)
         self._variables = {
             **sandbox.globals,
+            "dict": _Dict(),
+            "namespace": _Namespace,
             "raise_exception": _raise,
             "strftime_now": datetime.now().strftime,
             "tools": None,
