@@ -126,6 +126,8 @@ def test_a_closed_pipe_costs_neither_the_run_nor_a_traceback(corpus, tmp_path, w
     assert fewtok.load(tmp_path / "out").vocab_size == 400
 
 
-def test_the_demo_beats_bpe_on_the_standard_library(cli):
+def test_the_demo_beats_bpe_on_the_standard_library(cli, monkeypatch):
+    for name, value in {"_SWEEPS": 3, "_COLD_SWEEPS": 1}.items():
+        monkeypatch.setattr(f"fewtok.training.ranks.search.{name}", value)
     result = json.loads(cli("demo", "--json").stdout)
-    assert result["lower_bound"] <= result["tokens"] < result["bpe_tokens"]
+    assert result["lower_bound"] <= result["tokens"] < result["portable_tokens"] < result["bpe_tokens"]

@@ -40,6 +40,7 @@ from fewtok.options import (
     Options,
     Overwrite,
     Report,
+    listing,
     output_flag,
 )
 from fewtok.runtime.errors import InputError
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
 METHODS = ("convex", "bpe", "quality")
 EXTEND_METHODS = ("search", "bpe")
 MARKS = ("marks", "gpt2:marks")  # as the --split of a base: its own, but keeping marks with their letters
+FAMILIES = ("llama3", "qwen2", "gpt2", "nanochat")
 ROUNDINGS = ("dive", "det", "bias", "int")
 ASSOCIATIONS = ("count", "pmi", "ratio")
 
@@ -257,7 +259,7 @@ class PortableOptions(Options):
     ] = False
 
     def check(self) -> None:
-        if self.plain_merges and not self.portable:
+        if self.plain_merges and not (self.portable or getattr(self, "like", None)):
             raise InputError("--plain-merges belongs to --portable. Give that too, or leave it out.")
 
 
@@ -326,6 +328,14 @@ class TrainOptions(
     method: Annotated[str, Flag("|".join(METHODS), "The fewest tokens, BPE, or QA-Token's merges.")] = (
         "convex"
     )
+    like: Annotated[
+        StrPath | None,
+        Flag(
+            "MODEL",
+            f"Be portable, with the split, merge rules and specials of a model, or of {listing(FAMILIES)}.",
+            choices=FAMILIES,
+        ),
+    ] = None
     certify: Annotated[bool, Flag(None, "Give bpe or quality a certificate too.")] = False
     overwrite: Overwrite = False
     max_token_length: Annotated[

@@ -59,7 +59,12 @@ def train(options: TrainOptions) -> TrainedTokenizer:
     """
     if options.output is not None:
         check_output(options.output, options.overwrite)
-    options = _with_recipe(options, specials := special_tokens(options))
+    family = None
+    if options.like is not None:
+        from fewtok.training.families import following
+
+        options, family = following(options)
+    options = _with_recipe(options, specials := special_tokens(options, family))
     with progress.shown(options.progress), precompiling(options), open_trainer(options, specials) as trainer:
         check_aims(trainer)
         warn_of_idle_flags(trainer.domain.options, options)

@@ -28,13 +28,14 @@ from fewtok.training.options import ConstraintOptions, SpecialOptions
 _SEARCH_SECONDS, _SEARCH_TRIES = 1.0, 3
 
 
-def special_tokens(options: SpecialOptions) -> Specials:
+def special_tokens(options: SpecialOptions, family: Specials | None = None) -> Specials:
+    """`family` holds those of `--like`."""
     names = {each.name for each in fields(SpecialOptions)} - {"special", "no_special", "chat"}
     roles: dict[str, Any] = {name: value for name in names if (value := getattr(options, name)) is not None}
     if "chat_template" in roles:
         roles["chat_template"] = read_chat_template(roles["chat_template"])
-    if options.chat:
-        specials = _chat_specials(options, roles)
+    if options.chat or family is not None:
+        specials = _preset_specials(options, roles, family or Specials(()))
     elif not isinstance(options.special, Specials) or options.no_special:
         specials = Specials.given(options.special, options.no_special, **roles)
     elif roles:
@@ -45,14 +46,16 @@ def special_tokens(options: SpecialOptions) -> Specials:
     return specials
 
 
-def _chat_specials(options: SpecialOptions, roles: dict[str, Any]) -> Specials:
-    """`--special` adds to these, and the other flags replace their part."""
+def _preset_specials(options: SpecialOptions, roles: dict[str, Any], family: Specials) -> Specials:
+    """Those of `--like`, then of `--chat`. `--special` adds to them, and other flags replace their part."""
     if options.no_special or isinstance(options.special, Specials):
         other = "--no-special" if options.no_special else "a Specials"
-        raise InputError(f"--chat and {other} both choose the special tokens. Leave one out.")
+        flag = "--chat" if options.chat else "--like"
+        raise InputError(f"{flag} and {other} both choose the special tokens. Leave one out.")
     given = [options.special] if isinstance(options.special, str) else options.special or ()
-    roles = CHAT_ROLES | {"chat_template": CHATML} | roles
-    return Specials.of(dict.fromkeys([*CHAT_SPECIALS, *given]), **roles)
+    texts, chat = (CHAT_SPECIALS, CHAT_ROLES | {"chat_template": CHATML}) if options.chat else ((), {})
+    roles = family.roles | {"chat_template": family.chat_template} | chat | roles
+    return Specials.of(dict.fromkeys([*family, *texts, *given]), **roles)
 
 
 def _warn_of_missing(specials: Specials, wants_end: bool) -> None:

@@ -211,7 +211,7 @@ class DemoOptions(RunOptions):
 
 @flags_of(DemoOptions)
 def demo(json: Json = False, **keywords: Any) -> None:
-    """Train on this machine's Python standard library, beside BPE. Downloads and writes nothing.
+    """Train both forms on this machine's Python standard library, beside BPE. Downloads and writes nothing.
 
     Example: fewtok demo --vocab-size 8k
     """
@@ -225,7 +225,8 @@ def demo(json: Json = False, **keywords: Any) -> None:
     ]
     with progress.shown():
         started = time.monotonic()
-        counts = fewtok.count(texts=(file.read_bytes() for file in files if file.is_file()), threads=threads)
+        texts = (file.read_bytes() for file in files if file.is_file())
+        counts = fewtok.count(texts=texts, split="llama3", threads=threads)
         # Without the document rule, so that BPE is the usual one and the bound covers every vocabulary.
         train = functools.partial(
             fewtok.train, counts, vocab_size=vocab_size, threads=threads, unconstrained=True
@@ -234,20 +235,22 @@ def demo(json: Json = False, **keywords: Any) -> None:
         seconds = time.monotonic() - started
         # The bound speaks of tokens up to one length, so BPE gets the same cap.
         bpe = train(method="bpe", max_token_length=32)
+        portable = train(portable=True).to_json()["tokens"]
 
     assert ours
     bound, theirs = ours.lower_bound, bpe.to_json()["tokens"]
     if json:
-        print_json(ours.summary() | {"bpe_tokens": theirs, "seconds": seconds})
+        print_json(ours.summary() | {"bpe_tokens": theirs, "portable_tokens": portable, "seconds": seconds})
         return
     stats = counts.stats
     print(f"\nThe Python standard library: {stats.documents:,} files, {stats.bytes / 1e6:.1f} MB.", end=" ")
     print(f"Tokens with {vocab_size:,} ids:\n")
-    print_fields(
-        (name, f"{tokens:>10,}  {note or f'{gap_percent(tokens, bound):.2f}% above the bound'}")
+    rows = [
+        (name, f"{tokens:>10,}  {gap_percent(tokens, bound):.2f}% above the bound{note}")
         for name, tokens, note in [
             ("BPE", theirs, ""),
-            ("fewtok", ours.tokens, ""),
-            ("Lower bound", bound, "no vocabulary of this size can do better"),
+            ("fewtok --portable", portable, "; runs wherever BPE does"),
+            ("fewtok", ours.tokens, "; runs in transformers and tokenizers"),
         ]
-    )
+    ]
+    print_fields([*rows, ("Lower bound", f"{bound:>10,}  no vocabulary of this size can do better")])
