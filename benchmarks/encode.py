@@ -1,9 +1,10 @@
 """Batch encoding speed beside other encoders, on all cores, in a warm process with a cold piece cache.
 
-    python -m benchmarks.encode [CORPUS ...] [--runs 3]
+    python -m benchmarks.encode [CORPUS ...] [--runs 3] [--tokenizer DIR]
 
-All get GPT-2's vocabulary and split, so all but fewest-token segmentation must give the same number of
-tokens. Each run gets a new encoder and new strings, since Python keeps a string's UTF-8 once it is made.
+All get GPT-2's vocabulary and split, or those of a folder that `fewtok train --portable` wrote. So all but
+fewest-token segmentation must give the same number of tokens. Each run gets a new encoder and new strings,
+since Python keeps a string's UTF-8 once it is made.
 """
 
 import argparse
@@ -19,31 +20,34 @@ import tiktoken
 from huggingface_hub import hf_hub_download
 
 from benchmarks.peers import corpus_path, texts_of
-from fewtok import Specials, Tokenizer
+from fewtok import Specials, Tokenizer, load
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.threads import thread_count
-from fewtok.split.patterns import NAMED
 from fewtok.tokenizer.alphabet import BYTE_CHARACTERS
 
 END = "<|endoftext|>"
 
 
-def contenders() -> dict[str, Callable[[], Callable]]:
-    """For each name, a function that builds an encoder and returns its batch method."""
+def gpt2() -> tuple[Tokenizer, str]:
+    """As a tokenizer of ours, and as its own `tokenizer.json`."""
     source = Path(hf_hub_download("openai-community/gpt2", "tokenizer.json")).read_text("utf-8")
     merges = [m.split(" ") if isinstance(m, str) else m for m in json.loads(source)["model"]["merges"]]
     ids = {text: number for number, text in enumerate([*BYTE_CHARACTERS, *map("".join, merges)])}
     tokens = [bytes(ids[character] for character in text) for text in ids]
     pairs = np.array([[ids[left], ids[right]] for left, right in merges])
+    return Tokenizer("gpt2", Ragged.of_bytes(tokens), merges=pairs), source
+
+
+def contenders(folder: Path | None) -> dict[str, Callable[[], Callable]]:
+    """For each name, a function that builds an encoder and returns its batch method."""
+    bpe, source = (load(folder), (folder / "tokenizer.json").read_text("utf-8")) if folder else gpt2()
 
     def ours(pairs: np.ndarray | None) -> Callable:
-        return Tokenizer("gpt2", Ragged.of_bytes(tokens), merges=pairs, specials=Specials.of(())).encode_batch
+        return Tokenizer(bpe.split, bpe.tokens, merges=pairs, specials=Specials.of(())).encode_batch
 
     def openai() -> Callable:
-        ranks = {token: rank for rank, token in enumerate(tokens)}
-        encoding = tiktoken.Encoding(
-            "gpt2", pat_str=NAMED["gpt2"].pattern, mergeable_ranks=ranks, special_tokens={}
-        )
+        ranks = {token: rank for rank, token in enumerate(bpe.spellings)}
+        encoding = tiktoken.Encoding("", pat_str=bpe.split.pattern, mergeable_ranks=ranks, special_tokens={})
         return lambda texts: encoding.encode_ordinary_batch(texts, num_threads=thread_count())
 
     def giga() -> Callable:
@@ -52,7 +56,7 @@ def contenders() -> dict[str, Callable[[], Callable]]:
 
     return {
         "fewtok, fewest tokens": lambda: ours(None),
-        "fewtok, merge ranks": lambda: ours(pairs),
+        "fewtok, merge ranks": lambda: ours(bpe.merges),
         "gigatoken": giga,
         "tiktoken": openai,
     }
@@ -62,8 +66,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpora", nargs="*", default=["english", "code", "multilingual"])
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--tokenizer", type=Path)
     arguments = parser.parse_args()
-    builders = contenders()
+    builders = contenders(arguments.tokenizer)
     print(f"MB/s on {thread_count()} threads, median of {arguments.runs} runs\n")
     print(f"| Corpus | {' | '.join(builders)} |\n|---|{'--:|' * len(builders)}")
     for corpus in arguments.corpora:
