@@ -44,7 +44,7 @@ def mean_rows(args: argparse.Namespace, train: list[str], held: list[str], ordin
         "new": read_documents(Corpus(texts=held), MAX_HELD_OUT_BYTES, "held-out"),
         "ordinary": hold_out(usual, run.HELD_OUT_ORDINARY, "ordinary")[1],
     }
-    extended = fewtok.extend(args.model, texts=train, method="bpe", **extension)
+    extended = fewtok.extend(args.model, texts=train, continued_bpe=True, **extension)
     model = Pretrained(args.model, pick_device(args.device))
     model.resize(extended.old_ids, extended.base_size)
     return scores(model, extended.tokenizer, texts, args.test_bytes, "Scoring")

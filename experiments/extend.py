@@ -71,7 +71,7 @@ def main() -> None:
         print(f"\n{base.name}\n\n| {' | '.join(COLUMNS)} | CPU seconds |\n|---|---|{'--:|' * 6}")
         size = len(base.vocabulary.tokens)
         for name, (train, held) in corpora.items():
-            methods = {"Continued BPE": {"method": "bpe"}, "`extend`": {}}
+            methods = {"Continued BPE": {"continued_bpe": True}, "`extend`": {}}
             methods |= (
                 {"`extend --ordinary`": {"ordinary": [{"text": text} for text in ordinary]}}
                 if name == "code"

@@ -55,7 +55,6 @@ if TYPE_CHECKING:
     from fewtok.tokenizer.backends import TokenizerSpec
 
 METHODS = ("convex", "bpe", "quality")
-EXTEND_METHODS = ("search", "bpe")
 MARKS = ("marks", "gpt2:marks")  # as the --split of a base: its own, but keeping marks with their letters
 FAMILIES = ("llama3", "qwen2", "gpt2", "nanochat")
 ROUNDINGS = ("dive", "det", "bias", "int")
@@ -522,11 +521,10 @@ class ResizeOptions(ConstraintOptions, TimedSolverOptions, SplitOptions, PassOpt
 class ExtendOptions(ResizeOptions, DocumentRuleOptions):
     add: Annotated[int, Flag("N", "How many ids to add. 2k is 2,048.")]
     special: Annotated[
-        Iterable[str] | str | None, Flag("TEXT", "A special token to add, as one of those ids.", repeats=True)
+        Iterable[str] | str | None,
+        Flag("TEXT", "A special token to add, as one of those ids.", SPECIALS, repeats=True),
     ] = None
-    method: Annotated[
-        str, Flag("|".join(EXTEND_METHODS), "The rank search, or plain continued BPE to set beside it.")
-    ] = EXTEND_METHODS[0]
+    continued_bpe: Annotated[bool, Flag(None, "Only continue the base's BPE, as a baseline.")] = False
     max_recut: Annotated[
         float, Flag("PERCENT", "The most of the ordinary text that the search's tokens may recut.")
     ] = 0.05
@@ -536,12 +534,8 @@ class ExtendOptions(ResizeOptions, DocumentRuleOptions):
 
     def check(self) -> None:
         _set(self, "add", check_integer("--add", self.add, 1, MAX_ADDED))
-        if self.method not in EXTEND_METHODS:
-            raise InputError(
-                f"There is no --method {self.method!r}. Choose from {', '.join(EXTEND_METHODS)}."
-            )
-        if self.recut and self.method != EXTEND_METHODS[0]:
-            raise InputError("--recut leaves no merges for --method to choose. Leave one of them out.")
+        if self.recut and self.continued_bpe:
+            raise InputError("--recut leaves no merges for --continued-bpe. Leave one of them out.")
         if not 0 <= self.max_recut <= 100:
             raise InputError(
                 f"--max-recut is {self.max_recut}; give a percentage from 0 to 100, such as 0.05."

@@ -14,7 +14,7 @@ import numpy as np
 from fewtok.certificate import PRICE_SCALE
 from fewtok.certificate.constraints import spelled
 from fewtok.certificate.token_trie import TokenTrie
-from fewtok.counts import Counts
+from fewtok.counts import Counts, Frequency
 from fewtok.counts.piece_table import symbol_type
 from fewtok.objective.objective import Objective
 from fewtok.runtime.arrays import Array, Ragged
@@ -31,6 +31,7 @@ from fewtok.training.user_tokens import shown_token
 
 Charges = Mapping[bytes, float]  # what a token must save beyond the others; inf forbids it
 
+_DAMPING, _WEIGHT_SCALE = 0.75, 4  # weights are whole numbers
 _LEAST_RECUT = 1e-9  # percent, which stands for none
 
 
@@ -49,6 +50,7 @@ class Appender:
     ) -> None:
         self._base, self._model, self._objective = base, model, objective
         self._trainer, self._options = trainer, options
+        self._counts = _damped(objective.counts, base.passages)
         self._taken = base.taken_spellings()
         self._forbids = (objective.constraints and objective.constraints.forbids) or (lambda token: False)
 
@@ -77,16 +79,16 @@ class Appender:
     def grown(self, start: BpeModel, slots: int) -> BpeModel:
         """`start` with up to `slots` more ids. The search charges a token for recutting ordinary text.
 
-        At first, recutting all that is allowed must save 1% of the tokens. That keeps well inside the limit,
-        as text that is not in the sample needs. The charge rises if the sample itself is over the limit.
+        At first, recutting all that is allowed must save 0.1% of the tokens. That leaves room for text
+        that is not in the sample. The charge rises for as long as the sample itself is over the limit.
         """
-        options, counts = self._options, self._objective.counts
-        if options.method == "bpe":
+        options, counts = self._options, self._counts
+        if options.continued_bpe:
             return self._filled(start, slots, {})
         ordinary = OrdinaryPieces(start, self._base.ordinary, self._objective.max_length)
         runs, percents = ordinary.runs()
         occurrences = _occurrences(Ragged.of_bytes(runs), counts)
-        charges = percents * start.count(counts.pieces, counts.counts) / 100
+        charges = percents * start.count(counts.pieces, counts.counts) / 1000
         charges /= max(options.max_recut, _LEAST_RECUT)
         while True:
             charges[charges > occurrences] = np.inf
@@ -111,7 +113,7 @@ class Appender:
         symbols = self._symbols(model)
         size = len(symbols.rows)
         bpe = self._continued(symbols, slots, charges)
-        is_done = self._options.method == "bpe" or not len(bpe.pairs)
+        is_done = self._options.continued_bpe or not len(bpe.pairs)
         tokens, pairs = (bpe.tokens, bpe.pairs) if is_done else self._searched(symbols, bpe, slots, charges)
         learned = spelled(tokens.take(np.arange(size, len(tokens))), symbols.spelling).to_bytes()
         rows = np.concatenate([symbols.rows, len(model.tokens) + np.arange(len(learned)), [-1]])
@@ -154,7 +156,7 @@ class Appender:
         return model.appended(tokens, merges, self._base.size + self.added(model))
 
     def _symbols(self, model: BpeModel) -> _Symbols:
-        counts, constraints = self._objective.counts, self._objective.constraints
+        counts, constraints = self._counts, self._objective.constraints
         cut = model.encoder.encode_pieces(counts.pieces, self._options.threads)
         lengths, places = model.rows.lengths[cut.values], np.arange(len(cut.values))
         ends = np.cumsum(lengths)
@@ -194,7 +196,7 @@ class Appender:
 
     def _best_characters(self, model: BpeModel, slots: int, charges: Charges) -> list[bytes]:
         """Of those that fall back on several bytes, the ones that save as much as the last merge would."""
-        counts, uses = self._objective.counts, Counter[bytes]()
+        counts, uses = self._counts, Counter[bytes]()
         known = {token.decode(errors="ignore") for token in model.tokens if len(token) <= 4}
         for piece, count in zip(counts.pieces.to_bytes(), counts.counts.tolist(), strict=True):
             text = "" if piece.isascii() else piece.decode(errors="ignore")
@@ -215,7 +217,7 @@ class Appender:
         """
         if slots < 2:
             return []
-        counts, pairs = self._objective.counts, Counter[tuple[int, int]]()
+        counts, pairs = self._counts, Counter[tuple[int, int]]()
         lacking = {row for row in range(BYTE_ROWS) if model.ids[row] < 0 and model.tokens[row].isalpha()}
         cut = model.encoder.encode_pieces(counts.pieces).tolist() if lacking else []
         for rows, count in zip(cut, counts.counts.tolist(), strict=False):
@@ -228,6 +230,14 @@ class Appender:
             if is_wanted and self._objective.allows(Ragged.of_bytes([token]))[0]:
                 return [model.tokens[row] for row in sorted(letters)]
         return []
+
+
+def _damped(counts: Counts, passages: Frequency | None) -> Counts:
+    """Weights between a piece's occurrences and its passages: what one file repeats says little of others."""
+    if passages is None:
+        return counts
+    weights = _WEIGHT_SCALE * counts.counts ** (1 - _DAMPING) * passages.counts**_DAMPING
+    return replace(counts, counts=np.maximum(np.rint(weights), 1).astype(np.int64))
 
 
 def _occurrences(tokens: Ragged, counts: Counts) -> Array:

@@ -112,7 +112,7 @@ class Assembly:
         entry = entries.ResizeEntry(public_name(base.original), base.size, base.notes, digest)
         recorded = (tokenizer.provenance.options or {}) | ({"method": "bpe"} if base.model else {})
         if base.model and isinstance(options, ExtendOptions):
-            recorded |= {"method": options.method, "max_recut": options.max_recut}
+            recorded |= {"continued_bpe": True} if options.continued_bpe else {"max_recut": options.max_recut}
         record(
             tokenizer,
             options=recorded,

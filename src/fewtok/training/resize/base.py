@@ -13,7 +13,7 @@ import regex
 
 from fewtok.corpus import expand
 from fewtok.corpus.output_guard import tokenizer_files
-from fewtok.counts import Counts
+from fewtok.counts import Counts, Frequency
 from fewtok.counts.specials import warn_of_removed
 from fewtok.counts.statistics import Needs
 from fewtok.domains import corpus_for
@@ -56,6 +56,7 @@ class Base:
 
     tokenizer: Tokenizer
     model: BpeModel | None = None
+    passages: Frequency | None = None  # of the corpus's pieces
 
     def __init__(self, options: ResizeOptions) -> None:
         self.options = options
@@ -166,8 +167,10 @@ class Base:
             check_text_only(trainer)
             yield trainer
 
-    def objective(self, trainer: Trainer, required: list[bytes], slots: int) -> Objective:
-        """Reads the corpus."""
+    def objective(
+        self, trainer: Trainer, required: list[bytes], slots: int, passages: bool = False
+    ) -> Objective:
+        """Reads the corpus. With `passages`, it also counts those that hold each piece, given the text."""
         options = trainer.options
         constraints = constraints_of(options, required)
         if self.model:  # merges pass through parts of characters, and have a rule of their own
@@ -175,8 +178,11 @@ class Base:
         if self.split:
             check_required(required, self.split, self._specials, "Leave it out, or give another --split")
         limit = None if options.memory is None else trainer.budget.limit._replace(refusal=_TOO_MANY_PIECES)
-        statistics = self._pieces.statistics(Needs(min_documents=options.min_documents, limit=limit))
-        counts = statistics.counts
+        robust = passages and not trainer.domain.stored
+        statistics = self._pieces.statistics(
+            Needs(min_documents=options.min_documents, robust=robust, limit=limit)
+        )
+        counts, self.passages = statistics.counts, statistics.passages
         warn_of_removed({text: times for text, times in counts.specials.items() if text in self._specials})
         if not len(counts):
             raise no_text()

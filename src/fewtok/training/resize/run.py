@@ -71,7 +71,7 @@ def _append_merges(
     specials: tuple[str, ...],
 ) -> Resized:
     with base.trainer(base.size + options.add, specials) as trainer:
-        objective = base.objective(trainer, required, options.add)
+        objective = base.objective(trainer, required, options.add, passages=not options.continued_bpe)
         base.warn_of_marks(objective.counts)
         appender = Appender(base, model, objective, trainer, options)
         start = appender.with_required(required)

@@ -9,7 +9,7 @@ import pytest
 import sentencepiece
 import tiktoken.load
 import tokenizers
-from prose import prose, telugu
+from prose import prose, telugu, write_texts
 from small_tokenizers import tiny
 from split_twins import CHARACTERS
 from transformers import AutoTokenizer
@@ -188,3 +188,23 @@ def test_inspect_opens_a_tokenizer_of_any_kind(cli, tmp_path):
     assert cli("inspect", file, "--longest", "2").exit_code == 0
     with pytest.raises(fewtok.InputError, match=r"Cannot build on .* wordpiece, and not BPE"):
         fewtok.extend(file, **ZORBLAT)
+
+
+def test_the_search_spares_ordinary_text_and_obeys_the_constraints(tmp_path):
+    base, ordinary = families.save("llama3", tmp_path / "base"), tmp_path / "ordinary.jsonl"
+    write_texts(ordinary, [f"{text} quenya" for text in prose(5)])
+    texts = [*(f"{text} quenya" for text in telugu(30)), "hunter2 xyzzy " * 50]
+    options = {
+        "texts": texts,
+        "add": 80,
+        "ordinary": ordinary,
+        "forbid_pattern": "క",
+        "whole_characters": True,
+    }
+    ours, bpe = (fewtok.extend(base, continued_bpe=flag, threads=1, **options) for flag in (False, True))
+    assert ours.recut.recut_bytes == 0 < bpe.recut.recut_bytes
+    free = fewtok.extend(base, max_recut=100, threads=1, **options)
+    assert free.certificate.lower_bound <= free.certificate.tokens < bpe.certificate.tokens
+    new = [ours.tokenizer.token_bytes(id) for id in range(ours.base_size, ours.tokenizer.vocab_size)]
+    assert len(new) == 80
+    assert not [token for token in new if "క".encode() in token or b"zz" in token or 0x80 <= token[0] < 0xC0]
