@@ -7,7 +7,17 @@ from typing import Annotated
 
 from fewtok.learn.options import DeviceOptions
 from fewtok.learn.settings import check_seed
-from fewtok.options import INPUTS, RUNNING, Checkpoints, Flag, InputOptions, Inputs, Overwrite, output_flag
+from fewtok.options import (
+    INPUTS,
+    RUNNING,
+    SPECIALS,
+    Checkpoints,
+    Flag,
+    InputOptions,
+    Inputs,
+    Overwrite,
+    output_flag,
+)
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.storage import StrPath
 from fewtok.runtime.validation import check_integer
@@ -38,7 +48,8 @@ class AdaptOptions(DocumentRuleOptions, DeviceOptions, InputOptions):
         ),
     ] = None
     special: Annotated[
-        Iterable[str] | str | None, Flag("TEXT", "A special token to add, as one of those.", repeats=True)
+        Iterable[str] | str | None,
+        Flag("TEXT", "A special token to add, as one of those.", SPECIALS, repeats=True),
     ] = None
     ordinary: Annotated[
         Inputs | None,
