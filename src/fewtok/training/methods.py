@@ -56,7 +56,8 @@ class Trainer:
         )
         check_device(options.device)
         self.budget = Budget(options.memory, self.slots - len(options.required))
-        self.goal = replace(goal_of(options, self.budget, started), rounding=options.rounding)
+        goal = goal_of(options, self.budget, started)
+        self.goal = replace(goal, rounding=options.rounding, is_quick=self.keeps_document_rule)
         self.score = _score_of(options, domain.alpha)
 
     @property

@@ -11,7 +11,7 @@ from fewtok import count
 from fewtok.certificate.bound import lower_bound
 from fewtok.counts import Counts
 from fewtok.runtime.threads import Workers
-from fewtok.training.convex import Goal, Solver, Stop
+from fewtok.training.convex import Goal, Solver, Stop, solver
 
 
 def solve(counts, slots, max_length=32, threads=1, **goal):
@@ -94,6 +94,18 @@ def test_a_wide_gap_stops_early_and_an_unreachable_one_says_so():
     assert hard.tokens <= easy.tokens <= 1.5 * lower_bound(counts, easy.prices)
 
 
+def test_a_quick_solve_gives_up_only_a_large_problem_whose_gap_is_just_out_of_reach(words, monkeypatch):
+    thorough = solve(words, 300)
+    gap = 100 * (thorough.tokens / thorough.history[-1].bound - 1)
+    monkeypatch.setattr(solver, "_SMALL_WORK", 0)
+    monkeypatch.setattr(solver, "_WIDE_GAP", 100)
+    small = solve(words, 300, gap=gap / 1.8, is_quick=True)
+    monkeypatch.setattr(solver, "_LARGE_WORK", 0)
+    large, far_off = (solve(words, 300, gap=gap / times, is_quick=True) for times in (1.8, 10))
+    assert large.stop == Stop.NO_GAIN
+    assert large.passes < min(small.passes, far_off.passes, solve(words, 300, gap=gap / 1.8).passes)
+
+
 def test_the_papers_roundings():
     counts = count(texts=[PROSE])
     found = {rounding: solve(counts, 200, rounding=rounding) for rounding in ("dive", "det", "bias", "int")}
@@ -107,9 +119,9 @@ def test_the_papers_roundings():
 
 def test_a_warm_start_is_as_good_as_a_cold_one():
     counts = count(texts=[PROSE])
-    solver = Solver(counts, 32, Workers(1))
-    solver.solve(100, Goal())
-    warm, cold = solver.solve(250, Goal()), solve(counts, 250)
+    warmed = Solver(counts, 32, Workers(1))
+    warmed.solve(100, Goal())
+    warm, cold = warmed.solve(250, Goal()), solve(counts, 250)
     assert lower_bound(counts, warm.prices) == pytest.approx(lower_bound(counts, cold.prices), 2e-3)
     assert warm.tokens == pytest.approx(cold.tokens, 1e-2)
 

@@ -40,6 +40,7 @@ class Goal:
     deadline: float | None = None
     max_passes: int | None = None
     for_bound: bool = False  # the bound will judge another tokenizer, so it is worth a few more passes
+    is_quick: bool = False  # the vocabulary matters most: spend little on the bound alone
     device: str | None = None  # see `devices.py`; a solver keeps the device of its first goal
     max_symbols: float = math.inf  # in one relaxation; more are subsampled
 

@@ -40,14 +40,15 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.972, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
 # The first rounding waits for a round that raises the bound by less than this many of the gaps asked for.
 # The vocabulary settles sooner than the bound.
-_SETTLED, _SETTLED_FOR_BOUND, _FINEST_GAP = 4, 0.6, 0.05
+_SETTLED, _SETTLED_IF_QUICK, _FINEST_GAP = 0.6, 4, 0.05
 _MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
 _MIN_GAIN, _MIN_GAIN_OF_GOAL = 0.1, 0.5
-# A large problem ends after one attempt if the gap that more rounds would leave is between these multiples of
-# the one asked for: too wide for further attempts to close, and too narrow for them to save many tokens.
-_LARGE_WORK, _OUT_OF_REACH, _WORTH_DIVING = 3e8, 1.4, 2.5
+# A quick solve that has swept so many edges ends after one attempt, if its final gap is between these
+# multiples of the one asked for: too wide to close, and too narrow to hide many tokens.
+_LARGE_WORK, _LARGE_WORK_PER_SYMBOL = 3e8, 10
+_OUT_OF_REACH, _WORTH_DIVING = 1.4, 2.5
 _SMALL_WORK, _MAX_SMALL_PASSES = 2e7, 4000  # a small problem is not given up before one of these
 
 
@@ -292,15 +293,16 @@ class Run:
         state, goal = self.state, self.goal
         if state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES:
             return False
-        if not state.attempt and state.work > _LARGE_WORK and not self._only_bounds:
+        symbols = self.counts.pieces.lengths @ self.counts.counts.astype(np.float64)
+        is_large = state.work > max(_LARGE_WORK, _LARGE_WORK_PER_SYMBOL * symbols)
+        if self._is_quick and is_large and not state.attempt:
             return _OUT_OF_REACH * goal.gap < self._final_gap < _WORTH_DIVING * goal.gap
         wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * goal.gap)
         return state.last_gap - self.gap < min(wanted, self.gap - goal.gap)
 
     @property
-    def _only_bounds(self) -> bool:
-        """Whether the rounds serve the bound and the shares, and not a polished vocabulary."""
-        return self.goal.for_bound or self.goal.rounding != "dive"
+    def _is_quick(self) -> bool:
+        return self.goal.is_quick and self.goal.rounding == "dive" and not self.goal.for_bound
 
     def _run_round(self) -> None:
         """Before the first rounding, rounds are added until the bound settles."""
@@ -309,7 +311,7 @@ class Run:
         state.rounds, state.work = state.rounds[1:], self.relaxation.edges_swept - self._swept_before
         gap = max(self.goal.gap / 2 if self.goal.for_bound else self.goal.gap, _FINEST_GAP)
         rise = 100 * abs(bound - best)
-        is_settled = rise < (_SETTLED_FOR_BOUND if self._only_bounds else _SETTLED) * gap * bound
+        is_settled = rise < (_SETTLED_IF_QUICK if self._is_quick else _SETTLED) * gap * bound
         if not (state.attempt or state.rounds or is_settled or state.passes >= _MAX_FIRST_PASSES):
             state.rounds = (_ROUND,)
 
