@@ -43,7 +43,7 @@ CORE = [
 ]
 FEATURES = {
     "parquet": ["count corpus.jsonl table.parquet -o table.counts"],
-    "chat": ["encode chatty chat.jsonl -o chats --format parquet"],
+    "chat": ["encode chatty chat.jsonl -o chats --format megatron"],
     "compare": [
         "certify bert/tokenizer.json corpus.jsonl",
         "compare corpus.jsonl -t pieces.model",

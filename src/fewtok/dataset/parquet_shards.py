@@ -26,8 +26,8 @@ class Packing(NamedTuple):
 
 
 def arrow_modules() -> tuple[ModuleType, ModuleType]:
-    needs = {"extra": "parquet", "purpose": "A Parquet shard"}
-    return require("pyarrow", **needs), require("pyarrow.parquet", **needs)
+    arrow = require("pyarrow", extra="parquet", purpose="A Parquet shard")
+    return arrow, require("pyarrow.parquet", extra="parquet", purpose="A Parquet shard")
 
 
 def write_parquet(
