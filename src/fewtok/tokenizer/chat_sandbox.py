@@ -62,7 +62,7 @@ class _Namespace(Namespace):
 class _Dict:
     """In place of the class itself, through which a template would reach the methods that change a dict."""
 
-    __call__ = staticmethod(dict)
+    __call__: Any = staticmethod(dict)
     fromkeys = staticmethod(dict.fromkeys)
 
 
