@@ -8,6 +8,8 @@ which the recut is measured; `--ordinary` gets some of the rest.
 """
 
 import argparse
+import json
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -65,6 +67,9 @@ def main() -> None:
     for name, texts in ("Ordinary", ordinary), ("Held-out English", held_english):
         print(f"{name}: {len(texts):,} documents, {len(''.join(texts).encode()):,} bytes")
     corpora = {name: corpus(args.data, name) for name in args.corpus or CORPORA}
+    folder = tempfile.TemporaryDirectory()
+    sample = Path(folder.name, "ordinary.jsonl")
+    sample.write_text("".join(json.dumps({"text": text}) + "\n" for text in ordinary))
     warnings.simplefilter("ignore", fewtok.FewtokWarning)
 
     for base in map(open_tokenizer, args.base or ["openai-community/gpt2"]):
@@ -72,11 +77,7 @@ def main() -> None:
         size = len(base.vocabulary.tokens)
         for name, (train, held) in corpora.items():
             methods = {"Continued BPE": {"continued_bpe": True}, "`extend`": {}}
-            methods |= (
-                {"`extend --ordinary`": {"ordinary": [{"text": text} for text in ordinary]}}
-                if name == "code"
-                else {}
-            )
+            methods |= {"`extend --ordinary`": {"ordinary": sample}} if name == "code" else {}
             split = "marks" if name in WITH_MARKS else None
             before, bpe = len(DocumentEncoder(base).encode_batch(held).values), 0
             for method, options in methods.items():
@@ -93,6 +94,7 @@ def main() -> None:
                 cells = CORPORA[name], method, f"{tokens:,}", change(tokens, before), change(tokens, bpe)
                 figures = f"{recut.percent:.3f}% | {result.certificate.gap_percent:.2f}% | {seconds:.0f}"
                 print(f"| {' | '.join(cells)} | {figures} |", flush=True)
+    folder.cleanup()
 
 
 if __name__ == "__main__":

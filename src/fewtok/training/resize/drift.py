@@ -36,7 +36,7 @@ def sample_text() -> list[bytes]:
     try:
         from pydoc_data.topics import topics
     except ImportError:
-        topics = {}
+        return [_STORY.encode()]
     paragraphs = (paragraph for text in topics.values() for paragraph in text.split("\n\n"))
     # The prose alone, unwrapped: code and tables are indented, and headings underlined.
     prose = (" ".join(part.split()) for part in paragraphs if part[:1].isalpha() and part.endswith("."))
