@@ -27,7 +27,7 @@ def part_path(folder: Path, corpus: str, part: str) -> Path:
 def split(data: Path, folder: Path, corpus: str) -> None:
     if all(part_path(folder, corpus, part).exists() for part in PARTS):
         return
-    texts = defaultdict(list, unrelated=list(_unrelated(data, corpus)))
+    texts = defaultdict(list, unrelated=list(unrelated_texts(data, corpus)))
     for document in Corpus(data / f"{corpus}.jsonl.zst").documents():
         texts[_part_of(document)].append(document.text)
     for part in PARTS:
@@ -43,7 +43,7 @@ def _part_of(document: Document) -> str:
     return "test" if place < TEST_SHARE else "development" if place > 1 - DEVELOPMENT_SHARE else "train"
 
 
-def _unrelated(data: Path, corpus: str) -> Iterator[str]:
+def unrelated_texts(data: Path, corpus: str) -> Iterator[str]:
     """Web pages, programming problems with their solutions, or news."""
     if corpus == "english":
         pages = Corpus([data / "web" / f"{name}.jsonl.zst" for name in ("c4_sample", "dclm_labelled")])

@@ -227,7 +227,7 @@ class Search:
             if self._table_room < size:
                 self.retrace(self._slot_charge)
             batch = rows[start : start + size]
-            costliest_first = batch[np.argsort(table["count"][batch], kind="stable")[::-1]]
+            costliest_first = batch[np.lexsort((table["count"][batch], table["effort"][batch]))[::-1]]
             self.propose(costliest_first, _MIN_SAVING * price, temperature, seed)
             self.apply(batch, steepness)
         self._price *= math.exp(min(max(steepness * self._surplus, -0.5), 0.25))
