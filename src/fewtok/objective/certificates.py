@@ -37,17 +37,19 @@ def worded_stage(certificate: Certificate, objective: Objective) -> Certificate:
 
 
 def worded_phrases(
-    certificate: Certificate, objective: Objective, min_pair_count: int, sample_share: float
+    certificate: Certificate, objective: Objective, min_pair_count: int, sample_share: float, by_rank: bool
 ) -> Certificate:
     weighed = ", weighted as its passage is" * bool(objective.alpha or objective.multipliers)
     conditions = [
-        "The text is first cut into the word stage's tokens, and a phrase joins whole ones. The "
-        "tokenizer is not held to those cuts, so it can need fewer tokens than this bound.",
+        "The text is first cut into the word stage's tokens, and a phrase joins whole ones."
+        + " The tokenizer is not held to those cuts, so it can need fewer tokens than this bound."
+        * (not by_rank),
         f"Each pair of neighbours in a phrase occurs at least {min_pair_count:,} times{weighed}.",
     ]
     conditions += [f"The corpus here is a sample of {100 * sample_share:.3g}%."] * (sample_share < 1)
     conditions += _weights_in_words(objective, "passage")
-    return replace(certificate, split="line breaks and digits", unit="word tokens", conditions=(*conditions,))
+    split = "numbers" if by_rank else "line breaks and digits"
+    return replace(certificate, split=split, unit="word tokens", conditions=(*conditions,))
 
 
 def _weights_in_words(objective: Objective, rated: str = "piece") -> tuple[str, ...]:

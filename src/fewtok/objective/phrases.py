@@ -55,12 +55,12 @@ class WordRuns:
     @classmethod
     def of(cls, objective: Objective, sample: PassageSample, words: Ragged, workers: Workers) -> "WordRuns":
         """`words` are the bytes, and then the first stage's tokens."""
-        split = SplitRule.of(objective.counts.split)
-        if objective.phrases and objective.phrases.by_rank:  # its runtimes never cut a line into words
+        assert objective.phrases and objective.split
+        if objective.phrases.by_rank:  # its runtimes never cut the text into words
             encoder = objective.encoder(words, merges_by_rank(words))
         else:
-            encoder = Encoder(split, words)
-        return cls(objective.passages(sample), encoder, split.for_phrases(), workers)
+            encoder = Encoder(objective.counts.split, words)
+        return cls(objective.passages(sample), encoder, objective.split, workers)
 
     @property
     def mean_weight(self) -> int:

@@ -141,7 +141,7 @@ def certify_phrases(
     solution = replace(words.solution, tokens=words.objective.cost(encoder, trainer.workers.count))
     first = worded_stage(stage_certificate(trainer, words.objective, words.tokens, solution), words.objective)
     second = stage_certificate(trainer, phrases.objective, phrases.tokens, phrases.solution)
-    second = worded_phrases(second, phrases.objective, chosen.min_pair_count, share)
+    second = worded_phrases(second, phrases.objective, chosen.min_pair_count, share, by_rank)
     tokenizer.add_stage_certificate(WORDS, replace(first, vocabulary=words.tokens))
     tokenizer.add_stage_certificate(PHRASES, replace(second, vocabulary=phrases.tokens))
     needed_memory = share < 1 or words.solution.subsampled or phrases.solution.subsampled

@@ -213,7 +213,7 @@ class _Checker:
         else:
             tokens = TokenTrie(phrase_tokens).fewest_tokens(runs.weighted)
         self._check(second, runs, runs.weighted, phrase_tokens, tokens)
-        _check_wording(second, worded_phrases(second, runs, saved.min_pair_count, sample.share))
+        _check_wording(second, worded_phrases(second, runs, saved.min_pair_count, sample.share, by_rank))
 
         tokens = int(corpus_token_counts(tokenizer.encoder, sample, self._domain, self._workers).sum())
         if tokens != (claimed := self._manifest.corpus and self._manifest.corpus.tokens):

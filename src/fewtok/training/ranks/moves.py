@@ -6,7 +6,7 @@ beyond them changes, since a cut into tokens is BPE's own whenever each pair of 
 grows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,7 @@ CANDIDATE = np.dtype(
     ],
     align=True,
 )
+Candidate = Any  # one such record
 TOO_COSTLY = -1  # as a best rank
 _AHEAD = 12  # occurrences that are fetched before they are needed
 _DIGIT_BITS, _FEW = 8, 40
@@ -120,7 +121,9 @@ def _sort(scratch: Scratch, values: Pointer, count: int, first_bit: int) -> None
 
 
 @subroutine
-def _find_starts(traces: Traces, scratch: Scratch, order: Pointer, candidate: Array) -> tuple[int, int, int]:
+def _find_starts(
+    traces: Traces, scratch: Scratch, order: Pointer, candidate: Candidate
+) -> tuple[int, int, int]:
     """Returns the number of `starts`, the time by which the candidate's parts are made, and their cost."""
     window, length, token = scratch.window, signed(candidate.length), candidate.hash
     start = signed(order[candidate.first])
@@ -184,7 +187,7 @@ def _lost_cuts(window: Pointer, size: int, left: int, right: int) -> int:
 def _weigh_window(
     traces: Traces,
     scratch: Scratch,
-    candidate: Array,
+    candidate: Candidate,
     size: int,
     cost: int,
     time: int,
@@ -220,7 +223,7 @@ def _weigh_window(
 
 @subroutine
 def _visit(
-    traces: Traces, scratch: Scratch, candidate: Array, count: int, time: int, rank: int
+    traces: Traces, scratch: Scratch, candidate: Candidate, count: int, time: int, rank: int
 ) -> tuple[int, float]:
     """Go through the windows around `starts`, to list the steps or, with a `rank`, to record their merges.
 
@@ -287,7 +290,13 @@ def _uniform(seed: int) -> float:
 
 @subroutine
 def _choose_rank(
-    scratch: Scratch, candidate: Array, steps: int, saving: float, temperature: float, seed: int, floor: int
+    scratch: Scratch,
+    candidate: Candidate,
+    steps: int,
+    saving: float,
+    temperature: float,
+    seed: int,
+    floor: int,
 ) -> None:
     """Draw a rank above `floor` in proportion to exp(saving / temperature), given the saving at rank 0."""
     scratch.steps[steps], scratch.rises[steps] = TOP_RANK << 32 | steps, 0
@@ -344,7 +353,7 @@ def propose(
 
 
 @subroutine
-def _move(traces: Traces, scratch: Scratch, order: Pointer, candidate: Array, rank: int) -> float:
+def _move(traces: Traces, scratch: Scratch, order: Pointer, candidate: Candidate, rank: int) -> float:
     """Returns the tokens saved."""
     count, time, cost = _find_starts(traces, scratch, order, candidate)
     length, entering = signed(candidate.length), int(candidate.rank == NEVER) - (rank == NEVER)
