@@ -1,5 +1,7 @@
 """Local search on a rounded vocabulary. Every move is checked by segmenting again all that it touches."""
 
+import math
+
 import numpy as np
 
 from fewtok.runtime.arrays import Array
@@ -73,7 +75,10 @@ class Polish:
         return outside[np.argsort(-self._worth[outside], kind="stable")]
 
     def _flip(self, slot: int) -> int:
-        return _flip_one(self.graph, self._scratch, slot)
+        """Returns the change in the corpus's tokens. It is a chain of one, at a price that makes it gain."""
+        sign, chain = 1 if self.graph.cost[slot] == ON else -1, np.array([slot], np.int64)
+        _explore(self.graph, self._scratch, chain, chain, 0, sign * math.inf, False, 1)
+        return sign * int(self._worth[slot])
 
     def _flip_unchanged(self, slots: Array) -> None:
         """Overlapping candidates claim the same saving, so one whose worth has moved waits its turn."""
@@ -116,11 +121,6 @@ def _flip(graph: Fragments, scratch: Scratch, slot: int) -> tuple[int, int]:
 
 
 @kernel
-def _flip_one(graph: Fragments, scratch: Scratch, slot: int) -> int:
-    return _flip(graph, scratch, slot)[0]
-
-
-@kernel
 def _explore(
     graph: Fragments,
     scratch: Scratch,
@@ -150,7 +150,7 @@ def _explore(
             if total < best_total + 1e-9:  # level moves are kept too: they open the way to others
                 best_length, best_total = length, total
             slot, most = -1, 0.0
-            for i in range(touched[0] if length < _MAX_CHAIN else 0):
+            for i in range(touched[0] if length < len(chain) else 0):
                 profit = _profit(graph, signed(touched[i + 1]), slot_price)
                 for earlier in range(length):
                     profit *= chain[earlier] != touched[i + 1]
