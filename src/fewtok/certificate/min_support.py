@@ -9,7 +9,7 @@ import numpy as np
 
 from fewtok.counts.counts import Counts
 from fewtok.runtime.arrays import Array, Ragged, offsets_of
-from fewtok.runtime.intrinsics import advance, copy_16_bytes, pointer, pointer_as, prefetch
+from fewtok.runtime.intrinsics import advance, copy_16_bytes, pointer, pointer_as, prefetch, signed
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 
@@ -143,7 +143,7 @@ def _divide(
                     left = np.int64(own[4 * i + 2])
                     symbol = np.int64(symbols[own[4 * i] + min(length, left - 1)])
                     next_symbol[i] = symbol if length < left else ended
-                    differs |= np.int64(next_symbol[i] ^ next_symbol[0])
+                    differs |= signed(next_symbol[i] ^ next_symbol[0])
                 if differs or next_symbol[0] == ended:
                     break
                 length += 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtok.runtime import simd
 from fewtok.runtime.arrays import Array
-from fewtok.runtime.intrinsics import advance, pointer, pointer_as, prefetch, trailing_zeros
+from fewtok.runtime.intrinsics import advance, pointer, pointer_as, prefetch, signed, trailing_zeros
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.simd import WIDTH
 from fewtok.training.convex.edges import Edges
@@ -122,7 +122,7 @@ def primal_dual_pass(
         for group in range(0, count, 64):
             pressing = 0  # about one edge in five
             for part in range(0, min(64, count - group), WIDTH):
-                pressing |= np.int64(simd.bits(simd.load(slopes, group + part) > 0)) << part
+                pressing |= signed(simd.bits(simd.load(slopes, group + part) > 0)) << part
             while pressing:
                 edge = group + trailing_zeros(pressing)
                 pressing &= pressing - 1

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from fewtok.runtime.arrays import Array, Ragged, gather
-from fewtok.runtime.intrinsics import advance, pointer, prefetch
+from fewtok.runtime.intrinsics import advance, pointer, prefetch, signed
 from fewtok.runtime.kernels import kernel
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex.layout import Layout
@@ -203,7 +203,7 @@ def _group(
         top = 3
         while top:
             top -= 3
-            start, size, depth = np.int64(stack[top]), np.int64(stack[top + 1]), np.int64(stack[top + 2])
+            start, size, depth = signed(stack[top]), signed(stack[top + 1]), signed(stack[top + 2])
             if size == 2 and last > first + 1:
                 a, b = order[start], order[start + 1]
                 while depth < min(room[a], room[b]) and symbols[a + depth] == symbols[b + depth]:
@@ -217,10 +217,10 @@ def _group(
                     prefetch(symbols, soon + depth)
                     prefetch(room, soon)
                     position = moved[i] = order[start + i]
-                    left = np.int64(room[position])
+                    left = signed(room[position])
                     symbol = symbols[position + min(depth, left - 1)]
                     next_symbol[i] = symbol if depth < left else alphabet
-                    differs |= np.int64(next_symbol[i] ^ next_symbol[0])
+                    differs |= signed(next_symbol[i] ^ next_symbol[0])
                 if differs or next_symbol[0] == alphabet or depth + 1 == last:
                     break
                 depth += 1
