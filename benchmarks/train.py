@@ -26,6 +26,8 @@ OURS = {
     "fewtok --gap 0.3": ["--gap", "0.3"],
     "fewtok --unconstrained": ["--unconstrained"],
     "fewtok --phrases": ["--phrases"],
+    "fewtok --portable": ["--portable", "--split", "llama3"],
+    "fewtok --portable --unconstrained": ["--portable", "--split", "llama3", "--unconstrained"],
     "fewtok --method bpe": ["--method", "bpe"],
 }
 GAP_CASES = [
