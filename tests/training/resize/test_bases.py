@@ -27,6 +27,13 @@ OLD = [*prose(8), " the  fox\n\n   2025 cafe\u0301", *ODD]
 each_family = pytest.mark.parametrize("family", [*families.BYTE_LEVEL, *families.SENTENCEPIECE])
 
 
+@pytest.fixture(autouse=True)
+def short_runs(monkeypatch):
+    for name, value in {"_SWEEPS": 4, "_COLD_SWEEPS": 2, "_BATCHES": 16}.items():
+        monkeypatch.setattr(f"fewtok.training.ranks.search.{name}", value)
+    monkeypatch.setattr("fewtok.training.resize.base.sample_text", lambda: [*map(str.encode, prose(3))])
+
+
 def read(folder, name="tokenizer.json"):
     return json.loads((folder / name).read_bytes())
 
@@ -127,7 +134,8 @@ def test_settings_templates_and_added_tokens_stay(tmp_path):
     assert AutoTokenizer.from_pretrained(tmp_path / "out").encode(" zorblat") == new.encode(" zorblat")
 
 
-def test_a_sentencepiece_base_gets_the_letters_that_it_lacks(tmp_path):
+def test_a_sentencepiece_base_gets_the_letters_that_it_lacks(tmp_path, monkeypatch):
+    monkeypatch.undo()  # the built-in English has those letters too
     names = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "▁a"]
     model = tokenizers.models.BPE(
         {name: id for id, name in enumerate(names)}, [("▁", "a")], byte_fallback=True
