@@ -109,8 +109,9 @@ def _score_of(options: TrainOptions, default_alpha: float) -> Score:
 def convex(trainer: Trainer, objective: Objective, goal: Goal) -> Vocabulary:
     if objective.phrases:
         return train_phrases(objective, goal, trainer.solver, trainer.workers, trainer.ranker)
-    if trainer.ranker:
-        return trainer.ranker.words(objective, trainer.solver(objective), objective.slots, goal)
+    if ranker := trainer.ranker:
+        optimum = trainer.solver(objective).solve(objective.slots, ranker.solver_goal(goal))
+        return ranker.words(objective, optimum, objective.slots, goal)
     solution = trainer.solver(objective).solve(objective.slots, goal)
     if not objective.alphabet.is_bytes and goal.rounding == "dive" and not objective.constraints:
         # The relaxation rounds badly on sequences. A limit can stop the solver before it tries BPE's tokens,

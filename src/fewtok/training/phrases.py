@@ -46,15 +46,15 @@ def train_phrases(
     fewest = replace(objective, phrases=replace(objective.phrases, by_rank=False))  # for the probes
     second = _SecondStage(fewest, solver_of, workers)
     slots = _word_slots(objective, solver, second, replace(goal, **_PROBE))
+    words = solver.solve(slots, ranker.solver_goal(goal) if ranker else goal)
+    del solver  # its working set is the largest thing in memory
     if ranker:
-        ranked = ranker.words(first, solver, slots, goal)
+        ranked = ranker.words(first, words, slots, goal)
         assert ranked.solution
         words, vocabulary = ranked.solution, ranked.tokens
     else:
-        words = solver.solve(slots, goal)
         words = _without_unused(objective, words, workers) if objective.constraints else words
         vocabulary = objective.vocabulary(words.learned)
-    del solver  # its working set is the largest thing in memory
     word_tokens = vocabulary.take(np.arange(objective.alphabet.size, len(vocabulary)))
     runs = WordRuns.of(objective, objective.phrases.sample, vocabulary, workers)
     slots = objective.slots + len(objective.required or ()) - len(word_tokens)
@@ -84,10 +84,9 @@ class _SecondStage:
         """The least count of a pair within a phrase, and the best phrases."""
         min_pair_count = max(runs.pair_count(math.ceil(_PAIRS_PER_SLOT * slots)), 2 * runs.mean_weight)
         objective = runs.objective(self._words, slots, min_pair_count, phrase_constraints(self._words))
-        solver = self._solver_of(objective)
-        solution = (
-            ranker.phrases(objective, solver, goal, runs.words) if ranker else solver.solve(slots, goal)
-        )
+        solution = self._solver_of(objective).solve(slots, ranker.solver_goal(goal) if ranker else goal)
+        if ranker:
+            solution = ranker.phrases(objective, solution, goal, runs.words)
         return min_pair_count, Stage(objective, solution.learned, solution)
 
     def slot_price(self, sample: PassageSample, words: Solution, slots: int, goal: Goal) -> float:

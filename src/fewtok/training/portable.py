@@ -14,7 +14,7 @@ from fewtok.runtime.arrays import Array, Ragged
 from fewtok.runtime.errors import InputError
 from fewtok.runtime.threads import Workers
 from fewtok.tokenizer.encoder import merges_by_rank
-from fewtok.training.convex import Goal, Solution, Solver, Stop
+from fewtok.training.convex import Goal, Solution, Stop
 from fewtok.training.merges import train_merges
 from fewtok.training.merges.constraints import keeps_characters, token_filter
 from fewtok.training.ranks import search_ranks
@@ -27,30 +27,35 @@ _SOLVER_SHARE, _MIN_SOLVER_GAP = 1 / 3, 0.1
 
 @dataclass(frozen=True)
 class Ranker:
-    """Solves objectives for vocabularies that merge by rank."""
+    """Turns the solver's optimum into a vocabulary that merges by rank."""
 
     workers: Workers
     looks_up: bool
     whole_characters: bool  # for merges, this is no constraint of the objective
 
-    def words(self, objective: Objective, solver: Solver, slots: int, goal: Goal) -> Vocabulary:
+    def solver_goal(self, goal: Goal) -> Goal:
+        now, gap = time.monotonic(), max(_SOLVER_SHARE * goal.gap, _MIN_SOLVER_GAP)
+        deadline = None if goal.deadline is None else now + _SOLVER_SHARE * (goal.deadline - now)
+        return replace(goal, gap=gap, deadline=deadline)
+
+    def words(self, objective: Objective, optimum: Solution, slots: int, goal: Goal) -> Vocabulary:
         """`slots` are beside the required tokens, which the solution's `learned` hold too."""
 
         def cost(learned: Ragged) -> int:
             tokens = objective.alphabet.with_tokens(learned)
             return objective.cost(objective.encoder(tokens, merges_by_rank(tokens)), self.workers.count)
 
-        solution = self._solve(objective, solver, slots, goal, None, cost)
+        solution = self._search(objective, optimum, slots, goal, None, cost)
         tokens = objective.alphabet.with_tokens(solution.learned)
         return Vocabulary(tokens, merges_by_rank(tokens), solution)
 
-    def phrases(self, runs: Objective, solver: Solver, goal: Goal, words: Ragged) -> Solution:
+    def phrases(self, runs: Objective, optimum: Solution, goal: Goal, words: Ragged) -> Solution:
         """The second stage, whose symbols are `words`."""
 
         def cost(learned: Ragged) -> int:
             return ranked_cost(runs, words, learned, self.workers.count)
 
-        return self._solve(runs, solver, runs.slots, goal, words, cost)
+        return self._search(runs, optimum, runs.slots, goal, words, cost)
 
     def allows(self, tokens: Ragged) -> Array:
         """Which pass the rule on characters that merges have."""
@@ -61,18 +66,15 @@ class Ranker:
         is_allowed[short] = [*map(keeps_characters, tokens.take(short).to_bytes())]
         return is_allowed
 
-    def _solve(
+    def _search(
         self,
         objective: Objective,
-        solver: Solver,
+        optimum: Solution,
         slots: int,
         goal: Goal,
         spelling: Ragged | None,
         cost: Callable[[Ragged], int],
     ) -> Solution:
-        now, gap = time.monotonic(), max(_SOLVER_SHARE * goal.gap, _MIN_SOLVER_GAP)
-        deadline = None if goal.deadline is None else now + _SOLVER_SHARE * (goal.deadline - now)
-        optimum = solver.solve(slots, replace(goal, gap=gap, deadline=deadline))
         bound = int(optimum.history[-1].bound * (1 - 1e-5)) if optimum.history else optimum.tokens
 
         counts, constraints = objective.weighted, objective.constraints or Constraints()

@@ -75,8 +75,9 @@ def sweep(options: SweepOptions) -> Sweep:
             if not trainer.slots:  # the bytes alone, to which the document rule does not apply
                 own = plain_objective(trainer, statistics)
                 chosen = trainer.fit(own)
-            elif trainer.ranker:
-                chosen = trainer.ranker.words(own, solver, slots, trainer.goal)
+            elif ranker := trainer.ranker:
+                optimum = solver.solve(slots, ranker.solver_goal(trainer.goal))
+                chosen = ranker.words(own, optimum, slots, trainer.goal)
             else:
                 solution = solver.solve(slots, trainer.goal)
                 chosen = Vocabulary(own.vocabulary(solution.learned), solution=solution)
