@@ -9,6 +9,7 @@ from fewtok.learn.options import DeviceOptions
 from fewtok.learn.settings import check_seed
 from fewtok.options import (
     INPUTS,
+    MODEL,
     RUNNING,
     SPECIALS,
     Checkpoints,
@@ -72,7 +73,7 @@ class AdaptOptions(DocumentRuleOptions, DeviceOptions, InputOptions):
     batch_tokens: Annotated[
         int | None, Flag("N", "The tokens in one step.", TRAINING, "512 on a CPU, 4096 on a GPU")
     ] = None
-    lr: Annotated[float, Flag("RATE", "The peak learning rate, relative to a row's size.", TRAINING)] = 0.05
+    lr: Annotated[float, Flag("RATE", "The peak learning rate, relative to a row's size.", MODEL)] = 0.05
     test: Annotated[
         Inputs | None, Flag("INPUT", "Held-out text to score.", SCORING, "5% of the inputs", repeats=True)
     ] = None
