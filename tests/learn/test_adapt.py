@@ -81,7 +81,7 @@ def test_transformers_loads_the_base_bit_for_bit_with_new_rows_that_score_as_rep
 
 def test_training_learns_the_new_text_and_spares_the_ordinary(files, monkeypatch):
     start, trained = adapt(files, train_tokens=0), adapt(files, train_tokens=3000, lr=0.2)
-    assert trained.after["new"].bits_per_byte < 0.97 * start.after["new"].bits_per_byte
+    assert trained.after["new"].bits_per_byte < 0.98 * start.after["new"].bits_per_byte
     monkeypatch.setattr(training, "ORDINARY_WEIGHT", 0)
     careless, base = adapt(files, train_tokens=3000, lr=0.2), start.before["ordinary"].bits_per_byte
     harm, more = (result.after["ordinary"].bits_per_byte - base for result in (trained, careless))

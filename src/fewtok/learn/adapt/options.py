@@ -26,7 +26,7 @@ from fewtok.training.options import DocumentRuleOptions, Texts
 
 MAX_ADDED = 1 << 17
 DEFAULT_MINUTES = 10
-TRAINING, SCORING = "Training", "Scoring"
+TRAINING = "Training"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +75,9 @@ class AdaptOptions(DocumentRuleOptions, DeviceOptions, InputOptions):
     ] = None
     lr: Annotated[float, Flag("RATE", "The peak learning rate, relative to a row's size.", MODEL)] = 0.05
     test: Annotated[
-        Inputs | None, Flag("INPUT", "Held-out text to score.", SCORING, "5% of the inputs", repeats=True)
+        Inputs | None, Flag("INPUT", "Held-out text to score.", None, "5% of the inputs", repeats=True)
     ] = None
-    test_bytes: Annotated[int, Flag("SIZE", "How much of each held-out text the model scores.", SCORING)] = (
+    test_bytes: Annotated[int, Flag("SIZE", "How much of each held-out text the model scores.", MODEL)] = (
         16_000
     )
     seed: Annotated[int, Flag("N", "Seeds the order of the text.", RUNNING)] = 0
