@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from compared import write_records
+from llama_cpp_programs import printed_by
 from manual import PAGES, ROOT, STUDIES, follow
 from prose import prose, write_texts
 
@@ -88,10 +88,7 @@ def test_the_worked_example_goes_from_raw_files_to_an_answer_in_llama_cpp(cli, d
     assert answer == "A computer.<|im_end|>"
     program, *arguments = shlex.split(re.findall(r"^llama-.*", text_of(WORKED_EXAMPLE), re.MULTILINE)[0])
     command = [llama_cpp / program, *arguments, "--threads", "1", "--predict", "200", "--no-display-prompt"]
-    said = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, check=True, text=True
-    ).stdout
-    assert said.strip() == "A computer. [end of text]"
+    assert printed_by(command).strip() == b"A computer. [end of text]"
 
 
 def test_the_additions_of_the_page_on_developing_work(cli, monkeypatch):

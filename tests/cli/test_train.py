@@ -52,7 +52,7 @@ def test_bpe_has_a_bound_only_when_asked(train):
 
 def test_the_summary_says_why_it_stopped_and_where_it_runs(train):
     assert re.search(
-        r"Stopped +because the time limit .* --max-passes 8 replays", train("--time-limit", 0).stdout
+        r"Stopped +because the time limit .* --max-passes 4 replays", train("--time-limit", 0).stdout
     )
     summary = train("--gap", 20, "--overwrite").stdout
     assert re.search(r"Stopped +because the gap was reached", summary)

@@ -14,4 +14,13 @@ def generated(programs, model, *options):
     """What greedy decoding prints, as bytes."""
     command = [programs / "llama-completion", "-m", model, "--temp", "0", "-t", "1", "--no-display-prompt"]
     command += ["--no-warmup", "--fit", "off", *options]
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+    return printed_by(command)
+
+
+def printed_by(command):
+    """llama-completion prints from a thread that it does not wait for, so a busy machine can lose the end."""
+    for _ in range(20):
+        printed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+        if printed.endswith(b"\n\n"):
+            break
+    return printed

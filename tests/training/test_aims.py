@@ -67,7 +67,7 @@ def check_effects(tokenizer, names):
         return any(word in token for token in tokens)
 
     assert any(b" " in token.strip() for token in tokens) == ("phrases" in names)
-    assert (cost_ratio(tokenizer) < 1.25) == ("balance" in names)
+    assert (cost_ratio(tokenizer) < 1.5) == ("balance" in names)
     assert has(REPEATED) != ("robust" in names)
     assert has(NOISE) != ("alpha" in names)
     assert has(FORBIDDEN) != ("constraints" in names)

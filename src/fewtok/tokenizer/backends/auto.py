@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -118,13 +118,22 @@ def _open_on_hub(name: str, repository: str, split: str | None = None) -> AnyTok
 def _open_path(name: str, path: Path, split: str | None = None, url: str | None = None) -> AnyTokenizer:
     """`url` is what `path` is a copy of."""
     files = files_in(url or path) if path.is_dir() else files_in(path.parent)
-    if split is None and (path.name == DEFINITION or (path / DEFINITION).is_file()):
+    if split is None and _is_ours(path):
         own = load(path)
         check_nothing_added(name, own, files if path.is_dir() else no_files)
         return _with_files(FewtokTokenizer(name, own), files)
     if path.is_dir():
         return _with_files(_open_file(name, hub.file_in_folder(path), split, files), files)
     return _with_files(_open_file(name, path, split, no_files), files)
+
+
+def _is_ours(path: Path) -> bool:
+    """A folder with a `fewtok.json`, or that file under any name."""
+    if path.name == DEFINITION or not path.is_file():
+        return path.name == DEFINITION or (path / DEFINITION).is_file()
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.search(rb'"format"\s*:\s*"fewtok-tokenizer"', file.read(100)))
+    return False
 
 
 def _with_files(tokenizer: AnyTokenizer, files: Files) -> AnyTokenizer:

@@ -40,7 +40,7 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.972, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
 # The first rounding waits for a round that raises the bound by less than this many of the gaps asked for.
 # The vocabulary settles sooner than the bound.
-_SETTLED, _SETTLED_IF_QUICK, _FINEST_GAP = 0.6, 4, 0.05
+_SETTLED, _SETTLED_IF_QUICK, _FINEST_GAP = 0.6, 6, 0.05
 _MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
