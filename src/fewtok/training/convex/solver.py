@@ -40,12 +40,12 @@ _FIRST_BALANCE, _BALANCE_DECAY, _LAST_BALANCE = 0.8, 0.972, 0.2
 _DIVES = (0, 30, 60, 120)  # passes, by attempt; polish alone often reaches the gap
 # The first rounding waits for a round that raises the bound by less than this many of the gaps asked for.
 # The vocabulary settles sooner than the bound.
-_SETTLED, _SETTLED_IF_QUICK, _FINEST_GAP = 0.6, 6, 0.05
+_SETTLED, _SETTLED_IF_QUICK, _FINEST_GAP = 0.6, 4, 0.05
 _MAX_FIRST_PASSES = 200
 _WIDE_GAP = 0.5  # percent
 # To earn another attempt, one must close this part of the gap that is left, and of the gap asked for.
 _MIN_GAIN, _MIN_GAIN_OF_GOAL = 0.1, 0.5
-# A quick solve that has swept so many edges ends after one attempt, if its final gap is between these
+# A quick solve that has swept so many edges ends before its second attempt, if its final gap is between these
 # multiples of the one asked for: too wide to close, and too narrow to hide many tokens.
 _LARGE_WORK, _LARGE_WORK_PER_SYMBOL = 3e8, 10
 _OUT_OF_REACH, _WORTH_DIVING = 1.4, 2.5
@@ -248,6 +248,8 @@ class Run:
             while state.rounds:
                 self._run_round()
                 yield True
+                if state.attempt == 1 and self._is_out_of_reach():
+                    return
             if self.goal.rounding == NO_ROUNDING:
                 return
             has_relaxed = yield from self._attempt()
@@ -293,12 +295,15 @@ class Run:
         state, goal = self.state, self.goal
         if state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES:
             return False
-        symbols = self.counts.pieces.lengths @ self.counts.counts.astype(np.float64)
-        is_large = state.work > max(_LARGE_WORK, _LARGE_WORK_PER_SYMBOL * symbols)
-        if self._is_quick and is_large and not state.attempt:
-            return _OUT_OF_REACH * goal.gap < self._final_gap < _WORTH_DIVING * goal.gap
+        if not state.attempt:
+            return self._is_out_of_reach()
         wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * goal.gap)
         return state.last_gap - self.gap < min(wanted, self.gap - goal.gap)
+
+    def _is_out_of_reach(self) -> bool:
+        symbols, gap = self.counts.pieces.lengths @ self.counts.counts.astype(np.float64), self.goal.gap
+        is_large = self.state.work > max(_LARGE_WORK, _LARGE_WORK_PER_SYMBOL * symbols)
+        return self._is_quick and is_large and _OUT_OF_REACH * gap < self._final_gap < _WORTH_DIVING * gap
 
     @property
     def _is_quick(self) -> bool:
