@@ -1,5 +1,5 @@
 PYTHON ?= python3
-PIP = -m pip install --quiet --constraint constraints.txt
+PIP = -m pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
 
 .PHONY: demo test llama-cpp lint dist wheel bench gpu gpu-prepare gpu-tests gpu-solver gpu-evaluate gpu-study gpu-adapt
 
