@@ -1,7 +1,7 @@
 """Time and peak memory of `fewtok train` under a budget, by corpus size and by vocabulary size.
 
     python -m benchmarks.large_corpus
-    python -m benchmarks.scaling [--corpus build/large] [--memory 4GB] [--plot docs/scaling.svg]
+    python -m benchmarks.scaling [--corpus build/large] [--memory 4GB] [--plot FILE]
     python -m benchmarks.scaling --peers rustbpe gigatoken tokenizers
 
 Each run is the whole command with default options, in a fresh process. Corpus sizes are its first files.
