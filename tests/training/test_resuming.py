@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from convex_twins import random_counts
 from prose import prose, write_texts
 
 import fewtok
@@ -23,6 +24,7 @@ from fewtok.runtime.errors import FewtokWarning
 from fewtok.runtime.threads import Workers
 from fewtok.training.convex import Goal, Solver, edges
 from fewtok.training.convex.relaxation import Relaxation
+from fewtok.training.convex.solver import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "training-checkpoints-v1"
 TINY = Counts.from_mapping({b"abcab": 9, b"bcabc": 7, b"cabca": 4, b"abab": 3, b"cbca": 2}, split="words")
@@ -160,6 +162,15 @@ def test_a_later_size_starts_from_the_same_relaxation(work, tmp_path, saves, rou
     assert work.run(partial(solve, tmp_path), saves) is None
     resumed, repeated = work.run(partial(solve, tmp_path, threads=2)), work.rounds
     assert (resumed, repeated) == (solve(None), rounds)
+
+
+def test_a_solve_that_gives_up_after_a_round_does_so_on_resuming_too(work, tmp_path, monkeypatch):
+    monkeypatch.setattr(Run, "_is_out_of_reach", lambda run: len(run.state.rounds) == 1)
+    solve = partial(solved, goals=[(12, Goal(gap=0, max_passes=400))], counts=random_counts(5, pieces=80))
+    while not (resumed := work.run(partial(solve, tmp_path), saves=1)):
+        pass
+    assert resumed == solve(None)
+    assert resumed[0][-1] == "no-gain"
 
 
 def test_a_run_out_of_time_is_continued(work, corpus):

@@ -244,12 +244,11 @@ class Run:
     def _steps(self) -> Iterator[bool]:
         """Does a step of work before each yield, true for a round, and ends when no more is gained."""
         state = self.state
-        while True:
-            while state.rounds:
+        while not (state.attempt == 1 and self._is_out_of_reach()):
+            if state.rounds:
                 self._run_round()
                 yield True
-                if state.attempt == 1 and self._is_out_of_reach():
-                    return
+                continue
             if self.goal.rounding == NO_ROUNDING:
                 return
             has_relaxed = yield from self._attempt()
@@ -295,8 +294,6 @@ class Run:
         state, goal = self.state, self.goal
         if state.work < _SMALL_WORK and state.passes < _MAX_SMALL_PASSES:
             return False
-        if not state.attempt:
-            return self._is_out_of_reach()
         wanted = max(_MIN_GAIN * self.gap, _MIN_GAIN_OF_GOAL * goal.gap)
         return state.last_gap - self.gap < min(wanted, self.gap - goal.gap)
 
