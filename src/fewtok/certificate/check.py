@@ -17,9 +17,8 @@ def issue(
     """The certificate of a vocabulary that takes `tokens` tokens on `counts`."""
     given, prices = prices, with_barred(counts, prices, threads)
     bound = lower_bound(counts, prices, threads)
-    _check_scope(
-        counts, vocabulary, given, threads
-    )  # its test knows every forbidden token, `barred` only some
+    # The given test knows every forbidden token, and `barred` only some.
+    _check_scope(counts, vocabulary, given, threads)
     if tokens < bound:
         raise CheckFailed(f"The tokenizer takes {tokens:,} tokens, which is below the bound of {bound:,}.")
     split = str(counts.split or "a rule of its own")

@@ -20,6 +20,7 @@ from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Alphabet, Tokenizer
 from fewtok.tokenizer.backends import AnyTokenizer, Kind
 from fewtok.tokenizer.backends.pretrained import as_tokenizer
+from fewtok.tokenizer.export.compatibility import runtimes_json
 
 MAX_TEXT_BYTES = 4 << 20
 _OVERVIEW_TOKENS = 10
@@ -184,7 +185,7 @@ def _overview(tokenizer: Tokenizer) -> dict[str, Any]:
         "split": tokenizer.split and str(tokenizer.split),
         "specials": tokenizer.special_ids,
         "roles": tokenizer.specials.roles,
-        "runtimes": [runtime._asdict() for runtime in tokenizer.runtimes()],
+        "runtimes": runtimes_json(tokenizer.runtimes()),
     }
 
 

@@ -129,7 +129,7 @@ class TrainedTokenizer(Tokenizer):
 
     def to_json(self) -> dict[str, Any]:
         """What `fewtok train --json` prints. It is `save` that writes the tokenizer itself."""
-        return self._figures | {"runtimes": runtimes_json(self)}
+        return self._figures | {"runtimes": runtimes_json(self.runtimes())}
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_figures": self._figures}

@@ -19,7 +19,7 @@ from fewtok.split import SplitRule
 from fewtok.split.patterns import RULES
 from fewtok.tokenizer import Specials, Tokenizer
 from fewtok.tokenizer import transformers_files as hf
-from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer
+from fewtok.tokenizer.backends.huggingface import HuggingFaceTokenizer, merge_pairs
 from fewtok.tokenizer.export import huggingface
 from fewtok.tokenizer.specials import ROLES
 
@@ -75,7 +75,7 @@ def rebuilt(export: HuggingFaceTokenizer, tokens: Ragged, split: str) -> Tokeniz
     model, settings = export.config["model"], hf.read_settings(export.files)
     named = {key: token["content"] for key, token in hf.named_tokens(settings)}
     try:
-        pairs = (each.split(" ") if isinstance(each, str) else each for each in model.get("merges", ()))
+        pairs = merge_pairs(model) if "merges" in model else ()
         vocab, merges = model["vocab"], np.full((len(tokens), 2), -1)
         for left, right in pairs:
             merges[vocab[left + right]] = vocab[left], vocab[right]

@@ -49,7 +49,7 @@ class Tuned:
 
     def to_json(self) -> dict[str, Any]:
         read = self.trained.counts.stats.to_json()
-        runtimes = runtimes_json(self.tokenizer)
+        runtimes = runtimes_json(self.tokenizer.runtimes())
         tuning = {"build": self.build, "tuning": self.learned.to_json(), "runtimes": runtimes}
         return read | self.trained.to_json() | tuning
 

@@ -3,7 +3,6 @@
 Only the vocabulary, the merges and the ids that the files name are touched. The rest is copied.
 """
 
-import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -243,8 +242,4 @@ def _tiktoken_files(base: TiktokenTokenizer, change: Change, ids: Mapping[int, i
     specials = {text: ids[id] for text, id in vocabulary.specials.items()}
     specials |= {text: id for id, text in enumerate(change.specials, first + len(change.tokens))}
     pattern = change.split.pattern if change.split else base.pattern
-    arguments = {"name": "fewtok", "special_tokens": specials, "pat_str": pattern}
-    return {
-        tiktoken.RANKS: b"".join(b"%b %d\n" % (base64.b64encode(token), id) for token, id in ranks.items()),
-        tiktoken.ARGUMENTS: orjson.dumps(arguments, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE),
-    }
+    return tiktoken.files_of(ranks, {"name": "fewtok", "special_tokens": specials, "pat_str": pattern})

@@ -10,7 +10,7 @@ from fewtok.runtime.storage import path_or_url
 from fewtok.tokenizer import transformers_files as hf
 from fewtok.tokenizer.backends.pretrained import load
 from fewtok.tokenizer.export import gguf
-from fewtok.tokenizer.export.compatibility import Runtime
+from fewtok.tokenizer.export.compatibility import Runtime, runtimes_json
 from fewtok.tokenizer.folder import DEFINITION
 from fewtok.tokenizer.options import ExportOptions
 
@@ -25,7 +25,7 @@ class Exported:
         return {
             "format": self.format,
             "files": [*map(path_or_url, self.files)],
-            "runtimes": [runtime._asdict() for runtime in self.runtimes],
+            "runtimes": runtimes_json(self.runtimes),
         }
 
 

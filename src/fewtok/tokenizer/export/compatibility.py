@@ -20,9 +20,9 @@ class Runtime(NamedTuple):
     note: str = ""
 
 
-def runtimes_json(tokenizer: TokenizerDefinition) -> list[dict[str, Any]]:
+def runtimes_json(found: list[Runtime]) -> list[dict[str, Any]]:
     """The key `runtimes` of a command's result."""
-    return [runtime._asdict() for runtime in runtimes(tokenizer)]
+    return [runtime._asdict() for runtime in found]
 
 
 def runtimes(tokenizer: TokenizerDefinition) -> list[Runtime]:

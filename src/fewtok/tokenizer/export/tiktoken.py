@@ -18,9 +18,14 @@ FOLDER = FolderKind(RANKS, lambda folder: [ARGUMENTS])
 
 
 def files(tokenizer: TokenizerDefinition) -> dict[str, bytes]:
-    others = orjson.dumps(arguments(tokenizer), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-    lines = (b"%b %d\n" % (base64.b64encode(token), id) for token, id in ranks(tokenizer).items())
-    return {RANKS: b"".join(lines), ARGUMENTS: others}
+    return files_of(ranks(tokenizer), arguments(tokenizer))
+
+
+def files_of(ids: dict[bytes, int], others: dict[str, Any]) -> dict[str, bytes]:
+    return {
+        RANKS: b"".join(b"%b %d\n" % (base64.b64encode(token), id) for token, id in ids.items()),
+        ARGUMENTS: orjson.dumps(others, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE),
+    }
 
 
 def ranks(tokenizer: TokenizerDefinition) -> dict[bytes, int]:

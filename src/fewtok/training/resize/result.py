@@ -10,6 +10,7 @@ from fewtok.corpus import ReadStats
 from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.storage import StrPath
 from fewtok.tokenizer import Tokenizer
+from fewtok.tokenizer.export.compatibility import runtimes_json
 from fewtok.tokenizer.folder import ID_MAP
 from fewtok.training.convex import Stop
 from fewtok.training.resize.drift import Recut
@@ -57,7 +58,7 @@ class Resized:
             "stop": self.stop.value,
             "recut": self.recut and self.recut.to_json(),
             "notes": list(self.notes),
-            "runtimes": [runtime._asdict() for runtime in self.tokenizer.runtimes()],
+            "runtimes": runtimes_json(self.tokenizer.runtimes()),
         }
 
     def __repr__(self) -> str:
