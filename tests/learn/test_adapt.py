@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import fewtok
 from fewtok.corpus import Corpus
 from fewtok.learn.adapt import training
-from fewtok.learn.adapt.rows import frequency_offsets, neighbour_features
+from fewtok.learn.adapt.rows import displaced_ids, frequency_offsets, neighbour_features
 from fewtok.learn.adapt.scoring import hold_out, read_documents
+from fewtok.learn.adapt.token_stream import NONE, TokenStream
 from fewtok.runtime import checkpoints
 from fewtok.runtime.arrays import Ragged
 
@@ -196,5 +198,40 @@ def test_the_start_gives_each_new_token_its_share_of_the_text():
 
 def test_tokens_with_like_neighbours_have_like_features():
     phrases = np.array([[0, 4, 1], [0, 5, 1], [2, 6, 3], [2, 7, 3]] * 9)
-    features = neighbour_features(torch.from_numpy(phrases.ravel()), slice(4, 8), 0)
+    features = neighbour_features(torch.from_numpy(phrases.ravel()), torch.arange(4, 8), 0)
     assert (features @ features[0] > 0).tolist() == [True, True, False, False]
+
+
+def test_only_tokens_of_the_new_script_that_lost_their_uses_are_displaced():
+    old = ["я".encode(), b"z", "é".encode(), "д".encode(), b"\xe0", b"\xe0\xa4", b"e"]
+    base = SimpleNamespace(vocab_size=len(old), token_bytes=old.__getitem__)
+    parts = Ragged(np.arange(6), np.array([0, 2, 4, 6]))
+    text = np.array([7, 8, 9] * 3 + [0] + [3] * 4)
+    # Not ASCII, nor what the ordinary text uses, nor what keeps most uses, nor a byte of many scripts.
+    assert displaced_ids(base, parts, text, np.array([6] * 20 + [2])).tolist() == [0, 5]
+
+
+def test_displaced_rows_are_trained_and_no_other_old_row(tmp_path):
+    base, chance = save_model(tmp_path / "base", "gpt2", "gpt2"), np.random.default_rng(0)
+    words = ["мир", "дом", "кот", "лес", "река", "город"]
+    texts = [" ".join(chance.choice(words, 60)) for _ in range(20)]
+    result = fewtok.adapt(base, texts=texts, add=20, train_tokens=256, batch_tokens=128, test_bytes=100)
+    before = weights(base)["transformer.wte.weight"]
+    changed = (result.model.lm_head.weight.cpu()[: len(before)] != before).any(1).nonzero()[:, 0].tolist()
+    assert changed == result.retrained
+    assert b"\xd0" in map(result.extension.tokenizer.token_bytes, changed)
+
+
+def test_alternatives_follow_the_same_context_elsewhere():
+    ids = np.random.default_rng(0).integers(4, size=300).tolist()
+    contexts = sorted(((ids[at - 1], ids[at - 2], ids[at - 3]), at) for at in range(len(ids)))
+    found = TokenStream(torch.tensor(ids), 0).alternatives(torch.arange(len(ids)), 4).tolist()
+    for rank, (context, at) in enumerate(contexts):
+        near = (contexts[(rank + step) % len(ids)] for step in (-1, -2, 1, 2))
+        assert found[at] == [ids[place] if other[0] == context[0] else NONE for other, place in near]
+
+
+@pytest.mark.parametrize(("alternative", "loss"), [(5, 9), (6, 3), (NONE, 3)])
+def test_alternatives_count_only_as_far_as_they_predict_the_targets(alternative, loss):
+    losses, targets = torch.tensor([[3.0, 9.0]] * 4), torch.tensor([[5, alternative]] * 4)
+    assert training.smoothed_loss(losses, targets, 1) == pytest.approx(loss)

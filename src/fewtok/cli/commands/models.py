@@ -38,6 +38,7 @@ def _print_adapted(result: "Adapted", output: str) -> None:
 
     extension, history = result.extension, result.history
     changes = f"{result.added:,} new" + f", {result.dropped:,} dropped" * bool(result.dropped)
+    changes += f", {len(result.retrained):,} retrained" * bool(result.retrained)
     print_fields(
         [
             ("Base", f"{extension.base}: {extension.base_size:,} ids"),

@@ -122,7 +122,7 @@ class Pretrained:
         layers = self.model.get_input_embeddings(), self.model.get_output_embeddings()
         return [*dict.fromkeys(weight for layer in layers for weight in layer.parameters())]
 
-    def set_rows(self, table: Tensor, ids: slice, rows: Tensor) -> None:
+    def set_rows(self, table: Tensor, ids: Tensor, rows: Tensor) -> None:
         """They are rounded as they will be stored, so that what is scored is what is saved."""
         name = next(name for name, weight in self.model.named_parameters() if weight is table)
         table[ids] = rows.to(self._stored[name]).to(table.dtype)

@@ -46,6 +46,7 @@ class Adapted:
     model: Any  # of transformers
     extension: Resized  # its `old_ids` and `base_size` are the model's, whatever was dropped
     dropped: int
+    retrained: list[int]  # the old ids whose rows changed, since new tokens took most of their uses
     history: History
     before: dict[str, Score]
     after: dict[str, Score]
@@ -77,6 +78,7 @@ class Adapted:
             "vocab_size": extension.tokenizer.vocab_size,
             "added": self.added,
             "dropped": self.dropped,
+            "retrained": self.retrained,
             "gap_percent": extension.certificate.gap_percent,
             "notes": list(extension.notes),
             "training": asdict(self.history),

@@ -1,17 +1,41 @@
-"""The new tokens' rows: where they start, and the coordinates in which they are trained."""
+"""The rows that `adapt` trains: which they are, where they start, and the coordinates in which they move."""
 
+import re
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewtok.runtime.arrays import Array, Ragged
+from fewtok.tokenizer import Tokenizer
+
 CONTEXTS = 2048  # the commonest tokens, which count as neighbours
-FEATURES = 32  # for each side
-OWN_RATE, SHARED_RATE = 0.3, 0.2  # of a row's own offset and of the one that all share, to the features' rate
+FEATURES = 128  # for each side
+OWN_RATE, SHARED_RATE = 0.6, 0.2  # of a row's own offset and of the one that all share, to the features' rate
 LOGIT_STEP = 0.4  # the most that a unit step along one direction changes a logit, as a root mean square
 RIDGE = 10  # times the median variance of the hidden states
 SCALING_ROUNDS = 20
+RARITY = 100  # a displaced token is so many times rarer in the ordinary text than it was in the new
+
+# Enough of a character outside ASCII to tell its script. A lone first byte of three is shared by many.
+_SHOWS_SCRIPT = re.compile(rb"[\xc2-\xdf]|[\xe0-\xf4][\x80-\xbf]")
+
+
+def displaced_ids(base: Tokenizer, parts: Ragged, text: Array, ordinary: Array) -> Array:
+    """The old tokens that belong to the new text's script, and that have lost most of their uses there.
+
+    The model still expects such a token wherever a new one that starts with it now stands, and no change
+    to the new rows can undo that. `parts` has the old ids of each new token, whose ids follow the base's.
+    """
+    size = base.vocab_size
+    uses = np.bincount(text, minlength=size + len(parts))
+    lost = np.bincount(parts.values, np.repeat(uses[size:], parts.lengths), size)
+    before, usual = uses[:size] + lost, np.bincount(ordinary, minlength=size)
+    is_foreign = RARITY * usual / len(ordinary) < before / before.sum()
+    ids = np.flatnonzero((lost > uses[:size]) & is_foreign)
+    return ids[[bool(_SHOWS_SCRIPT.search(base.token_bytes(id))) for id in ids.tolist()]]
 
 
 class Rows(nn.Module):
@@ -52,17 +76,17 @@ def _principal_axes(hidden: Tensor) -> tuple[Tensor, Tensor]:
     return variances.float().clamp(min=0), axes.float()
 
 
-def neighbour_features(ids: Tensor, new: slice, seed: int) -> Tensor:
-    """A spectral embedding of each new token, by the tokens that follow it and by those that precede it."""
-    counts = torch.bincount(ids, minlength=new.stop)
+def neighbour_features(ids: Tensor, trained: Tensor, seed: int) -> Tensor:
+    """A spectral embedding of each trained token, by the tokens that follow it and those before it."""
+    counts = torch.bincount(ids, minlength=int(trained[-1]) + 1)
     common = counts.argsort(descending=True, stable=True)[: min(CONTEXTS, int(counts.count_nonzero()))]
-    columns = torch.full_like(counts, -1)
-    columns[common] = torch.arange(len(common))
-    shape, sides = (new.stop - new.start, len(common)), []
+    row_of, column_of = torch.full((2, len(counts)), -1)
+    row_of[trained], column_of[common] = torch.arange(len(trained)), torch.arange(len(common))
+    shape, sides = (len(trained), len(common)), []
     for tokens, neighbours in (ids[:-1], ids[1:]), (ids[1:], ids[:-1]):
-        is_new = tokens >= new.start
-        rows, places = tokens[is_new] - new.start, columns[neighbours[is_new]]
-        pairs = torch.bincount((rows * shape[1] + places)[places >= 0], minlength=shape[0] * shape[1])
+        rows, columns = row_of[tokens], column_of[neighbours]
+        cells = (rows * shape[1] + columns)[(rows >= 0) & (columns >= 0)]
+        pairs = torch.bincount(cells, minlength=shape[0] * shape[1])
         seen = pairs.view(shape).float()
         expected = (seen.sum(1, keepdim=True) + 1) * (seen.sum(0) + 1) / (seen.sum() + 1)
         association = functional.normalize(torch.log1p(seen / expected), dim=1)

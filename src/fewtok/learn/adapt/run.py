@@ -11,8 +11,10 @@ from fewtok.corpus.sources import source_of_texts
 from fewtok.learn.adapt.options import AdaptOptions
 from fewtok.learn.adapt.pretrained import Pretrained
 from fewtok.learn.adapt.result import FOLDER, Adapted
+from fewtok.learn.adapt.rows import displaced_ids
 from fewtok.learn.adapt.scoring import MAX_HELD_OUT_BYTES, hold_out, read_documents, scores, start_id
-from fewtok.learn.adapt.training import RowTrainer, TokenStream
+from fewtok.learn.adapt.token_stream import TokenStream
+from fewtok.learn.adapt.training import RowTrainer
 from fewtok.learn.device import pick_device, torch_threads
 from fewtok.options import takes
 from fewtok.runtime import progress
@@ -32,7 +34,7 @@ TOLERANCE = {"new": 0.0, "ordinary": 0.01}  # of the base's bits per byte, befor
 
 @takes(AdaptOptions)
 def adapt(options: AdaptOptions) -> Adapted:
-    """Give a pretrained model `add` tokens for a corpus, and train their rows. Nothing else of it changes.
+    """Give a pretrained model `add` tokens for a corpus, and train their rows. Its layers do not change.
 
     The options are those of `fewtok adapt`.
     """
@@ -82,17 +84,16 @@ def _adapted(options: AdaptOptions, device: torch.device, checkpoints: Folder | 
     before = scores(base, original, held_out, options.test_bytes, "Scoring the base")
     base.resize(extension.old_ids, extension.base_size)
     with progress.task("Starting the new rows"):
-        trainer = RowTrainer(
-            base,
-            parts,
-            slice(kept.vocab_size, tokenizer.vocab_size),
-            TokenStream.of(tokenizer.encode_batch(text, threads=options.threads), start),
-            TokenStream.of(kept.encode_batch(ordinary, threads=options.threads), start),
-            options,
-        )
+        stream = TokenStream.of(tokenizer.encode_batch(text, threads=options.threads), start)
+        usual_stream = TokenStream.of(kept.encode_batch(ordinary, threads=options.threads), start)
+        displaced = displaced_ids(kept, parts, stream.ids.numpy(), usual_stream.ids.numpy())
+        trained = torch.from_numpy(np.append(displaced, np.arange(kept.vocab_size, tokenizer.vocab_size)))
+        parts = Ragged.joined([Ragged(displaced, np.arange(len(displaced) + 1)), parts])
+        trainer = RowTrainer(base, trained, parts, stream, usual_stream, options)
     history = trainer.train(checkpoints)
     after = scores(base, tokenizer, held_out, options.test_bytes, "Scoring the result")
-    return Adapted(base.as_stored(), extension, original.vocab_size - kept.vocab_size, history, before, after)
+    dropped = original.vocab_size - kept.vocab_size
+    return Adapted(base.as_stored(), extension, dropped, displaced.tolist(), history, before, after)
 
 
 def _extended(

@@ -1,6 +1,5 @@
-"""Training the new rows of a frozen model, with checkpoints that resume exactly."""
+"""Training some rows of a frozen model, with checkpoints that resume exactly."""
 
-import functools
 import hashlib
 import math
 import time
@@ -14,8 +13,9 @@ from torch.nn import functional
 from fewtok.learn.adapt.options import AdaptOptions
 from fewtok.learn.adapt.pretrained import Pretrained
 from fewtok.learn.adapt.rows import Rows, frequency_offsets, gate, neighbour_features
+from fewtok.learn.adapt.token_stream import NONE, TokenStream
 from fewtok.runtime import progress
-from fewtok.runtime.arrays import Array, Ragged
+from fewtok.runtime.arrays import Ragged
 from fewtok.runtime.checkpoints import Folder, Saved
 from fewtok.runtime.errors import InputError
 
@@ -26,34 +26,14 @@ ROUND_STEPS = 32  # between two looks at fresh ordinary text and at all of the o
 ORDINARY_WEIGHT = 4
 LIKELY_ROWS, OTHER_ROWS = 512, 256  # of the old head in a step: by probability and by count each; uniformly
 MAX_GRADIENT = 2  # at one position, times the median; some models give a few that are 100 times larger
-WARM_UP_STEPS, STEADY_STEPS = 3, 32
+WARM_UP_STEPS = 3
+# After so many steps, the rate falls as their square root. A row's own offset learns from few of them.
+STEADY_STEPS, OWN_STEADY_STEPS = 32, 128
+OWN_DECAY = 0.05  # pulls a row back to what its features give
 MOMENTUM = 0.8  # Muon's
-
-
-@dataclass(frozen=True)
-class TokenStream:
-    """Documents' ids in a row, each after the `start` id."""
-
-    ids: Tensor
-    start: int
-
-    @classmethod
-    def of(cls, documents: Ragged, start: int) -> "TokenStream":
-        ids = np.insert(documents.values.astype(np.int64), documents.offsets[:-1], start)
-        return cls(torch.from_numpy(ids), start)
-
-    def windows(self, first: int, count: int, length: int, seed: int) -> Tensor:
-        """Some of an endless series of shuffled windows, each of `start` and then `length` ids."""
-        total = -(-len(self.ids) // length)
-        places = [_shuffle(total, length, seed, n // total)[n % total] for n in range(first, first + count)]
-        ids = self.ids[(torch.tensor(places)[:, None] + torch.arange(length)) % len(self.ids)]
-        return functional.pad(ids, (1, 0), value=self.start)
-
-
-@functools.lru_cache(4)
-def _shuffle(windows: int, length: int, seed: int, epoch: int) -> Array:
-    random = np.random.default_rng([seed, epoch])
-    return length * random.permutation(windows) + random.integers(length)
+ALTERNATIVES = 32  # to each target
+LAST_SMOOTHING = 0.3  # its strength at the end, against 1 at the start
+MIXING_ROUNDS = 10
 
 
 @dataclass
@@ -64,36 +44,47 @@ class History:
 
 
 class RowTrainer:
-    """The loss is the new text's cross-entropy, plus what the new head rows add to the ordinary text's.
+    """The loss is the new text's cross-entropy, plus what the trained head rows add to the ordinary text's.
 
-    Ordinary text has only old ids, so its hidden states never change, and that term needs no backward pass
-    through the model. Nor has the old head a gradient, so a weighted sample of its rows stands for it.
+    Ordinary text has next to no trained ids, so its hidden states stay, and that term needs no backward pass
+    through the model. Nor has the frozen head a gradient, so a weighted sample of its rows stands for it.
     """
 
     def __init__(
         self,
         base: Pretrained,
+        trained: Tensor,
         parts: Ragged,
-        new: slice,
         text: TokenStream,
         ordinary: TokenStream,
         options: AdaptOptions,
     ) -> None:
-        """`base` has mean rows at the `new` ids, and row i of `parts` is the old ids that spell the ith."""
-        self.base, self.new, self.text, self.ordinary, self.options = base, new, text, ordinary, options
-        self.old, self.history, self._round = slice(new.start), History(), 0
+        """The `trained` ids ascend to the last id. `base` has their mean rows, and `parts` their old ids."""
+        self.base, self.text, self.ordinary, self.options = base, text, ordinary, options
+        self.trained, self.size = trained.to(base.device), int(trained[-1]) + 1
+        self._rows = torch.full((self.size,), NONE, device=base.device)  # each id's, among the trained
+        self._rows[self.trained] = torch.arange(len(trained), device=base.device)
+        self.history, self._round = History(), 0
         batch = options.batch_tokens or (512 if base.device.type == "cpu" else 4096)
         self.length = min(WINDOW, base.context, batch)
         self.batch_windows = batch // self.length
         self.tokens = MAX_EPOCHS * len(text.ids) if options.train_tokens is None else options.train_tokens
-        self._counts = torch.bincount(text.ids, minlength=new.stop).to(base.device) + 0.1
+        self._counts = torch.bincount(text.ids, minlength=self.size).to(base.device) + 0.1
         self._look_at_ordinary(0, START_WINDOWS)
         self.tables = self._start(parts)
-        offsets = [weight for rows in self.tables for weight in (rows.own, rows.shared)]
-        self._adam = torch.optim.Adam(offsets, betas=(0.9, 0.99), fused=True)
-        for weight in offsets:  # now, so that a checkpoint has somewhere to go
-            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
-            self._adam.state[weight] = {"step": weight.new_zeros(())} | moments
+        groups = [
+            {
+                "params": [rows.own for rows in self.tables],
+                "steady": OWN_STEADY_STEPS,
+                "weight_decay": OWN_DECAY,
+            },
+            {"params": [rows.shared for rows in self.tables], "steady": STEADY_STEPS},
+        ]
+        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
+        for rows in self.tables:
+            for weight in rows.own, rows.shared:  # now, so that a checkpoint has somewhere to go
+                moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+                self._adam.state[weight] = {"step": weight.new_zeros(())} | moments
         self._momenta = [torch.zeros_like(rows.weights) for rows in self.tables]
 
     @torch.no_grad()
@@ -102,42 +93,46 @@ class RowTrainer:
 
         An input row leans to its last part and a head row to its first, which is what predicted it so far.
         """
-        base, new = self.base, self.new
-        lists = [row or [id] for id, row in enumerate(parts.tolist(), new.start)]
-        inputs = (base.embeddings[new] + base.embeddings[[row[-1] for row in lists]]).float() / 2
-        head = (base.head[new] + base.head[[row[0] for row in lists]]).float() / 2
+        base, trained = self.base, self.trained
+        lists = [row or [id] for id, row in zip(trained.tolist(), parts.tolist(), strict=True)]
+        inputs = (base.embeddings[trained] + base.embeddings[[row[-1] for row in lists]]).float() / 2
+        head = (base.head[trained] + base.head[[row[0] for row in lists]]).float() / 2
         if base.is_tied:
             inputs = head = (inputs + head) / 2
-        ids = self.text.windows(0, START_WINDOWS, self.length, self.options.seed + 1)[:, :-1].to(base.device)
-        hidden = base.hidden_states(self._embedded(ids, inputs[(ids - new.start).clamp(min=0)]))
+        ids = self.text.inputs(self.text.windows(0, START_WINDOWS, self.length, self.options.seed + 1))
+        ids = ids.to(base.device)
+        hidden = base.hidden_states(self._embedded(ids, inputs[self._rows[ids]]))
         sample, direction = hidden[1::4], gate(hidden, self._ordinary_states)
-        old, products, gated = base.logits(sample, self.old), sample @ head.T, (sample @ direction)[:, None]
+        frozen, products = self._frozen_logits(sample), sample @ head.T
+        gated = (sample @ direction)[:, None]
         offsets = frequency_offsets(
-            lambda offsets: base.finished(products + gated * offsets, new),
-            old.logsumexp(1),
-            self._counts[new] / self._counts.sum(),
+            lambda offsets: base.finished(products + gated * offsets, trained),
+            frozen.logsumexp(1),
+            self._counts[trained] / self._counts.sum(),
         )
-        self._chances = self._chances_of_old_rows(old)
-        features = neighbour_features(self.text.ids, new, self.options.seed).to(base.device)
+        self._chances = self._chances_of_frozen_rows(frozen)
+        features = neighbour_features(self.text.ids, trained.cpu(), self.options.seed).to(base.device)
         both = torch.cat([hidden, self._ordinary_states])
-        tables = [Rows(head + offsets[:, None] * direction, features, float(base.head[self.old].std()), both)]
+        tables = [Rows(head + offsets[:, None] * direction, features, float(base.head.std()), both)]
         return tables if base.is_tied else [Rows(inputs, features, float(base.embeddings.std())), *tables]
 
     def _embedded(self, ids: Tensor, rows: Tensor) -> Tensor:
-        is_new = ids[..., None] >= self.new.start
-        return torch.where(is_new, rows * self.base.embedding_scale, self.base.embed(ids))
+        is_trained = self._rows[ids, None] != NONE
+        return torch.where(is_trained, rows * self.base.embedding_scale, self.base.embed(ids))
+
+    def _frozen_logits(self, hidden: Tensor) -> Tensor:
+        return self.base.logits(hidden, slice(self.size)).index_fill_(1, self.trained, -math.inf)
 
     @torch.no_grad()
     def _look_at_ordinary(self, first: int, count: int) -> None:
-        ids = self.ordinary.windows(first, count, self.length, self.options.seed)[:, :-1]
+        ids = self.ordinary.inputs(self.ordinary.windows(first, count, self.length, self.options.seed))
         hidden = self._ordinary_states = self.base.hidden_states(self.base.embed(ids.to(self.base.device)))
-        self._ordinary_sums = torch.cat(
-            [self.base.logits(h, self.old).logsumexp(1) for h in hidden.split(256)]
-        )
+        self._ordinary_sums = torch.cat([self._frozen_logits(h).logsumexp(1) for h in hidden.split(256)])
 
-    def _chances_of_old_rows(self, logits: Tensor) -> Tensor:
-        likely = logits.softmax(1).mean(0) + self._counts[self.old] / self._counts[self.old].sum()
-        return (LIKELY_ROWS * likely + OTHER_ROWS / len(likely)).clamp(max=1)
+    def _chances_of_frozen_rows(self, logits: Tensor) -> Tensor:
+        counts = self._counts.index_fill(0, self.trained, 0)
+        chances = LIKELY_ROWS * (logits.softmax(1).mean(0) + counts / counts.sum()) + OTHER_ROWS / self.size
+        return chances.clamp(max=1).index_fill(0, self.trained, 0)
 
     @property
     def done(self) -> float:
@@ -165,42 +160,47 @@ class RowTrainer:
                         folder.save(path, vars(history), ((str(n), each) for n, each in enumerate(arrays)))
         with torch.no_grad():
             for table, rows in (self.base.embeddings, self.tables[0]), (self.base.head, self.tables[-1]):
-                self.base.set_rows(table, self.new, rows.coordinates() @ rows.basis)
+                self.base.set_rows(table, self.trained, rows.coordinates() @ rows.basis)
         return history
 
     def step(self) -> float:
         """Learn from one batch, and give its cross-entropy."""
-        base, new, history, count = self.base, self.new, self.history, self.batch_windows
+        base, history, count = self.base, self.history, self.batch_windows
         if (number := history.steps // ROUND_STEPS) != self._round:
             self._round, size = number, max(START_WINDOWS, 2 * count)
             self._look_at_ordinary(number * size, size)
         random = np.random.default_rng([self.options.seed, history.steps, 1])
         windows = self.text.windows(history.steps * count, count, self.length, self.options.seed)
-        ids, targets = windows[:, :-1].to(base.device), windows[:, 1:].flatten().to(base.device)
+        ids, places = self.text.inputs(windows).to(base.device), windows.flatten()
+        targets = torch.cat([self.text.ids[places, None], self.text.alternatives(places, ALTERNATIVES)], 1)
+        targets = targets.to(base.device)
         coordinates = [rows.coordinates() for rows in self.tables]
-        inputs = functional.embedding((ids - new.start).clamp(min=0), coordinates[0]) @ self.tables[0].basis
+        inputs = functional.embedding(self._rows[ids].clamp(min=0), coordinates[0]) @ self.tables[0].basis
         embedded = self._embedded(ids, inputs)
         embedded.register_hook(_clipped)
         hidden = base.hidden_states(embedded)
 
-        def new_logits(states: Tensor) -> Tensor:
-            return base.finished(states @ self.tables[-1].basis.T @ coordinates[-1].T, new)
+        def trained_logits(states: Tensor) -> Tensor:
+            return base.finished(states @ self.tables[-1].basis.T @ coordinates[-1].T, self.trained)
 
-        chances = self._chances.index_fill(0, targets[targets < new.start], 1)
-        draws = torch.from_numpy(random.random(new.start, np.float32)).to(base.device)
+        chances = self._chances.index_fill(0, targets[targets != NONE], 1).index_fill(0, self.trained, 0)
+        draws = torch.from_numpy(random.random(self.size, np.float32)).to(base.device)
         sampled = (draws < chances).nonzero()[:, 0]
-        logits = torch.cat([base.logits(hidden, sampled) - chances[sampled].log(), new_logits(hidden)], 1)
-        columns = torch.searchsorted(sampled, targets) + (targets - new.start).clamp(min=0)
-        loss = functional.cross_entropy(logits, columns)
+        logits = torch.cat([trained_logits(hidden), base.logits(hidden, sampled) - chances[sampled].log()], 1)
+        columns = self._rows.index_copy(
+            0, sampled, torch.arange(len(sampled)).to(sampled) + len(self.trained)
+        )
+        losses = -logits.log_softmax(1).gather(1, columns[targets])
+        loss = smoothed_loss(losses, targets, 1 - (1 - LAST_SMOOTHING) * self.done)
 
-        some = torch.from_numpy(random.integers(len(self._ordinary_sums), size=len(targets) // 2 + 1))
-        taken = new_logits(self._ordinary_states[some]).logsumexp(1) - self._ordinary_sums[some]
+        some = torch.from_numpy(random.integers(len(self._ordinary_sums), size=len(places) // 2 + 1))
+        taken = trained_logits(self._ordinary_states[some]).logsumexp(1) - self._ordinary_sums[some]
         (loss + ORDINARY_WEIGHT * functional.softplus(taken).mean()).backward()
         self._update()
-        history.steps, history.tokens = history.steps + 1, history.tokens + len(targets)
+        history.steps, history.tokens = history.steps + 1, history.tokens + len(places)
         if history.steps % ROUND_STEPS == 0:
-            self._chances = self._chances_of_old_rows(base.logits(hidden.detach()[:512], self.old))
-        return loss.item()
+            self._chances = self._chances_of_frozen_rows(self._frozen_logits(hidden.detach()[:512]))
+        return losses[:, 0].mean().item()
 
     @torch.no_grad()
     def _update(self) -> None:
@@ -211,9 +211,10 @@ class RowTrainer:
                 f"Training diverged at step {step + 1:,}. Give an --lr below {self.options.lr:g}."
             )
         rate = self.options.lr * min((step + 1) / WARM_UP_STEPS, 1 - self.done)
-        rate /= math.sqrt(max(1, step / STEADY_STEPS))
-        self._adam.param_groups[0]["lr"] = rate
+        for group in self._adam.param_groups:
+            group["lr"] = rate / math.sqrt(max(1, step / group["steady"]))
         self._adam.step()
+        rate /= math.sqrt(max(1, step / STEADY_STEPS))
         for rows, momentum in zip(self.tables, self._momenta, strict=True):
             gradient = rows.weights.grad
             assert gradient is not None
@@ -245,13 +246,29 @@ class RowTrainer:
         options, batch = self.options, [self.batch_windows, self.length]
         return [
             digest.hexdigest(),
-            self.new.stop,
+            self.trained.tolist(),
             batch,
             self.tokens,
             options.seconds,
             options.lr,
             options.seed,
         ]
+
+
+def smoothed_loss(losses: Tensor, targets: Tensor, strength: float) -> Tensor:
+    """The mean loss of the targets in the first column, smoothed towards the alternatives in the others.
+
+    Those teach many rows at each position, but only what an n-gram model knows. So their weight follows the
+    share that such a model has in its best mixture with this one, which is found by EM.
+    """
+    is_given = targets[:, 1:] != NONE
+    given = is_given.sum(1)
+    own, others = losses[:, 0], (losses[:, 1:] * is_given).sum(1) / given.clamp(min=1)
+    by_ngram = (targets[:, 1:] == targets[:, :1]).sum(1) / given.clamp(min=1)
+    by_model, share = (-own.detach()).exp().clamp(min=1e-30), own.new_tensor(0.5)
+    for _ in range(MIXING_ROUNDS):
+        share = (share * by_ngram / (torch.lerp(by_model, by_ngram, share) + 1e-30)).mean()
+    return torch.lerp(own, others, strength * (2 * share).clamp(max=1) * (given > 0)).mean()
 
 
 def _clipped(gradient: Tensor) -> Tensor:
