@@ -3,9 +3,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.functional import cross_entropy, gelu
+from torch.nn.functional import cross_entropy, gelu, scaled_dot_product_attention
 
-from fewtok.learn.models.attention import PackedAttention, PaddedAttention
+from fewtok.learn.models import cpu_kernels
+from fewtok.learn.models.attention import KernelAttention, PackedAttention, PaddedAttention
 from fewtok.learn.models.head import Head
 from fewtok.learn.models.transformer import Transformer, normalise
 
@@ -49,13 +50,34 @@ def test_packed_sequences_equal_each_one_alone(lengths):
         torch.testing.assert_close(model(x, layout, wanted), expected[wanted], atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("classes", [7, 100_000])  # the second takes several chunks
-def test_the_fused_loss_has_the_value_and_gradients_of_cross_entropy(classes):
+@settings(max_examples=20)
+@given(
+    st.lists(st.integers(0, 40), min_size=1, max_size=5).filter(any), st.booleans(), st.sampled_from([1, 9])
+)
+def test_the_kernels_attend_as_pytorch_does(lengths, causal, size):
+    torch.manual_seed(0)
+    projected = (size * torch.randn(sum(lengths), 3, 2, 32)).requires_grad_()
+    sequences = (part.permute(1, 2, 0, 3) for part in projected.double().split(lengths))
+    parts = [scaled_dot_product_attention(*each, is_causal=causal).transpose(0, 1) for each in sequences]
+    theirs = torch.cat(parts).flatten(1).float()
+    ours, by = (
+        KernelAttention.of(np.array(lengths), causal=causal).attend(0, projected),
+        torch.randn_like(theirs),
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-5 * size**3, rtol=0)
+    gradients = (torch.autograd.grad(attended, projected, by) for attended in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-5 * size**3, rtol=0)
+
+
+@pytest.mark.parametrize("threads", [0, 1000], ids=["PyTorch", "kernel"])
+@pytest.mark.parametrize("classes", [7, 10_000])  # the second takes several chunks
+def test_the_fused_loss_has_the_value_and_gradients_of_cross_entropy(classes, threads, monkeypatch):
+    monkeypatch.setattr(cpu_kernels, "MAX_THREADS", threads)
     torch.manual_seed(0)
     head, features, targets = (
         Head(4, classes),
-        torch.randn(90, 4, requires_grad=True),
-        torch.randint(7, (90,)),
+        torch.randn(150, 4, requires_grad=True),
+        torch.randint(7, (150,)),
     )
     for weight in head.parameters():
         torch.nn.init.normal_(weight)

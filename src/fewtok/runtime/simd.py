@@ -4,6 +4,7 @@ Lanes hold float32, int32 (which wraps) or truth values. `+ - * /`, `<` and `>` 
 number stands for sixteen copies of itself. LLVM maps them to the vector unit of the processor at hand.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -101,6 +102,55 @@ def least(builder: Any, left: Any, right: Any) -> Any:
 @typed_operation(_alike)
 def most(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(_less(builder, right, left), left, right)
+
+
+@typed_operation(lambda _: (_FLOATS, _FLOATS))
+def floats(_: Any, value: Any) -> Any:
+    """A number, in every lane."""
+    return value
+
+
+def _multiply_add(builder: Any, *values: Any) -> Any:
+    return call_llvm(builder, f"llvm.fmuladd.v{WIDTH}f32", _FLOATS.vector, *values)
+
+
+@typed_operation(lambda *_: (_FLOATS,) * 4)
+def multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    return _multiply_add(builder, left, right, addend)
+
+
+@typed_operation(lambda _: (_FLOATS, _FLOATS))
+def exp(builder: Any, value: Any) -> Any:
+    """For values up to 80, as 2^n times a polynomial. Below -60 it is zero, so that nothing is denormal."""
+
+    def lanes(number: float) -> Any:
+        return ir.Constant(_FLOATS.vector, [number] * WIDTH)
+
+    magic = lanes(1.5 * 2**23 + 127)  # adding it rounds to a whole number, and leaves 2^n's exponent bits
+    rounded = _multiply_add(builder, value, lanes(1 / math.log(2)), magic)
+    rest, series = _multiply_add(builder, builder.fsub(rounded, magic), lanes(-math.log(2)), value), lanes(0)
+    for power in range(6, -1, -1):
+        series = _multiply_add(builder, series, rest, lanes(1 / math.factorial(power)))
+    scale = builder.shl(builder.bitcast(rounded, _INTS.vector), _indices([23] * WIDTH))
+    result = builder.fmul(series, builder.bitcast(scale, _FLOATS.vector))
+    return builder.select(_less(builder, value, lanes(-60)), lanes(0), result)
+
+
+def _reduced(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for shift in (8, 4, 2, 1):
+        others = _indices(lane ^ shift for lane in range(WIDTH))
+        value = combine(value, builder.shuffle_vector(value, value, others))
+    return builder.extract_element(value, I32(0))
+
+
+@typed_operation(lambda _: (types.float32, _FLOATS))
+def total(builder: Any, value: Any) -> Any:
+    return _reduced(builder, value, builder.fadd)
+
+
+@typed_operation(lambda _: (types.float32, _FLOATS))
+def highest(builder: Any, value: Any) -> Any:
+    return _reduced(builder, value, lambda a, b: builder.select(_less(builder, b, a), a, b))
 
 
 @typed_operation(lambda _, value: (value, _TRUTHS, value))

@@ -12,8 +12,10 @@ from torch.nn.attention.varlen import varlen_attn
 from torch.nn.functional import scaled_dot_product_attention
 
 from fewtok.learn.device import has_bfloat16
+from fewtok.learn.models.cpu_kernels import MAX_LENGTH, FlatAttention, has_kernels
 from fewtok.runtime.arrays import Array, offsets_of
 from fewtok.runtime.kernels import kernel
+from fewtok.runtime.simd import WIDTH
 
 
 def indices(values: Array, device: torch.device) -> Tensor:
@@ -40,10 +42,23 @@ class Attention(Protocol):
 
 
 def causal_attention(lengths: Array, head_size: int, device: torch.device) -> Attention:
+    if _suits_kernels(lengths, head_size, device):
+        return KernelAttention.of(lengths, causal=True)
     if not (has_flash_attention(head_size, device) and torch.is_autocast_enabled(device.type)):
         return PaddedAttention(lengths, device)
     positions, offsets = indices(positions_in(lengths), device), indices(offsets_of(lengths), device)
     return VarlenAttention(positions, offsets.int(), int(lengths.max()))
+
+
+def word_attention(lengths: Array, head_size: int, device: torch.device, *, causal: bool) -> Attention:
+    """For very many, very short sequences."""
+    if _suits_kernels(lengths, head_size, device):
+        return KernelAttention.of(lengths, causal=causal)
+    return PackedAttention(lengths, device, causal=causal)
+
+
+def _suits_kernels(lengths: Array, head_size: int, device: torch.device) -> bool:
+    return has_kernels(device) and head_size % WIDTH == 0 and lengths.max() <= MAX_LENGTH
 
 
 def has_flash_attention(head_size: int, device: torch.device) -> bool:
@@ -63,6 +78,22 @@ class VarlenAttention(NamedTuple):
         attended = varlen_attn(query, key, value, *sizes, window_size=(-1, 0))
         assert isinstance(attended, Tensor)
         return attended.flatten(1)
+
+
+class KernelAttention(NamedTuple):
+    """Our own kernels, which take the flat tensor as it is too."""
+
+    positions: Tensor
+    offsets: Array
+    causal: bool
+
+    @classmethod
+    def of(cls, lengths: Array, *, causal: bool) -> "KernelAttention":
+        return cls(torch.from_numpy(positions_in(lengths)), offsets_of(lengths), causal)
+
+    def attend(self, layer: int, projected: Tensor) -> Tensor:
+        attended: Tensor = FlatAttention.apply(projected, self.offsets, self.causal)
+        return attended.to(projected.dtype)
 
 
 class PaddedAttention:

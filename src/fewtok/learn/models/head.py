@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, pad
 
 from fewtok.learn.device import compiled
+from fewtok.learn.models.cpu_kernels import has_kernels, softmax_in_place
+from fewtok.runtime.simd import WIDTH
 
 Sampler = Callable[[Tensor], Tensor]  # from logits [rows, classes] to one class for each row
 
@@ -54,8 +56,8 @@ class Head(nn.Module):
             return self.nats(features, targets).sum()
         weight: Tensor = self.weight
         bias: Tensor = self.bias
-        # Tensor cores are several times slower on a size such as 50,257.
-        if self.compiles and (spare := -len(bias) % 64):
+        # Tensor cores are several times slower on a size such as 50,257, and our kernel takes whole vectors.
+        if spare := -len(bias) % (64 if self.compiles else WIDTH):
             weight, bias = pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=-1e4)
         of_chunk = compiled(_fusable_loss) if self.compiles else _loss_in_place
         return _SummedLoss.apply(features, weight, bias, targets, of_chunk)
@@ -65,19 +67,22 @@ class Head(nn.Module):
 
 
 def _chunks(rows: int, weight: Tensor) -> Iterator[slice]:
-    # On a CPU, malloc reuses blocks of 16 MB, and maps fresh pages for every much larger one.
-    step = max(16, (1 << (22 if weight.is_cpu else 28)) // len(weight))
+    # On a CPU, a chunk of 4 MB stays in the cache, but under 128 rows the products slow down.
+    step = max(128, (1 << (20 if weight.is_cpu else 28)) // len(weight))
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
 def _loss_in_place(weight: Tensor, bias: Tensor, features: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
     """The summed loss, and its gradients by the features, the weight and the bias."""
-    logs = linear(features, weight, bias).float().log_softmax(1)
-    hits = torch.arange(len(logs), device=logs.device), targets
-    total = -logs[hits].sum()
-    errors = logs.exp_()
+    errors = linear(features, weight).float()
+    if has_kernels(errors.device):
+        softmax_in_place(errors, bias)
+    else:
+        torch.softmax(errors.add_(bias), 1, out=errors)
+    hits = torch.arange(len(errors), device=errors.device), targets
+    total = -errors[hits].clamp_(min=torch.finfo(errors.dtype).tiny).log_().sum()
     errors[hits] -= 1
-    return total, errors @ weight, errors.T @ features, errors.sum(0)
+    return total, errors @ weight, (features.T @ errors).T, errors.sum(0)
 
 
 def _fusable_loss(weight: Tensor, bias: Tensor, features: Tensor, targets: Tensor) -> tuple[Tensor, ...]:

@@ -18,11 +18,11 @@ from fewtok.corpus.encodings import utf8_rows
 from fewtok.learn.device import pick_device
 from fewtok.learn.models.attention import (
     KVCache,
-    PackedAttention,
     PaddedAttention,
     causal_attention,
     indices,
     positions_in,
+    word_attention,
 )
 from fewtok.learn.models.head import Head, Sampler, greedy
 from fewtok.learn.models.model import History, LanguageModel, Predictions, tensors_like
@@ -142,7 +142,7 @@ class WordEncoder(_WordModule):
         """[words, vectors, core width], unshifted."""
         slots = self.slots.expand(len(words), -1, -1)
         x, places = self._laid_out(slots, self._embedded(words), words.lengths)
-        rows = PackedAttention(words.lengths + self.vectors, self.device, causal=False)
+        rows = word_attention(words.lengths + self.vectors, self.layers.head_size, self.device, causal=False)
         pooled = self.layers(x, rows, indices(np.flatnonzero(places < self.vectors), self.device))
         return self.widen(pooled).unflatten(0, (-1, self.vectors))
 
@@ -187,7 +187,9 @@ class WordDecoder(_WordModule):
         if states.dim() == 3:
             states = PaddedAttention(words.counts * self.vectors, self.device).unpad(states)
         x, places = self._inputs(self._prefixes(states), words.ids)
-        rows = PackedAttention(words.ids.lengths + self.vectors, self.device, causal=True)
+        rows = word_attention(
+            words.ids.lengths + self.vectors, self.layers.head_size, self.device, causal=True
+        )
         wanted = indices(np.flatnonzero(places >= self.vectors - 1), self.device)
         return self.layers(x, rows, wanted if self.vectors > 1 else None)
 
