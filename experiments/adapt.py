@@ -81,6 +81,7 @@ def main() -> None:
     parser.add_argument("--test-bytes", type=int, default=32_000)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--device")
+    parser.add_argument("--keep", type=Path, help="a folder for the adapted chat models")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewtok.FewtokWarning)
     ordinary, chance = english(args.data)[0], random.Random(0)
@@ -110,8 +111,8 @@ def main() -> None:
             print_row(title, "`adapt`", result.after, base, f"{history.tokens:,} tokens")
             remarks.append(f"{title}: the whole of `adapt` took {seconds:.0f} CPU seconds.")
             if old:
-                result.save(Path(folder, name))
-                same = [a == b for a, b in zip(old, answers(Path(folder, name), prompts), strict=True)]
+                result.save(path := Path(args.keep or folder, name))
+                same = [a == b for a, b in zip(old, answers(path, prompts), strict=True)]
                 chats, right = sum(same[: len(CHATS)]), sum(same[len(CHATS) :])
                 remarks.append(f"As before: {chats} of {len(CHATS)} chats, and {right} of {SUMS} sums.")
     print("", *remarks, sep="\n")

@@ -12,6 +12,7 @@ import torch
 import transformers
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from fewtok.learn.device import has_bfloat16, mixed_precision
 from fewtok.runtime.arrays import Ragged
@@ -68,6 +69,26 @@ class Pretrained:
         with mixed_precision(self.device):
             result = self.model.base_model(inputs_embeds=embedded.to(self.embeddings.dtype), use_cache=False)
         return result.last_hidden_state.flatten(0, 1).float() * self._logit_scale
+
+    def reply_states(self, prompts: list[list[int]], tokens: int, size: int) -> Tensor:
+        """What the head reads while the model adds `tokens` to each prompt, among the first `size` ids."""
+        states = [self.head.new_zeros(0, self.head.shape[1])]
+        if prompts:
+            tokens = min(tokens, self.context // 2)
+            rows = [torch.tensor(ids[tokens - self.context :], device=self.device) for ids in prompts]
+            ids = pad_sequence(rows, batch_first=True, padding_value=-1, padding_side="left")
+            head, barred = self.model.get_output_embeddings(), [*range(size, len(self.head))]
+            with (
+                without_generation_settings(self.model),
+                head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0][:, -1])),
+            ):
+                self.model.generate(
+                    ids.clamp(min=0),
+                    attention_mask=(ids >= 0).long(),
+                    max_new_tokens=tokens,
+                    suppress_tokens=barred,
+                )
+        return torch.cat(states).float() * self._logit_scale
 
     def logits(self, hidden: Tensor, ids: Tensor | slice) -> Tensor:
         return self.finished((hidden.to(self.head.dtype) @ self.head[ids].T).float(), ids)
@@ -155,15 +176,20 @@ def _renumbered(value: Any, new_ids: dict[int, int]) -> Any:
     return [new for old, new in rows if (len(new) == len(old) if isinstance(old, list) else new is not None)]
 
 
-def save_model(model: Any, folder: Path) -> None:
-    # transformers loads generation settings that it refuses to save, such as a temperature without sampling.
+@contextmanager
+def without_generation_settings(model: Any) -> Iterator[None]:
     settings, model.generation_config = model.generation_config, transformers.GenerationConfig()
     try:
-        with _quiet():
-            model.save_pretrained(folder)
+        yield
     finally:
         model.generation_config = settings
-    settings.to_json_file(folder / GENERATION_CONFIG)
+
+
+def save_model(model: Any, folder: Path) -> None:
+    # transformers loads generation settings that it refuses to save, such as a temperature without sampling.
+    with without_generation_settings(model), _quiet():
+        model.save_pretrained(folder)
+    model.generation_config.to_json_file(folder / GENERATION_CONFIG)
     for file in folder.glob("*.safetensors"):  # they come readable by their owner alone
         shutil.copymode(folder / CONFIG, file)
 
@@ -175,6 +201,8 @@ def _load(spec: str) -> Any:
             f"{spec} has no {WEIGHTS}, and pickled weights are never loaded. Convert them with transformers: "
             "AutoModelForCausalLM.from_pretrained(...).save_pretrained(FOLDER)."
         )
+    if (folder / GENERATION_CONFIG).is_file():  # transformers would drop a broken one without a word
+        read_json(folder / GENERATION_CONFIG, "Mend it, or remove it.")
     safe = {"trust_remote_code": False, "local_files_only": True}
     try:
         with _quiet():

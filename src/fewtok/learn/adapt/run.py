@@ -8,6 +8,7 @@ import torch
 
 from fewtok.corpus import Corpus, ReadOptions
 from fewtok.corpus.sources import source_of_texts
+from fewtok.learn.adapt.chats import REPLY_TOKENS, chat_prompts
 from fewtok.learn.adapt.options import AdaptOptions
 from fewtok.learn.adapt.pretrained import Pretrained
 from fewtok.learn.adapt.result import FOLDER, Adapted
@@ -89,7 +90,8 @@ def _adapted(options: AdaptOptions, device: torch.device, checkpoints: Folder | 
         displaced = displaced_ids(kept, parts, stream.ids.numpy(), usual_stream.ids.numpy())
         trained = torch.from_numpy(np.append(displaced, np.arange(kept.vocab_size, tokenizer.vocab_size)))
         parts = Ragged.joined([Ragged(displaced, np.arange(len(displaced) + 1)), parts])
-        trainer = RowTrainer(base, trained, parts, stream, usual_stream, options)
+        replies = base.reply_states(chat_prompts(kept, ordinary), REPLY_TOKENS, kept.vocab_size)
+        trainer = RowTrainer(base, trained, parts, stream, usual_stream, replies, options)
     history = trainer.train(checkpoints)
     after = scores(base, tokenizer, held_out, options.test_bytes, "Scoring the result")
     dropped = original.vocab_size - kept.vocab_size

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import transformers
 from torch.nn import functional
 
 from fewtok.corpus import Corpus
-from fewtok.learn.adapt.pretrained import Pretrained
+from fewtok.learn.adapt.pretrained import Pretrained, without_generation_settings
 from fewtok.learn.models.text_segmentation import cut_passages, hash_rows
 from fewtok.learn.passages import Passages, sample
 from fewtok.runtime import progress
@@ -91,13 +90,10 @@ def scores(
 def _tokens_per_second(base: Pretrained, start: int) -> float:
     """Of greedy decoding of one sequence, which the model's own settings neither stop nor slow."""
     model, prompt = base.model, torch.tensor([[start]], device=base.device)
-    settings, model.generation_config = model.generation_config, transformers.GenerationConfig()
-    try:
+    with without_generation_settings(model):
         rates, tokens = [], min(TIMED_TOKENS, base.context - 1)
         for _ in range(TIMED_RUNS):
             started = time.perf_counter()
             ids = model.generate(prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=tokens).cpu()
             rates.append((ids.shape[1] - 1) / (time.perf_counter() - started))
-        return max(rates)
-    finally:
-        model.generation_config = settings
+    return max(rates)

@@ -24,6 +24,7 @@ MAX_EPOCHS = 3
 START_WINDOWS = 8  # of each text, for the start
 ROUND_STEPS = 32  # between two looks at fresh ordinary text and at all of the old head
 ORDINARY_WEIGHT = 4
+REPLY_MARGIN = 8  # nats; the replies are few, so they must keep the trained tokens away from others too
 LIKELY_ROWS, OTHER_ROWS = 512, 256  # of the old head in a step: by probability and by count each; uniformly
 MAX_GRADIENT = 2  # at one position, times the median; some models give a few that are 100 times larger
 WARM_UP_STEPS = 3
@@ -57,9 +58,13 @@ class RowTrainer:
         parts: Ragged,
         text: TokenStream,
         ordinary: TokenStream,
+        replies: Tensor,
         options: AdaptOptions,
     ) -> None:
-        """The `trained` ids ascend to the last id. `base` has their mean rows, and `parts` their old ids."""
+        """The `trained` ids ascend to the last id. `base` has their mean rows, and `parts` their old ids.
+
+        `replies` has hidden states from the base's own replies in chats, or no rows.
+        """
         self.base, self.text, self.ordinary, self.options = base, text, ordinary, options
         self.trained, self.size = trained.to(base.device), int(trained[-1]) + 1
         self._rows = torch.full((self.size,), NONE, device=base.device)  # each id's, among the trained
@@ -71,6 +76,7 @@ class RowTrainer:
         self.tokens = MAX_EPOCHS * len(text.ids) if options.train_tokens is None else options.train_tokens
         self._counts = torch.bincount(text.ids, minlength=self.size).to(base.device) + 0.1
         self._look_at_ordinary(0, START_WINDOWS)
+        self._replies, self._reply_sums = replies, self._frozen_sums(replies)
         self.tables = self._start(parts)
         groups = [
             {
@@ -102,7 +108,8 @@ class RowTrainer:
         ids = self.text.inputs(self.text.windows(0, START_WINDOWS, self.length, self.options.seed + 1))
         ids = ids.to(base.device)
         hidden = base.hidden_states(self._embedded(ids, inputs[self._rows[ids]]))
-        sample, direction = hidden[1::4], gate(hidden, self._ordinary_states)
+        others = torch.cat([self._ordinary_states, self._replies])
+        sample, direction = hidden[1::4], gate(hidden, others)
         frozen, products = self._frozen_logits(sample), sample @ head.T
         gated = (sample @ direction)[:, None]
         offsets = frequency_offsets(
@@ -112,7 +119,7 @@ class RowTrainer:
         )
         self._chances = self._chances_of_frozen_rows(frozen)
         features = neighbour_features(self.text.ids, trained.cpu(), self.options.seed).to(base.device)
-        both = torch.cat([hidden, self._ordinary_states])
+        both = torch.cat([hidden, others])
         tables = [Rows(head + offsets[:, None] * direction, features, float(base.head.std()), both)]
         return tables if base.is_tied else [Rows(inputs, features, float(base.embeddings.std())), *tables]
 
@@ -126,8 +133,11 @@ class RowTrainer:
     @torch.no_grad()
     def _look_at_ordinary(self, first: int, count: int) -> None:
         ids = self.ordinary.inputs(self.ordinary.windows(first, count, self.length, self.options.seed))
-        hidden = self._ordinary_states = self.base.hidden_states(self.base.embed(ids.to(self.base.device)))
-        self._ordinary_sums = torch.cat([self._frozen_logits(h).logsumexp(1) for h in hidden.split(256)])
+        self._ordinary_states = self.base.hidden_states(self.base.embed(ids.to(self.base.device)))
+        self._ordinary_sums = self._frozen_sums(self._ordinary_states)
+
+    def _frozen_sums(self, hidden: Tensor) -> Tensor:
+        return torch.cat([self._frozen_logits(part).logsumexp(1) for part in hidden.split(256)])
 
     def _chances_of_frozen_rows(self, logits: Tensor) -> Tensor:
         counts = self._counts.index_fill(0, self.trained, 0)
@@ -187,15 +197,20 @@ class RowTrainer:
         draws = torch.from_numpy(random.random(self.size, np.float32)).to(base.device)
         sampled = (draws < chances).nonzero()[:, 0]
         logits = torch.cat([trained_logits(hidden), base.logits(hidden, sampled) - chances[sampled].log()], 1)
-        columns = self._rows.index_copy(
-            0, sampled, torch.arange(len(sampled)).to(sampled) + len(self.trained)
-        )
-        losses = -logits.log_softmax(1).gather(1, columns[targets])
+        rows = self._rows[targets]
+        columns = torch.where(rows != NONE, rows, len(self.trained) + torch.searchsorted(sampled, targets))
+        losses = -logits.log_softmax(1).gather(1, columns)
         loss = smoothed_loss(losses, targets, 1 - (1 - LAST_SMOOTHING) * self.done)
 
-        some = torch.from_numpy(random.integers(len(self._ordinary_sums), size=len(places) // 2 + 1))
-        taken = trained_logits(self._ordinary_states[some]).logsumexp(1) - self._ordinary_sums[some]
-        (loss + ORDINARY_WEIGHT * functional.softplus(taken).mean()).backward()
+        def harm(states: Tensor, frozen_sums: Tensor, margin: float) -> Tensor:
+            some = torch.from_numpy(random.integers(len(states), size=len(places) // 2 + 1))
+            taken = trained_logits(states[some]).logsumexp(1) - frozen_sums[some]
+            return functional.softplus(taken + margin).mean()
+
+        loss = loss + ORDINARY_WEIGHT * harm(self._ordinary_states, self._ordinary_sums, 0)
+        if len(self._replies):
+            loss = loss + harm(self._replies, self._reply_sums, REPLY_MARGIN)
+        loss.backward()
         self._update()
         history.steps, history.tokens = history.steps + 1, history.tokens + len(places)
         if history.steps % ROUND_STEPS == 0:
@@ -204,7 +219,7 @@ class RowTrainer:
 
     @torch.no_grad()
     def _update(self) -> None:
-        """Adam for the offsets, and Muon for the features' weights, whose gradient is of low rank."""
+        """AdamW for the offsets, and Muon for the features' weights, whose gradient is of low rank."""
         step, weights = self.history.steps, [weight for rows in self.tables for weight in rows.parameters()]
         if not nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
             raise InputError(
