@@ -1,4 +1,4 @@
-"""How fast `evaluate` trains each model, and on a GPU what compiling and CUDA graphs gain.
+"""How fast `evaluate` trains each model, and what our kernels, compiling and CUDA graphs gain.
 
     python -m benchmarks.learning_throughput [-t TOKENIZER ...] [--preset d8] [--profile]
 
@@ -22,18 +22,22 @@ from fewtok.corpus import Corpus
 from fewtok.learn import ModelSettings
 from fewtok.learn.device import has_bfloat16, pick_device, torch_threads
 from fewtok.learn.experiment import ModelPlan, open_model_specs
-from fewtok.learn.models import train_step
+from fewtok.learn.models import cpu_kernels, train_step
 from fewtok.learn.models.training import ModelTrainer, Run, seeded
 from fewtok.learn.passages import TrainingText
 from fewtok.runtime.arrays import Ragged
 
 MODELS = ["bytes", "word-pooled", "word-pooled:paper"]
 WARM_RUNS, TIMED_RUNS = 2, 3
-# What each way takes from `train_step`.
-WAYS = {
-    "Uncompiled": {"MAX_GRAPHED_SIZE": 0, "has_bfloat16": lambda _: False},
-    "Compiled": {"MAX_GRAPHED_SIZE": 0},
-    "Default": {"MAX_GRAPHED_SIZE": train_step.MAX_GRAPHED_SIZE},
+# Each way changes some names in a module.
+GPU_WAYS = {
+    "Uncompiled": (train_step, {"MAX_GRAPHED_SIZE": 0, "has_bfloat16": lambda _: False}),
+    "Compiled": (train_step, {"MAX_GRAPHED_SIZE": 0}),
+    "Default": (train_step, {"MAX_GRAPHED_SIZE": train_step.MAX_GRAPHED_SIZE}),
+}
+CPU_WAYS = {
+    "PyTorch alone": (cpu_kernels, {"MAX_THREADS": 0}),
+    "Default": (cpu_kernels, {"MAX_THREADS": cpu_kernels.MAX_THREADS}),
 }
 
 
@@ -83,11 +87,11 @@ def main() -> None:
     batches = list(text.batches(settings.batch_bytes, 0, range(steps), steps))
     size, device = sum(len(batch.values) for batch in batches), pick_device(arguments.device)
     run, rows = Run(100 * steps, settings.learning_rates[0], 0), []
-    ways = WAYS if has_bfloat16(device) else {"Default": WAYS["Default"]}
+    ways = GPU_WAYS if has_bfloat16(device) else CPU_WAYS
     for name, spec in open_model_specs(arguments.models or MODELS).items():
         plan, speeds = ModelPlan.of(name, spec, text, settings, device), []
-        for changed in ways.values():
-            with torch_threads(arguments.threads), patch.multiple(train_step, **changed):
+        for module, changed in ways.values():
+            with torch_threads(arguments.threads), patch.multiple(module, **changed):
                 trainer = ModelTrainer(seeded(plan.build, 0, device), run)
                 timed = functools.partial(seconds, trainer, batches)
                 times = [timed() for _ in range(WARM_RUNS + TIMED_RUNS)]

@@ -37,16 +37,16 @@ class FlatAttention(torch.autograd.Function):
         ctx.save_for_backward(projected := projected.float().contiguous())
         ctx.layout = offsets, causal
         attended = projected.new_empty(len(projected), projected[0, 0].numel())
-        _attend(projected.detach().numpy(), *ctx.layout, *_scratch(projected, offsets), attended.numpy())
+        _attend(projected.detach().numpy(), offsets, causal, *_scratch(projected, offsets), attended.numpy())
         return attended
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_attended: Tensor) -> tuple[Tensor, None, None]:
-        (projected,) = ctx.saved_tensors
-        scratch, by_projected = _scratch(projected, ctx.layout[0]), torch.empty_like(projected)
+        (projected,), (offsets, causal) = ctx.saved_tensors, ctx.layout
+        scratch, by_projected = _scratch(projected, offsets), torch.empty_like(projected)
         gradients = by_attended.contiguous().numpy(), by_projected.numpy()
-        _attend_backward(projected.detach().numpy(), *ctx.layout, *scratch, *gradients)
+        _attend_backward(projected.detach().numpy(), offsets, causal, *scratch, *gradients)
         return by_projected, None, None
 
 
@@ -131,7 +131,7 @@ def _pairs(square: Pointer, left: Any, right: Any, tiles: Array, shape: Any) -> 
 
 
 @subroutine
-def _mix(out: Any, square: Pointer, right: Any, shape: Any, transposed: bool) -> None:
+def _mix(out: Any, square: Pointer, right: Any, shape: Any, transposed: np.bool_) -> None:
     """`out = square @ right`, or `square.T @ right`."""
     (target, out_step), (source, step), (length, size, causal) = out, right, shape
     side = _padded(length)
