@@ -10,7 +10,7 @@ from small_tokenizers import tiny
 from fewtok import compare
 from fewtok.cli.commands.tokenizer import print_comparison
 from fewtok.corpus import Corpus
-from fewtok.measure.compare import batches, metrics, sample
+from fewtok.measure.compare import batches, bigrams, metrics, sample
 from fewtok.measure.compare.result import finding, remarks
 from fewtok.runtime.errors import FewtokWarning, InputError
 from fewtok.runtime.messages import percent, short_names
@@ -38,6 +38,7 @@ def test_results_depend_on_the_seed_but_not_on_order_or_batches(tmp_path, monkey
 def test_memory_is_flat_at_ten_times_the_corpus(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_DOCUMENTS", 500)
     monkeypatch.setattr(sample, "MAX_PASSAGES", 128)
+    monkeypatch.setattr(bigrams, "SAMPLE_BYTES", 2_000)
     tokenizer, page, held = tiny(), " ".join(sentences(2)), []
 
     def texts():

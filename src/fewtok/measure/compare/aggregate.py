@@ -10,6 +10,7 @@ import numpy as np
 from fewtok.corpus import ReadStats
 from fewtok.measure.bootstrap import interval, ratio
 from fewtok.measure.compare import fairness, metrics
+from fewtok.measure.compare.bigrams import bigram_bits_per_byte
 from fewtok.measure.compare.metrics import BARELY_SEEN, METRICS, Columns, CorpusSums
 from fewtok.measure.compare.report import comparison_page
 from fewtok.measure.compare.result import ComparisonData, Difference, Overlap, ShownPassage
@@ -55,6 +56,11 @@ def aggregate(run: Measurements, options: CompareOptions, started: float) -> Com
     working = [stats for stats in run.tokenizers if stats.error is None]
     alignment = fairness.align(names, reference, run.text.segments.rows(), corpus.documents[1:])
     rows = {stats.name: _rows(stats, working[0], run, corpus, alignment) for stats in working}
+    bits = bigram_bits_per_byte(
+        [stats.bigrams for stats in working], [len(stats.counts) for stats in working]
+    )
+    for stats, per_byte in zip(working, bits, strict=True):
+        rows[stats.name][0]["bigram_bits_per_byte"] = per_byte and per_byte * run.alphabet.width
     sizes = _records(corpus.totals | {"sampled_passages": np.array([len(row) for row in run.sample])})
     groups = [
         {"name": name, **sizes[1 + g]}

@@ -31,6 +31,9 @@ TOPICS: dict[str, tuple[Metric, ...]] = {
                "Tokens over lines, blank ones included", text_only=True),
         Metric("fertility", "Fertility", _THREE, "low",
                "Tokens per word between spaces; meaningless for scripts without spaces", text_only=True),
+        Metric("bigram_bits_per_byte", "Bigram bits per byte", _THREE, "low",
+               "On sampled documents, under a bigram model of others; a guide to how well a small model "
+               "learns, between vocabularies of one size", per_group=False),
     ),
     FAIRNESS: (
         Metric("cost", "Cost", "{:.2f}×", "low", "Tokens over the reference's, for the same content"),
@@ -103,6 +106,7 @@ def topics_in(unit: str) -> dict[str, tuple[Metric, ...]]:
     units = f"{unit.title()}s"
     changes = {
         "bytes_per_token": (f"{units} per token", f"{units} over tokens"),
+        "bigram_bits_per_byte": (f"Bigram bits per {unit}", METRICS["bigram_bits_per_byte"].meaning),
         "context_bytes": (f"{units} per context", f"{units} that fill one context window"),
         "megabytes_per_second": (f"Encoding, M{unit}/s", METRICS["megabytes_per_second"].meaning),
     }

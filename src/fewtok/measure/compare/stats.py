@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtok.measure.bootstrap import BUCKETS, GroupTable, buckets_of
 from fewtok.measure.compare.batches import Batch
+from fewtok.measure.compare.bigrams import BigramSample
 from fewtok.measure.compare.kernels import CUT_CODES, TOKEN_USES, GroupCounts, IdScanner, count_text
 from fewtok.redaction.excerpts import Quote, redact
 from fewtok.runtime.arrays import Array, Ragged
@@ -50,6 +51,7 @@ class TokenizerStats:
         self.fits_context = GroupTable(1)
         self.lengths = GroupTable(len(LENGTH_BINS))
         self.number_cuts = GroupTable(CUT_CODES)
+        self.bigrams = BigramSample()
         self._scanner = IdScanner(tokenizer.vocabulary)
 
     @contextmanager
@@ -70,6 +72,7 @@ class TokenizerStats:
         scanned = self._scanner.scan(ids, groups, self.counts, self.number_cuts.rows(groups))
         for column, uses in enumerate(scanned):
             self.uses.add(groups, np.full_like(groups, column), uses)
+        self.bigrams.add(batch, ids)
         if self.group_counts:
             self.group_counts.add(ids, groups)
         if self.loss is None:
