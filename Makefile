@@ -36,7 +36,7 @@ bench: .venv/bench.ready
 # With REHEARSE=1 they are small, and run on a CPU.
 GPU_PYTHON = PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 GPU_RESULTS = build/$(if $(REHEARSE),rehearsal,gpu)
-STUDY = $(GPU_PYTHON) -m experiments.equal_compute --results $(GPU_RESULTS) $(if $(REHEARSE),--rehearse)
+STUDY = $(GPU_PYTHON) -m experiments.equal_compute --plan $(if $(REHEARSE),rehearsal,gpu)
 GPU_TESTS = tests/learn/test_train_step.py tests/training/convex/test_devices.py tests/training/convex/test_tensors.py
 GPU_TESTS += tests/learn/test_adapt.py
 ADAPT_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct

@@ -2,7 +2,6 @@
 
     python -m experiments.phrases tokens [--sources NAME ...]
     python -m experiments.phrases speed [--runs 3]
-    python -m experiments.phrases learning [--preset tiny]
 
 BPE has the nanochat split. For a held-out source, both train on the other sources alone.
 """
@@ -79,35 +78,17 @@ def speed(corpus: Path, size: int, runs: int) -> None:
     print(f"\nAutoTokenizer gives the same ids for {same:,} of {len(theirs):,} documents.")
 
 
-def learning(corpus: Path, size: int, preset: str) -> None:
-    from experiments.learning_shared import Split, method, table
-    from fewtok.learn import ModelSettings, evaluate
-    from fewtok.learn.evaluation.result import SCORES
-
-    with tempfile.TemporaryDirectory() as folder:
-        split = Split.of(corpus, Path(folder))
-        models = {name: Path(folder, name) for name in ("words", "phrases")}
-        for name, path in models.items():
-            _train(split.train, vocab_size=size, phrases=name == "phrases").save(path)
-        settings = ModelSettings.of(preset, seeds=3, test_bytes=300_000)
-        result = evaluate(models, split.train, split.test, preset=settings)
-    print(f"{table(result, SCORES)}\n\n{method(result)}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", choices=["tokens", "speed", "learning"])
+    parser.add_argument("table", choices=["tokens", "speed"])
     parser.add_argument("--corpus", default="english")
     parser.add_argument("--vocab-size", type=int, default=32768)
     parser.add_argument("--sources", nargs="*", default=SOURCES)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--preset", default="tiny")
     arguments = parser.parse_args()
     corpus = corpus_path(arguments.corpus)
     if arguments.table == "tokens":
         tokens(corpus, arguments.vocab_size, arguments.sources)
-    elif arguments.table == "learning":
-        learning(corpus, arguments.vocab_size, arguments.preset)
     else:
         speed(corpus, arguments.vocab_size, arguments.runs)
 

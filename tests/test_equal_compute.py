@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from experiments.equal_compute.plan import Plan, ranking
+from experiments.equal_compute.plan import PLANS, ranking
 from experiments.equal_compute.runs import Job
-from experiments.equal_compute.scores import bigram_bits
 from experiments.equal_compute.tables import stage_table
 
-JOB = Job("english", 8192, "bpe", 1, 4, 256, 0.75, 65_536, 1e-3, "development")
+JOB = Job("english", 8192, "bpe", 1, 4, 256, 1024, 0.75, 65_536, 1e-3, "development", 10**6)
 
 
 def results(**bits_by_seed):
@@ -29,25 +27,10 @@ def test_settings_are_paired_with_bpe_by_seed():
 
 
 def test_the_test_takes_the_best_of_the_search_with_new_seeds():
-    plan = Plan(("english",), (8192,))
+    plan = PLANS["cpu"]
     rates = {job: {"bits": {"validation": abs(job.rate - 2e-3)}} for job in plan.rates()}
-    search = results(bpe=[1.0], robust=[0.9], det=[0.95], **{"phrases-2%": [1.1], "phrases-10%": [1.2]})
-    jobs = list(plan.test(rates, search))
-    assert {job.setting for job in jobs} == {
-        "bpe",
-        "default",
-        "unconstrained",
-        "phrases",
-        "robust",
-        "phrases-2%",
-        "word-pooled",
-    }
+    jobs = list(plan.test(rates, results(bpe=[1.0], phrases=[0.92], robust=[0.9], bias=[0.95])))
+    tested = ["bpe", "default", "unconstrained", "portable", "phrases", "robust", "word-pooled"]
+    assert [job.setting for job in jobs] == tested * plan.seeds
     assert {job.rate for job in jobs} == {2e-3}
     assert not {job.seed for job in jobs} & {job.seed for job in plan.search(rates)}
-
-
-@pytest.mark.parametrize("context", range(6))
-def test_the_bigram_model_is_a_distribution(context):
-    train = np.random.default_rng(0).integers(5, size=30)
-    chances = [2 ** -bigram_bits(train, np.array([context, token]), 6) for token in range(6)]
-    assert sum(chances) == pytest.approx(1)

@@ -9,7 +9,6 @@ from pathlib import Path
 from fewtok.corpus import Corpus, Document
 from fewtok.runtime.outputs import atomic_file
 
-CORPORA = ("english", "code", "multilingual")
 PARTS = ("train", "development", "test", "unrelated")
 DEVELOPMENT_SHARE, TEST_SHARE = 0.06, 0.08
 

@@ -21,8 +21,8 @@ from fewtok.learn.experiment import Experiment, ModelPlan, ModelSpec
 from fewtok.learn.models.training import Diverged, Run
 from fewtok.learn.passages import Passages, TrainingText, sample
 
-CONTEXT, HEAD_SIZE = 1024, 64
-HELD_OUT_BYTES, VALIDATION_BYTES = 4_000_000, 200_000
+MAX_HEAD_SIZE = 64
+VALIDATION_BYTES = 100_000
 BASELINE = "bpe"
 
 
@@ -34,21 +34,24 @@ class Job:
     seed: int
     depth: int
     width: int
+    context: int
     share: float  # of the training text, which BPE reads
     batch: int  # BPE's bytes in a step
     rate: float
     scored: str  # the held-out parts, with commas between
+    scored_bytes: int  # of each
 
 
 @functools.cache
-def held_out(folder: Path, corpus: str, part: str) -> Passages:
-    return sample(Corpus(part_path(folder, corpus, part)), CONTEXT, HELD_OUT_BYTES, what=part)
+def held_out(folder: Path, corpus: str, part: str, context: int) -> Passages:
+    return sample(Corpus(part_path(folder, corpus, part)), context, 1e12, what=part)
 
 
 @functools.cache
-def training_text(folder: Path, corpus: str) -> TrainingText:
-    keys = np.sort(np.concatenate([held_out(folder, corpus, p).keys for p in ("development", "test")]))
-    whole = sample(Corpus(part_path(folder, corpus, "train")), CONTEXT, 1e12, what="training", avoid=keys)
+def training_text(folder: Path, corpus: str, context: int) -> TrainingText:
+    held = (held_out(folder, corpus, part, context) for part in ("development", "test"))
+    keys = np.sort(np.concatenate([passages.keys for passages in held]))
+    whole = sample(Corpus(part_path(folder, corpus, "train")), context, 1e12, what="training", avoid=keys)
     return TrainingText.split(whole, ModelSettings.of(validation_bytes=VALIDATION_BYTES))
 
 
@@ -57,27 +60,27 @@ def _entrant(
     folder: Path, corpus: str, size: int, setting: str, settings: ModelSettings, device: torch.device
 ) -> ModelPlan:
     spec = ModelSpec.of(tokenizer_path(folder, corpus, size, setting) if setting in SETTINGS else setting)
-    return ModelPlan.of(setting, spec, training_text(folder, corpus), settings, device)
+    return ModelPlan.of(setting, spec, training_text(folder, corpus, settings.context), settings, device)
 
 
 def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> Any:
     if time.time() > deadline:
         return None
-    text, device = training_text(folder, job.corpus), pick_device(device_name)
+    text, device = training_text(folder, job.corpus, job.context), pick_device(device_name)
     settings = ModelSettings.of(
         depth=job.depth,
         width=job.width,
-        head_size=HEAD_SIZE,
-        context=CONTEXT,
+        head_size=min(MAX_HEAD_SIZE, job.width // 2),
+        context=job.context,
         batch_bytes=job.batch,
-        pass_bytes=1 << 19 if device.type == "cuda" else 16 * CONTEXT,
+        pass_bytes=1 << 19 if device.type == "cuda" else 1 << 14,
         train_bytes=int(job.share * text.train.size),
     )
     baseline, plan = (
         _entrant(folder, job.corpus, job.size, name, settings, device) for name in (BASELINE, job.setting)
     )
-    # Only a rehearsal is so short that these limits on its scoring apply.
-    text = replace(text, validation=text.validation.head(settings.train_bytes / 16))
+    # So that a short run does not spend its time on its curve.
+    text = replace(text, validation=text.validation.head(settings.train_bytes / 64))
     plan, experiment = plan.at_equal_flops(baseline), Experiment(text, device, None)
     with torch_threads(1):
         try:
@@ -86,13 +89,14 @@ def train(job: Job, folder: Path, device_name: str | None, deadline: float) -> A
             return {"job": asdict(job), "bits": None}
         bits = {"validation": model.history.curve[-1][1]}
         for part in filter(None, job.scored.split(",")):
-            texts = held_out(folder, job.corpus, part).head(settings.train_bytes / 2).texts()
+            texts = held_out(folder, job.corpus, part, job.context).head(job.scored_bytes).texts()
             bits[part] = float(model.bits(texts).sum()) / len(texts.values)
     return {
         "job": asdict(job),
         "bits": {part: round(value, 5) for part, value in bits.items()},
         "curve": [round(value, 4) for _, value in model.history.curve],
         "flops": float(f"{model.history.bytes * plan.flops_per_byte:.4g}"),
+        "bytes": model.history.bytes,
         "epochs": round(experiment.epochs(plan), 3),
         "ids": len(model.units),
         "seconds": round(model.history.seconds, 1),

@@ -7,23 +7,26 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
 from benchmarks.markdown_table import markdown
-from experiments.equal_compute.plan import Plan, against_baseline
+from experiments.equal_compute.plan import against_baseline
 from experiments.equal_compute.runs import BASELINE, Job, read_results
 from experiments.equal_compute.scores import cheap_scores
 
 CONFIDENCE = 0.95
-SCORED_PARTS = {"search": ["development"], "test": ["test", "unrelated"], "scale": ["test"]}
+
+
+def half_width(values: Sequence[float]) -> float:
+    """Of Student's interval for the mean."""
+    return stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * stdev(values) / len(values) ** 0.5
 
 
 def with_interval(values: Sequence[float]) -> str:
-    """The mean, with Student's interval if there are several seeds."""
     if len(values) < 2:
         return f"{values[0]:+.2f}" if values else ""
-    half_width = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * stdev(values) / len(values) ** 0.5
-    return f"{fmean(values):+.2f} ± {half_width:.2f}"
+    return f"{fmean(values):+.2f} ± {half_width(values):.2f}"
 
 
 def stage_table(results: Mapping[Job, Any], part: str) -> str:
@@ -38,24 +41,24 @@ def stage_table(results: Mapping[Job, Any], part: str) -> str:
     return markdown(["Setting", *columns], rows)
 
 
-def predictor_table(plan: Plan, folder: Path, search: Mapping[Job, Any]) -> str:
-    """Spearman's correlation, over the settings, of each cheap score with the models' bits per byte."""
-    percents = defaultdict(list)
-    for job, percent in against_baseline(search, "development").items():
-        percents[job.corpus, job.size, job.setting].append(percent)
-    rows = []
-    for corpus, size in product(plan.corpora, plan.sizes):
-        settings = [setting for setting in plan.settings if percents[corpus, size, setting]]
-        models = [fmean(percents[corpus, size, setting]) for setting in settings]
-        scores = [cheap_scores(folder, corpus, size, setting) for setting in settings]
-        ranks = (stats.spearmanr(models, [each[name] for each in scores]).statistic for name in scores[0])
-        rows.append([f"{corpus}, {size:,} ids", *(f"{rank:.2f}" for rank in ranks)])
-    return markdown(["Corpus", *scores[0]], rows)
+def search_tables(search: Mapping[Job, Any], folder: Path) -> Iterator[str]:
+    """For each corpus and size, the models beside the cheap scores, with Spearman's correlation."""
+    cells = defaultdict(dict)
+    for job, percent in sorted(against_baseline(search, "development").items(), key=lambda item: item[1]):
+        cells[job.corpus, job.size][job.setting] = percent, cheap_scores(folder, job)
+    for (corpus, size), cell in sorted(cells.items()):
+        base = cell[BASELINE][1]
+        rows = np.array(
+            [[percent, *(100 * (scores[n] / base[n] - 1) for n in base)] for percent, scores in cell.values()]
+        )
+        lines = [[name, *(f"{value:+.2f}" for value in row)] for name, row in zip(cell, rows, strict=True)]
+        ranks = (f"{stats.spearmanr(rows[:, 0], column).statistic:.2f}" for column in rows.T[1:])
+        table = markdown(["Setting", "model", *base], [*lines, ["Spearman", "", *ranks]])
+        yield f"## search: {corpus}, {size:,} ids\n\n{table}\n"
 
 
-def tables(plan: Plan, folder: Path, results: Path) -> Iterator[str]:
-    for stage, parts in SCORED_PARTS.items():
+def tables(folder: Path, results: Path) -> Iterator[str]:
+    yield from search_tables(read_results(results / "search.jsonl"), folder)
+    for stage, part in product(("test", "scale"), ("test", "unrelated")):
         if found := read_results(results / f"{stage}.jsonl"):
-            yield from (f"## {stage}: {part} text\n\n{stage_table(found, part)}\n" for part in parts)
-            if stage == "search":
-                yield f"## Cheap scores as predictors\n\n{predictor_table(plan, folder, found)}\n"
+            yield f"## {stage}: {part} text\n\n{stage_table(found, part)}\n"

@@ -10,6 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 import fewtok
+from experiments.equal_compute.corpora import part_path
 from fewtok.training import phrases
 
 Trainer = Callable[..., fewtok.Tokenizer]  # called as `fewtok.train` is
@@ -48,7 +49,7 @@ def _phrases(share: float) -> Trainer:
     """That share of the ids goes to phrases. Left alone, the slot prices give them about a third."""
 
     def train(corpus: Path, vocab_size: int, **options: Any) -> fewtok.Tokenizer:
-        with patch.object(phrases, "_word_slots", lambda *_: int((1 - share) * vocab_size) - 257):
+        with patch.object(phrases, "_word_slots", lambda words, *_: words.slots - int(share * vocab_size)):
             return fewtok.train(corpus, vocab_size=vocab_size, phrases=True, **options)
 
     return train
@@ -57,6 +58,7 @@ def _phrases(share: float) -> Trainer:
 SETTINGS: dict[str, Trainer] = {
     "bpe": _flags(method="bpe", unconstrained=True),
     "default": _flags(),
+    "portable": _flags(portable=True),
     "length-8": _flags(max_token_length=8),
     "length-12": _flags(max_token_length=12),
     "unconstrained": _flags(unconstrained=True),
@@ -68,7 +70,6 @@ SETTINGS: dict[str, Trainer] = {
     "digits-1": _flags(digits="1"),
     "digits-3": _flags(digits="3"),
     "o200k": _flags(split="o200k"),
-    "det": _flags(rounding="det"),
     "bias": _flags(rounding="bias"),
     "phrases": _flags(phrases=True),
     "phrases-2%": _phrases(0.02),
@@ -78,3 +79,9 @@ SETTINGS: dict[str, Trainer] = {
 
 def tokenizer_path(folder: Path, corpus: str, size: int, setting: str) -> Path:
     return folder / "tokenizers" / f"{corpus}-{size}-{setting}"
+
+
+def train_tokenizer(folder: Path, corpus: str, size: int, setting: str) -> None:
+    if not (path := tokenizer_path(folder, corpus, size, setting)).exists():
+        SETTINGS[setting](part_path(folder, corpus, "train"), vocab_size=size, output=path, threads=1)
+        print(path, flush=True)
