@@ -57,7 +57,7 @@ class Plan:
         return Job(corpus, size, setting, 0, *model, rate, "", self.scored_bytes)
 
     def rates(self) -> Iterator[Job]:
-        """Every tokenizer takes BPE's best rate, which can only favour BPE. Pooling picks a shape too."""
+        """Every tokenizer takes the rate that is chosen for BPE. Pooling picks its own, and a shape."""
         cells = [*product(self.corpora, self.sizes, [BASELINE])]
         cells += product(self.corpora, self.sizes[:1], POOLED_SHAPES)
         return (self._job(*cell, rate) for rate, cell in product(self.learning_rates, cells))
@@ -125,10 +125,15 @@ _CPU = Plan(
     seeds=3,
 )
 _REHEARSAL = replace(
-    _GPU, batches={"code": 2048}, sizes=(1024,), settings=(*ALWAYS_TESTED, "robust"), depth=1, width=32
+    _GPU,
+    batches={"code": 2048},
+    sizes=(1024,),
+    settings=(*ALWAYS_TESTED, "robust"),
+    depth=1,
+    width=32,
+    share=0.002,
+    search_share=0.001,
+    scored_bytes=4000,
+    seeds=2,
 )
-PLANS = {
-    "gpu": _GPU,
-    "cpu": _CPU,
-    "rehearsal": replace(_REHEARSAL, share=0.002, search_share=0.001, scored_bytes=4000, seeds=2),
-}
+PLANS = {"gpu": _GPU, "cpu": _CPU, "rehearsal": _REHEARSAL}

@@ -142,7 +142,7 @@ class RowTrainer:
     def _chances_of_frozen_rows(self, logits: Tensor) -> Tensor:
         counts = self._counts.index_fill(0, self.trained, 0)
         chances = LIKELY_ROWS * (logits.softmax(1).mean(0) + counts / counts.sum()) + OTHER_ROWS / self.size
-        return chances.clamp(max=1).index_fill(0, self.trained, 0)
+        return chances.clamp(max=1)
 
     @property
     def done(self) -> float:
