@@ -3,7 +3,8 @@
     python -m experiments.adapt DATA [--model NAME] [--corpus hi]... [--add N] [--minutes M]
 
 DATA and its held-out fifths are those of experiments/extend.py. Prints the table in README.md. A chat model
-also answers some English chats and sums, greedily, before and after.
+also answers English requests, greedily, before and after. Some are from DATA's parallel_news.jsonl.zst and
+eval/gsm8k_test.jsonl.zst.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import fewtok
 from experiments.extend import CORPORA, WITH_MARKS, change, corpus, english
-from fewtok.corpus import Corpus
+from fewtok.corpus import Corpus, ReadOptions
 from fewtok.corpus.sources import source_of_texts
 from fewtok.learn.adapt import run
 from fewtok.learn.adapt.pretrained import Pretrained
@@ -34,7 +35,34 @@ CHATS = (
     "Say hello in a formal way.",
     "Who wrote War and Peace?",
 )
-SUMS, ANSWER_TOKENS = 12, 16
+NAMES = (
+    "Who wrote Dead Souls?", "Who wrote Fathers and Sons?", "Who wrote The Gulag Archipelago?",
+    "Who composed The Rite of Spring?", "Who followed Stalin?", "Who led the Bolsheviks?",
+    "Which dynasty ruled Russia until 1917?", "Where does the Trans-Siberian Railway end?",
+    "Which teams play football in Moscow?", "What is the highest peak of the Caucasus?",
+    "Who was the first woman in space?", "Which reactor exploded in 1986?", "Who invented Tetris?",
+    "What do Russians eat for breakfast?", "Who wrote the Ramayana?", "Who built the Taj Mahal?",
+    "Who was India's first prime minister?", "Which cities lie on the Ganges?", "What is Diwali?",
+    "Who are the stars of Bollywood?", "Who wrote Gitanjali?", "Which spices go into a curry?",
+    "Who are India's best cricketers?", "Who are the heroes of the Mahabharata?",
+)  # fmt: skip
+SUMS, FROM_EACH_FILE = 24, 48
+ANSWER_TOKENS, BATCH = 32, 24
+
+
+def requests(data: Path) -> dict[str, list[str]]:
+    chance = random.Random(0)
+    news = Corpus(data / "parallel_news.jsonl.zst").documents()
+    problems = Corpus(
+        data / "eval/gsm8k_test.jsonl.zst", options=ReadOptions(text_field="question")
+    ).documents()
+    return {
+        "chats": [*CHATS],
+        "sums": [f"What is {chance.randint(2, 99)} + {chance.randint(2, 99)}?" for _ in range(SUMS)],
+        "questions on Russia and India": [*NAMES],
+        "news sentences": chance.sample([d.text for d in news if d.fields["lang"] == "eng"], FROM_EACH_FILE),
+        "word problems": chance.sample([each.text for each in problems], FROM_EACH_FILE),
+    }
 
 
 def mean_rows(args: argparse.Namespace, train: list[str], held: list[str], ordinary: list[str], **extension):
@@ -50,15 +78,18 @@ def mean_rows(args: argparse.Namespace, train: list[str], held: list[str], ordin
     return scores(model, extended.tokenizer, texts, args.test_bytes, "Scoring")
 
 
-def answers(name: str | Path, prompts: list[str]) -> list[str]:
+def answers(name: str | Path, prompts: list[str]) -> dict[str, str]:
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-    inputs = tokenizer.apply_chat_template(
-        chats, add_generation_prompt=True, padding=True, return_tensors="pt"
-    )
-    ids = model.generate(**inputs, max_new_tokens=ANSWER_TOKENS, do_sample=False)
-    return tokenizer.batch_decode(ids[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+    prompts, found = sorted(prompts, key=len), []
+    for first in range(0, len(prompts), BATCH):
+        chats = [[{"role": "user", "content": prompt}] for prompt in prompts[first : first + BATCH]]
+        inputs = tokenizer.apply_chat_template(
+            chats, add_generation_prompt=True, padding=True, return_tensors="pt"
+        )
+        ids = model.generate(**inputs, max_new_tokens=ANSWER_TOKENS, do_sample=False)
+        found += tokenizer.batch_decode(ids[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+    return dict(zip(prompts, found, strict=True))
 
 
 def print_row(name: str, method: str, found: dict[str, Score], base: dict[str, Score], trained: str) -> None:
@@ -84,10 +115,9 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the adapted chat models")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fewtok.FewtokWarning)
-    ordinary, chance = english(args.data)[0], random.Random(0)
-    sums = [f"What is {chance.randint(2, 99)} + {chance.randint(2, 99)}?" for _ in range(SUMS)]
+    ordinary, groups = english(args.data)[0], requests(args.data)
     options = {key: getattr(args, key) for key in ("minutes", "train_tokens", "test_bytes", "device")}
-    prompts, remarks = [*CHATS, *sums], []
+    prompts, remarks = [prompt for group in groups.values() for prompt in group], []
 
     print(f"{args.model}, with {args.add:,} tokens\n\n| {' | '.join(COLUMNS)} |\n|---|---|{'--:|' * 4}")
     with torch_threads(args.threads), tempfile.TemporaryDirectory() as folder:
@@ -112,9 +142,11 @@ def main() -> None:
             remarks.append(f"{title}: the whole of `adapt` took {seconds:.0f} CPU seconds.")
             if old:
                 result.save(path := Path(args.keep or folder, name))
-                same = [a == b for a, b in zip(old, answers(path, prompts), strict=True)]
-                chats, right = sum(same[: len(CHATS)]), sum(same[len(CHATS) :])
-                remarks.append(f"As before: {chats} of {len(CHATS)} chats, and {right} of {SUMS} sums.")
+                new = answers(path, prompts)
+                for kind, group in groups.items():
+                    changed = [each for each in group if new[each] != old[each]]
+                    remarks.append(f"As before: {len(group) - len(changed)} of {len(group)} {kind}.")
+                    remarks += [f"  {each!r}: {old[each]!r} became {new[each]!r}" for each in changed]
     print("", *remarks, sep="\n")
 
 

@@ -40,6 +40,7 @@ def files(tmp_path_factory):
     write_texts(folder / "new.jsonl", NEW)
     write_texts(folder / "ordinary.jsonl", ORDINARY)
     save_model(folder / "base", **MODELS["tied"])
+    save_model(folder / "wide", **MODELS["tied"], hidden_size=128)  # with room to tell the texts apart
     return folder
 
 
@@ -84,11 +85,14 @@ def test_transformers_loads_the_base_bit_for_bit_with_new_rows_that_score_as_rep
 
 
 def test_training_learns_the_new_text_and_spares_the_ordinary(files, monkeypatch):
-    start, trained = adapt(files, train_tokens=0), adapt(files, train_tokens=3000, lr=0.2)
-    assert trained.after["new"].bits_per_byte < 0.98 * start.after["new"].bits_per_byte
+    def trained(tokens):
+        return adapt(files, files / "wide", train_tokens=tokens, lr=0.2)
+
+    start, result = trained(0), trained(3000)
+    assert result.after["new"].bits_per_byte < 0.98 * start.after["new"].bits_per_byte
     monkeypatch.setattr(training, "ORDINARY_WEIGHT", 0)
-    careless, base = adapt(files, train_tokens=3000, lr=0.2), start.before["ordinary"].bits_per_byte
-    harm, more = (result.after["ordinary"].bits_per_byte - base for result in (trained, careless))
+    base = start.before["ordinary"].bits_per_byte
+    harm, more = (each.after["ordinary"].bits_per_byte - base for each in (result, trained(3000)))
     assert harm < 0.8 * more
 
 
@@ -241,7 +245,8 @@ def test_alternatives_count_only_as_far_as_they_predict_the_targets(alternative,
 
 
 def test_a_chat_models_replies_keep_clear_of_the_trained_tokens(files, tmp_path, monkeypatch):
-    base = save_model(tmp_path / "base", "gpt2", "gpt2", hidden_size=128)  # room to tell chats from the text
+    base = shutil.copytree(files / "wide", tmp_path / "base")
+    monkeypatch.setattr(training, "ORDINARY_MARGIN", 0)  # it spares the replies somewhat too
     turns = "{% for m in messages %}<{{ m.role }}>{{ m.content }}<|endoftext|>{% endfor %}"
     (base / "chat_template.jinja").write_text(turns)
     tokenizer = AutoTokenizer.from_pretrained(base)
@@ -256,3 +261,23 @@ def test_a_chat_models_replies_keep_clear_of_the_trained_tokens(files, tmp_path,
     guarded = new_share()
     monkeypatch.setattr(run, "chat_prompts", lambda *_: [])
     assert guarded < new_share() / 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "measure"),
+    [
+        ("ORDINARY_MARGIN", lambda logits, new: logits.softmax(1)[:, new].sum(1)),
+        ("VARIANCE_WEIGHT", lambda logits, new: logits[:, new].var(1)),
+    ],
+)
+def test_the_trained_rows_are_held_back_on_unseen_prose(setting, measure, files, monkeypatch):
+    tokenizer = AutoTokenizer.from_pretrained(files / "wide")
+    ids = torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(prose(1, seed=1)[0])[:60]]])
+
+    def measured():
+        logits = adapt(files, files / "wide", train_tokens=4000, lr=0.2).model(ids).logits[0, 1:]
+        return measure(logits, slice(len(tokenizer), None)).mean()
+
+    held_back = measured()
+    monkeypatch.setattr(training, setting, 0)
+    assert held_back < 0.9 * measured()

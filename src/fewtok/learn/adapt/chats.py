@@ -7,7 +7,7 @@ from fewtok.runtime.errors import warn
 from fewtok.tokenizer import Tokenizer
 from fewtok.tokenizer.chat_renderer import ChatRenderer, unmarked
 
-REPLY_TOKENS = 32
+REPLY_TOKENS = 48
 PASSAGES, PASSAGE_BYTES = 32, 100  # of the ordinary text, each given as a request
 
 REQUESTS = (
@@ -22,6 +22,13 @@ REQUESTS = (
     "Describe a book as JSON.", "Show a SQL query that counts users.", "Write a C function for factorials.",
     "What does ls -la do?",
 )  # fmt: skip
+# Within a rare name, a model's states are the most like those on a foreign text.
+LISTED = (
+    "painters", "philosophers", "physicists", "footballers", "film directors", "queens", "generals",
+    "singers", "mathematicians", "explorers", "lakes", "islands", "cheeses", "dinosaurs", "gods", "medicines",
+    "temples", "car makers", "deserts", "operas", "volcanoes", "dances", "sculptors", "emperors", "languages",
+    "architects", "wines", "castles", "economists", "tennis players", "stars", "battles",
+)  # fmt: skip
 _REPLY = "Reply0"
 
 
@@ -31,8 +38,9 @@ def chat_prompts(tokenizer: Tokenizer, ordinary: Ragged) -> list[list[int]]:
         return []
     passages = cut_passages(ordinary, PASSAGE_BYTES).parts
     rows = range(0, len(passages), -(-len(passages) // PASSAGES))
+    cuts = (passages[row].tobytes().decode(errors="replace") for row in rows)
     prompts = []
-    for request in *REQUESTS, *(passages[row].tobytes().decode(errors="replace") for row in rows):
+    for request in *REQUESTS, *(f"Name ten famous {kind}." for kind in LISTED), *cuts:
         messages = [{"role": "user", "content": request}, {"role": "assistant", "content": _REPLY}]
         try:
             text = unmarked(render({"messages": messages})).rpartition(_REPLY.encode())[0]

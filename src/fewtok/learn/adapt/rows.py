@@ -13,7 +13,7 @@ from fewtok.tokenizer import Tokenizer
 
 CONTEXTS = 2048  # the commonest tokens, which count as neighbours
 FEATURES = 128  # for each side
-OWN_RATE, SHARED_RATE = 0.6, 0.2  # of a row's own offset and of the one that all share, to the features' rate
+OFFSET_RATE = 0.6  # of a row's own offset and of the one that all share, to the features' rate
 LOGIT_STEP = 0.4  # the most that a unit step along one direction changes a logit, as a root mean square
 RIDGE = 10  # times the median variance of the hidden states
 SCALING_ROUNDS = 20
@@ -68,7 +68,7 @@ class Rows(nn.Module):
 
     def coordinates(self) -> Tensor:
         """The rows, before the product with `basis`, which costs less on a batch than on the table."""
-        return self.start + SHARED_RATE * self.shared + OWN_RATE * self.own + self.features @ self.weights
+        return self.start + OFFSET_RATE * (self.shared + self.own) + self.features @ self.weights
 
 
 def _principal_axes(hidden: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,8 @@ MAX_EPOCHS = 3
 START_WINDOWS = 8  # of each text, for the start
 ROUND_STEPS = 32  # between two looks at fresh ordinary text and at all of the old head
 ORDINARY_WEIGHT = 4
-REPLY_MARGIN = 8  # nats; the replies are few, so they must keep the trained tokens away from others too
+ORDINARY_MARGIN, REPLY_MARGIN = 6.5, 10  # nats; the states seen are few, and must stand for worse ones
+VARIANCE_WEIGHT = 0.045
 LIKELY_ROWS, OTHER_ROWS = 512, 256  # of the old head in a step: by probability and by count each; uniformly
 MAX_GRADIENT = 2  # at one position, times the median; some models give a few that are 100 times larger
 WARM_UP_STEPS = 3
@@ -75,6 +77,8 @@ class RowTrainer:
         self.batch_windows = batch // self.length
         self.tokens = MAX_EPOCHS * len(text.ids) if options.train_tokens is None else options.train_tokens
         self._counts = torch.bincount(text.ids, minlength=self.size).to(base.device) + 0.1
+        # A text with few trained tokens is much like the ordinary one, and would feel a wide margin too.
+        self._share = float(self._counts[self.trained].sum() / self._counts.sum())
         self._look_at_ordinary(0, START_WINDOWS)
         self._replies, self._reply_sums = replies, self._frozen_sums(replies)
         self.tables = self._start(parts)
@@ -201,21 +205,33 @@ class RowTrainer:
         columns = torch.where(rows != NONE, rows, len(self.trained) + torch.searchsorted(sampled, targets))
         losses = -logits.log_softmax(1).gather(1, columns)
         loss = smoothed_loss(losses, targets, 1 - (1 - LAST_SMOOTHING) * self.done)
-
-        def harm(states: Tensor, frozen_sums: Tensor, margin: float) -> Tensor:
-            some = torch.from_numpy(random.integers(len(states), size=len(places) // 2 + 1))
-            taken = trained_logits(states[some]).logsumexp(1) - frozen_sums[some]
-            return functional.softplus(taken + margin).mean()
-
-        loss = loss + ORDINARY_WEIGHT * harm(self._ordinary_states, self._ordinary_sums, 0)
-        if len(self._replies):
-            loss = loss + harm(self._replies, self._reply_sums, REPLY_MARGIN)
-        loss.backward()
+        (loss + self._harm(trained_logits, len(places), random)).backward()
         self._update()
         history.steps, history.tokens = history.steps + 1, history.tokens + len(places)
         if history.steps % ROUND_STEPS == 0:
             self._chances = self._chances_of_frozen_rows(self._frozen_logits(hidden.detach()[:512]))
         return losses[:, 0].mean().item()
+
+    def _harm(self, logits_of: Callable[[Tensor], Tensor], count: int, random: np.random.Generator) -> Tensor:
+        """What the trained rows take from the frozen ones, with a margin, at `count` states of each kind.
+
+        The new text's states leave many directions unused, and there the rows drift until one wins by chance.
+        The variance of their logits holds all of them back, where the margin finds only those that lead.
+        """
+        is_first = torch.arange(len(self._ordinary_sums), device=self.base.device) % self.length == 0
+        margins = ORDINARY_MARGIN * self._share * ~is_first  # all texts start from the same state
+        kinds = (
+            (self._ordinary_states, self._ordinary_sums - margins, ORDINARY_WEIGHT),
+            (self._replies, self._reply_sums - REPLY_MARGIN, 1),
+        )
+        harm = margins.new_zeros(())
+        for states, limits, weight in kinds:
+            if len(states):
+                some = torch.from_numpy(random.integers(len(states), size=count))
+                logits = logits_of(states[some])
+                harm = harm + weight * functional.softplus(logits.logsumexp(1) - limits[some]).mean()
+                harm = harm + VARIANCE_WEIGHT * self._share * logits.var(1, correction=0).mean()
+        return harm
 
     @torch.no_grad()
     def _update(self) -> None:
