@@ -161,6 +161,7 @@ def _with_settings(**settings):
     [
         (_with_settings(model_type="own", auto_map={"AutoConfig": "own.Config"}), "needs code of its own"),
         (_with_settings(quantization_config={"quant_method": "gptq"}), "is quantized"),
+        (_with_settings(n_layer="1"), "'n_layer': .*expected int"),
         (_with_settings(n_layer=2), "lacks the weights transformer.h.1"),
         (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickled"),
         (lambda folder: (folder / "model.safetensors").write_text("cut"), "cannot load"),

@@ -30,8 +30,9 @@ def printable(text: str) -> str:
 
 
 def reason_of(error: BaseException) -> str:
-    """The start of another library's message, to go inside one of ours."""
-    return without_secrets(str(error)).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__
+    """The start of another library's message, to go inside one of ours. A line's last colon runs on."""
+    text = re.sub(r":\n\s*", ": ", without_secrets(str(error)).strip())
+    return text.partition("\n")[0][:300].rstrip(".") or type(error).__name__
 
 
 def shown(value: Any, redact: Callable[[str], str] = str) -> str:
