@@ -17,6 +17,8 @@ from transformers import AutoTokenizer
 import fewtok
 from fewtok.tokenizer.backends import open_tokenizer
 from fewtok.tokenizer.backends.document_encoder import DocumentEncoder
+from fewtok.tokenizer.backends.pretrained import as_tokenizer
+from fewtok.training.resize.drift import sample_words
 
 NEW = [f"{text} zorblat" for text in telugu(12)]
 ZORBLAT = {"texts": ["zorblat quenya zorblat"] * 20, "add": 2, "unconstrained": True}
@@ -31,7 +33,7 @@ each_family = pytest.mark.parametrize("family", [*families.BYTE_LEVEL, *families
 def short_runs(monkeypatch):
     for name, value in {"_SWEEPS": 4, "_COLD_SWEEPS": 2, "_BATCHES": 16}.items():
         monkeypatch.setattr(f"fewtok.training.ranks.search.{name}", value)
-    monkeypatch.setattr("fewtok.training.resize.base.sample_text", lambda: [*map(str.encode, prose(3))])
+    monkeypatch.setattr("fewtok.training.resize.base.sample_words", lambda: [*map(str.encode, prose(3))])
 
 
 def read(folder, name="tokenizer.json"):
@@ -216,3 +218,11 @@ def test_the_search_spares_ordinary_text_and_obeys_the_constraints(tmp_path):
     new = [ours.tokenizer.token_bytes(id) for id in range(ours.base_size, ours.tokenizer.vocab_size)]
     assert len(new) == 80
     assert not [token for token in new if "క".encode() in token or b"zz" in token or 0x80 <= token[0] < 0xC0]
+
+
+def test_the_built_in_english_bars_its_words_but_not_the_code_that_it_quotes(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewtok.training.resize.base.sample_words", sample_words)
+    base, texts = families.save("gpt2", tmp_path / "base"), ["__ object __ object"] * 20
+    old, new = as_tokenizer(base), fewtok.extend(base, texts=texts, add=1, unconstrained=True).tokenizer
+    assert (len(old.encode("__")), len(new.encode("__"))) == (2, 1)
+    assert new.encode(" object") == old.encode(" object")

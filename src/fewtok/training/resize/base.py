@@ -37,7 +37,7 @@ from fewtok.training.document_rule import with_document_rule
 from fewtok.training.merges.constraints import keeps_characters
 from fewtok.training.methods import Trainer
 from fewtok.training.options import MARKS, ObjectiveOptions, ResizeOptions, TrainOptions
-from fewtok.training.resize.drift import sample_text
+from fewtok.training.resize.drift import sample_words
 from fewtok.training.train import check_text_only
 from fewtok.training.user_tokens import check_required, constraints_of
 
@@ -245,7 +245,7 @@ class Base:
         if self._ordinary:
             corpus = corpus_for(alphabet, self._ordinary, self._pieces.domain.reading)
             return [text for batch in corpus.batches() for text in batch.to_bytes()]
-        return sample_text() if alphabet.is_bytes else []
+        return sample_words() if alphabet.is_bytes else []
 
     def warn_of_marks(self, counts: Counts) -> None:
         """A rule that takes marks for punctuation cuts the words of India's scripts at every vowel sign."""

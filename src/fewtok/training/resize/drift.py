@@ -1,8 +1,9 @@
 """Ordinary text, of the kind that a model has learned from, and how much of it is now cut differently."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
-from itertools import accumulate, islice
+from itertools import accumulate, filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ _STORY = """\
 The line (the “Old Crossing”) ran from 1871–1904 — at a loss of £300, or $1,450, a year [see p. 12].
 Its owners’ “plan”, the “scheme”; its “end”: 40% fewer boats, at −5 °C (“too cold”). Nobody’s fault… etc.
 """
+_CODE = re.compile(rb'[_=<>{}\[\]*\\/]|\w[.(]\w|\(\)|[a-z][A-Z]|"\w+"')  # in a word of the help texts
 
 
 def sample_text() -> list[bytes]:
@@ -41,6 +43,12 @@ def sample_text() -> list[bytes]:
     # The prose alone, unwrapped: code and tables are indented, and headings underlined.
     prose = (" ".join(part.split()) for part in paragraphs if part[:1].isalpha() and part.endswith("."))
     return [*dict.fromkeys(map(str.encode, prose)), _STORY.encode()]
+
+
+def sample_words() -> list[bytes]:
+    """That text without the code that it quotes, which would bar good tokens for code as English."""
+    *help_texts, story = sample_text()
+    return [*(b" ".join(filterfalse(_CODE.search, text.split())) for text in help_texts), story]
 
 
 class OrdinaryPieces:
