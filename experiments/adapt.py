@@ -53,15 +53,13 @@ ANSWER_TOKENS, BATCH = 32, 24
 def requests(data: Path) -> dict[str, list[str]]:
     chance = random.Random(0)
     news = Corpus(data / "parallel_news.jsonl.zst").documents()
-    problems = Corpus(
-        data / "eval/gsm8k_test.jsonl.zst", options=ReadOptions(text_field="question")
-    ).documents()
+    problems = Corpus(data / "eval/gsm8k_test.jsonl.zst", options=ReadOptions(text_field="question"))
     return {
         "chats": [*CHATS],
         "sums": [f"What is {chance.randint(2, 99)} + {chance.randint(2, 99)}?" for _ in range(SUMS)],
         "questions on Russia and India": [*NAMES],
         "news sentences": chance.sample([d.text for d in news if d.fields["lang"] == "eng"], FROM_EACH_FILE),
-        "word problems": chance.sample([each.text for each in problems], FROM_EACH_FILE),
+        "word problems": chance.sample([each.text for each in problems.documents()], FROM_EACH_FILE),
     }
 
 

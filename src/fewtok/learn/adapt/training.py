@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from fewtok.learn.adapt.options import AdaptOptions
 from fewtok.learn.adapt.pretrained import Pretrained
-from fewtok.learn.adapt.rows import Rows, frequency_offsets, gate, neighbour_features
+from fewtok.learn.adapt.rows import OFFSET_RATE, Rows, frequency_offsets, gate, neighbour_features
 from fewtok.learn.adapt.token_stream import NONE, TokenStream
 from fewtok.runtime import progress
 from fewtok.runtime.arrays import Ragged
@@ -283,6 +283,7 @@ class RowTrainer:
             options.seconds,
             options.lr,
             options.seed,
+            [OFFSET_RATE, ORDINARY_MARGIN, REPLY_MARGIN, VARIANCE_WEIGHT],
         ]
 
 
