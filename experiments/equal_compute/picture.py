@@ -11,8 +11,8 @@ import numpy as np
 
 from experiments.equal_compute.plan import against_baseline
 from experiments.equal_compute.runs import BASELINE, Job
-from experiments.equal_compute.tables import half_width
 from experiments.equal_compute.vocabularies import SETTINGS
+from experiments.intervals import interval
 
 STYLES = {
     "default": ("the default", "#1f6feb"),
@@ -73,10 +73,8 @@ def _intervals(axes: Any, cell: Mapping[Job, Any]) -> None:
         for job, percent in against_baseline(cell, part).items():
             percents[job.setting].append(percent)
         for row, (setting, (_, colour)) in enumerate(STYLES.items()):
-            values = percents[setting]
-            axes.errorbar(
-                fmean(values), row + shift, xerr=half_width(values), fmt="o", color=colour, mfc=fill
-            )
+            mean, half_width = interval(percents[setting])
+            axes.errorbar(mean, row + shift, xerr=half_width, fmt="o", color=colour, mfc=fill)
         axes.plot([], [], "o", color=GREY, mfc=fill, label=label)
     axes.axvline(0, color=GREY, linewidth=1)
     axes.set_yticks(range(len(STYLES)), [label for label, _ in STYLES.values()])

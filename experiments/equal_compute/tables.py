@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,13 @@ from benchmarks.markdown_table import markdown
 from experiments.equal_compute.plan import against_baseline
 from experiments.equal_compute.runs import BASELINE, Job, read_results
 from experiments.equal_compute.scores import cheap_scores
-
-CONFIDENCE = 0.95
-
-
-def half_width(values: Sequence[float]) -> float:
-    """Of Student's interval for the mean."""
-    return stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * stdev(values) / len(values) ** 0.5
+from experiments.intervals import interval
 
 
 def with_interval(values: Sequence[float]) -> str:
     if len(values) < 2:
         return f"{values[0]:+.2f}" if values else ""
-    return f"{fmean(values):+.2f} ± {half_width(values):.2f}"
+    return "{:+.2f} ± {:.2f}".format(*interval(values))
 
 
 def stage_table(results: Mapping[Job, Any], part: str) -> str:

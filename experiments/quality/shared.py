@@ -1,18 +1,16 @@
 """What the quality experiments share: the controls, and results with their intervals over seeds."""
 
 import argparse
-import math
-import statistics
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
 from benchmarks.markdown_table import markdown
 from benchmarks.peers import DATA
+from experiments.intervals import interval
 from fewtok import Specials, Tokenizer
 from fewtok.counts.quality_scores import Rated
 from fewtok.split import SplitRule
@@ -66,14 +64,6 @@ def controls(
         f"Quality, α = {alpha:g}, shuffled": train_quality_merges(rated.shuffled(seed), slots, Score(alpha)),
     }
     return {name: tokenizer_of(merges, alphabet, split) for name, merges in trained.items()}
-
-
-def interval(values: Sequence[float]) -> tuple[float, float]:
-    """The mean, and half the width of its 95% Student's t interval."""
-    if len(values) < 2:
-        return values[0], math.inf
-    error = statistics.stdev(values) / math.sqrt(len(values))
-    return statistics.fmean(values), error * float(stats.t.ppf(0.975, len(values) - 1))
 
 
 class Results:

@@ -80,7 +80,7 @@ class RowTrainer:
         # A text with few trained tokens is much like the ordinary one, and would feel a wide margin too.
         self._share = float(self._counts[self.trained].sum() / self._counts.sum())
         self._look_at_ordinary(0, START_WINDOWS)
-        self._replies, self._reply_sums = replies, self._frozen_sums(replies)
+        self._replies, self._reply_limits = replies, self._frozen_sums(replies) - REPLY_MARGIN
         self.tables = self._start(parts)
         groups = [
             {
@@ -138,7 +138,9 @@ class RowTrainer:
     def _look_at_ordinary(self, first: int, count: int) -> None:
         ids = self.ordinary.inputs(self.ordinary.windows(first, count, self.length, self.options.seed))
         self._ordinary_states = self.base.hidden_states(self.base.embed(ids.to(self.base.device)))
-        self._ordinary_sums = self._frozen_sums(self._ordinary_states)
+        margins = torch.full(ids.shape, ORDINARY_MARGIN * self._share, device=self.base.device)
+        margins[:, 0] = 0  # all texts start from the same state
+        self._ordinary_limits = self._frozen_sums(self._ordinary_states) - margins.flatten()
 
     def _frozen_sums(self, hidden: Tensor) -> Tensor:
         return torch.cat([self._frozen_logits(part).logsumexp(1) for part in hidden.split(256)])
@@ -218,13 +220,11 @@ class RowTrainer:
         The new text's states leave many directions unused, and there the rows drift until one wins by chance.
         The variance of their logits holds all of them back, where the margin finds only those that lead.
         """
-        is_first = torch.arange(len(self._ordinary_sums), device=self.base.device) % self.length == 0
-        margins = ORDINARY_MARGIN * self._share * ~is_first  # all texts start from the same state
         kinds = (
-            (self._ordinary_states, self._ordinary_sums - margins, ORDINARY_WEIGHT),
-            (self._replies, self._reply_sums - REPLY_MARGIN, 1),
+            (self._ordinary_states, self._ordinary_limits, ORDINARY_WEIGHT),
+            (self._replies, self._reply_limits, 1),
         )
-        harm = margins.new_zeros(())
+        harm = self._ordinary_limits.new_zeros(())
         for states, limits, weight in kinds:
             if len(states):
                 some = torch.from_numpy(random.integers(len(states), size=count))
